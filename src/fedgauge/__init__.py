@@ -1,0 +1,26 @@
+"""Estimate how a federated model does at a site that has no labels."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fedgauge import offline
+from fedgauge.errors import InputError
+
+if TYPE_CHECKING:
+    from fedgauge.api.predictions import agreement_matrix, estimate
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "__version__", "agreement_matrix", "estimate"]
+
+# Loaded on first use, so that `fedgauge --help` imports no numerical library.
+_HOMES = {"agreement_matrix": "predictions", "estimate": "predictions"}
+
+offline.switch_off_calls_home()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fedgauge' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"fedgauge.api.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The mathematics, on arrays. Nothing here reads a file or imports torch."""

@@ -1,0 +1,1 @@
+"""Estimators for a classifier whose training left many checkpoints."""

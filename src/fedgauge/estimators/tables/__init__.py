@@ -1,0 +1,1 @@
+"""Estimators for a binary risk model on patient records."""

@@ -1,0 +1,1 @@
+"""The Flower ServerApp and ClientApp, and the runtimes that run them."""

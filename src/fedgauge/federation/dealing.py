@@ -1,0 +1,101 @@
+"""Dealing a study's data to its sites. It happens only locally: deployed, each site has its own."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fedgauge.errors import InputError
+from fedgauge.federation.roster import choose_federation
+from fedgauge.inputs.cohort import simulated_cohort
+from fedgauge.inputs.digits import digit_sites
+from fedgauge.inputs.image_sets import ImageSet, read_image_sites
+from fedgauge.inputs.outcomes import Outcome
+from fedgauge.inputs.pixels import ArrayImages, FileImages, ImageSource
+from fedgauge.inputs.splits import UNLABELLED, deal, resample_classes
+from fedgauge.inputs.tables import Table, by_site, read_table_sites, table_from_frame
+from fedgauge.parameters import Study
+from fedgauge.records import derive_seed
+from fedgauge.store.sites import Role
+
+Dealt = dict[str, tuple[Table | ImageSet, Role | None]]
+_DEFAULT_CLIENTS = 4
+
+
+def deal_table(study: Study) -> Dealt:
+    if study.table is None:
+        cohort = table_from_frame(simulated_cohort(), "the simulated cohort")
+        sites = by_site(cohort, study.site_column)
+    else:
+        text = [study.id_column] if study.id_column else []
+        sites = read_table_sites(Path(study.table), study.site_column, [study.label_column], text)
+    if not any(table.find(study.label_column) for table in sites.values()):
+        next(iter(sites.values())).column(study.label_column, 'set "label_column" to the outcome')
+    for table in sites.values():
+        Outcome.of(study).read(table)
+    return {name: (table, None) for name, table in sites.items()}
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    labelled: int
+    role: None = None
+
+
+def deal_images(study: Study) -> Dealt:
+    """Choose the federation here, since its images may be pooled and dealt anew."""
+    settings = study.images
+    if study.image_data is None:
+        sites, federation = digit_sites(), ["mnist"]
+    else:
+        sites = read_image_sites(Path(study.image_data))
+        labelled = {n: _Candidate(int((s.labels != UNLABELLED).sum())) for n, s in sites.items()}
+        federation = choose_federation(labelled, study)
+    clients = {name: sites.pop(name) for name in federation}
+    labels = np.concatenate([client.labels for client in clients.values()])
+    wanted = settings.clients
+    if wanted == "auto":
+        wanted = _DEFAULT_CLIENTS if len(clients) == 1 or settings.label_skew else "sites"
+    if isinstance(wanted, int):
+        clients = _random_clients(list(clients.values()), wanted, study)
+    elif settings.label_skew:
+        raise InputError(
+            'images.label_skew deals images anew, so images.clients cannot be "sites".'
+        )
+    for name in clients.keys() & sites.keys():
+        raise InputError(f'The outside site "{name}" has the name of a dealt client. Rename it.')
+    if settings.resample_classes:
+        sites = {name: _resampled(name, site, labels, study.seed) for name, site in sites.items()}
+    outside: Dealt = {name: (site, "outside") for name, site in sites.items()}
+    return outside | {name: (client, "trainer") for name, client in clients.items()}
+
+
+def _random_clients(sites: list[ImageSet], clients: int, study: Study) -> dict[str, ImageSet]:
+    labels = np.concatenate([site.labels for site in sites])
+    offsets = np.cumsum([0] + [site.groups.max() + 1 for site in sites[:-1]])
+    groups = np.concatenate([site.groups + at for site, at in zip(sites, offsets, strict=True)])
+    pooled = ImageSet(
+        _joined([site.source for site in sites]), labels, groups, sites[0].class_names
+    )
+    seed = derive_seed(study.seed, "clients")
+    part = deal(labels, groups, [1 / clients] * clients, seed, study.images.label_skew)
+    digits = len(str(clients - 1))
+    return {
+        f"client-{k:0{digits}d}": pooled.subset(np.flatnonzero(part == k)) for k in range(clients)
+    }
+
+
+def _joined(sources: list[ImageSource]) -> ImageSource:
+    files = [source for source in sources if isinstance(source, FileImages)]
+    if files:
+        return FileImages([path for source in files for path in source.paths], files[0].fit)
+    return ArrayImages(np.concatenate([s.array for s in sources if isinstance(s, ArrayImages)]))
+
+
+def _resampled(name: str, site: ImageSet, federation_labels: np.ndarray, seed: int) -> ImageSet:
+    known = federation_labels[federation_labels != UNLABELLED]
+    shares = np.bincount(known, minlength=len(site.class_names)) / len(known)
+    rows = resample_classes(site.labels, shares, derive_seed(seed, "resample", name))
+    if not len(rows):
+        raise InputError(f'images.resample_classes needs labels, and site "{name}" has none.')
+    return site.subset(rows)

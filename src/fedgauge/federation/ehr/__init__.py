@@ -1,0 +1,1 @@
+"""The ehr track: what the coordinator asks, and what a site answers."""

@@ -1,0 +1,190 @@
+"""What a site does with its table when asked. Every reply holds aggregates or a model only."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from fedgauge.estimators.results import Estimate
+from fedgauge.estimators.tables import baselines, metrics
+from fedgauge.estimators.tables.calibration import (
+    Calibration,
+    OutcomeBins,
+    fit_calibration,
+    threshold_for_sensitivity,
+)
+from fedgauge.parameters import Ehr
+from fedgauge.federation.ehr import preparing
+from fedgauge.federation.ehr.bagging import rounds_of
+from fedgauge.federation.node import Node
+from fedgauge.federation.wire import Parcel
+from fedgauge.inputs.schema import TableSchema
+from fedgauge.inputs.splits import UNLABELLED, Split
+from fedgauge.models import boosting, forest
+from fedgauge.models.profile import site_profile
+from fedgauge.records import FloatArray, Json, derive_seed, fingerprint, fingerprint_arrays
+from fedgauge.store.tensors import as_array
+
+GLOBAL_ENTRY, _RUNNING_ENTRY = "global", "training-margin"
+
+
+def boost(node: Node, request: Parcel) -> Parcel:
+    """Add this round's trees to the global model."""
+    node.require_trainer()
+    rows = node.rows(Split.TRAINING)
+    labels = node.arrays["labels"][rows]
+    grower = boosting.Grower(node.arrays["features"][rows], labels, node.study.ehr)
+    margin = _training_margin(node, grower, request)
+    trees = grower.grow(margin, derive_seed(node.seed("boost"), request["round"]))
+    margin = margin + grower.margins(trees)
+    loss = float(np.mean(np.logaddexp(0, margin) - labels * margin))
+    return Parcel({"rows": len(rows), "metrics": {"train_loss": loss}}, {"trees": as_array(trees)})
+
+
+def _training_margin(node: Node, grower: boosting.Grower, request: Parcel) -> FloatArray:
+    """The global model's margin on the training rows. Last round's is kept, so rounds cost alike."""
+    cache, rounds = node.store.cache, rounds_of(request.arrays)
+    names = sorted(request.arrays)
+
+    def key(count: int) -> str:
+        applied = {name: request.arrays[name] for name in names[:count]}
+        return node.cache_key(fingerprint(request["run"], fingerprint_arrays(applied)))
+
+    done = len(rounds) - 1
+    if done > 0 and cache.holds(_RUNNING_ENTRY, key(done)):
+        margin = cache[_RUNNING_ENTRY]
+    else:
+        margin, done = boosting.base_margin(request["base_score"], len(grower.labels)), 0
+    for trees in rounds[done:]:
+        margin = margin + grower.margins(trees)
+    cache.write(_RUNNING_ENTRY, key(len(rounds)), margin)
+    return margin
+
+
+def predict(node: Node, request: Parcel) -> Parcel:
+    """Cache the global model's margins, and bin the validation rows' outcomes by them."""
+    key = node.cache_key(request["digest"])
+    if not node.store.cache.holds(GLOBAL_ENTRY, key):
+        model, features = request.arrays["forest"].tobytes(), node.arrays["features"]
+        node.store.cache.write(
+            GLOBAL_ENTRY, key, forest.margins(model, features, node.study.ehr.missing)
+        )
+    rows = node.rows(Split.VALIDATION)
+    margins = cached_margins(node, request)[rows]
+    return Parcel({"bins": OutcomeBins.of(margins, node.arrays["labels"][rows], node.min_cell)})
+
+
+def cached_margins(node: Node, request: Parcel) -> FloatArray:
+    return node.store.cache.read(GLOBAL_ENTRY, node.cache_key(request["digest"]))
+
+
+def truth(node: Node, request: Parcel) -> Parcel:
+    """The scoring step: the global model against each split's labels."""
+    margins, labels = cached_margins(node, request), node.arrays["labels"]
+    flagged = Calibration(**request["calibration"]).risk(margins) >= request["threshold"]
+    measured = {}
+    for split in (Split.VALIDATION, Split.TEST, Split.OUTSIDE):
+        rows = node.rows(split)
+        if values := performance(margins[rows], flagged[rows], labels[rows], node.min_cell):
+            measured[split.name.lower()] = values
+    return Parcel({"measured": measured})
+
+
+def performance(
+    margins: FloatArray, flagged: np.ndarray, labels: np.ndarray, min_cell: int
+) -> Json:
+    values = metrics.measure(margins, flagged, labels, min_cell)
+    if not values:
+        return {}
+    counts = {"labelled": int((labels != UNLABELLED).sum()), "events": int((labels == 1).sum())}
+    return counts | values | metrics.paper_shares(margins, labels, min_cell)
+
+
+def alone(node: Node, request: Parcel) -> Parcel:
+    """Train on this site's rows only, with the federation's settings, and score the test rows."""
+    node.require_trainer()
+    settings, features, labels = node.study.ehr, node.arrays["features"], node.arrays["labels"]
+    training, test = node.rows(Split.TRAINING), node.rows(Split.TEST)
+    model = boosting.train_alone(features[training], labels[training], settings, node.seed("boost"))
+    margins = forest.margins(model, features, settings.missing)
+    validation = node.rows(Split.VALIDATION)
+    flagged = own_flags(OutcomeBins.of(margins[validation], labels[validation], 1), settings)(
+        margins
+    )
+    measured = performance(margins[test], flagged[test], labels[test], node.min_cell)
+    if not 0 < labels[validation].mean() < 1:
+        measured |= dict.fromkeys(metrics.AT_THRESHOLD, np.nan)
+    return Parcel({"measured": measured})
+
+
+def own_flags(validation: OutcomeBins, settings: Ehr) -> Callable[[FloatArray], np.ndarray]:
+    """A comparison model's decisions, at a threshold chosen as the global model's is."""
+    if not 0 < validation.events.sum() < validation.counts.sum():
+        return lambda margins: np.zeros(len(margins), dtype=bool)
+    calibration = fit_calibration(validation)
+    threshold = choose_threshold(validation, calibration, settings)
+    return lambda margins: calibration.risk(margins) >= threshold
+
+
+def choose_threshold(bins: OutcomeBins, calibration: Calibration, settings: Ehr) -> float:
+    return settings.threshold or threshold_for_sensitivity(
+        bins, calibration, settings.target_sensitivity
+    )
+
+
+def concordance(node: Node, request: Parcel) -> Parcel:
+    risks = Calibration(**request["calibration"]).risk(cached_margins(node, request))
+    flagged = risks >= request["threshold"]
+    return Parcel(
+        {"estimates": withheld(baselines.concordance_estimates(risks, flagged), flagged, node)}
+    )
+
+
+def withheld(estimates: list[Estimate], flagged: np.ndarray, node: Node) -> list[Estimate]:
+    """PPV and NPV are means over the patients on one side of the threshold, who may be few."""
+    sizes = {"ppv": flagged.sum(), "npv": (~flagged).sum()}
+    return [
+        Estimate(
+            estimator=row.estimator, metric=row.metric, note="withheld: under min_cell patients"
+        )
+        if 0 < sizes.get(row.metric, 0) < node.min_cell
+        else row
+        for row in estimates
+    ]
+
+
+def autoencode(node: Node, request: Parcel) -> Parcel:
+    from fedgauge.models.autoencoder import train_autoencoder
+
+    node.require_trainer()
+    rows = node.rows(Split.TRAINING)
+    scaled = schema_of(node).filled_unit_scale(node.arrays["features"][rows])
+    seed = node.seed("autoencoder", request["round"])
+    weights, loss = train_autoencoder(request.arrays, scaled, node.study.ofa.epochs, seed)
+    return Parcel({"rows": len(rows), "metrics": {"autoencoder_loss": loss}}, weights)
+
+
+def profile(node: Node, request: Parcel) -> Parcel:
+    margins = cached_margins(node, request)
+    return Parcel(
+        {
+            "profile": site_profile(
+                node.arrays["features"], schema_of(node), request.arrays, node.min_cell
+            ),
+            "p_pred": special.expit(margins.astype(float)).mean(),
+            "mean_risk": Calibration(**request["calibration"]).risk(margins).mean(),
+        }
+    )
+
+
+def schema_of(node: Node) -> TableSchema:
+    return TableSchema(**node.about["schema"])
+
+
+STEPS = {
+    step.__name__: step
+    for step in (
+        *(preparing.hello, preparing.describe, preparing.prepare),
+        *(boost, predict, truth, alone, concordance, autoencode, profile),
+    )
+}

@@ -1,0 +1,1 @@
+"""The images track: what the coordinator asks, and what a site answers."""

@@ -1,0 +1,139 @@
+"""What a site does with its images when asked. Every reply holds aggregates or weights only."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedgauge.errors import InputError
+from fedgauge.estimators.images import published
+from fedgauge.estimators.images.metrics import measure
+from fedgauge.estimators.images.outputs import Outputs
+from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
+from fedgauge.federation.node import Node
+from fedgauge.federation.sites import Hello
+from fedgauge.federation.wire import Parcel
+from fedgauge.inputs.image_schema import ImageSchema, ImageSummary
+from fedgauge.inputs.image_sets import with_classes
+from fedgauge.inputs.splits import UNLABELLED, Split
+from fedgauge.records import IntArray
+
+
+def hello(node: Node, request: Parcel) -> Parcel:
+    card, counts = node.store.card, {}
+    if request["details"] and card.n >= node.min_cell:
+        labelled = int((node.store.images().labels != UNLABELLED).sum())
+        counts = {"n": card.n, "labelled": labelled if labelled >= node.min_cell else 0}
+    about = {"name": card.name, "role": card.role, "digest": card.digest, "min_cell": node.min_cell}
+    return Parcel(dict(Hello.model_validate(about | counts)))
+
+
+def describe(node: Node, request: Parcel) -> Parcel:
+    node.require_trainer()
+    return Parcel({"summary": ImageSummary.of(node.store.images())})
+
+
+def prepare(node: Node, request: Parcel) -> Parcel:
+    schema = ImageSchema(**request["schema"])
+    images = with_classes(node.store.images(), schema.class_names)
+    split = node.split(images.labels, images.groups, request["federates"])
+    node.store.write_prepared(
+        node.key, {"labels": images.labels, "split": split}, {"schema": schema}
+    )
+    return Parcel({"rows": {part.name.lower(): int((split == part).sum()) for part in Split}})
+
+
+def train(node: Node, request: Parcel) -> Parcel:
+    from fedgauge.models.classifier import Classifier
+
+    node.require_trainer()
+    classifier, rows = Classifier(schema_of(node), node.study.images), node.rows(Split.TRAINING)
+    labels, seed = node.arrays["labels"][rows], node.seed(request["round"])
+    weights, loss = classifier.train(request.arrays, node.store.images().source, rows, labels, seed)
+    return Parcel({"rows": len(rows), "metrics": {"train_loss": loss}}, weights)
+
+
+def predict(node: Node, request: Parcel) -> Parcel:
+    """Run each checkpoint that the cache lacks on every case that is not for training."""
+    from fedgauge.models.classifier import Classifier
+
+    classifier, cache = Classifier(schema_of(node), node.study.images), node.store.cache
+    keys = {name: node.cache_key(digest) for name, digest in request["checkpoints"]}
+    wanted = [name for name, key in keys.items() if not cache.holds(name, key)]
+    if wanted:
+        source, rows = classifier.decoded(node.store.images().source, predicted_rows(node))
+        for name in wanted:
+            own = (item for item in request.arrays.items() if item[0].startswith(f"{name}/"))
+            weights = {key.partition("/")[2]: array for key, array in own}
+            cache.write(name, keys[name], classifier.logits(weights, source, rows))
+    return Parcel({"hardware": str(classifier.hardware)})
+
+
+def count(node: Node, request: Parcel) -> Parcel:
+    outputs, labels = cached(node, request["checkpoints"], Split.VALIDATION)
+    return Parcel({"counts": SourceCounts.of(outputs, labels, request["models"])})
+
+
+def score(node: Node, request: Parcel) -> Parcel:
+    outputs, labels = cached(node, request["checkpoints"], Split.VALIDATION)
+    scores = {
+        model: SourceScores.of(outputs.logits(index) / temperature, labels, node.min_cell)
+        for model, (index, temperature) in request["models"].items()
+    }
+    return Parcel({"scores": scores})
+
+
+def truth(node: Node, request: Parcel) -> Parcel:
+    """The scoring step, and the only one that reads test labels or an outside site's."""
+    split = Split.OUTSIDE if len(node.rows(Split.OUTSIDE)) else Split.TEST
+    outputs, labels = cached(node, request["checkpoints"], split)
+    names = schema_of(node).class_names
+    measured = {
+        model: measure(outputs, index, labels, names, node.min_cell)
+        for model, index in request["models"].items()
+    }
+    return Parcel({"labelled": int((labels != UNLABELLED).sum()), "measured": measured})
+
+
+def agree(node: Node, request: Parcel) -> Parcel:
+    outputs, _ = cached(node, request["checkpoints"], Split.OUTSIDE)
+    return Parcel({"agreement": published.site_agreement(outputs)})
+
+
+def baselines(node: Node, request: Parcel) -> Parcel:
+    outputs, _ = cached(node, request["checkpoints"], Split.OUTSIDE)
+    references = [Reference(**reference) for reference in request["references"]]
+    return Parcel(
+        {"estimates": [e for r in references for e in published.baseline_estimates(r, outputs)]}
+    )
+
+
+def schema_of(node: Node) -> ImageSchema:
+    return ImageSchema(**node.about["schema"])
+
+
+def predicted_rows(node: Node) -> IntArray:
+    return np.flatnonzero(
+        np.isin(node.arrays["split"], [Split.VALIDATION, Split.TEST, Split.OUTSIDE])
+    )
+
+
+def cached(
+    node: Node, checkpoints: Sequence[Sequence[str]], split: Split
+) -> tuple[Outputs, IntArray]:
+    """One split's outputs, read from the cache a checkpoint at a time, and its labels."""
+    rows = predicted_rows(node)
+    chosen = np.flatnonzero(node.arrays["split"][rows] == split)
+    if not len(chosen):
+        raise InputError(f"It has no {split.name.lower()} cases.")
+
+    def fetch(index: int) -> np.ndarray:
+        name, digest = checkpoints[index]
+        return node.store.cache.read(name, node.cache_key(digest))[chosen]
+
+    return Outputs.of_logits(fetch, len(checkpoints)), node.arrays["labels"][rows[chosen]]
+
+
+STEPS = {
+    step.__name__: step
+    for step in (hello, describe, prepare, train, predict, count, score, truth, agree, baselines)
+}

@@ -1,0 +1,133 @@
+"""federated_training for images: FedAvg, then each site's predictions and their summaries."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fedgauge.estimators.images.outputs import GLOBAL_CLIENT, Lineage
+from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
+from fedgauge.estimators.results import GLOBAL
+from fedgauge.federation.averaging import Averaging
+from fedgauge.federation.rounds import absences, curves, run_rounds
+from fedgauge.federation.task import Task
+from fedgauge.federation.wire import Parcel
+from fedgauge.inputs.image_schema import ImageSchema
+from fedgauge.parameters import Network
+from fedgauge.records import Json, Record, derive_seed
+from fedgauge.store.checkpoints import Checkpoint
+
+_MESSAGE_BYTES = 1 << 26  # checkpoints travel in batches, so memory does not grow with their number
+
+
+class Trained(Record):
+    """The checkpoints that estimators read: every client's, then the last global model."""
+
+    checkpoints: list[Checkpoint]
+
+    @property
+    def lineage(self) -> Lineage:
+        return Lineage(
+            client=np.array([checkpoint.client for checkpoint in self.checkpoints]),
+            round=np.array([checkpoint.round for checkpoint in self.checkpoints]),
+        )
+
+    def request(self, **more: object) -> Parcel:
+        return Parcel({"checkpoints": _names(self.checkpoints), **more})
+
+
+def _names(checkpoints: Sequence[Checkpoint]) -> list[tuple[str, str]]:
+    return [(checkpoint.name, checkpoint.digest) for checkpoint in checkpoints]
+
+
+def federated_training(task: Task) -> Json:
+    from fedgauge.models.catalogue import first_weights
+
+    settings, schema = task.study.images, ImageSchema(**task.given["data_prep"]["schema"])
+    seed = derive_seed(task.study.seed, "network")
+    start = first_weights(settings.network, schema, seed, settings.initial_weights)
+    used = settings.model_dump(include=set(Network.model_fields) - {"initial_weights"})
+    history = run_rounds(task, "train", Averaging(), task.layout.checkpoints, start, used)
+    trained = Trained(checkpoints=[c for c in history if c.client != GLOBAL_CLIENT] + history[-1:])
+    hardware = _fill_caches(task, trained)
+    references = _summarise(task, trained)
+    return {
+        "trained": trained,
+        "references": references,
+        "performance": _score(task, trained),
+        "curves": curves(history) + _validation_curves(trained, references),
+        "absences": absences(history),
+        "hardware": hardware,
+    }
+
+
+def _fill_caches(task: Task, trained: Trained) -> list[str]:
+    roster, hardware = task.roster, set()
+    least = task.least
+    for request in _batches(task, trained.checkpoints):
+        replies = task.sites.ask("evaluate", "predict", roster.everyone, request, least=least)
+        hardware |= {reply["hardware"] for reply in replies.values()}
+    return sorted(hardware)
+
+
+def _batches(task: Task, checkpoints: Sequence[Checkpoint]) -> Iterator[Parcel]:
+    folder = task.layout.checkpoints
+    size = max(_MESSAGE_BYTES // folder.file(checkpoints[0].name).stat().st_size, 1)
+    for start in range(0, len(checkpoints), size):
+        batch = checkpoints[start : start + size]
+        arrays = {f"{c.name}/{key}": a for c in batch for key, a in folder.checked(c).items()}
+        yield Parcel({"checkpoints": _names(batch)}, arrays)
+
+
+def _summarise(task: Task, trained: Trained) -> list[Reference]:
+    """A client is judged on its own validation cases, and the global model on everyone's."""
+    judged, clients = trained.lineage.judged(), task.roster.federation
+
+    def models(site: str) -> dict[str, int]:
+        return {m: judged[m] for m in (str(clients.index(site)), GLOBAL) if m in judged}
+
+    def temperatures(site: str) -> Parcel:
+        fitted = {m: (index, totals[m].temperature(m)) for m, index in models(site).items()}
+        return trained.request(models=fitted)
+
+    ask, least = task.sites.ask, task.least
+    replies = ask(
+        "evaluate", "count", clients, lambda s: trained.request(models=models(s)), least=least
+    )
+    counts = {site: SourceCounts(**reply["counts"]) for site, reply in replies.items()}
+    owners = {model: [site for site in counts if model in models(site)] for model in judged}
+    totals = {
+        m: SourceCounts.total([counts[s] for s in sites]) for m, sites in owners.items() if sites
+    }
+    scores = ask("evaluate", "score", list(counts), temperatures)
+    return [
+        Reference.of(
+            m, judged[m], total, [SourceScores(**scores[s]["scores"][m]) for s in owners[m]]
+        )
+        for m, total in totals.items()
+    ]
+
+
+def _score(task: Task, trained: Trained) -> list[Json]:
+    roster, request = task.roster, trained.request(models=trained.lineage.judged())
+    replies = task.sites.ask("evaluate", "truth", roster.everyone, request, least=task.least)
+    return [
+        {"site": site, "rows": "test" if site in roster.federation else "outside", "model": model}
+        | {"labelled": reply["labelled"], "metric": metric, "value": value}
+        for site, reply in replies.items()
+        for model, measured in reply["measured"].items()
+        for metric, value in measured.items()
+    ]
+
+
+def _validation_curves(trained: Trained, references: Sequence[Reference]) -> list[Json]:
+    return [
+        {
+            "round": c.round,
+            "site": c.site,
+            "curve": "validation_accuracy",
+            "value": r.accuracy[index],
+        }
+        for r in references
+        for index, c in enumerate(trained.checkpoints)
+        if str(c.client) == r.model
+    ]

@@ -1,0 +1,90 @@
+"""The loop of federated rounds, which keeps every checkpoint and goes on after an interruption."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from fedgauge.errors import SiteError
+from fedgauge.estimators.images.outputs import GLOBAL_CLIENT
+from fedgauge.federation.task import Task
+from fedgauge.federation.wire import Parcel
+from fedgauge.progress import progress
+from fedgauge.records import Arrays, Json, fingerprint, fingerprint_arrays
+from fedgauge.store.checkpoints import Checkpoint, CheckpointFolder
+
+logger = logging.getLogger(__name__)
+
+
+class Strategy(Protocol):
+    def problem(self, start: Arrays, update: Arrays) -> str | None:
+        """Why a site's update cannot be used, if it cannot."""
+
+    def merge(self, start: Arrays, updates: Sequence[Arrays], shares: Sequence[float]) -> Arrays:
+        """The next global model."""
+
+
+def run_rounds(
+    task: Task,
+    step: str,
+    strategy: Strategy,
+    folder: CheckpointFolder,
+    start: Arrays,
+    settings: Json,
+) -> list[Checkpoint]:
+    """Train for `settings["rounds"]`, from the last round that was finished with these settings."""
+    sites, clients, rounds = task.sites, task.roster.federation, settings["rounds"]
+    run = fingerprint(task.roster.key, step, settings | {"rounds": None}, fingerprint_arrays(start))
+    kept = folder.keep_finished(run, rounds, len(clients))
+    model, done = (folder[kept[-1].name], kept[-1].round) if kept else (start, 0)
+    if done:
+        logger.info("%s: %d of %d rounds were finished already", step, done, rounds)
+
+    def check(reply: Parcel) -> str | None:
+        rows = reply["rows"]
+        if not isinstance(rows, int) or rows < 1:
+            return f"it says that it trained on {rows!r} rows"
+        return strategy.problem(model, reply.arrays)
+
+    for number in progress(range(done + 1, rounds + 1), f"{sites.track}: {step}"):
+        began, sent, received = time.monotonic(), sites.bytes_sent, sites.bytes_received
+        request = Parcel({"round": number, "run": run, **settings}, model)
+        try:
+            replies = sites.ask("train", step, clients, request, check=check, least=task.least)
+        except SiteError as error:
+            raise SiteError(
+                f"{error}\nRound {number} was not finished. Earlier rounds are kept: rerun to go on "
+                'from there, or set "runtime.min_sites" to go on without a lost site.'
+            ) from None
+        for site, reply in replies.items():
+            about = {"client": clients.index(site), "site": site, "metrics": reply["metrics"]}
+            kept.append(folder.write(reply.arrays, round=number, run=run, **about))
+        total = sum(reply["rows"] for reply in replies.values())
+        shares = [reply["rows"] / total for reply in replies.values()]
+        model = strategy.merge(model, [reply.arrays for reply in replies.values()], shares)
+        missing = {site: sites.lost[site] for site in clients if site not in replies}
+        kept.append(
+            folder.write(model, round=number, client=GLOBAL_CLIENT, run=run, missing=missing)
+        )
+        logger.debug(
+            "%s round %d: %.1f s, %d bytes to the sites, %d bytes back",
+            *(step, number, time.monotonic() - began),
+            *(sites.bytes_sent - sent, sites.bytes_received - received),
+        )
+    return kept
+
+
+def curves(checkpoints: Sequence[Checkpoint]) -> list[Json]:
+    return [
+        {"round": checkpoint.round, "site": checkpoint.site, "curve": curve, "value": value}
+        for checkpoint in checkpoints
+        for curve, value in checkpoint.metrics.items()
+    ]
+
+
+def absences(checkpoints: Sequence[Checkpoint]) -> list[Json]:
+    return [
+        {"round": checkpoint.round, "site": site, "reason": reason}
+        for checkpoint in checkpoints
+        for site, reason in checkpoint.missing.items()
+    ]

@@ -1,0 +1,34 @@
+"""One task at the coordinator: what it was given, and the sites that it can ask."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from fedgauge.federation.roster import Roster
+from fedgauge.federation.sites import Sites
+from fedgauge.parameters import Study
+from fedgauge.records import Json
+from fedgauge.store.layout import Layout
+
+
+@dataclass(frozen=True)
+class Task:
+    """`given` holds the content of earlier stages, by the stage's name."""
+
+    sites: Sites
+    study: Study
+    layout: Layout
+    given: Json
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(**self.given["data_prep"]["roster"])
+
+    @property
+    def least(self) -> int | None:
+        """How many federation sites must answer; None means all."""
+        wanted = self.study.runtime.min_sites
+        return None if wanted is None else min(wanted, len(self.roster.federation))
+
+    def site_rows(self, site: str, rows: list[Json]) -> list[Json]:
+        """A site's estimates, as rows of the results table."""
+        return [{"site": site, "n": self.roster.sites[site].n, **row} for row in rows]

@@ -1,0 +1,1 @@
+"""Networks, boosting and the autoencoder: training and prediction at one site."""

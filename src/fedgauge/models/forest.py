@@ -1,0 +1,97 @@
+"""Boosted trees as XGBoost's JSON: scaled, joined and read without losing any."""
+
+import copy
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import xgboost
+
+from fedgauge.records import FloatArray, Json
+
+EXTRA_VALUE = -1e30
+"""Stands for a missing value where the study follows the paper; it lies below every real one."""
+
+
+def _model(document: Json) -> Json:
+    model: Json = document["learner"]["gradient_booster"]["model"]
+    return model
+
+
+def trees_of(forest: bytes) -> list[Json]:
+    return list(_model(json.loads(forest))["trees"])
+
+
+def join(forests: Sequence[bytes], weights: Sequence[float], base_score: float = 0.5) -> bytes:
+    """One forest with every tree, whose margin is the weighted sum of the forests' margins.
+
+    The forests' own base scores are dropped. 0.5, the default, adds nothing to the margin.
+    """
+    documents = [json.loads(forest) for forest in forests]
+    trees = [
+        _scaled(tree, weight)
+        for document, weight in zip(documents, weights, strict=True)
+        for tree in _model(document)["trees"]
+    ]
+    joined = documents[0]
+    model = _model(joined)
+    model["trees"] = [tree | {"id": number} for number, tree in enumerate(trees)]
+    model["tree_info"] = [0] * len(trees)
+    model["iteration_indptr"] = list(range(len(trees) + 1))
+    model["gbtree_model_param"]["num_trees"] = str(len(trees))
+    joined["learner"]["learner_model_param"]["base_score"] = f"[{base_score:.9E}]"
+    return json.dumps(joined, separators=(",", ":")).encode()
+
+
+def _scaled(tree: Json, weight: float) -> Json:
+    if weight == 1:
+        return tree
+    scaled = copy.copy(tree)
+    leaf = np.array(tree["left_children"]) == -1  # a leaf keeps its value in `split_conditions`
+    scaled["split_conditions"] = (np.where(leaf, weight, 1) * tree["split_conditions"]).tolist()
+    scaled["base_weights"] = [weight * value for value in tree["base_weights"]]
+    scaled["loss_changes"] = [weight * value for value in tree["loss_changes"]]
+    return scaled
+
+
+def problem_with(forest: bytes, trees: int, inputs: int) -> str | None:
+    """Why a site's forest cannot be used, if it cannot."""
+    try:
+        found = trees_of(forest)
+        values = np.concatenate([tree["split_conditions"] for tree in found]).astype(float)
+        widths = {int(tree["tree_param"]["num_feature"]) for tree in found}
+        if not np.isfinite(values).all():
+            return "its trees hold NaN or infinite values"
+        if len(found) != trees or widths != {inputs}:
+            return f"it sent {len(found)} trees on {widths} inputs, not {trees} on {inputs}"
+        _booster(forest)
+    except (ValueError, KeyError, TypeError):
+        return "its trees are unreadable"
+    return None
+
+
+@lru_cache(maxsize=2)
+def _booster(forest: bytes) -> xgboost.Booster:
+    return xgboost.Booster(model_file=bytearray(forest))
+
+
+def with_missing(features: FloatArray, missing: str) -> FloatArray:
+    return np.nan_to_num(features, nan=EXTRA_VALUE) if missing == "extra_value" else features
+
+
+def margins(forest: bytes, features: FloatArray, missing: str = "native") -> FloatArray:
+    """The forest's raw log odds for each row."""
+    inputs = with_missing(features, missing)
+    return np.asarray(_booster(forest).inplace_predict(inputs, predict_type="margin"))
+
+
+def importance(forest: bytes, inputs: int) -> tuple[FloatArray, FloatArray]:
+    """Each input's share of all splits (the paper's "weight") and of all gain."""
+    splits, gain = np.zeros(inputs), np.zeros(inputs)
+    for tree in trees_of(forest):
+        inner = np.array(tree["left_children"]) != -1
+        used = np.array(tree["split_indices"])[inner]
+        splits += np.bincount(used, minlength=inputs)
+        gain += np.bincount(used, np.array(tree["loss_changes"])[inner], inputs)
+    return splits / (splits.sum() or 1), gain / (gain.sum() or 1)

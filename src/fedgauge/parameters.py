@@ -1,0 +1,182 @@
+"""A study's parameters. conf/base/parameters.yml explains each one."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from fedgauge.errors import InputError, suggestion
+from fedgauge.records import Json
+
+Track = Literal["ehr", "images"]
+TRACKS: tuple[Track, ...] = ("ehr", "images")
+
+
+def _as_text(value: Any) -> Any:
+    """YAML reads a site called 12 as a number, and an outcome called yes as true."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _as_texts(value: Any) -> Any:
+    return [_as_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+Text = Annotated[str, BeforeValidator(lambda v: _as_text(v) if isinstance(v, int | float) else v)]
+Texts = Annotated[list[str], BeforeValidator(_as_texts)]
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+ShareOrAll = Annotated[float, Field(gt=0, le=1)]
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Boosting(Group):
+    rounds: Count = 20
+    trees_per_round: Count = 5
+    max_depth: Count = 3
+    learning_rate: Positive = 0.1
+    subsample: ShareOrAll = 0.7
+    reg_lambda: NonNegative = 10.0
+    min_child_weight: NonNegative = 3.0
+    loss: Literal["bce", "weighted_bce", "focal_bce"] = "bce"
+    scale_pos_weight: Positive | None = None
+    alpha: Positive = 2.0
+    gamma: NonNegative = 2.0
+    missing: Literal["native", "extra_value"] = "native"
+
+
+class Ehr(Boosting):
+    threshold: Share | None = None
+    target_sensitivity: Share = 0.8
+    minimum: dict[str, Share] = {"auc": 0.7}
+
+
+class Ofa(Group):
+    rounds: Count = 10
+    epochs: Count = 10
+    latent_size: Count = 6
+    min_patients: Count = 50
+    min_per_class: Count = 5
+    held_out: Texts = []
+
+
+class Network(Group):
+    network: str = "small"
+    initial_weights: str | None = None
+    rounds: Count = 10
+    local_epochs: Count = 1
+    batch_size: Annotated[int, Field(ge=2)] = 32
+    learning_rate: Positive = 0.02
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    weight_decay: NonNegative = 0.0
+    proximal_mu: NonNegative = 0.0
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Annotated[int, Field(ge=0)] = 1
+
+
+class Images(Network):
+    clients: Count | Literal["auto", "sites"] = "auto"
+    label_skew: Positive | None = None
+    image_size: Annotated[int, Field(ge=8)] | None = None
+    prediction_rule: Literal["paper", "eq4", "eq5", "aline_d"] = "paper"
+    resample_classes: bool = False
+    release_checkpoints: Annotated[int, Field(ge=2)] = 50
+    minimum: dict[str, Share] = {"accuracy": 0.7}
+
+
+class Runtime(Group):
+    workers: Annotated[int, Field(ge=0)] = 0
+    min_sites: Count | None = None
+    timeout: Positive = 3600.0
+
+
+class Study(Group):
+    """Everything that decides a run."""
+
+    out: Text = "data"
+    seed: Annotated[int, Field(ge=0)] = 0
+    table: Text | None = None
+    image_data: Text | None = None
+    simulated: bool = False
+
+    site_column: Text = "center"
+    label_column: Text = "label"
+    id_column: Text | None = None
+    predictors: Texts | None = None
+    exclude_columns: Texts = []
+    categorical_columns: Texts = []
+    positive_labels: Texts | None = None
+    negative_labels: Texts | None = None
+
+    federation: Texts | None = None
+    federation_size: Count = 5
+    validation_share: Share = 0.2
+    test_share: Share = 0.2
+    min_cell: Count = 10
+
+    ehr: Ehr = Field(default_factory=Ehr)
+    ofa: Ofa = Field(default_factory=Ofa)
+    images: Images = Field(default_factory=Images)
+    runtime: Runtime = Field(default_factory=Runtime)
+
+    @model_validator(mode="after")
+    def _leave_training_rows(self) -> Self:
+        if self.validation_share + self.test_share > 0.9:
+            raise ValueError("validation_share and test_share together must not exceed 0.9")
+        return self
+
+    @classmethod
+    def parse(cls, parameters: Mapping[str, Any]) -> Self:
+        """Validate parameters, and explain every mistake in one message."""
+        try:
+            return cls.model_validate(dict(parameters))
+        except ValidationError as error:
+            problems = {tuple(e["loc"][:2]): _explain(dict(e)) for e in error.errors()}
+            raise InputError("\n".join(problems.values())) from None
+
+    def data_path(self, track: Track) -> str | None:
+        """The user's data for a track; None stands for the built-in data."""
+        return self.table if track == "ehr" else self.image_data
+
+    def is_simulated(self, track: Track) -> bool:
+        return self.simulated or (track == "ehr" and self.table is None)
+
+    def flat(self) -> Json:
+        return _flatten(self.model_dump())
+
+    def __str__(self) -> str:
+        """The parameters that differ from their defaults."""
+        defaults = Study().flat()
+        changed = [f"{key}={v}" for key, v in self.flat().items() if defaults.get(key) != v]
+        return ", ".join(changed) or "defaults"
+
+
+def _flatten(values: Json, prefix: str = "") -> Json:
+    flat: Json = {}
+    for key, value in values.items():
+        nested = isinstance(value, dict)
+        flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
+def _explain(problem: Json) -> str:
+    known = list(Study().flat())
+    name = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        misplaced = [key for key in known if key.endswith("." + name.rpartition(".")[2])]
+        hint = " or ".join(f'"{key}"' for key in misplaced)
+        hint = f" Did you mean {hint}?" if hint else suggestion(name, [*known, *TRACKS])
+        return f'Unknown parameter "{name}".{hint} conf/base/parameters.yml lists them all.'
+    if problem["type"] == "model_type":
+        data = {"images": "image_data", "ehr": "table"}.get(name)
+        hint = f' To name your data, set "{data}".' if data else ""
+        return f'"{name}" is a group of parameters, but was set to {problem["input"]!r}.{hint}'
+    if not name:
+        return f"Parameters: {problem['msg'].removeprefix('Value error, ')}."
+    name = next((key for key in known if name.startswith(key + ".")), name)
+    return f'Parameter "{name}" is {problem["input"]!r}. {problem["msg"]}.'

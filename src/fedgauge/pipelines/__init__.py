@@ -1,0 +1,1 @@
+"""The pipelines: wiring, and nodes that hand the work to the layers below."""

@@ -1,0 +1,1 @@
+"""The formats on disk: site stores, checkpoints, prediction caches and stages."""

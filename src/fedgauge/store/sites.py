@@ -1,0 +1,145 @@
+"""A site's store: its rows, their splits and its prediction cache. Nothing in it is ever sent."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from fedgauge.errors import InputError
+from fedgauge.inputs.image_sets import ImageSet
+from fedgauge.inputs.pixels import ArrayImages, FileImages, ImageSource
+from fedgauge.inputs.tables import Table
+from fedgauge.records import Arrays, Json, Record, fingerprint, fingerprint_arrays
+from fedgauge.store.cache import PredictionCache
+from fedgauge.store.files import atomic_folder, checksum, read_json, safe_name, write_json
+from fedgauge.store.tensors import read_tensors, write_tensors
+
+Role = Literal["trainer", "outside"]
+
+
+class SiteCard(Record):
+    """Who a store belongs to. `role` is set where the site may not take just any."""
+
+    name: str
+    n: int
+    digest: str  # of its data
+    source: str = ""
+    unit: str = "line"
+    role: Role | None = None
+    class_names: list[str] = []
+
+
+class SiteStore:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.cache = PredictionCache(path / "predictions")
+
+    @cached_property
+    def card(self) -> SiteCard:
+        return SiteCard(**read_json(self.path / "site.json"))
+
+    def write(self, name: str, data: Table | ImageSet, role: Role | None = None) -> None:
+        """Take in a site's data. What was derived from the same data is kept."""
+        with atomic_folder(self.path) as folder:
+            about = (
+                _write_table(folder, data)
+                if isinstance(data, Table)
+                else _write_images(folder, data)
+            )
+            card = SiteCard(name=name, role=role, **about)
+            write_json(folder / "site.json", dict(card))
+            if (self.path / "site.json").exists() and SiteStore(
+                self.path
+            ).card.digest == card.digest:
+                for derived in ("prepared.safetensors", "predictions"):
+                    if (self.path / derived).exists():
+                        shutil.move(self.path / derived, folder)
+        self.card = card
+
+    def table(self) -> Table:
+        with parquet.ParquetFile(self.path / "rows.parquet") as file:
+            cells = file.read(use_threads=False).to_pandas(use_threads=False)
+        return Table(cells, self.card.source, self.card.unit)
+
+    def images(self) -> ImageSet:
+        arrays, about = read_tensors(self.path / "cases.safetensors")
+        source: ImageSource
+        if "paths" in arrays:
+            source = FileImages(arrays["paths"].tobytes().decode().split("\0"), about["fit"])
+        else:
+            source = ArrayImages(np.load(self.path / "images.npy", mmap_mode="r"))
+        return ImageSet(source, arrays["labels"], arrays["groups"], self.card.class_names)
+
+    def write_prepared(self, key: str, arrays: Arrays, about: Json) -> None:
+        """Keep the labels, splits and inputs that data_prep made, under its fingerprint."""
+        about = {"key": key, "data": self.card.digest, **about}
+        write_tensors(self.path / "prepared.safetensors", arrays, about)
+
+    def prepared(self, key: str | None = None) -> tuple[Arrays, Json]:
+        file = self.path / "prepared.safetensors"
+        arrays, about = read_tensors(file) if file.exists() else ({}, {})
+        if about.get("data") != self.card.digest or key not in (None, about["key"]):
+            raise InputError("Its data or their settings have changed. Rerun data_prep.")
+        return arrays, about
+
+
+def _write_table(folder: Path, table: Table) -> Json:
+    cells = table.cells.set_axis(pd.Index(table.cells.index.to_numpy(), name=None))
+    rows = pa.Table.from_pandas(cells, preserve_index=True, nthreads=1)
+    parquet.write_table(rows, folder / "rows.parquet", write_statistics=False)
+    digest = checksum(folder / "rows.parquet")[:24]
+    return {"n": len(table), "digest": digest, "source": table.source, "unit": table.unit}
+
+
+def _write_images(folder: Path, images: ImageSet) -> Json:
+    arrays: Arrays = {
+        "labels": images.labels.astype(np.int64),
+        "groups": images.groups.astype(np.int64),
+    }
+    about, source = {}, images.source
+    if isinstance(source, FileImages):  # the files stay where they are, and stream from there
+        arrays["paths"] = np.frombuffer("\0".join(source.paths).encode(), dtype=np.uint8)
+        about["fit"] = source.fit
+        found = (Path(path).stat() for path in source.paths)
+        content = {"files": np.array([(file.st_size, file.st_mtime_ns) for file in found])}
+    else:
+        assert isinstance(source, ArrayImages)
+        np.save(folder / "images.npy", source.array)
+        content = {"pixels": source.array}
+    write_tensors(folder / "cases.safetensors", arrays, about)
+    digest = fingerprint(fingerprint_arrays(arrays | content), images.class_names, about)
+    return {"n": len(source), "digest": digest, "class_names": images.class_names}
+
+
+class SiteStores(Mapping[str, SiteStore]):
+    """Every site's store for one track, by the site's name. It exists in local runs only."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(SiteStore(folder).card.name for folder in self._folders()))
+
+    def __len__(self) -> int:
+        return len(self._folders())
+
+    def __getitem__(self, name: str) -> SiteStore:
+        folder = self.path / safe_name(name)
+        if not folder.is_dir():
+            raise KeyError(name)
+        return SiteStore(folder)
+
+    def replace(self, sites: Mapping[str, tuple[Table | ImageSet, Role | None]]) -> None:
+        for name, (data, role) in sites.items():
+            SiteStore(self.path / safe_name(name)).write(name, data, role)
+        for folder in set(self._folders()) - {self.path / safe_name(name) for name in sites}:
+            shutil.rmtree(folder)
+
+    def _folders(self) -> list[Path]:
+        return [card.parent for card in self.path.glob("[!.]*/site.json")]
