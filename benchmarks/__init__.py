@@ -1,0 +1,1 @@
+"""Measurements of estimator error and of speed. Run them from the project's root, through make."""
