@@ -9,13 +9,19 @@ from fedgauge import offline
 from fedgauge.errors import InputError
 
 if TYPE_CHECKING:
+    from fedgauge.api.assessment import Assessment, assess
     from fedgauge.api.predictions import agreement_matrix, estimate
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "__version__", "agreement_matrix", "estimate"]
+__all__ = ["Assessment", "InputError", "__version__", "agreement_matrix", "assess", "estimate"]
 
 # Loaded on first use, so that `fedgauge --help` imports no numerical library.
-_HOMES = {"agreement_matrix": "predictions", "estimate": "predictions"}
+_HOMES = {
+    "agreement_matrix": "predictions",
+    "estimate": "predictions",
+    "assess": "assessment",
+    "Assessment": "assessment",
+}
 
 offline.switch_off_calls_home()
 

@@ -35,13 +35,13 @@ class Group(BaseModel):
 
 
 class Boosting(Group):
-    rounds: Count = 20
+    rounds: Count = 10
     trees_per_round: Count = 5
     max_depth: Count = 3
     learning_rate: Positive = 0.1
     subsample: ShareOrAll = 0.7
     reg_lambda: NonNegative = 10.0
-    min_child_weight: NonNegative = 3.0
+    min_child_weight: NonNegative = 1.0
     loss: Literal["bce", "weighted_bce", "focal_bce"] = "bce"
     scale_pos_weight: Positive | None = None
     alpha: Positive = 2.0
@@ -62,6 +62,7 @@ class Ofa(Group):
     min_patients: Count = 50
     min_per_class: Count = 5
     held_out: Texts = []
+    importance_alignment: bool = False
 
 
 class Network(Group):
@@ -89,7 +90,26 @@ class Images(Network):
     minimum: dict[str, Share] = {"accuracy": 0.7}
 
 
+class Criteria(Group):
+    """The OFA paper's four conditions for joining the federation."""
+
+    patients_above: Annotated[int, Field(ge=0)] | None = None
+    min_events: Count | None = None
+    min_prevalence: Share | None = None
+    missing_below: ShareOrAll | None = None
+
+
+class Tuning(Group):
+    budget: Count = 20
+    folds: Annotated[int, Field(ge=2)] = 10
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+
+
 class Runtime(Group):
+    kind: Literal["local", "deployed"] = "local"
+    superlink: str = "127.0.0.1:8000"
+    root_certificates: str | None = None
+    sites: Count | None = None
     workers: Annotated[int, Field(ge=0)] = 0
     min_sites: Count | None = None
     timeout: Positive = 3600.0
@@ -102,6 +122,8 @@ class Study(Group):
     seed: Annotated[int, Field(ge=0)] = 0
     table: Text | None = None
     image_data: Text | None = None
+    image_layout: Literal["cifar10", "ham10000", "deepdrid", "camelyon17"] | None = None
+    data_source: str | None = None
     simulated: bool = False
 
     site_column: Text = "center"
@@ -115,6 +137,7 @@ class Study(Group):
 
     federation: Texts | None = None
     federation_size: Count = 5
+    criteria: Criteria = Field(default_factory=Criteria)
     validation_share: Share = 0.2
     test_share: Share = 0.2
     min_cell: Count = 10
@@ -122,6 +145,7 @@ class Study(Group):
     ehr: Ehr = Field(default_factory=Ehr)
     ofa: Ofa = Field(default_factory=Ofa)
     images: Images = Field(default_factory=Images)
+    tuning: Tuning = Field(default_factory=Tuning)
     runtime: Runtime = Field(default_factory=Runtime)
 
     @model_validator(mode="after")
@@ -144,7 +168,9 @@ class Study(Group):
         return self.table if track == "ehr" else self.image_data
 
     def is_simulated(self, track: Track) -> bool:
-        return self.simulated or (track == "ehr" and self.table is None)
+        return self.simulated or (
+            track == "ehr" and self.table is None and self.runtime.kind == "local"
+        )
 
     def flat(self) -> Json:
         return _flatten(self.model_dump())

@@ -20,12 +20,18 @@ def auc(scores: FloatArray, outcomes: FloatArray | IntArray) -> float:
     """
     if len(scores) < 2:
         return math.nan
+    if outcomes is scores:  # risks that are their own scores need no permutation
+        ordered = np.sort(scores)
+        return auc_in_order(ordered.astype(np.float64, copy=False), tie_starts(ordered))
     order = np.argsort(scores)
-    c = outcomes[order].astype(np.float64, copy=False)
-    starts = tie_starts(scores[order])
+    return auc_in_order(outcomes[order].astype(np.float64, copy=False), tie_starts(scores[order]))
+
+
+def auc_in_order(c: FloatArray, starts: IntArray) -> float:
+    """The same, for outcomes in order of score, and the starts of the runs of tied scores."""
     positives = np.add.reduceat(c, starts) if len(starts) < len(c) else c
     negatives = np.diff(starts, append=len(c)) - positives
     with_itself = c.sum() - c @ c
     pairs = positives.sum() * negatives.sum() - with_itself
     concordant = positives @ (np.cumsum(negatives) - negatives / 2) - with_itself / 2
-    return float(concordant / pairs) if pairs > 1e-12 else math.nan
+    return float(np.clip(concordant / pairs, 0, 1)) if pairs > 1e-12 else math.nan

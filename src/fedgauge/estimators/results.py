@@ -39,6 +39,10 @@ class Estimate(Record):
     def noting(self, *notes: str) -> Self:
         return self.model_copy(update={"note": join_notes(self.note, *notes)})
 
+    def withheld(self) -> Self:
+        note = "withheld: it is a share of fewer than min_cell cases"
+        return type(self)(estimator=self.estimator, metric=self.metric, model=self.model, note=note)
+
 
 def join_notes(*notes: str) -> str:
     return "; ".join(dict.fromkeys(note for note in notes if note))

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from fedgauge.errors import InputError
 from fedgauge.inputs.splits import Split, split_site
 from fedgauge.parameters import Study
 from fedgauge.records import Arrays, IntArray, Json, derive_seed, fingerprint
 from fedgauge.store.sites import SiteStore
-
-import numpy as np
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.federation.sites import Hello
-from fedgauge.parameters import Study
+from fedgauge.parameters import Criteria, Study
 from fedgauge.records import Record, fingerprint
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class Roster(Record):
 
     @classmethod
     def of(cls, sites: Mapping[str, Hello], study: Study, prepared_with: object) -> Self:
-        federation = choose_federation(sites, study)
+        federation = _by_criteria(sites, study) or choose_federation(sites, study)
         others = [name for name in sites if name not in federation]
         return cls(
             key=fingerprint(prepared_with, federation, dict(sites)),
@@ -36,6 +36,37 @@ class Roster(Record):
     @property
     def everyone(self) -> list[str]:
         return [*self.federation, *self.outside]
+
+
+def _by_criteria(sites: Mapping[str, Hello], study: Study) -> list[str]:
+    """Every site that meets the criteria that are set. Nothing if none is set."""
+    wanted = study.criteria
+    if (
+        study.federation is not None
+        or wanted == Criteria()
+        or all(s.events is None for s in sites.values())
+    ):
+        return []
+    able = {name: site for name, site in sites.items() if site.role != "outside" and site.labelled}
+    meeting = {
+        "patients_above": {n for n, s in able.items() if s.labelled > (wanted.patients_above or 0)},
+        "min_events": {n for n, s in able.items() if (s.events or 0) >= (wanted.min_events or 0)},
+        "min_prevalence": {
+            n
+            for n, s in able.items()
+            if (s.events or 0) >= s.labelled * (wanted.min_prevalence or 0)
+        },
+        "missing_below": {
+            n for n, s in able.items() if (s.missing or 0) < (wanted.missing_below or 2)
+        },
+    }
+    chosen = sorted(set.intersection(*meeting.values()))
+    if not chosen:
+        counts = ", ".join(f"criteria.{name}: {len(names)}" for name, names in meeting.items())
+        raise InputError(
+            f"None of the {len(sites)} sites meets all the criteria. Those meeting each: {counts}. Relax them."
+        )
+    return chosen
 
 
 class Candidate(Protocol):

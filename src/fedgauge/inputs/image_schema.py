@@ -57,6 +57,7 @@ class ImageSchema(Record):
     mean: list[float]
     std: list[float]
     contrast: float
+    original: Shape  # of the largest site's files
 
     @property
     def shape(self) -> Shape:
@@ -70,7 +71,7 @@ def agree_image_schema(sites: Sequence[ImageSummary], side: int | None) -> Image
         names = natural_order({name for site in sites for name in site.class_names})
     if len(names) < 2:
         raise InputError(f"The federation's images have {len(names)} class, but two are needed.")
-    height, width, _ = max(sites, key=lambda site: site.n).shape
+    height, width, _ = original = max(sites, key=lambda site: site.n).shape
     if side is not None or max(height, width) > _LARGEST_DEFAULT_SIDE or min(height, width) < 8:
         height = width = side or int(np.clip(min(height, width), 8, _LARGEST_DEFAULT_SIDE))
     channels = max(site.shape[2] for site in sites)
@@ -83,6 +84,7 @@ def agree_image_schema(sites: Sequence[ImageSummary], side: int | None) -> Image
         height=height,
         width=width,
         channels=channels,
+        original=original,
         mean=mean[:channels].round(4).tolist(),
         std=std[:channels].round(4).tolist(),
         contrast=float(np.average([site.contrast for site in sites], weights=sizes)),

@@ -34,7 +34,7 @@ def read_npz(path: Path, wanted: Collection[str]) -> tuple[Arrays, list[str]]:
         raise InputError(f"{path}: the file is damaged ({error}). Copy it again.") from None
 
 
-def whole_numbers(array: np.ndarray, key: str, source: str, least: int = 0) -> IntArray:
+def whole_numbers(array: np.ndarray, key: str, source: str, least: int | None = 0) -> IntArray:
     """Check that an array holds class numbers or the like, whatever its type."""
     if array.dtype.kind not in "iubf":
         raise InputError(f'{source}: "{key}" must hold whole numbers, but holds {array.dtype}.')
@@ -42,6 +42,6 @@ def whole_numbers(array: np.ndarray, key: str, source: str, least: int = 0) -> I
         odd = ~np.isfinite(array) | (array != np.rint(array))
         if odd.any():
             raise InputError(f'{source}: "{key}" must hold whole numbers, not {array[odd][0]}.')
-    if array.size and array.min() < least:
+    if least is not None and array.size and array.min() < least:
         raise InputError(f'{source}: "{key}" holds {array.min()}; the least allowed is {least}.')
     return array if array.dtype.kind in "iu" else array.astype(np.int64)

@@ -1,6 +1,7 @@
 """The predictors that the federation agreed on, and how a table becomes the model's input."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -69,6 +70,12 @@ class TableSchema(Record):
         span = np.array([c.span if c.kind == "number" else 1 for c in self.columns])[self.owner]
         return np.asarray(np.clip((features - low) / span, 0, 1))
 
+    def scaled_blocks(self, features: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
+        """`filled_unit_scale` a few thousand rows at a time, so that no large copy is made."""
+        for start in range(0, len(features), 4096):
+            rows = slice(start, start + 4096)
+            yield rows, self.filled_unit_scale(features[rows])
+
     def filled_unit_scale(self, features: FloatArray) -> FloatArray:
         """The same, with the federation's median or category shares where a value is missing."""
         usual = np.concatenate([c.shares or c.quartiles[1:2] for c in self.columns])
@@ -82,24 +89,32 @@ class Encoded:
     features: FloatArray
     codes: dict[str, IntArray]  # for categories: the place in `Column.categories`, or below zero
     absent: list[str]
+    worded: list[str]  # columns of numbers that hold mostly text
 
 
-def encode(table: Table, schema: TableSchema) -> Encoded:
-    """Numbers as they are, and an input for each category. An unknown category sets none."""
+def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> Encoded:
+    """Numbers as they are, and an input for each category. An unknown category sets none.
+
+    Text among numbers is an error. A column of mostly text is taken as empty if `checked_later`.
+    """
     features = np.full((len(table), len(schema.owner)), np.nan, dtype=np.float32, order="F")
-    codes, absent, start = {}, [], 0
+    codes, absent, worded, start = {}, [], [], 0
     for column in schema.columns:
         block = features[:, start : start + column.width]
         start += column.width
         if table.find(column.name) is None:
             absent.append(column.name)
         elif column.kind == "number":
-            block[:, 0] = _numbers(table, column)
+            block[:, 0], text = numbers(table.column(column.name))
+            if checked_later and text.sum() > max(np.isfinite(block).sum(), 2):
+                worded.append(column.name)
+            elif text.any():
+                raise _text_error(table, column, text)
         else:
             code = codes[column.name] = category_codes(table, column.name, column)
             for place in range(column.width):
                 block[:, place] = np.where(code == ABSENT, np.nan, code == place)
-    return Encoded(features, codes, absent)
+    return Encoded(features, codes, absent, worded)
 
 
 def category_codes(table: Table, name: str, column: Column) -> IntArray:
@@ -109,14 +124,11 @@ def category_codes(table: Table, name: str, column: Column) -> IntArray:
     return np.asarray(places[found])
 
 
-def _numbers(table: Table, column: Column) -> FloatArray:
-    values, text = numbers(table.column(column.name))
-    if text.any():
-        row = int(text.argmax())
-        raise PrivateInputError(
-            f'{table.source}: column "{column.name}" has text in {text.sum()} of {len(table)} rows '
-            f'({table.where(row)}: "{table.column(column.name).iloc[row]}").\n'
-            f"The model expects {column.expectation()}. Correct or empty those cells.",
-            f'its column "{column.name}" has text where numbers are expected',
-        )
-    return values
+def _text_error(table: Table, column: Column, text: np.ndarray) -> PrivateInputError:
+    row = int(text.argmax())
+    return PrivateInputError(
+        f'{table.source}: column "{column.name}" has text in {text.sum()} of {len(table)} rows '
+        f'({table.where(row)}: "{table.column(column.name).iloc[row]}").\n'
+        f"The model expects {column.expectation()}. Correct or empty those cells.",
+        f'its column "{column.name}" has text where numbers are expected',
+    )

@@ -4,7 +4,6 @@ import numpy as np
 
 from fedgauge.estimators.tables.ofa import Profile
 from fedgauge.inputs.describe import rounded
-from fedgauge.inputs.pixels import batches
 from fedgauge.inputs.schema import TableSchema
 from fedgauge.models.encoder import latent
 from fedgauge.records import Arrays, FloatArray
@@ -20,10 +19,7 @@ def site_profile(
         missing[index] = 1 - len(observed) / n
         if len(observed) >= min_cell:
             quartiles[index] = _upper_quartile(observed)
-    blocks = (features[rows[0] : rows[-1] + 1] for rows in batches(np.arange(n), 4096))
-    total = sum(
-        latent(encoder, schema.filled_unit_scale(b)).sum(axis=0, dtype=float) for b in blocks
-    )
+    total = sum(latent(encoder, block).sum(axis=0) for _, block in schema.scaled_blocks(features))
     return Profile(
         missing=missing[np.unique(schema.owner, return_index=True)[1]],
         upper_quartiles=rounded(schema.unit_scale(quartiles)),

@@ -1,21 +1,42 @@
 """data_prep: give each site its store, then agree on a schema and split the rows."""
 
-from functools import partial
+from pathlib import Path
 
-from kedro.pipeline import Node, Pipeline
+from kedro.pipeline import Node
 
+from fedgauge.errors import InputError
 from fedgauge.federation.dealing import Dealt, deal_images, deal_table
 from fedgauge.parameters import Study, Track
-from fedgauge.pipelines.stages import STUDY, run_stage
-from fedgauge.store.sites import SiteStores
+from fedgauge.pipelines.stages import STUDY, for_track, run_stage, study_for
 from fedgauge.store.stages import Stage
 
-STORES = {"ehr": "site_tables", "images": "site_images"}
+
+def deal_to_sites(study: Study, track: Track) -> Dealt:
+    """Deployed, the sites have their own data, and the coordinator has none."""
+    path = study.data_path(track)
+    if study.runtime.kind == "deployed":
+        return {}
+    if (
+        path is not None
+        and not Path(path).exists()
+        and not (track == "images" and study.image_layout)
+    ):
+        remedy = (
+            f"Get the data from {study.data_source}, and put them there."
+            if study.data_source
+            else "Check the path."
+        )
+        raise InputError(f"{path}: no such file or folder. {remedy}")
+    return deal_table(study_for(study, track)) if track == "ehr" else deal_images(study)
 
 
-def deal_to_sites(study: Study, *, track: Track) -> Dealt:
-    return deal_table(study) if track == "ehr" else deal_images(study)
-
-
-def agree_on_schema(study: Study, stores: SiteStores, *, track: Track) -> Stage:
+def agree_on_schema(study: Study, stores: object, track: Track) -> Stage:
     return run_stage("data_prep", track, study)
+
+
+def nodes(track: Track) -> list[Node]:
+    stores = "site_tables" if track == "ehr" else "site_images"
+    return [
+        Node(for_track(deal_to_sites, track), STUDY, stores, name="deal_to_sites"),
+        Node(for_track(agree_on_schema, track), [STUDY, stores], "schema", name="agree_on_schema"),
+    ]

@@ -17,14 +17,15 @@ _SCORABLE = ["ofa.min_patients", "ofa.min_per_class"]
 def _depends_on(stage: str, track: Track) -> list[str]:
     """Parameters' names, or the names of their groups."""
     return {
-        "ehr.data_prep": [*_SHARED, *_COLUMNS, *_CODING],
+        "ehr.data_prep": [*_SHARED, "criteria", *_COLUMNS, *_CODING],
         "ehr.federated_training": [
             f"ehr.{name}" for name in (*Boosting.model_fields, "threshold", "target_sensitivity")
         ],
         "ehr.baselines": _SCORABLE,
+        "ehr.tuning": ["ehr", "tuning"],
         "ehr.ofa": ["ofa"],
         "ehr.assessment": ["ofa", "ehr.minimum", "simulated"],
-        "images.data_prep": [*_SHARED, *(f"images.{name}" for name in _DEALING)],
+        "images.data_prep": [*_SHARED, "image_layout", *(f"images.{name}" for name in _DEALING)],
         "images.federated_training": [f"images.{name}" for name in Network.model_fields],
         "images.agreement_estimation": ["images.prediction_rule"],
         "images.baselines": [],
@@ -42,9 +43,15 @@ def settings_of(stage: str, track: Track, study: Study) -> Json:
         if any(key == name or key.startswith(f"{name}.") for name in names)
     }
     if stage == "data_prep":
-        path = study.data_path(track)
-        settings["data"] = "built in" if path is None else fingerprint_path(Path(path))
+        settings["data"] = _data_fingerprint(study, track)
     return settings
+
+
+def _data_fingerprint(study: Study, track: Track) -> str:
+    path = study.data_path(track)
+    if study.runtime.kind == "deployed":
+        return "at the sites"  # each task compares their fingerprints with the roster's
+    return "built in" if path is None else fingerprint_path(Path(path))
 
 
 def require_fresh(study: Study, *stages: Stage) -> None:

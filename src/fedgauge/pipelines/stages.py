@@ -1,7 +1,11 @@
 """Running one stage's task at the sites."""
 
+import inspect
 import logging
+from collections.abc import Callable
+from functools import partial, update_wrapper
 from pathlib import Path
+from typing import Any
 
 import joblib
 
@@ -9,6 +13,7 @@ from fedgauge.federation.local import LocalRuntime
 from fedgauge.federation.runtime import Runtime
 from fedgauge.parameters import Study, Track
 from fedgauge.pipelines.freshness import require_fresh, settings_of
+from fedgauge.records import Json
 from fedgauge.store.layout import Layout
 from fedgauge.store.stages import Stage
 
@@ -23,6 +28,10 @@ def layout_of(study: Study, track: Track) -> Layout:
 
 
 def runtime_for(study: Study, track: Track) -> Runtime:
+    if study.runtime.kind == "deployed":
+        from fedgauge.federation.deployed import DeployedRuntime
+
+        return DeployedRuntime(study.runtime)
     workers = 1  # XGBoost has its own threads, and a GPU is best left to one process
     if track == "images" and study.images.threads == 1:
         from fedgauge.models.hardware import choose_hardware
@@ -47,9 +56,17 @@ def run_stage(name: str, track: Track, study: Study, *earlier: Stage) -> Stage:
 
 def study_for(study: Study, track: Track) -> Study:
     """`federation` names sites of the user's data, so it is not for a track that has none."""
-    dealt = track == "images"  # then the stores already say who trains
+    dealt = (
+        track == "images" and study.runtime.kind == "local"
+    )  # then the stores already say who trains
     other = study.table is None and study.image_data is not None
-    update = {"simulated": study.is_simulated(track)} | (
-        {"federation": None} if dealt or other else {}
-    )
+    update: Json = {"simulated": study.is_simulated(track)}
+    update |= {"federation": None} if dealt or other else {}
     return study.model_copy(update=update)
+
+
+def for_track(function: Callable[..., Any], track: Track) -> Callable[..., Any]:
+    """A node's function for one track, still under its own name in logs and kedro-viz."""
+    bound = update_wrapper(partial(function, track=track), function)
+    bound.__signature__ = inspect.signature(bound, follow_wrapped=False)  # type: ignore[attr-defined]
+    return bound

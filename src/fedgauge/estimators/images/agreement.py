@@ -12,7 +12,7 @@ _BLOCK_WORDS = 1 << 16  # two working arrays of this size stay in a core's cache
 
 
 def agreement_counts(preds: IntArray) -> IntArray:
-    """For (M, n) non-negative class numbers, the (M, M) numbers of cases that agree.
+    """For (M, n) class numbers, the (M, M) numbers of cases that agree.
 
     Each bit of the class number is packed 64 cases to a word. Two checkpoints differ on a case
     where any of its bits differ, so XOR, OR and a bit count compare 64 cases at once.
@@ -42,8 +42,9 @@ def agreement_counts(preds: IntArray) -> IntArray:
 
 def _bit_planes(preds: IntArray) -> NDArray[np.uint64]:
     models, n = preds.shape
-    largest = int(preds.max())
-    compact = preds.astype(np.min_scalar_type(largest), copy=False)
+    least, most = int(preds.min()), int(preds.max())
+    largest = most if least >= 0 else (1 << (most - least).bit_length()) - 1
+    compact = preds.astype(np.min_scalar_type(largest), copy=False)  # the low bits tell them apart
     planes = np.zeros((max(largest.bit_length(), 1), models, -(-n // 64) * 8), dtype=np.uint8)
     for bit, plane in enumerate(planes):
         plane[:, : -(-n // 8)] = np.packbits(compact & (1 << bit), axis=1)

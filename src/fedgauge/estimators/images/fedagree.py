@@ -71,6 +71,10 @@ def choose_pool(name: str, lineage: Lineage, target: int, agreements: Agreements
     return Pool(pairs, own | current if name in ("anchor_peer", "peer") else own, "eq5")
 
 
+def strategies_for(lineage: Lineage, target: int) -> tuple[str, ...]:
+    return ("full",) if lineage.client[target] == GLOBAL_CLIENT else STRATEGIES + ALINE
+
+
 def _pairs(chosen: BoolArray) -> BoolArray:
     return np.triu(np.outer(chosen, chosen), k=1)
 
@@ -126,9 +130,6 @@ class AgreementEstimator:
         self.agreements, self.lineage, self.rule = agreements, lineage, rule
         self._lines: dict[bytes, Line] = {}
         self._solutions: dict[bytes, FloatArray] = {}
-
-    def names(self, target: int) -> tuple[str, ...]:
-        return ("full",) if self.lineage.client[target] == GLOBAL_CLIENT else STRATEGIES + ALINE
 
     def estimate(self, name: str, model: str, target: int) -> tuple[Estimate, Line]:
         row = Estimate(estimator=name, metric="accuracy", model=model)

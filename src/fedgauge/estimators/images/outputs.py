@@ -1,6 +1,6 @@
 """What the checkpoints said about one set of cases, and where each checkpoint came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +10,7 @@ from fedgauge.estimators.results import GLOBAL
 from fedgauge.records import Counts, FloatArray, IntArray, Record
 
 GLOBAL_CLIENT = -1
+MOST_CHECKPOINTS = 50
 
 
 def log_softmax(logits: FloatArray) -> FloatArray:
@@ -84,8 +85,15 @@ class Lineage(Record):
         return last
 
     def newest(self, most: int) -> IntArray:
-        """The judged checkpoints, and the latest of the others while they number under `most`."""
-        judged = list(self.judged().values())
-        others = np.setdiff1d(self.local, judged)
-        others = others[np.lexsort((self.client[others], -self.round[others]))]
-        return np.sort(np.concatenate([judged, others[: max(most - len(judged), 0)]]))
+        """At most `most` checkpoints: the global model, then the clients' from the last round back."""
+        first = [index for model, index in self.judged().items() if model == GLOBAL]
+        rest = self.local[np.lexsort((self.client[self.local], -self.round[self.local]))]
+        return np.sort(np.array([*first, *rest][:most]))
+
+    def committee(self, most: int) -> IntArray:
+        """Those of the newest that come from the later half of training. Unrelated models all sit."""
+        if not self.federated:
+            return self.local
+        rounds, newest = np.unique(self.round[self.local]), self.newest(most)
+        later = self.round[newest] >= (rounds[len(rounds) // 2] if len(rounds) else 0)
+        return newest[later | (self.client[newest] == GLOBAL_CLIENT)]

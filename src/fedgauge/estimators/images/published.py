@@ -6,7 +6,7 @@ import numpy as np
 
 from fedgauge.estimators.images import confidence
 from fedgauge.estimators.images.agreement import agreement_counts
-from fedgauge.estimators.images.fedagree import AgreementEstimator, Agreements, Rule
+from fedgauge.estimators.images.fedagree import AgreementEstimator, Agreements, Rule, strategies_for
 from fedgauge.estimators.images.outputs import Lineage, Outputs, softmax
 from fedgauge.estimators.images.source import Reference
 from fedgauge.estimators.results import Estimate
@@ -68,7 +68,7 @@ def agreement_estimates(
             agreements = agreements_at(reference, ood_agreement, ood_n)
             estimator = AgreementEstimator(agreements, lineage, rule)
         previous = reference
-        for name in estimator.names(reference.index):
+        for name in strategies_for(lineage, reference.index):
             results.append(estimator.estimate(name, reference.model, reference.index))
     return results
 

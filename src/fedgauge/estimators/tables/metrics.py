@@ -33,7 +33,8 @@ def measure(
     if known.sum() < min_cell:
         return {}
     values = shares_at_threshold(flagged[known], labels[known], min_cell)
-    return {"auc": auc(margins[known], labels[known]), **values, "flagged": float(flagged.mean())}
+    values |= {"flagged": float(flagged.mean()), "prevalence": float(labels[known].mean())}
+    return {"auc": auc(margins[known], labels[known]), **values}
 
 
 def is_scorable(labelled: int, events: int, patients: int, per_class: int) -> bool:

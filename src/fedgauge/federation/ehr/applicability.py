@@ -59,12 +59,21 @@ def ofa(task: Task) -> Json:
     for site, own in factors.items():
         rows = ofa_estimates(own, without(points, site), trained.federation_auc, eta_from[site])
         estimates += task.site_rows(site, [dict(row) for row in rows])
+    alignment = {}
+    if settings.importance_alignment:
+        request = Parcel({"splits": [row["splits"] for row in training["importance"]]})
+        alignment = {
+            s: r["alignment"] for s, r in task.sites.ask_outside("align", points, request).items()
+        }
     return {
         "estimates": estimates,
         "encoder": history[-1],
         "profiles": federation,
         "points": points,
-        "factors": [{"site": site, **dict(own)} for site, own in factors.items()],
+        "factors": [
+            {"site": site, **dict(own), "alignment": alignment.get(site)}
+            for site, own in factors.items()
+        ],
         "curves": curves(history),
         "absences": absences(history),
         **_in_sample(task, points, factors, trained.federation_auc),

@@ -5,15 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from fedgauge.errors import InputError
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.tables import baselines, metrics
+from fedgauge.estimators.tables.auto import auto_estimates
 from fedgauge.estimators.tables.calibration import (
     Calibration,
     OutcomeBins,
     fit_calibration,
     threshold_for_sensitivity,
 )
-from fedgauge.parameters import Ehr
+from fedgauge.estimators.tables.lessons import Evidence, Lessons, design, moments
 from fedgauge.federation.ehr import preparing
 from fedgauge.federation.ehr.bagging import rounds_of
 from fedgauge.federation.node import Node
@@ -22,7 +24,9 @@ from fedgauge.inputs.schema import TableSchema
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.models import boosting, forest
 from fedgauge.models.profile import site_profile
+from fedgauge.parameters import Ehr
 from fedgauge.records import FloatArray, Json, derive_seed, fingerprint, fingerprint_arrays
+from fedgauge.release.tables import patients_of
 from fedgauge.store.tensors import as_array
 
 GLOBAL_ENTRY, _RUNNING_ENTRY = "global", "training-margin"
@@ -144,12 +148,7 @@ def withheld(estimates: list[Estimate], flagged: np.ndarray, node: Node) -> list
     """PPV and NPV are means over the patients on one side of the threshold, who may be few."""
     sizes = {"ppv": flagged.sum(), "npv": (~flagged).sum()}
     return [
-        Estimate(
-            estimator=row.estimator, metric=row.metric, note="withheld: under min_cell patients"
-        )
-        if 0 < sizes.get(row.metric, 0) < node.min_cell
-        else row
-        for row in estimates
+        row.withheld() if 0 < sizes.get(row.metric, 0) < node.min_cell else row for row in estimates
     ]
 
 
@@ -177,6 +176,44 @@ def profile(node: Node, request: Parcel) -> Parcel:
     )
 
 
+def align(node: Node, request: Parcel) -> Parcel:
+    """The cosine between the global model's split counts and those of a model trained here."""
+    node.require_trainer()
+    schema, rows = schema_of(node), np.flatnonzero(node.arrays["labels"] != UNLABELLED)
+    features, labels = node.arrays["features"][rows], node.arrays["labels"][rows]
+    model = boosting.train_alone(features, labels, node.study.ehr, node.seed("align"))
+    own = np.bincount(schema.owner, forest.importance(model, len(schema.owner))[0])
+    lengths = np.linalg.norm(own) * np.linalg.norm(request["splits"])
+    return Parcel({"alignment": own @ request["splits"] / lengths if lengths else 0.0})
+
+
+def teach(node: Node, request: Parcel) -> Parcel:
+    """A federation site sends its moments; a labelled outside site, its evidence."""
+    schema, features = schema_of(node), node.arrays["features"]
+    log_odds = Calibration(**request["calibration"]).log_odds(cached_margins(node, request))
+    if len(node.rows(Split.OUTSIDE)) == 0:
+        rows = np.concatenate([node.rows(Split.TRAINING), node.rows(Split.VALIDATION)])
+        blocks = schema.scaled_blocks(features[rows])
+        return Parcel({"moments": moments(design(log_odds[rows[part]], x) for part, x in blocks)})
+    rows = np.flatnonzero(node.arrays["labels"] != UNLABELLED)
+    if len(rows) < node.min_cell:
+        raise InputError(f"It has fewer than min_cell ({node.min_cell}) labelled patients.")
+    terms = design(log_odds[rows], schema.filled_unit_scale(features[rows]))
+    return Parcel({"evidence": Evidence.of(terms, node.arrays["labels"][rows], request["centre"])})
+
+
+def assess(node: Node, request: Parcel) -> Parcel:
+    """`auto`, by the code behind `fedgauge assess`. It is given no label."""
+    lessons, calibration = Lessons(**request["lessons"]), Calibration(**request["calibration"])
+    log_odds = calibration.log_odds(cached_margins(node, request))
+    patients = patients_of(
+        schema_of(node), node.arrays["features"], log_odds, request["threshold"], lessons
+    )
+    return Parcel(
+        {"estimates": withheld(auto_estimates(patients, lessons), patients.flagged, node)}
+    )
+
+
 def schema_of(node: Node) -> TableSchema:
     return TableSchema(**node.about["schema"])
 
@@ -185,6 +222,6 @@ STEPS = {
     step.__name__: step
     for step in (
         *(preparing.hello, preparing.describe, preparing.prepare),
-        *(boost, predict, truth, alone, concordance, autoencode, profile),
+        *(boost, predict, truth, alone, concordance, autoencode, profile, align, teach, assess),
     )
 }

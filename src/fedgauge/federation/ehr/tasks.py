@@ -3,6 +3,7 @@
 from fedgauge.errors import listing
 from fedgauge.estimators.tables.baselines import site_mean_estimates, source_estimates
 from fedgauge.federation.ehr.applicability import ofa
+from fedgauge.federation.ehr.assessing import assessment
 from fedgauge.federation.ehr.training import Trained, federated_training, scorable_sites
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.task import Task
@@ -62,4 +63,6 @@ def baselines(task: Task) -> Json:
     return {"estimates": estimates, "performance": performance}
 
 
-TASKS = {task.__name__: task for task in (data_prep, federated_training, baselines, ofa)}
+TASKS = {
+    task.__name__: task for task in (data_prep, federated_training, baselines, ofa, assessment)
+}

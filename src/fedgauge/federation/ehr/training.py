@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fedgauge.estimators.influence import auc_variance
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.estimators.tables.calibration import Calibration, OutcomeBins, fit_calibration
 from fedgauge.estimators.tables.metrics import METRICS, is_scorable
@@ -28,6 +29,8 @@ class Trained(Record):
     calibration: Calibration
     threshold: float
     source: dict[str, Number]  # on the validation rows, weighted by the sites' sizes
+    centre: float  # the validation rows' mean log odds
+    auc_error: float
     federation_auc: Number  # the sites' plain mean, as OSS wants it
 
     def request(self, **more: object) -> Json:
@@ -63,6 +66,10 @@ def federated_training(task: Task) -> Json:
     trained = {"checkpoint": history[-1], "base_score": base_score, **fitted}
     trained["source"] = {metric: _mean(validation, metric, weighted=True) for metric in METRICS}
     trained["federation_auc"] = _mean(validation, "auc", weighted=False)
+    trained["centre"] = np.average(calibration.log_odds(bins.margins), weights=bins.counts)
+    events, n = int(bins.events.sum()), int(bins.counts.sum())
+    usual = np.clip(np.nan_to_num(_mean(validation, "auc", weighted=True), nan=0.5), 0.5, 0.95)
+    trained["auc_error"] = math.sqrt(auc_variance(usual, events, n - events))
     return {
         "trained": Trained.model_validate(trained),
         "performance": performance,

@@ -6,7 +6,15 @@ import numpy as np
 
 from fedgauge.errors import InputError
 from fedgauge.estimators.images import published
-from fedgauge.estimators.images.metrics import measure
+from fedgauge.estimators.images.auto import auto_estimates
+from fedgauge.estimators.images.committee import (
+    Committee,
+    CommitteeCounts,
+    CommitteeScores,
+    Opinion,
+    Scaling,
+)
+from fedgauge.estimators.images.metrics import measure, recall_name
 from fedgauge.estimators.images.outputs import Outputs
 from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
 from fedgauge.federation.node import Node
@@ -107,6 +115,29 @@ def baselines(node: Node, request: Parcel) -> Parcel:
     )
 
 
+def convene(node: Node, request: Parcel) -> Parcel:
+    """The committee on the validation cases: its counts, or its scores once it has a scaling."""
+    outputs, labels = cached(node, request["checkpoints"], Split.VALIDATION)
+    opinion = Opinion.of(outputs, np.array(request["members"]))
+    if "scaling" not in request.body:
+        return Parcel({"counts": CommitteeCounts.of(opinion, labels)})
+    preds = {model: outputs.preds[index] for model, index in request["models"].items()}
+    scaling = Scaling(**request["scaling"])
+    return Parcel({"scores": CommitteeScores.of(opinion, scaling, labels, preds, node.min_cell)})
+
+
+def assess(node: Node, request: Parcel) -> Parcel:
+    """`auto`, by the code behind `fedgauge assess`. It is given no label."""
+    outputs, _ = cached(node, request["checkpoints"], Split.OUTSIDE)
+    committee, classes = Committee(**request["committee"]), schema_of(node).class_names
+    rows, shift = auto_estimates(committee, outputs, request["models"], classes)
+    expected = np.maximum(shift.plain.sum(axis=0), shift.at_source.sum(axis=0))
+    rare = {
+        recall_name(name) for name, k in zip(classes, expected, strict=True) if k < node.min_cell
+    }
+    return Parcel({"estimates": [row.withheld() if row.metric in rare else row for row in rows]})
+
+
 def schema_of(node: Node) -> ImageSchema:
     return ImageSchema(**node.about["schema"])
 
@@ -135,5 +166,18 @@ def cached(
 
 STEPS = {
     step.__name__: step
-    for step in (hello, describe, prepare, train, predict, count, score, truth, agree, baselines)
+    for step in (
+        hello,
+        describe,
+        prepare,
+        train,
+        predict,
+        count,
+        score,
+        truth,
+        agree,
+        baselines,
+        convene,
+        assess,
+    )
 }

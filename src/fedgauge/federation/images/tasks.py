@@ -4,6 +4,7 @@ import numpy as np
 
 from fedgauge.estimators.images.published import agreement_estimates
 from fedgauge.estimators.images.source import Reference
+from fedgauge.federation.images.assessing import assessment
 from fedgauge.federation.images.training import Trained, federated_training
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.task import Task
@@ -58,4 +59,7 @@ def baselines(task: Task) -> Json:
     }
 
 
-TASKS = {t.__name__: t for t in (data_prep, federated_training, agreement_estimation, baselines)}
+TASKS = {
+    t.__name__: t
+    for t in (data_prep, federated_training, agreement_estimation, baselines, assessment)
+}

@@ -1,0 +1,64 @@
+"""Image estimators and audits on one predictions file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+import fedgauge
+from benchmarks.image_sets import ImageSet
+from benchmarks.refit import Constants
+from fedgauge.api.predictions import committee_of
+from fedgauge.estimators.images import constants
+from fedgauge.estimators.images.auto import auto_estimates
+from fedgauge.inputs.predictions import read_predictions
+from fedgauge.records import derive_seed
+
+_AUDIT, _DRAWS = 100, 12
+
+
+@contextmanager
+def _using(fitted: Constants | None) -> Iterator[None]:
+    shipped = constants.GATE, constants.WIDTHS
+    constants.GATE, constants.WIDTHS = fitted or shipped  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        constants.GATE, constants.WIDTHS = shipped
+
+
+def measure_set(found: ImageSet, fitted: Constants | None) -> list[dict]:
+    """`fitted` are constants that never saw this set's run; None means the shipped ones."""
+    arrays, given = dict(np.load(found.path)), read_predictions(found.path)
+    committee, judged, labels = committee_of(given), given.lineage.judged(), given.ood_labels
+    target, names = given.ood_outputs, given.class_names
+    with _using(fitted):
+        results = fedgauge.estimate(arrays)
+        truth = results.groupby(["model", "metric"]).truth.first()
+        rows = results.assign(kind="estimate", prior="none").to_dict("records")
+        hard = {
+            f"{side}_preds": arrays.pop(f"{side}_logits").argmax(axis=2) for side in ("id", "ood")
+        }
+        votes = fedgauge.estimate(arrays | hard).query("estimator == 'auto'")
+        rows += votes.assign(kind="votes", prior="none").to_dict("records")
+        for prior, shares in list(found.priors(labels, len(names)).items())[1:]:
+            for row in auto_estimates(committee, target, judged, names, shares)[0]:
+                rows.append(
+                    dict(row)
+                    | {"kind": "estimate", "prior": prior, "truth": truth[row.model, row.metric]}
+                )
+        rng = np.random.default_rng(derive_seed("audit", found.name))
+        for _ in range(_DRAWS * (target.n > _AUDIT)):
+            sample, audit = rng.choice(target.n, _AUDIT, replace=False), np.full(target.n, -1)
+            audit[sample] = labels[sample]
+            for row in auto_estimates(committee, target, judged, names, audit=audit)[0]:
+                if row.metric == "accuracy":
+                    alone = (target.preds[judged[row.model]][sample] == labels[sample]).mean()
+                    rows.append(
+                        dict(row)
+                        | {"kind": "audit", "alone": alone, "truth": truth[row.model, row.metric]}
+                    )
+    return [
+        row | {"group": found.group, "set": found.name, "unshifted": found.unshifted}
+        for row in rows
+    ]

@@ -1,0 +1,111 @@
+"""Fit the constants of `auto` for images, on the public files and the development shifts."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import optimize
+
+from benchmarks.image_sets import DEVELOPMENT, PUBLIC, ImageSet, image_sets
+from fedgauge.api.predictions import committee_of
+from fedgauge.estimators.images import blend, constants
+from fedgauge.estimators.images.auto import judge
+from fedgauge.estimators.images.committee import Opinion
+from fedgauge.estimators.images.metrics import family_of, measure
+from fedgauge.estimators.images.shift import Shift
+from fedgauge.inputs.predictions import read_predictions
+
+Constants = tuple[tuple[float, ...], dict[str, tuple[float, ...]]]
+
+# The gate is drawn towards a gentle slope: a few dozen shifts would otherwise make it a step.
+_GATE_START, _GATE_PULL = np.array([0, 2, 0.3]), 0.06
+# Without a prior each side aims beyond 95%, since those errors have long tails and a fit covers
+# its own sets better than new ones.
+_QUANTILES = {"free": 0.98, "prior": 0.95}
+_WIDTHS_START, _WIDTHS_PULL = np.array([0.02, 0.1, 0.3, 0.5]), 2e-4
+
+
+def _rows(found: ImageSet) -> list[dict]:
+    given, rows = read_predictions(found.path), []
+    committee, target, names = committee_of(given), given.ood_outputs, given.class_names
+    opinion = Opinion.of(target, committee.members)
+    for prior, shares in found.priors(given.ood_labels, len(names)).items():
+        shift = Shift.of(committee, opinion, shares)
+        for model, index in given.lineage.judged().items():
+            truth = measure(target, index, given.ood_labels, names, min_cell=10)
+            for metric, c in judge(
+                committee, shift, target, model, index, names
+            ).candidates.items():
+                about = {"group": found.group, "run": found.run, "set": found.name, "prior": prior}
+                rows.append(
+                    about | {"family": family_of(metric), "truth": truth[metric]} | asdict(c)
+                )
+    return rows
+
+
+def candidates_table() -> pd.DataFrame:
+    """A row for each set, prior, model and metric. Every set weighs the same."""
+    parts = joblib.Parallel(-1)(map(joblib.delayed(_rows), image_sets(PUBLIC, DEVELOPMENT)))
+    table = pd.DataFrame([row for part in parts for row in part]).dropna(subset=["truth", "plain"])
+    return table.assign(
+        weight=1 / table.groupby(["set", "prior", "family"]).truth.transform("size")
+    )
+
+
+def as_candidates(table: pd.DataFrame) -> blend.Candidates:
+    return blend.Candidates(*(table[field.name].to_numpy() for field in fields(blend.Candidates)))
+
+
+def fit(table: pd.DataFrame) -> Constants:
+    gate, widths = _fit_gate(table[(table.family == "accuracy") & (table.prior == "none")]), {}
+    modes = np.where(table.prior == "none", "free", "prior")
+    for (family, mode), rows in table.groupby(["family", modes]):
+        for name, side in (("low", -1), ("high", 1)):
+            widths[f"{family}.{mode}.{name}"] = _fit_widths(rows, gate, side, _QUANTILES[mode])
+    for key in [key for key in widths if key.startswith("auc")]:
+        # Only one run has two classes, which is too few: AUC is allowed no less than accuracy.
+        pairs = zip(widths[key], widths[key.replace("auc", "accuracy")], strict=True)
+        widths[key] = tuple(map(max, pairs))
+    return gate, widths
+
+
+def _fit_gate(rows: pd.DataFrame) -> tuple[float, ...]:
+    c, root_weight = as_candidates(rows), np.sqrt(rows.weight.to_numpy())
+
+    def residuals(gate: np.ndarray) -> np.ndarray:
+        error = blend.blended(c, gate) - rows.truth.to_numpy()
+        absolute = error / (error**2 + 0.02**2) ** 0.25  # its square is nearly |error|
+        return np.concatenate([root_weight * absolute, _GATE_PULL * (gate - _GATE_START)])
+
+    return tuple(optimize.least_squares(residuals, _GATE_START).x.round(3).tolist())
+
+
+def _fit_widths(
+    rows: pd.DataFrame, gate: tuple[float, ...], side: int, quantile: float
+) -> tuple[float, ...]:
+    """Quantile regression of the error on one side, with no negative width."""
+    c = as_candidates(rows)
+    estimate = blend.blended(c, gate)
+    error = side * (rows.truth.to_numpy() - estimate)
+    weight = rows.weight.to_numpy() / rows.weight.sum()
+
+    def loss(widths: np.ndarray) -> float:
+        miss = error - blend.margin(c, estimate, side, widths, c.variance)
+        pinball = (quantile - 0.5) * miss + np.hypot(miss, 0.002) / 2
+        return 100 * (weight @ pinball + _WIDTHS_PULL * ((widths / _WIDTHS_START - 1) ** 2).sum())
+
+    best = optimize.minimize(loss, _WIDTHS_START, bounds=[(0, None)] * len(_WIDTHS_START))
+    return tuple(best.x.round(3).tolist())
+
+
+def main() -> None:
+    gate, widths = fit(candidates_table())
+    lines = [f'"""{constants.__doc__}"""', "", f"GATE = {gate}"]
+    lines += ["WIDTHS = {", *(f'    "{key}": {value},' for key, value in widths.items()), "}", ""]
+    Path(constants.__file__).write_text("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

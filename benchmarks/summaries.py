@@ -1,0 +1,154 @@
+"""The benchmark's rows, boiled down to the tables that docs/accuracy.md quotes."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.image_sets import MILD
+from benchmarks.table_runs import DEALT
+from fedgauge.estimators.images.metrics import family_of
+from fedgauge.report.scores import errors
+
+Tables = dict[str, pd.DataFrame | pd.Series]
+_FIGURES = ["mae", "coverage", "width"]
+_LOWEST_TRUSTED_OSS = 0.5
+
+
+def show(tables: Tables) -> None:
+    for title, table in tables.items():
+        print(f"\n## {title}\n{table.round(2).to_string(na_rep='-')}")
+
+
+def _points(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    return 100 * errors(rows, by)[_FIGURES]
+
+
+def _with_ratios(table: pd.DataFrame, paper: str) -> pd.DataFrame:
+    """The last level of the index is the estimator."""
+    wide = table.mae.unstack()
+    return table.assign(
+        **{f"to_{name}": wide.div(wide[name], axis=0).stack() for name in (paper, "source")}
+    )
+
+
+def _audit(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    rows = rows[rows.kind == "audit"].dropna(subset=["alone"])
+    alone = _points(rows.assign(estimate=rows.alone), by).mae
+    return _points(rows, by).assign(labels_alone=alone, ratio=lambda table: table.mae / alone)
+
+
+def of_images(rows: pd.DataFrame) -> Tables:
+    votes = rows.assign(
+        estimator=np.where(rows.kind == "votes", "auto, classes only", rows.estimator)
+    )
+    named = votes.assign(
+        estimator=votes.estimator
+        + rows.prior.map({"true": ", true prior", "rough": ", rough prior"}).fillna("")
+    )
+    free = named[named.kind != "audit"]
+    accuracy = free[free.metric == "accuracy"]
+    by_set = _with_ratios(_points(accuracy, ["group", "set", "estimator"]), "full")
+    clients = accuracy.assign(
+        group=accuracy.group + np.where(accuracy.model == "global", ", global", ", clients")
+    )
+    split = _points(
+        clients[clients.estimator.isin(["auto", "full", "source"])], ["group", "set", "estimator"]
+    )
+    others = free[
+        free.estimator.str.startswith("auto")
+        & (free.metric != "accuracy")
+        & (free.kind == "estimate")
+    ]
+    others = _points(
+        others.assign(metric=others.metric.map(family_of)), ["group", "metric", "estimator", "set"]
+    )
+    auto = accuracy[accuracy.estimator == "auto"]
+    return {
+        "Accuracy, by set": by_set,
+        **{f"Accuracy, {how} over sets": _over_sets(by_set, how) for how in ("mean", "median")},
+        **{
+            f"Clients and the global model, {how}": _over_sets(split, how)
+            for how in ("mean", "median")
+        },
+        "Mild shifts: MAE": by_set.mae.droplevel("group")
+        .unstack()
+        .loc[list(MILD), ["auto", "full"]],
+        "No shift: auto's width": _points(auto[auto.unshifted], ["set"]).width,
+        "Other metrics, mean over sets": others.groupby(level=[0, 1, 2]).mean(),
+        "Audit with 100 labels": _audit(rows, ["group"]),
+        "Verdicts": _image_verdicts(accuracy[accuracy.estimator.str.match("auto($|.*prior)")]),
+    }
+
+
+def _over_sets(by_set: pd.DataFrame, how: str) -> pd.DataFrame:
+    return _with_ratios(
+        by_set[_FIGURES].groupby(["group", "estimator"], sort=False).agg(how), "full"
+    )
+
+
+def _image_verdicts(rows: pd.DataFrame) -> pd.DataFrame:
+    """How often a minimum 10 points over the truth is passed, and one 15 points off is decided."""
+    unsafe = rows.future_low >= rows.truth + 0.10
+    above = (rows.future_high < rows.truth + 0.15).where(rows.truth + 0.15 < 1)
+    below = (rows.future_low >= rows.truth - 0.15).where(rows.truth - 0.15 > 0)
+    decisive = 100 * pd.concat([above, below], axis=1).astype(float).mean(axis=1)
+    groups = rows.assign(unsafe=unsafe, decisive=decisive).groupby(
+        ["group", "estimator"], sort=False
+    )
+    return groups.agg(
+        models=("unsafe", "size"), wrongly_suitable=("unsafe", "sum"), decisive=("decisive", "mean")
+    )
+
+
+def of_tables(rows: pd.DataFrame) -> Tables:
+    estimates = rows[rows.kind == "estimate"]
+    aucs = estimates[estimates.metric == "auc"]
+    by_set = _with_ratios(_points(aucs, ["set", "estimator"]), "ofa")
+    wide = by_set.mae.unstack()
+    auto = by_set.xs("auto", level="estimator")[_FIGURES]
+    auto = auto.assign(
+        to_best_of_three=wide.auto / wide[["source", "site_mean", "ofa"]].min(axis=1),
+        width_to_sampling=auto.width
+        / (100 * aucs[aucs.estimator == "auto"].groupby("set").sampling.mean()),
+    )
+    real = rows[rows.set != DEALT]
+    shares = real[
+        real.kind.isin(["estimate", "at prevalence"])
+        & (real.estimator == "auto")
+        & (real.metric != "flagged")
+    ]
+    caught = (
+        real[real.kind == "fault"]
+        .astype({"caught": float})
+        .groupby(["fault", "set"])
+        .caught.mean()
+        .unstack()
+    )
+    return {
+        "AUC, by table": by_set,
+        **{
+            f"AUC, {how} over tables": by_set.groupby("estimator", sort=False).agg(how)
+            for how in ("mean", "median")
+        },
+        "auto against its targets": auto,
+        "auto on both IST tables, by metric": _points(shares, ["kind", "metric"]),
+        "Audit with 100 labels": _audit(real, ["broken", "set"]),
+        "Mean AUC of the models": 100
+        * real[real.kind == "model"].groupby(["set", "rows", "model"]).auc.mean(),
+        "Faults caught, with the column named (%)": 100
+        * pd.concat([caught, caught.mean().to_frame("mean").T]),
+        "Verdicts (%)": 100 * real[real.kind == "verdict"].groupby("set").apply(_table_verdicts),
+    }
+
+
+def _table_verdicts(rows: pd.DataFrame) -> pd.Series:
+    short = rows.truth < rows.minimum
+    return pd.Series(
+        {
+            "check_data": (rows.verdict == "check_data").mean(),
+            "decisive": rows.verdict.isin(["suitable", "unsuitable"]).mean(),
+            "short_after_suitable": short[rows.verdict == "suitable"].mean(),
+            "met_after_unsuitable": (~short)[rows.verdict == "unsuitable"].mean(),
+            "oss_passes": (rows.oss >= _LOWEST_TRUSTED_OSS).mean(),
+            "short_after_oss": short[rows.oss >= _LOWEST_TRUSTED_OSS].mean(),
+        }
+    )

@@ -1,0 +1,100 @@
+"""Estimates from anyone's predictions file."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fedgauge.errors import InputError
+from fedgauge.estimators.images import published
+from fedgauge.estimators.images.agreement import agreement_counts
+from fedgauge.estimators.images.auto import auto_estimates
+from fedgauge.estimators.images.committee import Committee
+from fedgauge.estimators.images.metrics import measure
+from fedgauge.estimators.images.outputs import MOST_CHECKPOINTS
+from fedgauge.estimators.images.priors import Prior, parse_prior
+from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
+from fedgauge.estimators.results import GLOBAL, results_table
+from fedgauge.inputs.npz import whole_numbers
+from fedgauge.inputs.predictions import Predictions, read_predictions
+from fedgauge.records import FloatArray
+
+_FEW_CASES = 30
+
+
+def agreement_matrix(preds: ArrayLike) -> FloatArray:
+    """The share of cases on which each pair of checkpoints predicts the same class.
+
+    `preds` holds whole numbers, in shape (checkpoints, cases).
+
+    >>> agreement_matrix([[0, 1, 2, 2], [0, 1, 1, 2]]).tolist()
+    [[1.0, 0.75], [0.75, 1.0]]
+    """
+    try:
+        array = np.asarray(preds)
+    except ValueError:
+        raise InputError("preds: every checkpoint needs the same number of cases.") from None
+    if array.ndim != 2 or 0 in array.shape:
+        raise InputError(f"preds has shape {array.shape}, but needs (checkpoints, cases).")
+    array = whole_numbers(array, "preds", "agreement_matrix", least=None)
+    return agreement_counts(array) / array.shape[1]
+
+
+def estimate(
+    predictions: str | PathLike[str] | Mapping[str, Any], *, class_prior: Prior | None = None
+) -> pd.DataFrame:
+    """Run every estimator on a predictions file, or on a mapping of its arrays.
+
+    `class_prior` is the target's class mix: shares in class order, or a mapping from class names.
+    Returns the results table of docs/results.md. `ood_labels` fill in `truth` and nothing else.
+    """
+    given = read_predictions(predictions)
+    prior, target = parse_prior(class_prior, given.class_names), given.ood_outputs
+    references, judged = references_of(given), given.lineage.judged()
+    rows, _ = auto_estimates(committee_of(given), target, judged, given.class_names, prior)
+    agreement = published.site_agreement(target)
+    rows += [
+        r for r, _ in published.agreement_estimates(references, given.lineage, agreement, target.n)
+    ]
+    for reference in references:
+        rows += published.baseline_estimates(reference, target, prior)
+    truth: dict[str, dict[str, float]] = {model: {} for model in judged}
+    if given.ood_labels is not None:
+        truth = {
+            m: measure(target, i, given.ood_labels, given.class_names) for m, i in judged.items()
+        }
+    few = f"only {target.n} cases" if target.n < _FEW_CASES else ""
+    shared = {"site": given.name, "n": target.n, "simulated": False}
+    return results_table(
+        dict(row.noting(few)) | shared | {"truth": truth[row.model].get(row.metric)}
+        for row in sorted(
+            rows, key=lambda row: judged[row.model] if row.model != GLOBAL else np.inf
+        )
+    )
+
+
+def committee_of(given: Predictions) -> Committee:
+    members = given.lineage.committee(MOST_CHECKPOINTS)
+    return Committee.from_cases(given.id_outputs, given.id_labels, members, given.lineage.judged())
+
+
+def references_of(given: Predictions) -> list[Reference]:
+    """Each client is judged on its own validation cases, where the file says whose they are."""
+    judged, references = given.lineage.judged(), []
+    owned = [model for model in judged if given.id_client is not None and model != GLOBAL]
+    panels = [([model], np.flatnonzero(given.id_client == int(model))) for model in owned]
+    if rest := [model for model in judged if model not in owned]:
+        panels.append((rest, np.arange(given.id_outputs.n)))
+    for models, rows in panels:
+        outputs, labels = given.id_outputs.cases(rows), given.id_labels[rows]
+        counts = SourceCounts.of(outputs, labels, {model: judged[model] for model in models})
+        for model in models:
+            scores = []
+            if outputs.has_logits:
+                scaled = outputs.logits(judged[model]) / counts.temperature(model)
+                scores.append(SourceScores.of(scaled, labels, min_cell=1))
+            references.append(Reference.of(model, judged[model], counts, scores))
+    return references

@@ -1,0 +1,27 @@
+"""The command's entry point."""
+
+import logging
+from typing import Any
+
+import click
+
+from fedgauge import __version__
+from fedgauge.cli import assessing
+from fedgauge.cli.failure import plain_errors
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with plain_errors():
+            return super().invoke(ctx)
+
+
+@click.group("fedgauge", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="fedgauge")
+def main() -> None:
+    """Estimate how a federated model does at a site that has no labels."""
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+
+
+for command in (*assessing.COMMANDS,):
+    main.add_command(command)

@@ -1,0 +1,18 @@
+"""Kedro datasets over the stored formats. conf/base/catalog.yml names them."""
+
+from fedgauge.datasets.models import CheckpointsDataset, ReleaseDataset
+from fedgauge.datasets.reports import EstimatesDataset, FiguresDataset, TableDataset, TablesDataset
+from fedgauge.datasets.sites import PredictionCachesDataset, SiteStoresDataset
+from fedgauge.datasets.stages import StageDataset
+
+__all__ = [
+    "CheckpointsDataset",
+    "EstimatesDataset",
+    "FiguresDataset",
+    "PredictionCachesDataset",
+    "ReleaseDataset",
+    "SiteStoresDataset",
+    "StageDataset",
+    "TableDataset",
+    "TablesDataset",
+]

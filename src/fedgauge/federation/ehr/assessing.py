@@ -1,0 +1,89 @@
+"""The assessment stage for tables: learn from labelled outside sites, release, and run `auto`."""
+
+import math
+
+import numpy as np
+
+from fedgauge.estimators.tables.lessons import Federation
+from fedgauge.estimators.tables.metrics import METRICS
+from fedgauge.federation.carding import common_card
+from fedgauge.federation.ehr.bagging import whole_forest
+from fedgauge.federation.ehr.training import Trained, scorable_sites
+from fedgauge.federation.task import Task
+from fedgauge.federation.wire import Parcel
+from fedgauge.inputs.schema import TableSchema
+from fedgauge.models.encoder import encoder_of
+from fedgauge.records import Json
+from fedgauge.release.card import Card, parse_minimum
+from fedgauge.release.tables import TableSource, write_table_release
+from fedgauge.store.checkpoints import Checkpoint
+
+
+def assessment(task: Task) -> Json:
+    trained, layout = Trained(**task.given["federated_training"]["trained"]), task.layout
+    schema, source = TableSchema(**task.given["data_prep"]["schema"]), _source(task, trained)
+    model = whole_forest(layout.checkpoints.checked(trained.checkpoint), trained.base_score)
+    encoder = encoder_of(layout.autoencoder.checked(Checkpoint(**task.given["ofa"]["encoder"])))
+    write_table_release(layout.release, _card(task, schema, source), schema, source, model, encoder)
+
+    from_all = source.lessons_for(None)
+
+    def request(site: str) -> Parcel:
+        return Parcel(
+            trained.request(
+                lessons=source.lessons_for(site) if site in source.evidence else from_all
+            )
+        )
+
+    replies = task.sites.ask_outside("assess", task.roster.outside, request)
+    return {
+        "estimates": [
+            row
+            for site, reply in replies.items()
+            for row in task.site_rows(site, reply["estimates"])
+        ]
+    }
+
+
+def _source(task: Task, trained: Trained) -> TableSource:
+    training, ofa = task.given["federated_training"], task.given["ofa"]
+    measured, federation = scorable_sites(training, task.study.ofa), task.roster.federation
+    request = Parcel(trained.request(centre=trained.centre))
+    replies = task.sites.ask(
+        "evaluate", "teach", [*federation, *measured], request, least=task.least
+    )
+    covariance, at_centre = trained.calibration.covariance, np.ones(2)
+    at_centre[1] = (trained.centre - trained.calibration.intercept) / trained.calibration.slope
+    return TableSource(
+        missing=task.study.ehr.missing,
+        calibration=trained.calibration,
+        threshold=trained.threshold,
+        gain={row["column"]: row["gain"] for row in training["importance"]},
+        validation=trained.source,
+        federation_auc=trained.federation_auc,
+        federation=Federation(
+            moments=np.sum(
+                [replies[site]["moments"] for site in federation if site in replies], axis=0
+            ),
+            centre=trained.centre,
+            auc_error=trained.auc_error,
+            level_error=math.sqrt(at_centre @ covariance @ at_centre),
+            slope_error=min(math.sqrt(covariance[1, 1]) / trained.calibration.slope, 1.0),
+        ),
+        profiles=list(ofa["profiles"].values()),
+        evidence={site: replies[site]["evidence"] for site in measured if site in replies},
+        measured=measured,
+        points=ofa["points"],
+    )
+
+
+def _card(task: Task, schema: TableSchema, source: TableSource) -> Card:
+    settings, rows = task.study.ehr, task.given["federated_training"]["performance"]
+    tested = {row["site"]: {m: row[m] for m in METRICS} for row in rows if row["rows"] == "test"}
+    return Card(
+        task=f'predict "{schema.outcome.column}" from {len(schema.columns)} columns of a patient\'s record',
+        model=f"XGBoost, federated for {settings.rounds} rounds; trees of depth {settings.max_depth}, loss {settings.loss}",
+        minimum=parse_minimum(settings.minimum, METRICS[:-1]),
+        threshold=source.threshold,
+        **common_card(task, tested | source.measured),
+    )

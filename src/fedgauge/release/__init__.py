@@ -1,0 +1,1 @@
+"""The release format, the data checks, and assessing a site with them."""

@@ -1,0 +1,91 @@
+"""A release on disk: a folder of plain files, and a manifest with their checksums."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from fedgauge import __version__
+from fedgauge.errors import InputError
+from fedgauge.records import Record, fingerprint
+from fedgauge.release.card import Card
+from fedgauge.store.files import atomic_folder, checksum, damaged, read_json, write_json
+
+MANIFEST, CARD, SCHEMA, SOURCE = "manifest.json", "card.json", "schema.json", "source.json"
+R = TypeVar("R", bound=Record)
+
+
+class Manifest(Record):
+    track: str
+    made_by: str
+    files: dict[str, str]  # each file's SHA-256
+
+
+@contextmanager
+def writing_release(path: Path, card: Card, schema: Record, source: Record) -> Iterator[Path]:
+    """Yield a folder for the model's files. It becomes the release once it is sealed."""
+    with atomic_folder(path) as folder:
+        yield folder
+        write_json(folder / CARD, dict(card))
+        write_json(folder / SCHEMA, dict(schema))
+        write_json(folder / SOURCE, dict(source), indent=None)
+        (folder / "MODEL_CARD.md").write_bytes(card.markdown().encode())
+        files = {
+            f.relative_to(folder).as_posix(): checksum(f)
+            for f in sorted(folder.rglob("*"))
+            if f.is_file()
+        }
+        manifest = Manifest(track=card.track, made_by=f"fedgauge {__version__}", files=files)
+        write_json(folder / MANIFEST, dict(manifest))
+
+
+@dataclass(frozen=True)
+class Release:
+    """A release whose every file has matched its checksum. Opening one runs no code from it."""
+
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, path: Path) -> "Release":
+        if not (path / MANIFEST).is_file():
+            problem = f"holds no {MANIFEST}" if path.is_dir() else "no such folder"
+            raise InputError(
+                f"{path}: {problem}. Give the release folder that the federation sent you; a run "
+                "writes it to OUT/06_models/TRACK/release."
+            )
+        release = cls(path, _parsed(Manifest, path / MANIFEST))
+        for name, expected in release.manifest.files.items():
+            file = path / name
+            if ".." in Path(name).parts or Path(name).is_absolute() or not file.is_file():
+                raise damaged(file, "the release's manifest lists it, and it is not there")
+            if checksum(file) != expected:
+                raise damaged(file, "it does not match its checksum in the release's manifest")
+        return release
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.manifest.files)[:12]
+
+    @property
+    def card(self) -> Card:
+        return self.read(Card, CARD)
+
+    def file(self, name: str) -> Path:
+        if name not in self.manifest.files:
+            raise damaged(self.path / MANIFEST, f"it does not list {name}")
+        return self.path / name
+
+    def read(self, kind: type[R], name: str) -> R:
+        return _parsed(kind, self.file(name))
+
+
+def _parsed(kind: type[R], path: Path) -> R:
+    try:
+        return kind.model_validate(read_json(path))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None

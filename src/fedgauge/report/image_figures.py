@@ -1,0 +1,161 @@
+"""Figures of the images track."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import special
+
+from fedgauge.estimators.images.fedagree import STRATEGIES, choose_pool
+from fedgauge.estimators.images.published import agreements_at
+from fedgauge.estimators.images.source import Reference
+from fedgauge.estimators.results import GLOBAL
+from fedgauge.estimators.scales import probit
+from fedgauge.federation.images.training import Trained
+from fedgauge.report.drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    explain_emptiness,
+    literal,
+    panels,
+    training_curves,
+)
+from fedgauge.report.run import Run
+from fedgauge.report.scores import scored_rows
+from fedgauge.store.files import safe_name
+
+_MOST_SITES, _MOST_POINTS = 6, 3000
+
+
+def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
+    rows, answered = scored_rows(run, estimates), run.content("agreement_estimation")["agreement"]
+    sites = sorted(answered, key=lambda site: -(run.roster.sites[site].n or 0))[:_MOST_SITES]
+    drawn = {
+        "estimate_vs_truth": estimate_vs_truth(run, rows, sites),
+        "training_curves": training_curves(run),
+    }
+    return drawn | {
+        f"agreement_{safe_name(s)}": agreement_lines(run, rows[rows.site == s], s) for s in sites
+    }
+
+
+def estimate_vs_truth(run: Run, rows: pd.DataFrame, sites: list[str]) -> Figure:
+    count = max(len(sites), 1)
+    figure, axes = panels(
+        run, "Estimated accuracy at outside sites", 1, count, (4 + 4.2 * count, 5.2), sharey=True
+    )
+    names = list(rows.estimator.unique())
+    if not sites:
+        explain_emptiness(axes[0], "there is no outside site")
+    for one, site in zip(axes, sites, strict=False):
+        own = rows[rows.site == site].assign(place=lambda table: table.estimator.map(names.index))
+        clients, whole = own[own.model != GLOBAL], own[own.model == GLOBAL]
+        if clients.truth.notna().any():
+            one.axvspan(
+                clients.truth.min(),
+                clients.truth.max(),
+                color=GREY,
+                alpha=0.18,
+                label="Truth, clients",
+            )
+            one.axvline(whole.truth.mean(), color="black", linewidth=1.2, label="Truth, global")
+        one.scatter(
+            clients.estimate, clients.place + 0.14, s=14, color=GREY, label="Estimate, clients"
+        )
+        one.hlines(
+            whole.place - 0.14, whole.low, whole.high, color=BLUE, linewidth=2, label="90% interval"
+        )
+        one.scatter(
+            whole.estimate,
+            whole.place - 0.14,
+            s=34,
+            marker="D",
+            color=BLUE,
+            label="Estimate, global",
+        )
+        one.set(title=literal(site), xlabel="Accuracy", yticks=range(len(names)), yticklabels=names)
+        one.set_ylim(len(names) - 0.5, -0.7)
+        one.grid(axis="y", alpha=0.25)
+    if sites:
+        figure.legend(
+            *axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False
+        )
+    return figure
+
+
+def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
+    """FedAgree's Fig. 1: each strategy's pairs and line, for the first client."""
+    training, n = run.content("federated_training"), run.roster.sites[site].n or 1
+    reference, lineage = (
+        Reference(**training["references"][0]),
+        Trained(**training["trained"]).lineage,
+    )
+    agreements = agreements_at(
+        reference, np.array(run.content("agreement_estimation")["agreement"][site]), n
+    )
+    lines = {
+        row["estimator"]: row
+        for row in run.rows("lines")
+        if (row["site"], row["model"]) == (site, reference.model)
+    }
+    own = rows[rows.model == reference.model].set_index("estimator")
+    title = f"Agreement on the line at {literal(site)}, for client {reference.model}"
+    figure, axes = panels(run, title, 2, 3, (12, 7.4), sharex=True, sharey=True)
+    for one, name in zip(axes, STRATEGIES, strict=True):
+        pairs = choose_pool(name, lineage, reference.index, agreements).pairs
+        x, y, line = (
+            agreements.z_id[pairs],
+            agreements.z_ood[pairs],
+            lines.get(name, {"problem": "no client"}),
+        )
+        one.set_title(name)
+        if line["problem"]:
+            explain_emptiness(one, f"No line: {line['problem']}")
+            continue
+        step = len(x) // _MOST_POINTS + 1
+        one.scatter(
+            x[::step],
+            y[::step],
+            s=9,
+            color=BLUE,
+            alpha=0.4,
+            linewidths=0,
+            label="Pair of checkpoints",
+        )
+        one.axline((x.mean(), y.mean()), slope=line["slope"], color="black", linewidth=1)
+        marks = [
+            ("Truth", own.truth[name], "o", "black"),
+            ("Estimate", own.estimate[name], "X", ORANGE),
+        ]
+        marks += [("atc", own.estimate["atc"], "^", GREEN), ("ac", own.estimate["ac"], "s", GREY)]
+        for label, value, marker, colour in marks:
+            one.scatter(
+                agreements.z_accuracy[reference.index],
+                probit(value, n),
+                s=60,
+                marker=marker,
+                color=colour,
+                edgecolors="white",
+                label=label,
+            )
+        one.set_title(f"{name}: {line['points']} pairs, R² {line['r2']:.2f}")
+    _percent_ticks(axes[-1])
+    figure.supxlabel(
+        "Agreement or accuracy on validation cases (%, probit scale)", fontsize="medium"
+    )
+    figure.supylabel("The same at the outside site (%, probit scale)", fontsize="medium")
+    if axes[-1].get_legend_handles_labels()[0]:
+        figure.legend(
+            *axes[-1].get_legend_handles_labels(), loc="outside right center", frameon=False
+        )
+    return figure
+
+
+def _percent_ticks(axes: Axes) -> None:
+    percent = np.array([1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 85, 90, 95, 98, 99, 99.8])
+    places = special.ndtri(percent / 100)
+    for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
+        inside = (low <= places) & (places <= high)
+        axis.set_ticks(places[inside], [f"{value:g}" for value in percent[inside]])
