@@ -7,7 +7,7 @@ import numpy as np
 
 import fedgauge
 from benchmarks.image_sets import ImageSet
-from benchmarks.refit import Constants
+from benchmarks.refit import Constants, classes_only
 from fedgauge.api.predictions import committee_of
 from fedgauge.estimators.images import constants
 from fedgauge.estimators.images.auto import auto_estimates
@@ -36,10 +36,7 @@ def measure_set(found: ImageSet, fitted: Constants | None) -> list[dict]:
         results = fedgauge.estimate(arrays)
         truth = results.groupby(["model", "metric"]).truth.first()
         rows = results.assign(kind="estimate", prior="none").to_dict("records")
-        hard = {
-            f"{side}_preds": arrays.pop(f"{side}_logits").argmax(axis=2) for side in ("id", "ood")
-        }
-        votes = fedgauge.estimate(arrays | hard).query("estimator == 'auto'")
+        votes = fedgauge.estimate(classes_only(arrays)).query("estimator == 'auto'")
         rows += votes.assign(kind="votes", prior="none").to_dict("records")
         for prior, shares in list(found.priors(labels, len(names)).items())[1:]:
             for row in auto_estimates(committee, target, judged, names, shares)[0]:

@@ -23,12 +23,18 @@ Constants = tuple[tuple[float, ...], dict[str, tuple[float, ...]]]
 _GATE_START, _GATE_PULL = np.array([0, 2, 0.3]), 0.06
 # Without a prior each side aims beyond 95%, since those errors have long tails and a fit covers
 # its own sets better than new ones.
-_QUANTILES = {"free": 0.98, "prior": 0.95}
+_QUANTILES = {"free": 0.98, "prior": 0.945}
 _WIDTHS_START, _WIDTHS_PULL = np.array([0.02, 0.1, 0.3, 0.5]), 2e-4
 
 
-def _rows(found: ImageSet) -> list[dict]:
-    given, rows = read_predictions(found.path), []
+def classes_only(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    hard = {f"{side}_preds": arrays[f"{side}_logits"].argmax(axis=2) for side in ("id", "ood")}
+    return hard | {key: array for key, array in arrays.items() if not key.endswith("_logits")}
+
+
+def _rows(found: ImageSet, logits: bool) -> list[dict]:
+    arrays = dict(np.load(found.path))
+    given, rows = read_predictions(arrays if logits else classes_only(arrays)), []
     committee, target, names = committee_of(given), given.ood_outputs, given.class_names
     opinion = Opinion.of(target, committee.members)
     for prior, shares in found.priors(given.ood_labels, len(names)).items():
@@ -38,7 +44,13 @@ def _rows(found: ImageSet) -> list[dict]:
             for metric, c in judge(
                 committee, shift, target, model, index, names
             ).candidates.items():
-                about = {"group": found.group, "run": found.run, "set": found.name, "prior": prior}
+                about = {
+                    "group": found.group,
+                    "run": found.run,
+                    "set": found.name,
+                    "prior": prior,
+                    "mode": blend.mode(shares is not None, logits),
+                }
                 rows.append(
                     about | {"family": family_of(metric), "truth": truth[metric]} | asdict(c)
                 )
@@ -47,10 +59,14 @@ def _rows(found: ImageSet) -> list[dict]:
 
 def candidates_table() -> pd.DataFrame:
     """A row for each set, prior, model and metric. Every set weighs the same."""
-    parts = joblib.Parallel(-1)(map(joblib.delayed(_rows), image_sets(PUBLIC, DEVELOPMENT)))
+    parts = joblib.Parallel(-1)(
+        joblib.delayed(_rows)(found, logits)
+        for found in image_sets(PUBLIC, DEVELOPMENT)
+        for logits in (True, False)
+    )
     table = pd.DataFrame([row for part in parts for row in part]).dropna(subset=["truth", "plain"])
     return table.assign(
-        weight=1 / table.groupby(["set", "prior", "family"]).truth.transform("size")
+        weight=1 / table.groupby(["set", "mode", "prior", "family"]).truth.transform("size")
     )
 
 
@@ -59,15 +75,18 @@ def as_candidates(table: pd.DataFrame) -> blend.Candidates:
 
 
 def fit(table: pd.DataFrame) -> Constants:
-    gate, widths = _fit_gate(table[(table.family == "accuracy") & (table.prior == "none")]), {}
-    modes = np.where(table.prior == "none", "free", "prior")
-    for (family, mode), rows in table.groupby(["family", modes]):
+    gate, widths = _fit_gate(table[(table.family == "accuracy") & (table["mode"] == "free")]), {}
+    for (family, mode), rows in table.groupby(["family", "mode"]):
         for name, side in (("low", -1), ("high", 1)):
-            widths[f"{family}.{mode}.{name}"] = _fit_widths(rows, gate, side, _QUANTILES[mode])
-    for key in [key for key in widths if key.startswith("auc")]:
-        # Only one run has two classes, which is too few: AUC is allowed no less than accuracy.
-        pairs = zip(widths[key], widths[key.replace("auc", "accuracy")], strict=True)
-        widths[key] = tuple(map(max, pairs))
+            widths[f"{family}.{mode}.{name}"] = _fit_widths(
+                rows, gate, side, _QUANTILES[mode.removesuffix("_votes")]
+            )
+    for key in [key for key in widths if key.startswith("accuracy") and "votes" not in key]:
+        # Only one run has two classes, which is too few: AUC is allowed twice accuracy's, or more.
+        own = key.replace("accuracy", "auc")
+        widths[own] = tuple(
+            max(2 * a, b) for a, b in zip(widths[key], widths.get(own, widths[key]), strict=True)
+        )
     return gate, widths
 
 

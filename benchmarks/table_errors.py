@@ -39,8 +39,8 @@ def measure_run(cached: TableRun) -> list[dict]:
     rows += model_comparison(run, site_performance(run)).assign(kind="model").to_dict("records")
     oss = stored[stored.estimator == "ofa"].set_index("site").oss
     rng = np.random.default_rng(derive_seed(cached.table, cached.seed))
-    faulty = set(rng.permutation(list(source.evidence))[:_FAULTY_SITES])
-    for site in source.evidence:
+    faulty = set(rng.permutation(list(source.measured))[:_FAULTY_SITES])
+    for site in source.measured:
         store, lessons = layout.sites[site], source.lessons_for(site)
         arrays, log_odds = store.prepared()[0], source.calibration.log_odds(store.cache["global"])
         patients = patients_of(schema, arrays["features"], log_odds, source.threshold, lessons)

@@ -18,7 +18,7 @@ from fedgauge.store.stages import Stage
 
 IST, DEALT = ("ist_hospital", "ist_country"), "ist_dealt_at_random"
 SEEDS = range(10)
-_STAGES = ("schema", "training", "auto", "ofa", "baselines", "pooled")
+_STAGES = ("schema", "training", "ofa", "baselines", "pooled")
 
 
 @dataclass(frozen=True)
@@ -55,16 +55,16 @@ class TableRun:
         ofa, baselines = (
             run_stage(name, "ehr", study, schema, training) for name in ("ofa", "baselines")
         )
-        auto = run_stage("assessment", "ehr", study, schema, training, ofa)
         pooled = train_pooled(study, schema, training, baselines)
-        for name, stage in zip(
-            _STAGES, (schema, training, auto, ofa, baselines, pooled), strict=True
-        ):
+        for name, stage in zip(_STAGES, (schema, training, ofa, baselines, pooled), strict=True):
             stage.write(self.out / f"{name}.json")
 
     def load(self) -> Run:
+        """The cached run, with `auto` learnt anew from its cached predictions."""
         self.build()
-        return Run(self.study, [Stage.read(self.out / f"{name}.json") for name in _STAGES])
+        schema, training, ofa, *others = (Stage.read(self.out / f"{name}.json") for name in _STAGES)
+        auto = run_stage("assessment", "ehr", self.study, schema, training, ofa)
+        return Run(self.study, [schema, training, auto, ofa, *others])
 
 
 def table_runs(*tables: str) -> list[TableRun]:

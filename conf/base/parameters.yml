@@ -90,7 +90,6 @@ runtime:
   kind: local             # deployed: on a Flower SuperLink; see docs/coordinator.md
   superlink: 127.0.0.1:8000
   root_certificates: null # the authority that signed the SuperLink's certificate; null: a public one
-  sites: null             # deployed: wait for this many nodes before data_prep; null: all registered
   workers: 0              # local processes for networks; 0: one for each core, up to 8
   min_sites: null         # go on while this many federation sites answer; null: all must
   timeout: 3600.0         # seconds that a site may take to answer one message

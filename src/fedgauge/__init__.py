@@ -11,16 +11,28 @@ from fedgauge.errors import InputError
 if TYPE_CHECKING:
     from fedgauge.api.assessment import Assessment, assess
     from fedgauge.api.predictions import agreement_matrix, estimate
+    from fedgauge.federation.keeping import KeepCheckpoints, write_predictions
 
 __version__ = "0.1.0"
-__all__ = ["Assessment", "InputError", "__version__", "agreement_matrix", "assess", "estimate"]
+__all__ = [
+    "Assessment",
+    "InputError",
+    "KeepCheckpoints",
+    "__version__",
+    "agreement_matrix",
+    "assess",
+    "estimate",
+    "write_predictions",
+]
 
 # Loaded on first use, so that `fedgauge --help` imports no numerical library.
 _HOMES = {
-    "agreement_matrix": "predictions",
-    "estimate": "predictions",
-    "assess": "assessment",
-    "Assessment": "assessment",
+    "Assessment": "api.assessment",
+    "KeepCheckpoints": "federation.keeping",
+    "agreement_matrix": "api.predictions",
+    "assess": "api.assessment",
+    "estimate": "api.predictions",
+    "write_predictions": "federation.keeping",
 }
 
 offline.switch_off_calls_home()
@@ -29,4 +41,4 @@ offline.switch_off_calls_home()
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fedgauge' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"fedgauge.api.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"fedgauge.{_HOMES[name]}"), name)

@@ -1,6 +1,7 @@
 """A study's parameters. conf/base/parameters.yml explains each one."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -109,7 +110,6 @@ class Runtime(Group):
     kind: Literal["local", "deployed"] = "local"
     superlink: str = "127.0.0.1:8000"
     root_certificates: str | None = None
-    sites: Count | None = None
     workers: Annotated[int, Field(ge=0)] = 0
     min_sites: Count | None = None
     timeout: Positive = 3600.0
@@ -166,6 +166,23 @@ class Study(Group):
     def data_path(self, track: Track) -> str | None:
         """The user's data for a track; None stands for the built-in data."""
         return self.table if track == "ehr" else self.image_data
+
+    @property
+    def only_track(self) -> Track | None:
+        """The track to run, if the study has data for just one."""
+        own = [track for track in TRACKS if self.data_path(track) is not None]
+        return own[0] if len(own) == 1 else None
+
+    @property
+    def tracks(self) -> tuple[Track, ...]:
+        return (self.only_track,) if self.only_track else TRACKS
+
+    def rooted(self, project: Path) -> Self:
+        """Relative paths start at the project's folder, as the catalog's do."""
+        paths = {name: getattr(self, name) for name in ("out", "table", "image_data")}
+        return self.model_copy(
+            update={k: str(project / Path(v).expanduser()) for k, v in paths.items() if v}
+        )
 
     def is_simulated(self, track: Track) -> bool:
         return self.simulated or (

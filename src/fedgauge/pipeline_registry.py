@@ -1,6 +1,6 @@
 """The project's pipelines: a stage for both tracks, or a track through every stage."""
 
-from kedro.pipeline import Pipeline
+from kedro.pipeline import Node, Pipeline
 
 from fedgauge.parameters import TRACKS
 from fedgauge.pipelines import data_prep, estimation, reporting, training
@@ -8,7 +8,7 @@ from fedgauge.pipelines.stages import STUDY
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    nodes = {
+    nodes: dict[str, dict[str, list[Node]]] = {
         "data_prep": {track: data_prep.nodes(track) for track in TRACKS},
         "federated_training": {track: training.nodes(track) for track in TRACKS},
         "agreement_estimation": {"images": estimation.agreement_nodes()},

@@ -1,14 +1,38 @@
-"""`kedro run`, unchanged but for ending on our message in place of a traceback."""
+"""`kedro run`, which here ends on our message in place of a traceback, and picks a study's track."""
 
 import copy
+from pathlib import Path
+from typing import Any
 
 import click
 from kedro.framework.cli import project
 
 from fedgauge.cli.failure import plain_errors
 
-assert project.run.callback is not None
-run = copy.copy(project.run)
-run.callback = plain_errors()(project.run.callback)
 
+def _run(**options: Any) -> Any:
+    """With data for only one track and no pipeline named, only that track runs."""
+    from fedgauge.pipelines.config import load_study
+
+    assert project.run.callback is not None
+    with plain_errors():
+        root = Path(click.get_current_context().obj.project_path)
+        study = load_study(root, options["env"], options["params"], options["conf_source"])
+        if not any(options.get(name) for name in _CHOICES) and study.only_track:
+            options["pipelines"] = [study.only_track]
+        return project.run.callback(**options)
+
+
+_CHOICES = (
+    "pipeline",
+    "pipelines",
+    "namespaces",
+    "node_names",
+    "from_nodes",
+    "to_nodes",
+    "from_inputs",
+    "to_outputs",
+)
+run = copy.copy(project.run)
+run.callback = _run
 cli = click.Group("fedgauge", commands={"run": run})

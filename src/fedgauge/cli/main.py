@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fedgauge import __version__
-from fedgauge.cli import assessing
+from fedgauge.cli import assessing, deploying, projects
 from fedgauge.cli.failure import plain_errors
 
 
@@ -23,5 +23,5 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
 
 
-for command in (*assessing.COMMANDS,):
+for command in (*assessing.COMMANDS, *projects.COMMANDS, *deploying.COMMANDS):
     main.add_command(command)

@@ -13,7 +13,9 @@ from fedgauge.records import FloatArray
 CLOSEST_GAP = 0.02
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 2001)) ** 2  # finer near 0 and 1
 _GRID, _WIDTHS = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
-_BADLY_WRONG = 0.1  # the chance, before any label, that the label-free estimate says nothing
+# Before any label: the chance that the model is broken at this site, and how far that lowers a
+# metric; and the chance that the label-free estimate says nothing at all.
+_BROKEN, _DROP, _DROP_SD, _USELESS = 0.1, 0.17, 0.08, 0.02
 _CONFLICT = 1.5  # standard errors between the two, beyond which the labels' own interval is kept
 _MOST_GAIN = 2.5  # a small sample can flatter the predictions, so limit what they are worth
 
@@ -31,10 +33,14 @@ def audited(free: Estimate, labelled: Reading, on_sample: Reading, on_all: Readi
     here = labelled.size * gain / (1 - m / n) if m < n else math.inf
     future = 1 / (1 / here + 1 / (labelled.size * n / m))
     estimate, low, high = _posterior(free.estimate, free.low, free.high, value, here)
+    conflict = _conflict(free.estimate, free.low, free.high, value, here)
+    doubt = (
+        min(conflict / _CONFLICT, 1) ** 4
+    )  # labels that agree must not widen the future interval
     _, future_low, future_high = _posterior(
-        free.estimate, free.future_low, free.future_high, value, future
+        free.estimate, free.future_low, free.future_high, value, future, doubt
     )
-    contradicted = _conflict(free.estimate, free.low, free.high, value, here) > 2 * _CONFLICT
+    contradicted = conflict > 2 * _CONFLICT
     figures = {"estimate": estimate, "low": low, "high": high, "n_labelled": m}
     figures |= {"future_low": min(future_low, estimate), "future_high": max(future_high, estimate)}
     row = free.model_copy(update=figures | {"note": ""} if math.isnan(free.estimate) else figures)
@@ -63,7 +69,7 @@ def _spread(centre: float, low: float, high: float, at: FloatArray | float) -> F
 
 
 def _posterior(
-    centre: float, low: float, high: float, value: float, size: float
+    centre: float, low: float, high: float, value: float, size: float, doubt: float = 1
 ) -> tuple[float, float, float]:
     """The median and interval, given a share `value` seen in `size` cases."""
     if math.isinf(size):
@@ -75,7 +81,9 @@ def _posterior(
         return value, own_low, own_high
     sd = _spread(centre, low, high, _GRID)
     trusted = np.exp(-0.5 * ((_GRID - centre) / sd) ** 2) / sd * _WIDTHS
-    prior = (1 - _BADLY_WRONG) * trusted / trusted.sum() + _BADLY_WRONG * _WIDTHS
+    broken = np.exp(-0.5 * ((_GRID - centre + _DROP) / np.hypot(sd, _DROP_SD)) ** 2) * _WIDTHS
+    prior = (1 - _BROKEN - _USELESS) * trusted / trusted.sum()
+    prior += doubt * (_BROKEN * broken / broken.sum() + _USELESS * _WIDTHS)
     likelihood = hits * np.log(_GRID) + (size - hits) * np.log1p(-_GRID)
     mass = np.cumsum(prior * np.exp(likelihood - likelihood.max()))
     median, new_low, new_high = np.interp(tails, mass / mass[-1], _EDGES[1:])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from flwr.app import Context, Message, RecordDict
+from flwr.app import Context, Message, RecordDict, UserConfig
 from flwr.clientapp import ClientApp
 
 from fedgauge.errors import InputError, PrivateInputError
@@ -26,8 +26,13 @@ def answer(message: Message, context: Context) -> Message:
     config = context.node_config
     request = Parcel.of(message.content)
     local = bool(config.get("local"))
+    track, sender = request["track"], ""
     try:
-        reply = _run_step(request, context)
+        reply = Parcel({"absent": True})
+        if track in TRACKS and track in config:
+            store = SiteStore(Path(str(config[track])))
+            sender = store.card.name
+            reply = _run_step(request, store, config)
     except InputError as error:
         private = isinstance(error, PrivateInputError) and not local
         if private:
@@ -38,7 +43,7 @@ def answer(message: Message, context: Context) -> Message:
             raise
         logger.exception("A step failed")  # a library's message may quote a patient's data
         reply = Parcel({"error": f"it failed with {type(error).__name__}; its own log says why"})
-    content = reply.content()
+    content = Parcel(reply.body, reply.arrays, sender).content()
     if "log" in config:
         _log_sent(Path(str(config["log"])), request, reply, content)
     return Message(content, reply_to=message)
@@ -48,12 +53,9 @@ for register in (app.query, app.train, app.evaluate):
     register()(answer)
 
 
-def _run_step(request: Parcel, context: Context) -> Parcel:
-    config, track, step = context.node_config, request["track"], request["step"]
-    if track not in TRACKS or track not in config:
-        return Parcel({"absent": True})
+def _run_step(request: Parcel, store: SiteStore, config: UserConfig) -> Parcel:
+    track, step = request["track"], request["step"]
     study = Study.parse(request["study"])
-    store = SiteStore(Path(str(config[track])))
     node = Node(store, study, max(study.min_cell, int(config.get("min-cell", 1))), request["key"])
     network = study.images.network
     allowed = config.get("local") or network == config.get("network")

@@ -12,7 +12,8 @@ from fedgauge.inputs.digits import digit_sites
 from fedgauge.inputs.image_sets import ImageSet, read_image_sites
 from fedgauge.inputs.outcomes import Outcome
 from fedgauge.inputs.pixels import ArrayImages, FileImages, ImageSource
-from fedgauge.inputs.splits import UNLABELLED, deal, resample_classes
+from fedgauge.inputs.publishers import read_published
+from fedgauge.inputs.splits import UNLABELLED, deal
 from fedgauge.inputs.tables import Table, by_site, read_table_sites, table_from_frame
 from fedgauge.parameters import Study
 from fedgauge.records import derive_seed
@@ -48,11 +49,15 @@ def deal_images(study: Study) -> Dealt:
     if study.image_data is None:
         sites, federation = digit_sites(), ["mnist"]
     else:
-        sites = read_image_sites(Path(study.image_data))
+        path = Path(study.image_data)
+        sites = (
+            read_published(study.image_layout, path)
+            if study.image_layout
+            else read_image_sites(path)
+        )
         labelled = {n: _Candidate(int((s.labels != UNLABELLED).sum())) for n, s in sites.items()}
         federation = choose_federation(labelled, study)
     clients = {name: sites.pop(name) for name in federation}
-    labels = np.concatenate([client.labels for client in clients.values()])
     wanted = settings.clients
     if wanted == "auto":
         wanted = _DEFAULT_CLIENTS if len(clients) == 1 or settings.label_skew else "sites"
@@ -64,8 +69,6 @@ def deal_images(study: Study) -> Dealt:
         )
     for name in clients.keys() & sites.keys():
         raise InputError(f'The outside site "{name}" has the name of a dealt client. Rename it.')
-    if settings.resample_classes:
-        sites = {name: _resampled(name, site, labels, study.seed) for name, site in sites.items()}
     outside: Dealt = {name: (site, "outside") for name, site in sites.items()}
     return outside | {name: (client, "trainer") for name, client in clients.items()}
 
@@ -90,12 +93,3 @@ def _joined(sources: list[ImageSource]) -> ImageSource:
     if files:
         return FileImages([path for source in files for path in source.paths], files[0].fit)
     return ArrayImages(np.concatenate([s.array for s in sources if isinstance(s, ArrayImages)]))
-
-
-def _resampled(name: str, site: ImageSet, federation_labels: np.ndarray, seed: int) -> ImageSet:
-    known = federation_labels[federation_labels != UNLABELLED]
-    shares = np.bincount(known, minlength=len(site.class_names)) / len(known)
-    rows = resample_classes(site.labels, shares, derive_seed(seed, "resample", name))
-    if not len(rows):
-        raise InputError(f'images.resample_classes needs labels, and site "{name}" has none.')
-    return site.subset(rows)

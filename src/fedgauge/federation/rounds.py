@@ -66,10 +66,9 @@ def run_rounds(
         kept.append(
             folder.write(model, round=number, client=GLOBAL_CLIENT, run=run, missing=missing)
         )
-        logger.debug(
-            "%s round %d: %.1f s, %d bytes to the sites, %d bytes back",
-            *(step, number, time.monotonic() - began),
-            *(sites.bytes_sent - sent, sites.bytes_received - received),
+        sites.report(
+            f"{sites.track}: {step}, round {number} of {rounds}: {time.monotonic() - began:.1f} s, "
+            f"{sites.bytes_sent - sent:,} bytes to the sites, {sites.bytes_received - received:,} back"
         )
     return kept
 

@@ -1,5 +1,6 @@
 """The one call through which a pipeline's node reaches the sites."""
 
+import shutil
 import tempfile
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -15,7 +16,14 @@ class Runtime(ABC):
         """Run a task such as "ehr.federated_training", with `folder` as OUT."""
         jobs = folder.resolve() / ".jobs"
         jobs.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=jobs, ignore_cleanup_errors=True) as job:
+        prefix = task.partition(".")[0] + "-"
+        for orphan in jobs.glob(
+            f"{prefix}*"
+        ):  # a ServerApp that outlived its coordinator then stops
+            shutil.rmtree(orphan, ignore_errors=True)
+        with tempfile.TemporaryDirectory(
+            dir=jobs, prefix=prefix, ignore_cleanup_errors=True
+        ) as job:
             write_json(Path(job, REQUEST), {"task": task, **settings}, indent=None)
             self.run_server_app(Path(job))
             outcome = read_json(Path(job, RESULT))

@@ -1,7 +1,6 @@
 """The ServerApp. It runs one task, and reads and writes only the folder that it is given."""
 
 import importlib
-import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,10 +15,9 @@ from fedgauge.records import Json
 from fedgauge.store.files import read_json, write_json
 from fedgauge.store.layout import Layout
 
-logger = logging.getLogger(__name__)
 app = ServerApp()
 
-REQUEST, RESULT = "request.json", "result.json"
+REQUEST, PROGRESS, RESULT = "request.json", "progress.txt", "result.json"
 
 
 @app.main()
@@ -27,22 +25,29 @@ def main(grid: Grid, context: Context) -> None:
     """`job` is a folder inside OUT that holds the request and receives the result."""
     job = Path(str(context.run_config["job"]))
     try:
-        outcome = {"result": _run(grid, read_json(job / REQUEST), job.parent.parent)}
+        outcome = {"result": _run(grid, read_json(job / REQUEST), job)}
     except InputError as error:
         outcome = {"error": {"message": str(error)}}
-    write_json(job / RESULT, outcome, indent=None)
+    if job.exists():
+        write_json(job / RESULT, outcome, indent=None)
 
 
-def _run(grid: Grid, request: Json, out: Path) -> Json:
+def _run(grid: Grid, request: Json, job: Path) -> Json:
+    def report(line: str) -> None:
+        if not (job / REQUEST).exists():  # the coordinator died, and a rerun has taken over
+            raise InputError("This task was given up.")
+        if line:
+            with (job / PROGRESS).open("a", encoding="utf-8") as file:
+                file.write(f"{line}\n")
+
     track, name = request["task"].split(".")
     study, given = Study.parse(request["study"]), request["given"]
     tasks: dict[str, Callable[[Task], Json]]
     tasks = importlib.import_module(f"fedgauge.federation.{track}.tasks").TASKS
-    task = Task(Sites(grid, study, track), study, Layout(out, track), given)
-    if "data_prep" in given:
-        task.sites.key = task.roster.key
-        for site, hello in task.sites.greet().items():
-            if site in task.roster.sites and hello.digest != task.roster.sites[site].digest:
-                raise InputError(f'The data of site "{site}" have changed. Rerun data_prep.')
-    result = tasks[name](task)
-    return result | {"lost": task.sites.lost}
+    sites = Sites(grid, study, track, report)
+    task = Task(sites, study, Layout(job.parent.parent, track), given)
+    if "data_prep" not in given:
+        return tasks[name](task) | {"nodes": sites.nodes}
+    sites.key = task.roster.key
+    sites.recall(given["data_prep"]["nodes"])
+    return tasks[name](task) | {"lost": sites.lost}

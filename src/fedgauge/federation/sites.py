@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 Kind = Literal["query", "train", "evaluate"]
 Check = Callable[[Parcel], str | None]
 _NOT_FOR_SITES = {"out": True, "table": True, "image_data": True, "runtime": True}
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.5
 
 
 class Hello(Record):
@@ -37,17 +37,28 @@ class Hello(Record):
 
 
 class Sites:
-    def __init__(self, grid: Grid, study: Study, track: Track, key: str = "") -> None:
-        self.grid, self.study, self.track, self.key = grid, study, track, key
+    def __init__(
+        self, grid: Grid, study: Study, track: Track, report: Callable[[str], None]
+    ) -> None:
+        """`report` is told what is being waited for, and raises if the task is no longer wanted."""
+        self.grid, self.study, self.track, self.report = grid, study, track, report
+        self.key = ""
         self.lost: dict[str, str] = {}
         self.bytes_sent = self.bytes_received = 0
-        self._nodes: dict[str, int] = {}
+        self.nodes: dict[str, int] = {}
         self._settings = study.model_dump(exclude=_NOT_FOR_SITES)
+
+    def recall(self, nodes: Mapping[str, int]) -> None:
+        """Use the nodes of data_prep if they are all connected, which saves a greeting."""
+        if set(nodes.values()) <= set(self.grid.get_node_ids()):
+            self.nodes = dict(nodes)
+        else:
+            self.greet()
 
     def greet(self, details: bool = False) -> dict[str, Hello]:
         """Learn which node is which site. Nodes without data for this track are passed over."""
         nodes = {f"node {node}": node for node in self.grid.get_node_ids()}
-        self._nodes, found, named = nodes, {}, {}
+        self.nodes, found, named = nodes, {}, {}
         for label, reply in self._exchange("query", "hello", nodes, Parcel({"details": details})):
             if isinstance(reply, str):
                 logger.warning("%s did not introduce itself: %s", label, reply)
@@ -60,7 +71,7 @@ class Sites:
                         f'Two nodes call themselves "{hello.name}". Rename or stop one.'
                     )
                 found[hello.name], named[hello.name] = hello, nodes[label]
-        self._nodes = named
+        self.nodes = named
         return dict(sorted(found.items()))
 
     def ask(
@@ -78,12 +89,12 @@ class Sites:
         A site that is silent, or whose reply fails `check`, stops the run, unless `least` sites
         still answer well. Then it is noted in `lost`, and not asked again in this task.
         """
-        failed = {n: self.lost.get(n, "it is not connected") for n in names if n not in self._nodes}
+        failed = {n: self.lost.get(n, "it is not connected") for n in names if n not in self.nodes}
         replies = {}
         if not failed or least is not None:
             present = [name for name in names if name not in failed]
             for name, reply in self._exchange(kind, step, present, request):
-                problem = reply if isinstance(reply, str) else _problem(reply, check)
+                problem = reply if isinstance(reply, str) else _problem(name, reply, check)
                 if problem:
                     failed[name] = problem
                 elif isinstance(reply, Parcel):
@@ -92,7 +103,7 @@ class Sites:
             raise SiteError(_explain(failed, step))
         for name in sorted(failed.keys() - self.lost.keys()):
             logger.warning('Going on without site "%s": %s', name, failed[name])
-            self._nodes.pop(name, None)
+            self.nodes.pop(name, None)
         self.lost |= failed
         return dict(sorted(replies.items()))
 
@@ -119,11 +130,13 @@ class Sites:
                 content = Parcel(parcel.body | header, parcel.arrays).content()
                 shared = None if callable(request) else content
             self.bytes_sent += size_of(content)
-            messages.append(Message(content, self._nodes[name], kind))
-        names_of = {self._nodes[name]: name for name in names}
+            messages.append(Message(content, self.nodes[name], kind))
+        names_of = {self.nodes[name]: name for name in names}
         ids = list(self.grid.push_messages(messages)) if messages else []
         waiting = {i: names_of[m.metadata.dst_node_id] for i, m in zip(ids, messages, strict=True)}
         del messages
+        if kind != "train":
+            self.report(f"{self.track}: {step}, at {len(waiting)} sites")
         replies = self._collect(waiting)
         for _ in (
             progress(range(len(waiting)), f"{self.track}: {step}") if kind != "train" else names
@@ -140,6 +153,7 @@ class Sites:
                     yield name, self._open(reply)
             if time.monotonic() > deadline:
                 break
+            self.report("")
             time.sleep(_POLL_SECONDS if waiting else 0)
         for name in waiting.values():
             yield name, f"it did not answer within runtime.timeout ({timeout:g} s)"
@@ -154,7 +168,9 @@ class Sites:
             return "its reply is unreadable"
 
 
-def _problem(reply: Parcel, check: Check | None) -> str | None:
+def _problem(name: str, reply: Parcel, check: Check | None) -> str | None:
+    if reply.sender != name:
+        return "its node now serves other data. Rerun data_prep"
     if "error" in reply.body:
         return str(reply["error"])
     try:

@@ -29,6 +29,12 @@ class Task:
         wanted = self.study.runtime.min_sites
         return None if wanted is None else min(wanted, len(self.roster.federation))
 
+    def size(self, site: str) -> int:
+        """How many cases an outside site's estimates are for: fewer, if it was resampled."""
+        return int(
+            self.given["federated_training"].get("sizes", {}).get(site, self.roster.sites[site].n)
+        )
+
     def site_rows(self, site: str, rows: list[Json]) -> list[Json]:
         """A site's estimates, as rows of the results table."""
-        return [{"site": site, "n": self.roster.sites[site].n, **row} for row in rows]
+        return [{"site": site, "n": self.size(site), **row} for row in rows]

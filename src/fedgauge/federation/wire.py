@@ -13,20 +13,26 @@ from fedgauge.records import Arrays, Json, to_json
 class Parcel:
     body: Json = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
+    sender: str = ""
 
     def __getitem__(self, key: str) -> Any:
         return self.body[key]
 
     def content(self) -> RecordDict:
         arrays = ArrayRecord({name: Array(array) for name, array in self.arrays.items()})
-        return RecordDict({"body": ConfigRecord({"json": to_json(self.body)}), "arrays": arrays})
+        return RecordDict(
+            {
+                "body": ConfigRecord({"json": to_json(self.body), "sender": self.sender}),
+                "arrays": arrays,
+            }
+        )
 
     @classmethod
     def of(cls, content: RecordDict) -> "Parcel":
         arrays = {name: array.numpy() for name, array in content.array_records["arrays"].items()}
-        return cls(json.loads(str(content.config_records["body"]["json"])), arrays)
+        record = content.config_records["body"]
+        return cls(dict(json.loads(str(record["json"]))), arrays, str(record["sender"]))
 
 
 def size_of(content: RecordDict) -> int:
-    records = [*content.array_records.values(), *content.config_records.values()]
-    return sum(record.count_bytes() for record in records)
+    return sum(record.count_bytes() for record in content.values())

@@ -80,7 +80,7 @@ def read_table(path: Path, expected: Collection[str] = (), text: Collection[str]
 def table_from_frame(frame: pd.DataFrame, source: str, text: Collection[str] = ()) -> Table:
     """Take a DataFrame's columns, and any named level of its index that is not among them."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(level=levels) if levels else frame  # type: ignore[arg-type]
+    frame = frame.reset_index(level=levels) if levels else frame
     columns = {}
     for index in range(frame.shape[1]):
         column = frame.iloc[:, index].reset_index(drop=True)

@@ -1,32 +1,19 @@
 """data_prep: give each site its store, then agree on a schema and split the rows."""
 
-from pathlib import Path
-
 from kedro.pipeline import Node
 
-from fedgauge.errors import InputError
 from fedgauge.federation.dealing import Dealt, deal_images, deal_table
 from fedgauge.parameters import Study, Track
+from fedgauge.pipelines.config import require_data
 from fedgauge.pipelines.stages import STUDY, for_track, run_stage, study_for
 from fedgauge.store.stages import Stage
 
 
 def deal_to_sites(study: Study, track: Track) -> Dealt:
     """Deployed, the sites have their own data, and the coordinator has none."""
-    path = study.data_path(track)
     if study.runtime.kind == "deployed":
         return {}
-    if (
-        path is not None
-        and not Path(path).exists()
-        and not (track == "images" and study.image_layout)
-    ):
-        remedy = (
-            f"Get the data from {study.data_source}, and put them there."
-            if study.data_source
-            else "Check the path."
-        )
-        raise InputError(f"{path}: no such file or folder. {remedy}")
+    require_data(study, track)
     return deal_table(study_for(study, track)) if track == "ehr" else deal_images(study)
 
 

@@ -10,7 +10,7 @@ from fedgauge.store.stages import Stage
 _SHARED = ["seed", "federation", "federation_size", "validation_share", "test_share", "min_cell"]
 _COLUMNS = ["site_column", "label_column", "id_column", "predictors", "exclude_columns"]
 _CODING = ["categorical_columns", "positive_labels", "negative_labels"]
-_DEALING = ["clients", "label_skew", "image_size", "resample_classes"]
+_DEALING = ["clients", "label_skew", "image_size"]
 _SCORABLE = ["ofa.min_patients", "ofa.min_per_class"]
 
 
@@ -26,7 +26,9 @@ def _depends_on(stage: str, track: Track) -> list[str]:
         "ehr.ofa": ["ofa"],
         "ehr.assessment": ["ofa", "ehr.minimum", "simulated"],
         "images.data_prep": [*_SHARED, "image_layout", *(f"images.{name}" for name in _DEALING)],
-        "images.federated_training": [f"images.{name}" for name in Network.model_fields],
+        "images.federated_training": [
+            f"images.{name}" for name in (*Network.model_fields, "resample_classes")
+        ],
         "images.agreement_estimation": ["images.prediction_rule"],
         "images.baselines": [],
         "images.assessment": [

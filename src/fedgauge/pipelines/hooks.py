@@ -6,7 +6,7 @@ from typing import Any
 import mlflow
 from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
-from kedro.io import CatalogProtocol
+from kedro.io import DataCatalog
 
 from fedgauge.parameters import Study
 from fedgauge.pipelines.stages import STUDY
@@ -24,16 +24,9 @@ class StudyHooks:
         self._project = context.project_path
 
     @hook_impl
-    def after_catalog_created(self, catalog: CatalogProtocol, parameters: dict[str, Any]) -> None:
-        """Relative paths start at the project's folder, as the catalog's do."""
+    def after_catalog_created(self, catalog: DataCatalog, parameters: dict[str, Any]) -> None:
         self._unlogged = study = Study.parse(parameters["parameters"])
-        paths = {name: getattr(study, name) for name in ("out", "table", "image_data")}
-        rooted = {
-            name: str(self._project / Path(path).expanduser())
-            for name, path in paths.items()
-            if path
-        }
-        catalog[STUDY] = study.model_copy(update=rooted)
+        catalog[STUDY] = study.rooted(self._project)
 
     @hook_impl(trylast=True)
     def before_node_run(self) -> None:

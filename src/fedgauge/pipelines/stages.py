@@ -45,7 +45,9 @@ def run_stage(name: str, track: Track, study: Study, *earlier: Stage) -> Stage:
     """Refuse stale inputs, run the task, and stamp its results."""
     require_fresh(study, *earlier)
     settings = settings_of(name, track, study)
-    given = {stage.name: stage.content for stage in earlier} | {"settings": settings}
+    given: Json = {stage.name: stage.content | {"estimates": []} for stage in earlier} | {
+        "settings": settings
+    }
     request = {"study": study_for(study, track), "given": given}
     content = runtime_for(study, track).run(f"{track}.{name}", request, Path(study.out))
     for warning in content.get("warnings", []):

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from fedgauge.records import FloatArray, IntArray
 from fedgauge.release.checks import Check, Difference
 from fedgauge.release.folder import Release
 
-Data = str | PathLike[str] | pd.DataFrame
+Data: TypeAlias = str | PathLike[str] | pd.DataFrame
 FEWEST_CASES = 30
 
 

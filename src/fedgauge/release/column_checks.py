@@ -14,7 +14,7 @@ from fedgauge.release.checks import at_least
 
 _SENTINELS = {0, -1, -7, -8, -9, 77, 88, 99, -99, 777, 888, 998, 999, -999, 9999, -9999, 99999}
 _SITE_TO_SITE = 12.0  # a Dirichlet concentration: how much real sites' category shares differ
-_DECISIVE = 6.0  # a log likelihood ratio
+_DECISIVE = 4.0  # a log likelihood ratio
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
     lower, median, upper = np.percentile(values, [25, 50, 75])
     q1, q2, q3 = column.quartiles
     rescaled = q1 > 0 and n >= 10 and (0 < upper < min(q1, q3 / 5) or lower > max(q3, q1 * 5))
-    far_out = at_least(beyond(column, outside, 0.1).sum(), n) > 0.12
+    far_out = at_least(beyond(column, outside, 0.1).sum(), n) > 0.07
     text = f"has a median of {median:.4g}, against {q2:g} in the federation"
     if rescaled or far_out or at_least(len(outside), n) > 0.5:
         ratio = f", about {median / q2:.2g} times as much" if q2 and median / q2 > 0 else ""
@@ -74,7 +74,7 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
     return Finding("case_mix", False, text) if max(above, below) > 0.5 else None
 
 
-def fit_of(counts: FloatArray, shares: FloatArray) -> float:
+def fit_of(counts: np.ndarray, shares: FloatArray) -> float:
     """The log likelihood of a site's counts, where sites' shares scatter about the federation's."""
     alpha = _SITE_TO_SITE * np.asarray(shares) + 0.05
     terms = special.gammaln(counts + alpha) - special.gammaln(alpha)
@@ -110,7 +110,7 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
     text = f'is "{column.categories[most]}" for {counts[most] / n:.0%} of patients, against {shares[most]:.0%} in the federation'
     if (
         n >= 15
-        and moved.sum() > 0.6
+        and moved.sum() > 0.5
         and fit_of(counts, reordered) - fit_of(counts, shares) > _DECISIVE
     ):
         return Finding(

@@ -87,7 +87,7 @@ def estimate_vs_truth(run: Run, rows: pd.DataFrame, sites: list[str]) -> Figure:
 
 def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
     """FedAgree's Fig. 1: each strategy's pairs and line, for the first client."""
-    training, n = run.content("federated_training"), run.roster.sites[site].n or 1
+    training, n = run.content("federated_training"), int(rows.n.iloc[0])
     reference, lineage = (
         Reference(**training["references"][0]),
         Trained(**training["trained"]).lineage,

@@ -56,7 +56,7 @@ class Run:
     def estimates(self) -> pd.DataFrame:
         shared = {"seed": self.study.seed, "simulated": self.simulated, "n_labelled": 0}
         truth, notes = self._truth(), self._notes()
-        rows = [
+        rows: list[Json] = [
             row | shared | {"truth": truth.get((row["site"], row["model"], row["metric"]))}
             for row in self.rows("estimates")
         ]

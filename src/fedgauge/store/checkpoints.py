@@ -18,6 +18,7 @@ class Checkpoint(Record):
     site: str = ""
     run: str  # a fingerprint of the data and settings that it was trained with
     digest: str  # of its arrays
+    order: list[str] = []  # of the arrays, where a strategy depends on it; the file sorts them
     metrics: dict[str, Number] = {}
     missing: dict[str, str] = {}  # for the global model: the sites lost in this round, and why
 

@@ -24,7 +24,7 @@ def to_csv(table: pd.DataFrame) -> str:
     safe = table.copy(deep=False)
     for index, (_, column) in enumerate(table.items()):
         if not pd.api.types.is_numeric_dtype(column):
-            safe.isetitem(index, column.map(lambda v: escape(v) if isinstance(v, str) else v))  # type: ignore[arg-type]
+            safe.isetitem(index, column.map(lambda v: escape(v) if isinstance(v, str) else v))
     header = [escape(str(name)) for name in table.columns]
     return safe.to_csv(index=False, header=header, lineterminator="\n")
 

@@ -65,7 +65,7 @@ def judge(
             novelty=shift.novelty,
             moved=shift.moved,
             weakness=weakness,
-            variance=noise + unsure + (residual / 2) ** 2,  # a residual may not carry over
+            variance=noise + unsure + (residual / 3) ** 2,  # a residual may not carry over
         )
     if shift.at_prior is not None and stated is not None:
         return Judged(candidates, shift.at_prior, stated)
@@ -118,7 +118,9 @@ def auto_estimates(
     blind = committee.scores.unanimous
     for model, index in judged.items():
         own = judge(committee, shift, target, model, index, classes)
-        free = [_estimate(model, metric, own, blind) for metric in own.candidates]
+        free = [
+            _estimate(model, metric, own, blind, target.has_logits) for metric in own.candidates
+        ]
         free = [
             row.noting(*_cautions(committee, shift, target))
             if not math.isnan(row.estimate)
@@ -140,7 +142,7 @@ def auto_estimates(
     return rows, shift
 
 
-def _estimate(model: str, metric: str, own: Judged, blind: bool) -> Estimate:
+def _estimate(model: str, metric: str, own: Judged, blind: bool, logits: bool) -> Estimate:
     row, c = Estimate(estimator="auto", metric=metric, model=model), own.candidates[metric]
     if blind:
         return row.noting("the checkpoints all agree, so they cannot show where they are wrong")
@@ -149,7 +151,7 @@ def _estimate(model: str, metric: str, own: Judged, blind: bool) -> Estimate:
             "no case of this class is expected" if "recall" in metric else "needs both classes"
         )
     value = float(blend.blended(c, constants.GATE))
-    key = f"{family_of(metric)}.{'free' if math.isnan(c.at_prior) else 'prior'}"
+    key = f"{family_of(metric)}.{blend.mode(not math.isnan(c.at_prior), logits)}"
     future = c.variance + own.expected[metric].case_mix
     figures = {"estimate": value}
     for prefix, variance in (("", c.variance), ("future_", future)):

@@ -48,6 +48,11 @@ def blended(c: Candidates, gate: Sequence[float]) -> Any:
     return np.clip(np.where(np.isnan(c.at_prior), free, c.at_prior) + c.residual, 0, 1)
 
 
+def mode(prior: bool, logits: bool) -> str:
+    """What was known decides how wrong an estimate may be."""
+    return ("prior" if prior else "free") + ("" if logits else "_votes")
+
+
 def doubts(c: Candidates, estimate: Any, side: int) -> Any:
     """The grounds for error below (side -1) or above (+1) the estimate, as the last axis.
 

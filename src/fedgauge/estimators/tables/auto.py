@@ -43,7 +43,10 @@ def auto_estimates(
     order = np.argsort(patients.log_odds)
     patients = patients.rows(order)
     risks = _site_risks(patients, lessons, prevalence)
-    rows = [_auc(patients, lessons), *_shares(patients, lessons, prevalence, risks)]
+    rows = [
+        _auc(patients, lessons, risks, prevalence),
+        *_shares(patients, lessons, prevalence, risks),
+    ]
     rows = [
         row.noting(
             _caution(lessons),
@@ -87,8 +90,11 @@ def _caution(lessons: Lessons) -> str:
     )
 
 
-def _auc(patients: Patients, lessons: Lessons) -> Estimate:
-    expected = auc_reading(patients.log_odds, special.expit(patients.log_odds + patients.missed))
+def _auc(
+    patients: Patients, lessons: Lessons, risks: FloatArray, prevalence: float | None
+) -> Estimate:
+    own = special.expit(patients.log_odds + patients.missed)
+    expected = auc_reading(patients.log_odds, own)
     if math.isnan(expected.value):
         return Estimate(estimator="auto", metric="auc", note="AUC needs at least two patients")
     tied = (
@@ -96,7 +102,11 @@ def _auc(patients: Patients, lessons: Lessons) -> Estimate:
     )  # then the AUC is one half, whatever happens
     value = 0.5 if tied else float(np.clip(expected.value + lessons.auc.mean, 0, 1))
     between = 0.0 if tied else lessons.auc.variance
-    bounds = four_bounds(value, between + expected.noise, lessons.auc.variance + expected.case_mix)
+    levels = np.array([-1.22, 0, 1.22]) * math.sqrt(0 if prevalence else lessons.level.variance)
+    shares = special.expit(special.logit(np.clip(risks.mean(), 1e-9, 1 - 1e-9)) + levels)
+    assumed = own.mean()  # the noise grows as the rarer outcome, whose share is unsure, gets rarer
+    noise = expected.noise * np.mean(assumed * (1 - assumed) / (shares * (1 - shares)))
+    bounds = four_bounds(value, between + noise, lessons.auc.variance + expected.case_mix)
     return Estimate.model_validate({"estimator": "auto", "metric": "auc", **bounds})
 
 

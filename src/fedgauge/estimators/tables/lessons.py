@@ -14,7 +14,7 @@ from scipy import special
 from fedgauge.estimators.influence import auc_reading, auc_variance
 from fedgauge.estimators.ranking import auc
 from fedgauge.estimators.tables.between import NextSite, next_site
-from fedgauge.records import FloatArray, Floats, IntArray, Record
+from fedgauge.records import FloatArray, Floats, IntArray, Number, Record
 
 # Prior scales. They are judgements of what is usual, and outside sites soon outweigh them.
 _AUC_SPREAD, _LEVEL_SPREAD, _SLOPE_SPREAD = 0.05, 0.6, 0.3
@@ -51,8 +51,8 @@ class Evidence(Record):
 
     weight: float  # Σ p (1 − p)
     gradient: Floats  # Σ (y − p) d
-    residual: float  # measured less expected AUC
-    variance: float
+    residual: Number  # measured less expected AUC; NaN with one class
+    variance: Number
     sensitivity: Floats  # of the expected AUC, to a weight on each term of d
     offsets: Floats  # the level and slope that recalibrate its risks
     offset_variances: Floats
@@ -64,7 +64,7 @@ class Evidence(Record):
         expected, weights = auc_reading(log_odds, risk), risk * (1 - risk)
         assert expected.swing is not None
         offsets, variances = _recalibrate(log_odds, labels, centre)
-        events = int(labels.sum())
+        events = int(np.clip(labels.sum(), 1, len(labels) - 1))
         rescaled = auc_variance(expected.value, events, len(labels) - events) / auc_variance(
             expected.value, risk.sum(), (1 - risk).sum()
         )
@@ -119,11 +119,14 @@ def learn(federation: Federation, others: Sequence[Evidence]) -> Lessons:
     )
     residuals = each("residual")[:, 0] - (each("sensitivity", terms) * fitted[1:]).sum(axis=1)
     offsets, variances = each("offsets", 2).T, each("offset_variances", 2).T
+    known = ~np.isnan(residuals) & (each("variance")[:, 0] > 0)
     return Lessons(
-        sites=len(others),
+        sites=int(known.sum()),
         centre=federation.centre,
         weights=fitted[0],
-        auc=next_site(residuals, each("variance")[:, 0], federation.auc_error, _AUC_SPREAD),
+        auc=next_site(
+            residuals[known], each("variance")[known, 0], federation.auc_error, _AUC_SPREAD
+        ),
         level=next_site(offsets[0], variances[0], federation.level_error, _LEVEL_SPREAD),
         slope=next_site(offsets[1], variances[1], federation.slope_error, _SLOPE_SPREAD),
     )

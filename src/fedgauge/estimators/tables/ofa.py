@@ -8,7 +8,7 @@ import numpy as np
 
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.scales import Line, fit_line
-from fedgauge.records import FloatArray, Floats, Number, Record
+from fedgauge.records import Floats, Number, Record
 
 VARIANTS = {
     "ofa": ("d_miss", "d_feat", "d_ae", "p_pred"),
@@ -90,7 +90,7 @@ def fit_ofa_line(points: Sequence[Point], terms: Sequence[str]) -> OfaLine:
     return OfaLine(line=line, terms=kept, left_out=[term for term in terms if term not in kept])
 
 
-def oss(r2: float, predicted: float | FloatArray, federation_auc: float) -> float | FloatArray:
+def oss(r2: float, predicted: float, federation_auc: float) -> float:
     """Eq. 3, as a fraction. It passes sites where the model fails, so no verdict rests on it."""
     return r2 * (1 - abs(predicted - federation_auc))
 

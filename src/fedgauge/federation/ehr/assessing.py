@@ -48,9 +48,10 @@ def assessment(task: Task) -> Json:
 def _source(task: Task, trained: Trained) -> TableSource:
     training, ofa = task.given["federated_training"], task.given["ofa"]
     measured, federation = scorable_sites(training, task.study.ofa), task.roster.federation
+    teachers = [site for site in task.roster.outside if task.roster.sites[site].labelled > 1]
     request = Parcel(trained.request(centre=trained.centre))
     replies = task.sites.ask(
-        "evaluate", "teach", [*federation, *measured], request, least=task.least
+        "evaluate", "teach", [*federation, *teachers], request, least=task.least
     )
     covariance, at_centre = trained.calibration.covariance, np.ones(2)
     at_centre[1] = (trained.centre - trained.calibration.intercept) / trained.calibration.slope
@@ -71,7 +72,7 @@ def _source(task: Task, trained: Trained) -> TableSource:
             slope_error=min(math.sqrt(covariance[1, 1]) / trained.calibration.slope, 1.0),
         ),
         profiles=list(ofa["profiles"].values()),
-        evidence={site: replies[site]["evidence"] for site in measured if site in replies},
+        evidence={site: replies[site]["evidence"] for site in teachers if site in replies},
         measured=measured,
         points=ofa["points"],
     )

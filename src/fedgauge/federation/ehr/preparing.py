@@ -61,14 +61,15 @@ def describe(node: Node, request: Parcel) -> Parcel:
 def prepare(node: Node, request: Parcel) -> Parcel:
     schema, table = TableSchema(**request["schema"]), node.store.table()
     encoded, labels = encode(table, schema), schema.outcome.read(table)
-    split = node.split(labels, _patients(table, schema, request["federates"]), request["federates"])
+    patients = _patients(table, schema, request["federates"])
+    split = node.split(labels, patients, request["federates"])
     trained_on = labels[split == Split.TRAINING]
     if request["federates"] and trained_on.min() == trained_on.max():
         raise InputError(
             f"All its training rows have the outcome {trained_on[0]}, and a model needs both. "
             'List the sites that should train in "federation".'
         )
-    arrays = {"features": encoded.features, "labels": labels, "split": split}
+    arrays = {"features": encoded.features, "labels": labels, "split": split, "patients": patients}
     node.store.write_prepared(node.key, arrays, {"schema": schema})
     rows = {part.name.lower(): int((split == part).sum()) for part in Split}
     return Parcel(

@@ -16,8 +16,7 @@ from fedgauge.estimators.tables.calibration import (
     threshold_for_sensitivity,
 )
 from fedgauge.estimators.tables.lessons import Evidence, Lessons, design, moments
-from fedgauge.federation.ehr import preparing
-from fedgauge.federation.ehr.bagging import rounds_of
+from fedgauge.federation.ehr import growing, preparing
 from fedgauge.federation.node import Node
 from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.schema import TableSchema
@@ -25,44 +24,10 @@ from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.models import boosting, forest
 from fedgauge.models.profile import site_profile
 from fedgauge.parameters import Ehr
-from fedgauge.records import FloatArray, Json, derive_seed, fingerprint, fingerprint_arrays
+from fedgauge.records import FloatArray, Json
 from fedgauge.release.tables import patients_of
-from fedgauge.store.tensors import as_array
 
-GLOBAL_ENTRY, _RUNNING_ENTRY = "global", "training-margin"
-
-
-def boost(node: Node, request: Parcel) -> Parcel:
-    """Add this round's trees to the global model."""
-    node.require_trainer()
-    rows = node.rows(Split.TRAINING)
-    labels = node.arrays["labels"][rows]
-    grower = boosting.Grower(node.arrays["features"][rows], labels, node.study.ehr)
-    margin = _training_margin(node, grower, request)
-    trees = grower.grow(margin, derive_seed(node.seed("boost"), request["round"]))
-    margin = margin + grower.margins(trees)
-    loss = float(np.mean(np.logaddexp(0, margin) - labels * margin))
-    return Parcel({"rows": len(rows), "metrics": {"train_loss": loss}}, {"trees": as_array(trees)})
-
-
-def _training_margin(node: Node, grower: boosting.Grower, request: Parcel) -> FloatArray:
-    """The global model's margin on the training rows. Last round's is kept, so rounds cost alike."""
-    cache, rounds = node.store.cache, rounds_of(request.arrays)
-    names = sorted(request.arrays)
-
-    def key(count: int) -> str:
-        applied = {name: request.arrays[name] for name in names[:count]}
-        return node.cache_key(fingerprint(request["run"], fingerprint_arrays(applied)))
-
-    done = len(rounds) - 1
-    if done > 0 and cache.holds(_RUNNING_ENTRY, key(done)):
-        margin = cache[_RUNNING_ENTRY]
-    else:
-        margin, done = boosting.base_margin(request["base_score"], len(grower.labels)), 0
-    for trees in rounds[done:]:
-        margin = margin + grower.margins(trees)
-    cache.write(_RUNNING_ENTRY, key(len(rounds)), margin)
-    return margin
+GLOBAL_ENTRY = "global"
 
 
 def predict(node: Node, request: Parcel) -> Parcel:
@@ -222,6 +187,7 @@ STEPS = {
     step.__name__: step
     for step in (
         *(preparing.hello, preparing.describe, preparing.prepare),
-        *(boost, predict, truth, alone, concordance, autoencode, profile, align, teach, assess),
+        *(growing.boost, growing.score_fold),
+        *(predict, truth, alone, concordance, autoencode, profile, align, teach, assess),
     )
 }

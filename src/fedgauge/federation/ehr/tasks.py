@@ -5,6 +5,7 @@ from fedgauge.estimators.tables.baselines import site_mean_estimates, source_est
 from fedgauge.federation.ehr.applicability import ofa
 from fedgauge.federation.ehr.assessing import assessment
 from fedgauge.federation.ehr.training import Trained, federated_training, scorable_sites
+from fedgauge.federation.ehr.tuning import tuning
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.task import Task
 from fedgauge.federation.wire import Parcel
@@ -64,5 +65,6 @@ def baselines(task: Task) -> Json:
 
 
 TASKS = {
-    task.__name__: task for task in (data_prep, federated_training, baselines, ofa, assessment)
+    task.__name__: task
+    for task in (data_prep, federated_training, baselines, ofa, assessment, tuning)
 }

@@ -24,7 +24,7 @@ def predictions_file(
         return Node(stores[name], Study(), min_cell=1, key=roster.key)
 
     def read(name: str, split: Split) -> tuple[np.ndarray, np.ndarray]:
-        outputs, labels = cached(node(name), trained.request()["checkpoints"], split)
+        outputs, labels = cached(node(name), trained.request(), split)
         logits = [outputs.logits(index) for index in range(len(trained.checkpoints))]
         return np.array(logits, dtype=np.float32), labels
 

@@ -1,7 +1,5 @@
 """What a site does with its images when asked. Every reply holds aggregates or weights only."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fedgauge.errors import InputError
@@ -22,7 +20,7 @@ from fedgauge.federation.sites import Hello
 from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.image_schema import ImageSchema, ImageSummary
 from fedgauge.inputs.image_sets import with_classes
-from fedgauge.inputs.splits import UNLABELLED, Split
+from fedgauge.inputs.splits import UNLABELLED, Split, resample_classes
 from fedgauge.records import IntArray
 
 
@@ -77,12 +75,12 @@ def predict(node: Node, request: Parcel) -> Parcel:
 
 
 def count(node: Node, request: Parcel) -> Parcel:
-    outputs, labels = cached(node, request["checkpoints"], Split.VALIDATION)
+    outputs, labels = cached(node, request, Split.VALIDATION)
     return Parcel({"counts": SourceCounts.of(outputs, labels, request["models"])})
 
 
 def score(node: Node, request: Parcel) -> Parcel:
-    outputs, labels = cached(node, request["checkpoints"], Split.VALIDATION)
+    outputs, labels = cached(node, request, Split.VALIDATION)
     scores = {
         model: SourceScores.of(outputs.logits(index) / temperature, labels, node.min_cell)
         for model, (index, temperature) in request["models"].items()
@@ -93,22 +91,24 @@ def score(node: Node, request: Parcel) -> Parcel:
 def truth(node: Node, request: Parcel) -> Parcel:
     """The scoring step, and the only one that reads test labels or an outside site's."""
     split = Split.OUTSIDE if len(node.rows(Split.OUTSIDE)) else Split.TEST
-    outputs, labels = cached(node, request["checkpoints"], split)
+    outputs, labels = cached(node, request, split)
     names = schema_of(node).class_names
     measured = {
         model: measure(outputs, index, labels, names, node.min_cell)
         for model, index in request["models"].items()
     }
-    return Parcel({"labelled": int((labels != UNLABELLED).sum()), "measured": measured})
+    return Parcel(
+        {"n": len(labels), "labelled": int((labels != UNLABELLED).sum()), "measured": measured}
+    )
 
 
 def agree(node: Node, request: Parcel) -> Parcel:
-    outputs, _ = cached(node, request["checkpoints"], Split.OUTSIDE)
+    outputs, _ = cached(node, request, Split.OUTSIDE)
     return Parcel({"agreement": published.site_agreement(outputs)})
 
 
 def baselines(node: Node, request: Parcel) -> Parcel:
-    outputs, _ = cached(node, request["checkpoints"], Split.OUTSIDE)
+    outputs, _ = cached(node, request, Split.OUTSIDE)
     references = [Reference(**reference) for reference in request["references"]]
     return Parcel(
         {"estimates": [e for r in references for e in published.baseline_estimates(r, outputs)]}
@@ -117,7 +117,7 @@ def baselines(node: Node, request: Parcel) -> Parcel:
 
 def convene(node: Node, request: Parcel) -> Parcel:
     """The committee on the validation cases: its counts, or its scores once it has a scaling."""
-    outputs, labels = cached(node, request["checkpoints"], Split.VALIDATION)
+    outputs, labels = cached(node, request, Split.VALIDATION)
     opinion = Opinion.of(outputs, np.array(request["members"]))
     if "scaling" not in request.body:
         return Parcel({"counts": CommitteeCounts.of(opinion, labels)})
@@ -128,7 +128,7 @@ def convene(node: Node, request: Parcel) -> Parcel:
 
 def assess(node: Node, request: Parcel) -> Parcel:
     """`auto`, by the code behind `fedgauge assess`. It is given no label."""
-    outputs, _ = cached(node, request["checkpoints"], Split.OUTSIDE)
+    outputs, _ = cached(node, request, Split.OUTSIDE)
     committee, classes = Committee(**request["committee"]), schema_of(node).class_names
     rows, shift = auto_estimates(committee, outputs, request["models"], classes)
     expected = np.maximum(shift.plain.sum(axis=0), shift.at_source.sum(axis=0))
@@ -148,14 +148,20 @@ def predicted_rows(node: Node) -> IntArray:
     )
 
 
-def cached(
-    node: Node, checkpoints: Sequence[Sequence[str]], split: Split
-) -> tuple[Outputs, IntArray]:
+def cached(node: Node, request: Parcel, split: Split) -> tuple[Outputs, IntArray]:
     """One split's outputs, read from the cache a checkpoint at a time, and its labels."""
     rows = predicted_rows(node)
     chosen = np.flatnonzero(node.arrays["split"][rows] == split)
+    if split == Split.OUTSIDE and request["resample_to"] is not None:
+        labels, shares = node.arrays["labels"][rows[chosen]], np.array(request["resample_to"])
+        chosen = chosen[resample_classes(labels, shares, node.seed("resample"))]
+        if len(chosen) < node.min_cell:
+            raise InputError(
+                "Too few of its cases are left by images.resample_classes, which needs labels."
+            )
     if not len(chosen):
         raise InputError(f"It has no {split.name.lower()} cases.")
+    checkpoints = request["checkpoints"]
 
     def fetch(index: int) -> np.ndarray:
         name, digest = checkpoints[index]

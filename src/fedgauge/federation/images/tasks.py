@@ -39,7 +39,7 @@ def agreement_estimation(task: Task) -> Json:
     for site, reply in task.sites.ask_outside(
         "agree", task.roster.outside, trained.request()
     ).items():
-        agreement[site], n = np.array(reply["agreement"]), task.roster.sites[site].n or 0
+        agreement[site], n = np.array(reply["agreement"]), task.size(site)
         for row, line in agreement_estimates(references, trained.lineage, agreement[site], n, rule):
             estimates += task.site_rows(site, [dict(row)])
             lines.append(

@@ -13,7 +13,7 @@ from fedgauge.federation.task import Task
 from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.image_schema import ImageSchema
 from fedgauge.parameters import Network
-from fedgauge.records import Json, Record, derive_seed
+from fedgauge.records import Floats, Json, Record, derive_seed
 from fedgauge.store.checkpoints import Checkpoint
 
 _MESSAGE_BYTES = 1 << 26  # checkpoints travel in batches, so memory does not grow with their number
@@ -23,6 +23,7 @@ class Trained(Record):
     """The checkpoints that estimators read: every client's, then the last global model."""
 
     checkpoints: list[Checkpoint]
+    resample_to: Floats | None = None  # the class mix that outside sites are brought to
 
     @property
     def lineage(self) -> Lineage:
@@ -32,7 +33,9 @@ class Trained(Record):
         )
 
     def request(self, **more: object) -> Parcel:
-        return Parcel({"checkpoints": _names(self.checkpoints), **more})
+        return Parcel(
+            {"checkpoints": _names(self.checkpoints), "resample_to": self.resample_to, **more}
+        )
 
 
 def _names(checkpoints: Sequence[Checkpoint]) -> list[tuple[str, str]]:
@@ -50,10 +53,12 @@ def federated_training(task: Task) -> Json:
     trained = Trained(checkpoints=[c for c in history if c.client != GLOBAL_CLIENT] + history[-1:])
     hardware = _fill_caches(task, trained)
     references = _summarise(task, trained)
+    if settings.resample_classes:
+        trained = trained.model_copy(update={"resample_to": references[-1].class_shares})
     return {
         "trained": trained,
         "references": references,
-        "performance": _score(task, trained),
+        **_score(task, trained),
         "curves": curves(history) + _validation_curves(trained, references),
         "absences": absences(history),
         "hardware": hardware,
@@ -107,16 +112,18 @@ def _summarise(task: Task, trained: Trained) -> list[Reference]:
     ]
 
 
-def _score(task: Task, trained: Trained) -> list[Json]:
+def _score(task: Task, trained: Trained) -> Json:
     roster, request = task.roster, trained.request(models=trained.lineage.judged())
     replies = task.sites.ask("evaluate", "truth", roster.everyone, request, least=task.least)
-    return [
+    performance = [
         {"site": site, "rows": "test" if site in roster.federation else "outside", "model": model}
         | {"labelled": reply["labelled"], "metric": metric, "value": value}
         for site, reply in replies.items()
         for model, measured in reply["measured"].items()
         for metric, value in measured.items()
     ]
+    sizes = {site: replies[site]["n"] for site in roster.outside if site in replies}
+    return {"performance": performance, "sizes": sizes}
 
 
 def _validation_curves(trained: Trained, references: Sequence[Reference]) -> list[Json]:

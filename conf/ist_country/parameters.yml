@@ -1,0 +1,3 @@
+# The International Stroke Trial by country: the five largest federate. docs/data.md has the file.
+table: ${env:FEDGAUGE_DATA,data/01_raw}/tables/ist_country.csv.gz
+data_source: https://doi.org/10.7488/ds/104 (or run the study ist_all_columns on its download)

@@ -1,0 +1,108 @@
+"""Trial certificates and node keys. docs/coordinator.md says how to use real ones."""
+
+import ipaddress
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+from fedgauge.errors import InputError
+
+AUTHORITY, CERTIFICATE, KEY = "ca.crt", "server.pem", "server.key"
+_DAYS = 90
+
+
+def _create(files: dict[Path, bytes], secret: Path) -> None:
+    """Never over an existing key, and with the secret readable by its owner alone."""
+    for path in files:
+        if path.exists():
+            raise InputError(
+                f"{path}: exists already. Remove it yourself, or choose another place."
+            )
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(
+            path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if path == secret else 0o644
+        )
+        with open(descriptor, "wb") as file:
+            file.write(content)
+
+
+def make_node_key(path: Path) -> Path:
+    """A P-384 key pair in OpenSSH's format, as Flower wants it. Returns the public key's path."""
+    key, public = ec.generate_private_key(ec.SECP384R1()), path.with_name(f"{path.name}.pub")
+    _create(
+        {
+            path: key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()),
+            public: key.public_key().public_bytes(
+                Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+            )
+            + b"\n",
+        },
+        secret=path,
+    )
+    return public
+
+
+def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
+    """An authority and a server certificate. The authority's key is discarded: it can sign no other."""
+    authority_key, server_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    issuer = _name("fedgauge trial authority")
+
+    def signed(
+        subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType
+    ) -> bytes:
+        now = datetime.now(UTC)
+        builder = x509.CertificateBuilder(
+            issuer,
+            subject,
+            key.public_key(),
+            x509.random_serial_number(),
+            now - timedelta(hours=1),
+            now + timedelta(days=_DAYS),
+        )
+        own = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
+        signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key())
+        for extension in (own, signer, *extensions):
+            builder = builder.add_extension(
+                extension, critical=isinstance(extension, x509.BasicConstraints)
+            )
+        return builder.sign(authority_key, hashes.SHA256()).public_bytes(Encoding.PEM)
+
+    signs = x509.KeyUsage(
+        False, False, False, False, False, True, True, False, False
+    )  # certificates and CRLs
+    names = x509.SubjectAlternativeName(
+        [_host(host) for host in dict.fromkeys([*hosts, "localhost", "127.0.0.1"])]
+    )
+    serves = x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH])
+    _create(
+        {
+            folder / AUTHORITY: signed(
+                issuer, authority_key, x509.BasicConstraints(True, 0), signs
+            ),
+            folder / CERTIFICATE: signed(_name("fedgauge SuperLink"), server_key, names, serves),
+            folder / KEY: server_key.private_bytes(
+                Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+            ),
+        },
+        secret=folder / KEY,
+    )
+
+
+def _name(common: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common)])
+
+
+def _host(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        if not host.isascii():
+            raise InputError(f'The host "{host}" must be written in ASCII (punycode).') from None
+        return x509.DNSName(host)

@@ -1,0 +1,78 @@
+"""A site's steps that grow trees."""
+
+import math
+
+import numpy as np
+
+from fedgauge.errors import InputError
+from fedgauge.estimators.ranking import auc
+from fedgauge.federation.ehr.bagging import rounds_of
+from fedgauge.federation.node import Node
+from fedgauge.federation.wire import Parcel
+from fedgauge.inputs.splits import Split, deal
+from fedgauge.models import boosting, forest
+from fedgauge.parameters import Boosting
+from fedgauge.records import FloatArray, IntArray, derive_seed, fingerprint, fingerprint_arrays
+from fedgauge.store.tensors import as_array
+
+_RUNNING_ENTRY = "training-margin"
+
+
+def boost(node: Node, request: Parcel) -> Parcel:
+    """Add this round's trees to the global model."""
+    node.require_trainer()
+    rows = _fold(node, request)[0] if "fold" in request.body else node.rows(Split.TRAINING)
+    if len(rows) < node.min_cell:
+        raise InputError(f"It has fewer than min_cell ({node.min_cell}) training rows.")
+    settings = Boosting(**{name: request[name] for name in Boosting.model_fields})
+    labels = node.arrays["labels"][rows]
+    grower = boosting.Grower(node.arrays["features"][rows], labels, settings)
+    margin = _training_margin(node, grower, request)
+    trees = grower.grow(margin, derive_seed(node.seed("boost"), request["round"]))
+    margin = margin + grower.margins(trees)
+    loss = float(np.mean(np.logaddexp(0, margin) - labels * margin))
+    return Parcel({"rows": len(rows), "metrics": {"train_loss": loss}}, {"trees": as_array(trees)})
+
+
+def _training_margin(node: Node, grower: boosting.Grower, request: Parcel) -> FloatArray:
+    """The global model's margin on the training rows. Last round's is kept, so rounds cost alike."""
+    cache, rounds, names = node.store.cache, rounds_of(request.arrays), sorted(request.arrays)
+
+    def key(count: int) -> str:
+        applied = {name: request.arrays[name] for name in names[:count]}
+        return node.cache_key(fingerprint(request["run"], fingerprint_arrays(applied)))
+
+    done = len(rounds) - 1
+    if done > 0 and cache.holds(_RUNNING_ENTRY, key(done)):
+        margin = cache[_RUNNING_ENTRY]
+    else:
+        margin, done = boosting.base_margin(request["base_score"], len(grower.labels)), 0
+    for trees in rounds[done:]:
+        margin = margin + grower.margins(trees)
+    cache.write(_RUNNING_ENTRY, key(len(rounds)), margin)
+    return margin
+
+
+def _fold(node: Node, request: Parcel) -> tuple[IntArray, IntArray]:
+    """The training and validation rows outside a fold, and those in it."""
+    rows, folds = (
+        np.concatenate([node.rows(Split.TRAINING), node.rows(Split.VALIDATION)]),
+        node.study.tuning.folds,
+    )
+    part = deal(
+        node.arrays["labels"][rows],
+        node.arrays["patients"][rows],
+        [1 / folds] * folds,
+        node.seed("folds"),
+    )
+    return rows[part != request["fold"]], rows[part == request["fold"]]
+
+
+def score_fold(node: Node, request: Parcel) -> Parcel:
+    rows = _fold(node, request)[1]
+    if len(rows) < node.min_cell:
+        return Parcel({"auc": math.nan})
+    margins = forest.margins(
+        request.arrays["forest"].tobytes(), node.arrays["features"][rows], request["missing"]
+    )
+    return Parcel({"auc": auc(margins, node.arrays["labels"][rows])})
