@@ -59,12 +59,14 @@ class TableRun:
         for name, stage in zip(_STAGES, (schema, training, ofa, baselines, pooled), strict=True):
             stage.write(self.out / f"{name}.json")
 
-    def load(self) -> Run:
+    def load(self, with_auto: bool = True) -> Run:
         """The cached run, with `auto` learnt anew from its cached predictions."""
         self.build()
         schema, training, ofa, *others = (Stage.read(self.out / f"{name}.json") for name in _STAGES)
-        auto = run_stage("assessment", "ehr", self.study, schema, training, ofa)
-        return Run(self.study, [schema, training, auto, ofa, *others])
+        auto = (
+            [run_stage("assessment", "ehr", self.study, schema, training, ofa)] if with_auto else []
+        )
+        return Run(self.study, [schema, training, *auto, ofa, *others])
 
 
 def table_runs(*tables: str) -> list[TableRun]:

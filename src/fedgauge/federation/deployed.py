@@ -16,7 +16,7 @@ from fedgauge.records import Json
 logger = logging.getLogger(__name__)
 
 # The bundle only names the apps. Every machine runs the fedgauge that was installed on it.
-_MODULE = "from fedgauge.federation.{0}_app import app\n"
+_MODULE = "from fedgauge.federation import {0}_app\n\napp = {0}_app.app\n"
 _PROJECT = f"""\
 [project]
 name = "fedgauge-apps"

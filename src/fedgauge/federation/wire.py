@@ -22,7 +22,7 @@ class Parcel:
         arrays = ArrayRecord({name: Array(array) for name, array in self.arrays.items()})
         return RecordDict(
             {
-                "body": ConfigRecord({"json": to_json(self.body), "sender": self.sender}),
+                "body": ConfigRecord({"json": to_json([self.sender, self.body])}),
                 "arrays": arrays,
             }
         )
@@ -30,8 +30,8 @@ class Parcel:
     @classmethod
     def of(cls, content: RecordDict) -> "Parcel":
         arrays = {name: array.numpy() for name, array in content.array_records["arrays"].items()}
-        record = content.config_records["body"]
-        return cls(dict(json.loads(str(record["json"]))), arrays, str(record["sender"]))
+        sender, body = json.loads(str(content.config_records["body"]["json"]))
+        return cls(dict(body), arrays, str(sender))
 
 
 def size_of(content: RecordDict) -> int:

@@ -35,4 +35,12 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def read_csv(path: Path, text: list[str]) -> pd.DataFrame:
     """Read back what `write_csv` wrote. A site called NA or 007 keeps its name."""
-    return pd.read_csv(path, converters=dict.fromkeys(text, unescape), float_precision="round_trip")
+    numbers = {name: [""] for name in pd.read_csv(path, nrows=0) if name not in text}
+    as_text = dict.fromkeys(text, unescape)
+    return pd.read_csv(
+        path,
+        converters=as_text,
+        na_values=numbers,
+        keep_default_na=False,
+        float_precision="round_trip",
+    )

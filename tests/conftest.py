@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests import making
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("FEDGAUGE_DATA")
+    if not folder:
+        pytest.skip("FEDGAUGE_DATA does not name the folder of public data (docs/data.md)")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def reference(real_data):
+    return real_data.parent / "reference"
+
+
+@pytest.fixture(scope="session")
+def ehr_run(tmp_path_factory):
+    """The ehr track on a small simulated table, with no Kedro."""
+    return making.run_table(tmp_path_factory.mktemp("ehr"), making.patients())
+
+
+@pytest.fixture(scope="session")
+def image_run(tmp_path_factory):
+    return making.run_images(tmp_path_factory.mktemp("images"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return making.new_project(tmp_path / "project")

@@ -1,0 +1,219 @@
+"""Each quick path against a slow, obvious one, or against a library."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, special, stats
+from sklearn import linear_model, metrics
+
+import fedgauge
+from fedgauge.estimators.cells import ScoreBins
+from fedgauge.estimators.images import confidence
+from fedgauge.estimators.images.fedagree import AgreementEstimator, Agreements, aline_d
+from fedgauge.estimators.images.metrics import measure, readings
+from fedgauge.estimators.images.outputs import Lineage, Outputs
+from fedgauge.estimators.influence import auc_reading
+from fedgauge.estimators.ranking import auc
+from fedgauge.estimators.scales import fit_line
+from fedgauge.estimators.tables import calibration, ofa
+from fedgauge.estimators.tables.metrics import measure as measure_table
+
+seeds = st.integers(0, 2**31)
+
+
+@given(
+    seeds,
+    st.integers(1, 9),
+    st.integers(1, 200),
+    st.sampled_from([2, 3, 10, 256, 257, 1000]),
+    st.sampled_from([0, -5]),
+)
+def test_agreement_matrix(seed, models, n, classes, least):
+    rng = np.random.default_rng(seed)
+    preds = least + np.where(
+        rng.random((models, n)) < 0.5,
+        rng.integers(classes, size=n),
+        rng.integers(classes, size=(models, n)),
+    )
+    np.testing.assert_array_equal(
+        fedgauge.agreement_matrix(preds), (preds[:, None] == preds).mean(axis=2)
+    )
+
+
+def test_agreement_matrix_in_blocks_and_threads():
+    preds = np.random.default_rng(0).integers(10, size=(70, 100_003), dtype=np.uint8)
+    np.testing.assert_array_equal(
+        fedgauge.agreement_matrix(preds)[::23], [(preds == row).mean(axis=1) for row in preds[::23]]
+    )
+
+
+def random_agreements(rng, models):
+    both = rng.uniform(0.3, 0.9, (2, models, models))
+    return Agreements(
+        *(both + both.transpose(0, 2, 1)) / 2, rng.uniform(0.5, 0.9, models), 1000, 1000
+    )
+
+
+@given(seeds, st.integers(3, 9), st.floats(0.2, 1))
+def test_aline_d_is_least_squares_where_that_has_one_answer(seed, models, density):
+    rng = np.random.default_rng(seed)
+    a, pairs = random_agreements(rng, models), np.triu(rng.random((models, models)) < density, 1)
+    pairs[0, 1] = True
+    i, j = np.nonzero(pairs)
+    design = (np.eye(models)[i] + np.eye(models)[j]) / 2
+    wanted = a.z_ood[i, j] + 0.8 * (design @ a.z_accuracy - a.z_id[i, j])
+    determined = np.isclose(np.diag(np.linalg.pinv(design) @ design), 1)
+    np.testing.assert_allclose(
+        aline_d(a, pairs, 0.8),
+        np.where(determined, np.linalg.lstsq(design, wanted)[0], np.nan),
+        atol=1e-9,
+    )
+
+
+def test_any_strategy_can_use_equation_4():
+    a = random_agreements(np.random.default_rng(0), 6)
+    lineage = Lineage(client=[0, 1] * 3, round=[1, 1, 2, 2, 3, 3])
+    row, line = AgreementEstimator(a, lineage, "eq4").estimate("peer", "0", 4)
+    assert row.estimate == pytest.approx(
+        stats.norm.cdf(line.slope * stats.norm.ppf(a.id_accuracy[4]) + line.bias)
+    )
+    assert "eq4" in row.note
+
+
+@given(seeds, st.integers(2, 40), st.integers(1, 50))
+def test_auc_measured_and_expected(seed, n, levels):
+    rng = np.random.default_rng(seed)
+    scores, risks = rng.integers(levels, size=n).astype(float), rng.random(n)
+    weights = np.outer(risks, 1 - risks) * (1 - np.eye(n))
+    wins = (np.sign(scores[:, None] - scores) + 1) / 2
+    assert auc(scores, risks) == pytest.approx((weights * wins).sum() / weights.sum())
+    assert auc_reading(scores, risks).value == pytest.approx(auc(scores, risks))
+    assert auc(risks, risks) == pytest.approx(auc(risks.copy(), risks))
+    labels = np.append([0, 1], rng.integers(2, size=n - 2))
+    assert auc(scores, labels) == pytest.approx(metrics.roc_auc_score(labels, scores))
+    assert np.isnan(auc(scores, np.ones(n)))
+
+
+def test_auc_noise_is_the_variance_over_redrawn_outcomes():
+    rng = np.random.default_rng(0)
+    risks = special.expit(rng.normal(-1, 1.2, 300))
+    drawn = [auc(risks, (rng.random(300) < risks).astype(int)) for _ in range(2000)]
+    assert auc_reading(risks, risks).noise == pytest.approx(np.var(drawn), rel=0.12)
+
+
+def test_metrics_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=200)
+    margins = labels + rng.normal(-0.3, 1, 200)
+    flagged = margins > 0
+    recalls, precisions = (
+        f(labels, flagged, average=None) for f in (metrics.recall_score, metrics.precision_score)
+    )
+    table = measure_table(margins, flagged, labels)
+    assert [table[m] for m in ("specificity", "sensitivity", "npv", "ppv")] == pytest.approx(
+        [*recalls, *precisions]
+    )
+    outputs = Outputs.of_logits(lambda _: np.column_stack([0 * margins, margins]), 1)
+    expected = {
+        "accuracy": metrics.accuracy_score(labels, flagged),
+        "auc": metrics.roc_auc_score(labels, margins),
+    }
+    expected |= {
+        "balanced_accuracy": recalls.mean(),
+        "recall_a": recalls[0],
+        "recall_b": recalls[1],
+    }
+    assert measure(outputs, 0, labels, "ab") == pytest.approx(expected)
+    assert {
+        m: r.value for m, r in readings(outputs.preds[0], margins, np.eye(2)[labels], "ab").items()
+    } == pytest.approx(expected)
+
+
+def test_line_matches_scipy():
+    x, y = np.random.default_rng(0).random((2, 12))
+    ours, theirs = fit_line(x, y, flat_x="x", flat_y="y"), stats.linregress(x, y)
+    assert (ours.slope, ours.bias, ours.r2, ours.p) == pytest.approx(
+        (theirs.slope, theirs.intercept, theirs.rvalue**2, theirs.pvalue)
+    )
+
+
+def test_temperature_from_the_grid_is_the_optimum():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(5, size=2000)
+    logits = 4 * (np.eye(5)[labels] + rng.normal(0, 0.8, (2000, 5)))
+    best = optimize.minimize_scalar(
+        lambda t: metrics.log_loss(labels, special.softmax(logits / t, axis=1)), bounds=(0.5, 9)
+    )
+    assert confidence.best_temperature(
+        confidence.temperature_losses(logits, labels)
+    ) == pytest.approx(best.x, rel=0.01)
+
+
+def test_transport_is_the_best_assignment():
+    probs = np.random.default_rng(0).dirichlet([1, 1, 1], 30)
+    cost = 1 - probs[:, np.repeat([0, 1, 2], [15, 9, 6])]
+    best = cost[optimize.linear_sum_assignment(cost)].mean()
+    assert confidence.transported_probability(
+        probs, np.array([0.5, 0.3, 0.2])
+    ).mean() == pytest.approx(1 - best)
+
+
+@given(seeds, st.integers(1, 60), st.sampled_from([1, 2, 1000]))
+def test_a_cut_passes_exactly_its_count_despite_ties(seed, n, levels):
+    rng = np.random.default_rng(seed)
+    scores = rng.integers(levels, size=n).astype(float)
+    for count in (0, rng.integers(n + 1), n):
+        assert confidence.Cut.passing(scores, count).share_above(scores) == pytest.approx(count / n)
+
+
+@given(seeds, st.integers(10, 300))
+def test_bins_hold_min_cell_and_lose_nothing_at_one(seed, n):
+    scores = np.random.default_rng(seed).random(n)
+    assert ScoreBins.of(scores, 10).counts.min() >= 10
+    assert calibration.OutcomeBins.of(scores, (scores > 0.5).astype(int), 10).counts.min() >= 10
+    np.testing.assert_allclose(ScoreBins.of(scores, 1).spread(), np.sort(scores))
+
+
+def test_calibration_and_threshold_from_bins():
+    rng = np.random.default_rng(0)
+    margins = rng.normal(0, 2, 3000)
+    labels = (rng.random(3000) < special.expit(0.5 * margins - 1)).astype(int)
+    bins = calibration.OutcomeBins.joined(
+        [calibration.OutcomeBins.of(margins[i::3], labels[i::3], 10) for i in range(3)]
+    )
+    ours, theirs = (
+        calibration.fit_calibration(bins),
+        linear_model.LogisticRegression(C=1e9).fit(margins[:, None], labels),
+    )
+    assert (ours.intercept, ours.slope) == pytest.approx(
+        (theirs.intercept_[0], theirs.coef_[0, 0]), abs=0.01
+    )
+    flagged = ours.risk(margins) >= calibration.threshold_for_sensitivity(bins, ours, 0.8)
+    assert flagged[labels == 1].mean() == pytest.approx(0.8, abs=0.015)
+
+
+def test_ofa_equation_1_by_hand():
+    site = ofa.Profile(missing=[0.5, 0], upper_quartiles=[0.2, np.nan], centroid=[1, 1])
+    federation = [
+        ofa.Profile(missing=[m, 0.1], upper_quartiles=[0.6, 0.9], centroid=[0, 2])
+        for m in (0.1, 0.3)
+    ]
+    factors = ofa.Factors.of(site, federation, n=100, prevalence=0.2, p_pred=0.5)
+    assert factors.x(ofa.VARIANTS["ofa"]) == pytest.approx(4 / 100 * 0.4 * 0.4 * 2 * 0.5)
+
+
+def test_ofa_leaves_out_a_zero_factor_and_explains_what_it_cannot_do():
+    def factors(n, eta=1.0):
+        return ofa.Factors(n=n, eta=eta, d_miss=0, d_feat=2, d_ae=1, p_pred=0.5)
+
+    points = [ofa.Point(factors=factors(n), auc=0.8 - 10 / n) for n in (50, 100, 200, 400)]
+    row = ofa.ofa_estimates(factors(80), points, 0.8, "labels")[0]
+    assert (row.estimate, row.oss) == pytest.approx((0.675, 0.875))
+    assert "d_miss is zero" in row.note
+    for row, reason in (
+        (ofa.ofa_estimates(factors(80), points[:3], 0.8, "")[0], "needs 4"),
+        (ofa.ofa_estimates(factors(80, np.nan), points, 0.8, "")[0], "one class"),
+    ):
+        assert np.isnan(row.estimate)
+        assert reason in row.note

@@ -1,0 +1,150 @@
+"""What `auto` is for, on simulated cases where the right answer is known."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+import fedgauge
+from fedgauge.estimators.audit import audited
+from fedgauge.estimators.influence import mean_reading
+from fedgauge.estimators.ranking import auc
+from fedgauge.estimators.results import Estimate
+from fedgauge.estimators.tables.auto import Patients, auto_estimates
+from fedgauge.estimators.tables.between import next_site
+from fedgauge.estimators.tables.lessons import Evidence, Federation, design, learn, moments
+from fedgauge.estimators.tables.metrics import measure
+from tests import making
+
+
+def accuracy(arrays, **options):
+    return making.pick(fedgauge.estimate(arrays, **options), metric="accuracy")
+
+
+def test_a_real_change_of_class_mix_is_not_taken_for_collapse():
+    row = accuracy(making.predictions(n=1500, mix=[0.7, 0.1, 0.1, 0.1]))
+    assert row.estimate == pytest.approx(row.truth, abs=0.03)
+    assert row.high - row.low < 0.15
+
+
+def test_a_confident_collapse_is_seen():
+    arrays = making.predictions(n=1500)
+    arrays["ood_logits"][..., 0] += 7
+    row = accuracy(arrays)
+    assert row.truth < 0.35
+    assert row.estimate == pytest.approx(row.truth, abs=0.05)
+    assert "unlike" in row.note
+
+
+def test_a_prior_narrows_the_interval_and_may_hold_zeros():
+    arrays = making.predictions(n=1000, blur=1, mix=[0.5, 0.5, 0, 0])
+    free, stated = accuracy(arrays), accuracy(arrays, class_prior=[1, 1, 0, 0])
+    assert stated.high - stated.low < free.high - free.low
+    assert stated.low <= stated.truth <= stated.high
+    assert np.isnan(
+        making.pick(
+            fedgauge.estimate(arrays, class_prior="0=0.5,1=0.5"), metric="recall_2"
+        ).estimate
+    )
+
+
+def test_predicted_classes_alone_fall_back_on_agreement():
+    arrays = making.predictions(n=1000, blur=0.5)
+    arrays |= {
+        f"{side}_preds": arrays.pop(f"{side}_logits").argmax(axis=2) for side in ("id", "ood")
+    }
+    results = fedgauge.estimate(arrays)
+    row, atc = making.pick(results, metric="accuracy"), making.pick(results, "atc", "accuracy")
+    assert row.low <= row.truth <= row.high
+    assert "agreement alone" in row.note
+    assert np.isnan(atc.estimate)
+    assert "needs logits" in atc.note
+
+
+def test_two_classes_have_an_auc():
+    row = making.pick(fedgauge.estimate(making.predictions(classes=2, n=1000)))
+    assert row.estimate == pytest.approx(row.truth, abs=0.02)
+
+
+def test_checkpoints_that_all_agree_give_no_number():
+    arrays = making.predictions()
+    arrays |= {key: np.repeat(arrays[key][:1], 13, axis=0) for key in ("id_logits", "ood_logits")}
+    results = fedgauge.estimate(arrays)
+    silent = results[~results.estimator.isin(["source", "ac", "doc", "atc", "cot", "cott"])]
+    assert silent.estimate.isna().all()
+    assert silent.note.str.contains("agree|pairs").all()
+
+
+def simulated_site(rng, n, missed=0.0):
+    scaled = rng.random((n, 2))
+    log_odds = 5 * (scaled[:, 0] - 0.5)
+    true = rng.normal(0, 0.4) + rng.normal(1, 0.15) * log_odds + missed * (scaled[:, 1] - 0.5)
+    return design(log_odds, scaled), (rng.random(n) < special.expit(true)).astype(int)
+
+
+def lessons_from(rng, sites, missed=0.0):
+    own = moments([simulated_site(rng, 2000)[0]])
+    federation = Federation(moments=own, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1)
+    return learn(
+        federation, [Evidence.of(*simulated_site(rng, 400, missed), 0) for _ in range(sites)]
+    )
+
+
+def test_table_intervals_cover_nine_sites_in_ten():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(10):
+        lessons = lessons_from(rng, 30)
+        for _ in range(30):
+            terms, labels = simulated_site(rng, 300)
+            site = Patients(terms[:, 1], terms @ lessons.weights, terms[:, 1] > 0)
+            truth = measure(site.log_odds, site.flagged, labels)
+            held.append(
+                [
+                    r.low <= truth[r.metric] <= r.high
+                    for r in auto_estimates(site, lessons)
+                    if r.metric != "flagged"
+                ]
+            )
+    assert np.mean(held, axis=0) == pytest.approx(0.9, abs=0.06)
+
+
+def test_outside_sites_teach_a_missed_predictor_and_narrow_the_interval():
+    rng = np.random.default_rng(0)
+    taught, untaught = lessons_from(rng, 40, missed=2), lessons_from(rng, 0)
+    assert 1 < taught.weights[3] < 2
+    terms, labels = simulated_site(rng, 5000, missed=2)
+    rows = [
+        auto_estimates(Patients(terms[:, 1], terms @ own.weights, terms[:, 1] > 0), own)[0]
+        for own in (taught, untaught)
+    ]
+    assert rows[0].high - rows[0].low < rows[1].high - rows[1].low
+    assert rows[0].low < auc(terms[:, 1], labels) < rows[0].high
+    assert "no labelled outside site" in rows[1].note
+
+
+def test_outside_sites_that_all_do_far_worse_are_believed():
+    offsets = np.random.default_rng(0).normal(-0.17, 0.03, 15)
+    assert next_site(offsets, np.full(15, 0.02**2), 0.01, 0.05).mean == pytest.approx(
+        offsets.mean(), abs=0.005
+    )
+
+
+@pytest.mark.parametrize("claimed", [0.7, 0.95, 0.35])
+def test_an_audit_covers_even_where_the_free_estimate_is_badly_wrong(claimed):
+    rng, held = np.random.default_rng(0), []
+    bounds = {"low": claimed - 0.04, "high": claimed + 0.04}
+    free = Estimate(
+        estimator="auto",
+        metric="accuracy",
+        estimate=claimed,
+        **bounds,
+        **{f"future_{k}": v for k, v in bounds.items()},
+    )
+    for _ in range(200):
+        chance = rng.beta(3.5, 1.5, 1000)
+        right = (rng.random(1000) < chance).astype(float)
+        row = audited(
+            free, mean_reading(right[:100]), mean_reading(chance[:100]), mean_reading(chance)
+        )
+        held.append(row.low <= right.mean() <= row.high)
+    assert np.mean(held) >= 0.86
+    assert row.n_labelled == 100

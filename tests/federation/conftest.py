@@ -1,0 +1,26 @@
+import pytest
+from flwr.app import Message
+
+from fedgauge.federation.local import LocalGrid
+from fedgauge.federation.wire import Parcel
+
+
+@pytest.fixture
+def intercept(monkeypatch):
+    """Pass each reply through `change(request, reply)`, which returns a Parcel, or None to lose it."""
+    original = LocalGrid.pull_messages
+
+    def install(change, order=list):
+        def pull_messages(grid, ids):
+            requests = {name: grid._pending[name] for name in ids if name in grid._pending}
+            for reply in order(list(original(grid, list(requests)))):
+                changed = change(
+                    Parcel.of(requests[reply.metadata.reply_to_message_id].content),
+                    Parcel.of(reply.content),
+                )
+                if changed is not None:
+                    yield Message(changed.content(), metadata=reply.metadata)
+
+        monkeypatch.setattr(LocalGrid, "pull_messages", pull_messages)
+
+    return install

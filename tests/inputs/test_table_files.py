@@ -1,0 +1,122 @@
+import csv
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fedgauge import InputError
+from fedgauge.inputs.cells import categories, numbers
+from fedgauge.inputs.outcomes import Outcome
+from fedgauge.inputs.tables import read_table, read_table_sites, table_from_frame
+
+values = st.lists(
+    st.none() | st.integers(-(10**7), 10**7).map(lambda n: n / 100), min_size=1, max_size=12
+)
+
+
+def written(folder, content, name="patients.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name
+
+
+@given(
+    doses=values,
+    delimiter=st.sampled_from(",;\t|"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    missing=st.sampled_from(["", "NA", "n/a", "NULL", " ", "."]),
+    style=st.sampled_from(["1234.5", "1234,5", "1,234.5", "1.234,5", " 1234.5 "]),
+    titles=st.sampled_from([[], [["Export of 2024"], []]]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    shout=st.booleans(),
+)
+def test_every_spelling_reads_the_same(
+    tmp_path_factory, doses, delimiter, encoding, ending, missing, style, titles, quoting, shout
+):
+    def spell(dose):
+        text = f"{dose:,.2f}" if style[1] in ",." else f"{dose:.2f}"
+        text = text.translate(str.maketrans(",.", ".,")) if style[-2] == "," else text
+        return f" {text} " if style[0] == " " else text
+
+    header, ward = (
+        (["ID ", "DOSE MG", "Ward"], "SÜD ") if shout else (["id", "dose_mg", "ward"], "Süd")
+    )
+    rows = [
+        [f"{i:03d}", missing if dose is None else spell(dose), ward] for i, dose in enumerate(doses)
+    ]
+    path = tmp_path_factory.mktemp("spelling") / "patients.csv"
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter, lineterminator=ending, quoting=quoting).writerows(
+            [*titles, header, *rows, [], ["", "", ""]]
+        )
+    table = read_table(path, ["dose_mg", "ward"], ["id"])
+    found, text = numbers(table.column("dose_mg"))
+    np.testing.assert_array_equal(found, np.array(doses, dtype=float))
+    assert not text.any()
+    assert categories(table.column("ward"))[1] == ["süd"]
+    assert table.text("id").tolist() == [row[0] for row in rows]
+
+
+@given(st.binary(max_size=200) | st.text(',;"\n\r\t a1.é', max_size=80).map(str.encode))
+def test_any_bytes_are_read_or_refused_clearly(tmp_path_factory, content):
+    path = written(tmp_path_factory.mktemp("bytes"), content)
+    try:
+        assert len(read_table(path)) > 0
+    except InputError as error:
+        assert "patients.csv" in str(error)
+
+
+def test_other_containers(tmp_path):
+    rows = pd.DataFrame({"id": ["007", "NA"], "age": [61.5, np.nan], "smokes": [True, False]})
+    rows.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
+    rows.to_parquet(tmp_path / "a.parquet")
+    written(tmp_path, gzip.compress(rows.to_csv().encode()), "a.csv.gz")
+    tables = [read_table(path, text=["id"]) for path in tmp_path.iterdir()]
+    for table in [*tables, table_from_frame(rows.set_index("id"), "rows", ["id"])]:
+        assert sorted(table.cells) == ["age", "id", "smokes"]
+        assert table.text("id").tolist() == ["007", "NA"]
+        np.testing.assert_array_equal(
+            [numbers(table.column(name))[0] for name in ("age", "smokes")], [[61.5, np.nan], [1, 0]]
+        )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no patients"),
+        ("a,b\n1,2\n3,4,5\n", "line 3 has 3 cells"),
+        ("a,b,c\n1,2,3\n4,5", "line 3 has 2 cells"),
+        ("a,A\n1,2\n", "more than one column"),
+        ('a,b\n"1,234",2\n', "decimal comma or a thousands mark"),
+    ],
+)
+def test_refusals(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(written(tmp_path, content))
+
+
+def test_site_names_stay_text_and_a_folder_works_too(tmp_path):
+    sites = read_table_sites(written(tmp_path, "center,x\n007,1\n7,2\nNA,3\n"), "center", [], [])
+    assert list(sites) == ["007", "7", "NA"]
+    assert list(read_table_sites(tmp_path, "center", [], [])) == ["patients"]
+    with pytest.raises(InputError, match='no column "centre".*Did you mean "center"'):
+        read_table_sites(tmp_path / "patients.csv", "centre", [], [])
+
+
+def test_outcome_codes():
+    def read(cells, **codes):
+        return (
+            Outcome(column="y", **codes)
+            .read(table_from_frame(pd.DataFrame({"y": cells, "x": 1}), "rows"))
+            .tolist()
+        )
+
+    assert read(["Yes", "no", None, "TRUE", "0.0"]) == [1, 0, -1, 1, 0]
+    assert read([1, 2, 3, 9], positive=["1", "2"], negative=["3"]) == [1, 1, 0, -1]
+    assert read(["dead", "alive"], positive=["Dead"]) == [1, 0]
+    with pytest.raises(InputError, match=r'row 3: "2".*positive_labels'):
+        read([0, 1, 2])

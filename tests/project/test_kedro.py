@@ -1,0 +1,249 @@
+"""The project as a newcomer runs it: `fedgauge init`, then `kedro run`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import nbclient
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from kedro.framework.session import KedroSession
+from kedro.framework.startup import bootstrap_project
+
+from fedgauge.estimators.results import COLUMNS
+from fedgauge.offline import SWITCHES
+from tests import making
+from tests.published_layouts import LAYOUTS
+from tools.deployment import FEDGAUGE, wait_until
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[2]
+
+# Python imports this at start-up, in every process of a run.
+NO_NETWORK = """
+import os, sys
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
+        with open(os.environ["NETWORK_LOG"], "a") as log:
+            print(event, arguments, file=log)
+        raise OSError("no network in this test")
+sys.addaudithook(watch)
+"""
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    project = making.new_project(tmp_path_factory.mktemp("smoke") / "project")
+    (project.parent / "sitecustomize.py").write_text(NO_NETWORK)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("CI", "PYTEST_CURRENT_TEST", *SWITCHES):  # libraries stay quiet under these
+            patch.delenv(name, raising=False)
+        patch.setenv("PYTHONPATH", str(project.parent))
+        patch.setenv("NETWORK_LOG", str(project / "network.log"))
+        making.kedro_run(project, "--env", "smoke")
+    return project
+
+
+def test_both_tracks_run_without_the_network(smoke):
+    assert not (smoke / "network.log").exists(), (smoke / "network.log").read_text()
+    for track, simulated in (("ehr", True), ("images", False)):
+        results = pd.read_csv(smoke / f"data/08_reporting/{track}/estimates.csv")
+        assert list(results) == COLUMNS
+        assert (results.simulated == simulated).all()
+        assert (
+            smoke / f"data/08_reporting/{track}/figures/estimate_vs_truth.png"
+        ).stat().st_size > 10_000
+
+
+def test_mlflow_holds_the_run(smoke):
+    client = mlflow.MlflowClient(f"sqlite:///{smoke / 'mlflow.db'}")
+    run = client.search_runs([client.get_experiment_by_name("fedgauge").experiment_id])[-1]
+    rows = pd.read_csv(smoke / "data/08_reporting/images/estimates.csv").query(
+        "estimator == 'full' and model != 'global'"
+    )
+    assert run.data.metrics["images.full.mae"] == pytest.approx(
+        (rows.estimate - rows.truth).abs().mean()
+    )
+    wanted = "images.full.r2 images.auto.global_mae images.auto.coverage ehr.auto.coverage ehr.ofa.delta_auc ehr.ofa.oss ehr.ofa.r2"
+    assert set(wanted.split()) <= set(run.data.metrics)
+    assert (run.data.params["ehr.rounds"], run.data.params["seed"]) == ("2", "0")
+    assert [
+        point.step for point in client.get_metric_history(run.info.run_id, "images.train_loss.mean")
+    ] == [1, 2]
+    assert "ehr/figures/ofa_line.png" in [
+        file.path for file in client.list_artifacts(run.info.run_id, "ehr/figures")
+    ]
+
+
+def test_the_catalog_loads_and_previews(smoke):
+    bootstrap_project(smoke)
+    with KedroSession.create(smoke, env="smoke") as session:
+        catalog = session.load_context().catalog
+    assert catalog.load("ehr.site_tables")["simulated-19"]().shape == (25, 64)
+    assert catalog.load("images.checkpoints")["round-0002-client-003"]["0.weight"].shape == (
+        16,
+        1,
+        3,
+        3,
+    )
+    assert catalog.load("images.prediction_caches")["optdigits"]["round-0002-global"].shape == (
+        1797,
+        10,
+    )
+    previewed = [
+        name
+        for name in catalog.keys()
+        if hasattr(catalog[name], "preview") and catalog[name].exists()
+    ]  # noqa: SIM118
+    assert len(previewed) > 20
+    assert all(catalog[name].preview() for name in previewed)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("notebooks/*.ipynb")))
+def test_notebooks(smoke, name):
+    notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", path)
+        nbclient.execute(notebook, cwd=smoke)
+    assert any(
+        "image/png" in output.get("data", {})
+        for cell in notebook.cells
+        for output in cell.get("outputs", [])
+    )
+
+
+def test_each_pipeline_runs_alone_and_refuses_what_is_stale(project, smoke):
+    assert (
+        making.kedro_run(project, "--pipeline", "ofa", status=2)
+        .splitlines()[-1]
+        .count("Run data_prep first")
+        == 1
+    )
+    shutil.copytree(smoke / "data/sites/images", project / "elsewhere/sites/images")
+    (project / "conf/local/parameters.yml").write_text(
+        "out: elsewhere\nimages: {rounds: 2}\nehr: {rounds: 2}\nofa: {rounds: 2, epochs: 1}"
+    )
+    for stage in (
+        "data_prep",
+        "federated_training",
+        "agreement_estimation",
+        "baselines",
+        "ofa",
+        "assessment",
+        "reporting",
+    ):
+        making.kedro_run(project, "--pipeline", stage)
+    for track in ("ehr", "images"):
+        name = f"08_reporting/{track}/estimates.csv"
+        assert (project / "elsewhere" / name).read_bytes() == (smoke / "data" / name).read_bytes()
+    last = making.kedro_run(
+        project,
+        "--pipelines",
+        "reporting",
+        "--namespaces",
+        "images",
+        "--params",
+        "images.rounds=3",
+        status=2,
+    ).splitlines()[-1]
+    assert "kedro run --pipeline federated_training --namespaces images" in last
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [("tabel=x.csv", 'Did you mean "table"'), ("table=x.csv", "x.csv: no such file")],
+)
+def test_bad_input_ends_the_output_with_one_message(project, parameters, message):
+    output = making.kedro_run(project, "--params", parameters, status=2)
+    assert message in output.splitlines()[-1]
+    assert "Traceback" not in output
+
+
+def test_three_hospitals_of_uci_heart(project, real_data, monkeypatch):
+    monkeypatch.setenv("FEDGAUGE_DATA", str(real_data))
+    making.kedro_run(project, "--env", "uci_heart")
+    results = pd.read_csv(project / "data/08_reporting/ehr/estimates.csv")
+    assert set(results.site) == {"switzerland"}
+    assert "no line" in making.pick(results, "ofa").note
+    assert np.isfinite(
+        making.pick(results)[["estimate", "low", "high", "truth"]].astype(float)
+    ).all()
+    assert not (project / "data/08_reporting/images").exists()
+
+
+@pytest.mark.parametrize("study", LAYOUTS)
+def test_each_publishers_layout_runs_end_to_end(project, study, monkeypatch):
+    monkeypatch.delenv("FEDGAUGE_DATA", raising=False)
+    LAYOUTS[study](project / "data/01_raw" / study)
+    making.kedro_run(
+        project,
+        "--env",
+        study,
+        "--params",
+        "images.network=small,images.rounds=3,min_cell=2,runtime.workers=1",
+    )
+    results = pd.read_csv(project / "data/08_reporting/images/estimates.csv")
+    outside = {"cifar10": {"cifar10.1", "cifar10.2"}, "camelyon17": {"hospital-2"}}.get(
+        study, {study.split("_")[-1]}
+    )
+    assert set(results.site) == outside
+    assert set(results.model) == {"0", "1", "2", "3", "global"}
+    assert results.query("estimator == 'ac'")[["estimate", "truth"]].notna().all(axis=None)
+
+
+def test_a_killed_sweep_repeats_no_finished_run_and_gives_the_same_tables(project):
+    making.patients().to_csv(project / "table.csv", index=False)
+    (project / "conf/tiny").mkdir()
+    (project / "conf/tiny/parameters.yml").write_text(
+        "table: table.csv\nfederation_size: 3\nehr: {rounds: 2}\nofa: {rounds: 1, epochs: 1}"
+    )
+    (project / "conf/tiny/sweep.yml").write_text(
+        "seeds: [0, 1]\nsettings: {a_&_b: {}}\npublished: {estimators: {a_&_b/ofa: {mae: 6.13}}}"
+    )
+    sweep, folder = [*FEDGAUGE, "sweep", "tiny"], project / "data/sweeps/tiny"
+    running = subprocess.Popen(sweep, cwd=project)
+    try:
+        wait_until(
+            lambda: list(folder.glob("runs/*/ehr-*/finished.json")), "The first run", pause=0.02
+        )
+    finally:
+        running.kill()
+        running.wait()
+    (first,) = folder.glob("runs/*/ehr-*/finished.json")
+    written = first.stat().st_mtime_ns
+    resumed = subprocess.run(sweep, cwd=project, check=True, capture_output=True, text=True).stdout
+    assert first.stat().st_mtime_ns == written
+    assert (
+        resumed
+        == subprocess.run(
+            [*sweep, "--params", "out=again"],
+            cwd=project,
+            check=True,
+            capture_output=True,
+            text=True,
+        ).stdout
+    )
+
+    maes = [
+        pd.read_csv(path).set_index("estimator").mae["ofa"]
+        for path in folder.glob("runs/*/*/tables/estimator_errors.csv")
+    ]
+    assert (
+        f"| ofa | 2 | {100 * np.mean(maes):.2f} ± {100 * np.std(maes, ddof=1):.2f} | 6.13 |"
+        in resumed
+    )
+    assert r"a\_\&\_b & ofa & 2" in (folder / "tables/estimators.tex").read_text()
+    client = mlflow.MlflowClient(f"sqlite:///{project / 'mlflow.db'}")
+    runs = client.search_runs([client.get_experiment_by_name("fedgauge").experiment_id])
+    parents = [
+        run.data.tags.get("mlflow.parentRunId")
+        for run in runs
+        if run.info.status == "FINISHED" and "ehr.auto.mae" in run.data.metrics
+    ]
+    assert (len(parents), len(set(parents))) == (4, 2)

@@ -1,0 +1,102 @@
+"""The report, in a real browser."""
+
+import io
+import shutil
+
+import pandas as pd
+import pytest
+
+import fedgauge
+from tests import making
+
+MARKUP, FORMULA = "<img src=x onerror=\"document.title='hacked'\">", "=cmd|' /C calc'!A0"
+
+
+@pytest.fixture(scope="module")
+def page():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("chromium is not on the path")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    """Markup and formulas in a column's name, a category, ids and sites' names."""
+
+    def renamed(rows):
+        return rows.replace({"grade": {"severe": MARKUP}}).rename(columns={"age": f"{MARKUP} age"})
+
+    folder = tmp_path_factory.mktemp("hostile")
+    run = making.run_table(
+        folder,
+        renamed(making.patients()).replace(
+            {"center": {"A": MARKUP, "D": FORMULA, "E": "../../up"}}
+        ),
+    )
+    rows, labels = making.new_site()
+    renamed(rows).assign(id=FORMULA + rows.id, label=labels).to_csv(folder / "new.csv", index=False)
+    return making.release_of(run), folder / "new.csv"
+
+
+@pytest.mark.slow
+def test_the_page_is_complete_self_contained_and_prints(page, hostile, tmp_path):
+    found = fedgauge.assess(
+        *hostile, site=MARKUP, group_by="grade", report=tmp_path / "report.html"
+    )
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "report.html").as_uri())
+    sections = page.eval_on_selector_all("section", "found => found.map(section => section.id)")
+    assert sections == [
+        "verdict",
+        "estimates",
+        "thousand",
+        "calibration",
+        "data",
+        "groups",
+        "methods",
+        "limits",
+        "provenance",
+    ]
+    assert found.reasons[0] in page.inner_text("#verdict")
+    assert sum(map(int, page.locator("#thousand li strong").all_inner_texts())) == 1000
+    assert all(MARKUP in page.inner_text(part) for part in ("h1", "#data", "#groups"))
+    assert (page.locator("img, script").count(), len(requests)) == (0, 1)
+    assert page.pdf().count(b"/Type /Page\n") in range(2, 5)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_every_verdict_of_both_tracks_renders(ehr_run, image_run, tmp_path):
+    rows = making.new_site()[0]
+    cases = [(ehr_run, data) for data in (rows, rows.head(1), rows.assign(age=None))]
+    cases += [
+        (image_run, making.write_pngs(tmp_path / str(n), making.digit_arrays()["images"][:n]))
+        for n in (1, 50)
+    ]
+    for run, data in cases:
+        found = fedgauge.assess(making.release_of(run), data, report=tmp_path / "report.html")
+        html = (tmp_path / "report.html").read_text()
+        assert f"Verdict: {found.verdict}" in html
+        assert "nan" not in html.replace("provenance", "")
+
+
+def test_formulas_stay_text_in_every_csv_and_the_sheet_comes_back(hostile):
+    assert "<img" not in (hostile[0] / "MODEL_CARD.md").read_text()
+    for name, *flags in (
+        ("assess", f"--site={FORMULA}", "--format=csv"),
+        ("predict",),
+        ("sample",),
+    ):
+        table = pd.read_csv(
+            io.StringIO(making.command(name, *hostile, "--id-column=id", *flags).stdout)
+        )
+        assert table.iloc[:, 0].str.startswith("'=").all()
+    results = fedgauge.assess(
+        *hostile, id_column="id", labels=table.assign(label=table.index % 2)
+    ).estimates
+    assert making.pick(results).n_labelled == 100
