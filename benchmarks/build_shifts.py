@@ -1,4 +1,4 @@
-"""Train each run of shifts.yml with the images track, and keep a predictions file for each shift."""
+"""Train each run of shifts.yml with the images track, and keep each shift's predictions."""
 
 import sys
 import tempfile

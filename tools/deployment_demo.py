@@ -28,7 +28,7 @@ _COUNTRIES = dict.fromkeys(["UK", "ITAL", "SWIT", "POLA", "NETH"], "trainer") | 
 
 
 def write_built_in_data(folder: Path) -> None:
-    """A table (simulated) and a folder of real digits for each site. The trainers are the largest."""
+    """A table (simulated) and a folder of real digits for each site. Trainers are the largest."""
     cohort, digits, rng = simulated_cohort(), digit_sites(), np.random.default_rng(0)
     (folder / "tables").mkdir(parents=True)
     order = {name: iter(rng.permutation(len(site.labels))) for name, site in digits.items()}
@@ -86,7 +86,8 @@ def demonstrate(folder: Path, short: bool, countries: Path | None) -> bool:
             )
     else:
         write_built_in_data(data)
-    settings += f",images.threads=1,images.device=cpu,federation_size={list(roles.values()).count('trainer')}"
+    trainers = list(roles.values()).count("trainer")
+    settings += f",images.threads=1,images.device=cpu,federation_size={trainers}"
     tracks = ["ehr"] if short or countries else ["ehr", "images"]
     chosen = (
         ["--pipelines", "data_prep,federated_training", "--namespaces", "ehr"]

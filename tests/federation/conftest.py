@@ -7,7 +7,7 @@ from fedgauge.federation.wire import Parcel
 
 @pytest.fixture
 def intercept(monkeypatch):
-    """Pass each reply through `change(request, reply)`, which returns a Parcel, or None to lose it."""
+    """Pass each reply through `change(request, reply)`, which returns None to lose it."""
     original = LocalGrid.pull_messages
 
     def install(change, order=list):

@@ -62,6 +62,7 @@ def test_a_column_that_gives_the_outcome_away_is_warned_of(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_trials_own_columns(tmp_path, real_data):
     own = {
         "table": str(real_data / "tables/ist_all_columns.csv.gz"),

@@ -30,6 +30,7 @@ def run_on(track, folder, copies=1):
     return making.run_images(folder, arrays, images={"rounds": 2})
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_file_whatever_the_order_of_replies(
     tmp_path, intercept, ehr_run, image_run
 ):

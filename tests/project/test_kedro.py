@@ -69,7 +69,10 @@ def test_mlflow_holds_the_run(smoke):
     assert run.data.metrics["images.full.mae"] == pytest.approx(
         (rows.estimate - rows.truth).abs().mean()
     )
-    wanted = "images.full.r2 images.auto.global_mae images.auto.coverage ehr.auto.coverage ehr.ofa.delta_auc ehr.ofa.oss ehr.ofa.r2"
+    wanted = (
+        "images.full.r2 images.auto.global_mae images.auto.coverage ehr.auto.coverage "
+        "ehr.ofa.delta_auc ehr.ofa.oss ehr.ofa.r2"
+    )
     assert set(wanted.split()) <= set(run.data.metrics)
     assert (run.data.params["ehr.rounds"], run.data.params["seed"]) == ("2", "0")
     assert [
@@ -96,10 +99,8 @@ def test_the_catalog_loads_and_previews(smoke):
         10,
     )
     previewed = [
-        name
-        for name in catalog.keys()
-        if hasattr(catalog[name], "preview") and catalog[name].exists()
-    ]  # noqa: SIM118
+        name for name in catalog if hasattr(catalog[name], "preview") and catalog[name].exists()
+    ]
     assert len(previewed) > 20
     assert all(catalog[name].preview() for name in previewed)
 

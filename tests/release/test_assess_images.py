@@ -100,6 +100,7 @@ def test_class_folders_are_labels_and_a_list_of_files_gives_groups(release, tmp_
     }
 
 
+@pytest.mark.slow
 def test_the_audit_loop(release, tmp_path):
     making.write_pngs(tmp_path, np.roll(IMAGES, 1, axis=1))
     sheet = pd.read_csv(io.StringIO(making.command("sample", release, tmp_path).stdout))

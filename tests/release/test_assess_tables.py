@@ -89,8 +89,9 @@ def test_faults_are_named(release, change, kind, column):
     assert np.isfinite(making.pick(found.estimates).low)
 
 
-def test_older_patients_and_faults_in_unused_columns_are_only_cautions(release):
-    for rows, column in ((ROWS[ROWS.age > 70], "age"), (ROWS.drop(columns="sex"), "sex")):
+def test_older_patients_and_faults_in_unused_columns_are_only_cautions(tmp_path):
+    release = making.release_of(making.run_table(tmp_path, making.patients().assign(unused=1)))
+    for rows, column in ((ROWS[ROWS.age > 70].assign(unused=1), "age"), (ROWS, "unused")):
         found = fedgauge.assess(release, rows)
         assert found.verdict != "check_data"
         assert {"severity": "caution", "columns": [column]}.items() <= found.checks[0].items()

@@ -1,4 +1,4 @@
-"""`kedro run`, which here ends on our message in place of a traceback, and picks a study's track."""
+"""`kedro run`, which here picks a study's track, and ends on our message, not a traceback."""
 
 import copy
 from pathlib import Path

@@ -31,8 +31,8 @@ class PathDataset(AbstractDataset[Saved, Loaded]):
     def _stored(self) -> Path:
         if not self._exists():
             raise InputError(
-                f"{self._filepath} is not there yet. Run {self._made_by} first, with the same out; to "
-                "run one track of a stage, add --namespaces ehr or --namespaces images."
+                f"{self._filepath} is not there yet. Run {self._made_by} first, with the same "
+                "out; to run one track of a stage, add --namespaces ehr or --namespaces images."
             )
         return self._filepath
 
@@ -40,7 +40,8 @@ class PathDataset(AbstractDataset[Saved, Loaded]):
         """The ServerApp or a site has written it already, so saving only checks where."""
         if path.resolve() != self._filepath.resolve():
             raise InputError(
-                f'The catalog puts {self._filepath} elsewhere than {path}. Move all with "out" instead.'
+                f'The catalog puts {self._filepath} elsewhere than {path}. Move all with "out" '
+                "instead."
             )
 
 

@@ -50,7 +50,7 @@ def make_node_key(path: Path) -> Path:
 
 
 def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
-    """An authority and a server certificate. The authority's key is discarded: it can sign no other."""
+    """An authority and a server certificate. The authority's own key is discarded."""
     authority_key, server_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer = _name("fedgauge trial authority")
 

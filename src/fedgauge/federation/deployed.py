@@ -102,8 +102,10 @@ class DeployedRuntime(Runtime):
                 state = self.superlink.call("list", options=("--run-id", run))["runs"][0]
                 if state["status"].startswith("finished") and not (job / RESULT).exists():
                     raise InputError(
-                        f"Flower's run {run} ended as {state['status']} with no result ({state['status-details']}). "
-                        f"The SuperLink's host needs this fedgauge, and must see {job.parent.parent} at the same path."
+                        f"Flower's run {run} ended as {state['status']} with no result "
+                        f"({state['status-details']}). "
+                        "The SuperLink's host needs this fedgauge, and must see "
+                        f"{job.parent.parent} at the same path."
                     )
                 next_status = time.monotonic() + _STATUS_SECONDS
             time.sleep(_LOOK_SECONDS)

@@ -19,7 +19,8 @@ _LEAVES = {
     "ehr": [
         "Counts of patients and of outcomes, and the share of missing values in each column.",
         "Each input's rounded 75th percentile, and the mean of the autoencoder's code.",
-        "The model's measured and estimated performance; with outcomes, sums that describe its errors.",
+        "The model's measured and estimated performance; with outcomes, sums that describe "
+        "its errors.",
     ],
     "ehr trainer": [
         "Column names, rounded percentiles, and the categories that min_cell patients share.",
@@ -32,7 +33,8 @@ _LEAVES = {
     ],
     "images trainer": [
         "Class names and counts, the commonest image size, and mean brightness.",
-        "The network's weights after each round, and sums and bins of its scores on validation images.",
+        "The network's weights after each round, and sums and bins of its scores on "
+        "validation images.",
     ],
 }
 
@@ -47,7 +49,10 @@ def take_in_table(
     yield f"{path}: {len(table):,} patients, with the columns {listing(table.cells.columns, 100)}."
     if table.find(label_column):
         codes, keys = categories(table.column(label_column))
-        yield f'  "{label_column}" is filled for {(codes >= 0).sum():,} of them, with {listing(keys)}.'
+        yield (
+            f'  "{label_column}" is filled for {(codes >= 0).sum():,} of them, with '
+            f"{listing(keys)}."
+        )
     if id_column:
         table.column(id_column, "--id-column")
     SiteStore(store / "ehr").write(name, table, role)
@@ -75,7 +80,10 @@ def what_leaves(tracks: list[str], role: Role, min_cell: int) -> Iterator[str]:
     for track in tracks:
         for item in _LEAVES[track] + (_LEAVES[f"{track} trainer"] if role == "trainer" else []):
             yield f"  - {item}"
-    yield f"No bin, category or share of fewer than {min_cell} patients is sent, whatever the coordinator asks."
+    yield (
+        f"No bin, category or share of fewer than {min_cell} patients is sent, whatever the "
+        "coordinator asks."
+    )
 
 
 def node_config(tracks: list[str], min_cell: int, network: str | None) -> str:

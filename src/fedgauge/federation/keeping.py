@@ -1,6 +1,6 @@
 """FedAgree for someone else's Flower app: keep the clients' checkpoints, then predict with them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -117,10 +117,14 @@ def write_predictions(
         record = ArrayRecord({name: Array(arrays[name]) for name in checkpoint.order or arrays})
         inside.append(np.asarray(predict(record, id_data), dtype=np.float32))
         outside.append(np.asarray(predict(record, ood_data), dtype=np.float32))
-    given: Mapping[str, Any] = {
-        **{"id_logits": inside, "id_labels": id_labels, "id_client": id_client},
-        **{"ood_logits": outside, "ood_labels": ood_labels},
-        **{"client": [c.client for c in kept], "round": [c.round for c in kept]},
+    given = {
+        "id_logits": inside,
+        "id_labels": id_labels,
+        "id_client": id_client,
+        "ood_logits": outside,
+        "ood_labels": ood_labels,
+        "client": [c.client for c in kept],
+        "round": [c.round for c in kept],
     }
     read_predictions(given)
     contents: Arrays = {

@@ -66,7 +66,9 @@ class Node:
             self.min_cell, 2
         ):
             raise InputError(
-                f"Its {(labels >= 0).sum()} labelled cases give fewer than min_cell ({self.min_cell}) "
-                'to train or to validate on. Take it out of "federation", or lower "federation_size".'
+                f"Its {(labels >= 0).sum()} labelled cases give fewer than min_cell "
+                f"({self.min_cell}) "
+                'to train or to validate on. Take it out of "federation", or lower '
+                '"federation_size".'
             )
         return split

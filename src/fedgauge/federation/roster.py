@@ -64,7 +64,8 @@ def _by_criteria(sites: Mapping[str, Hello], study: Study) -> list[str]:
     if not chosen:
         counts = ", ".join(f"criteria.{name}: {len(names)}" for name, names in meeting.items())
         raise InputError(
-            f"None of the {len(sites)} sites meets all the criteria. Those meeting each: {counts}. Relax them."
+            f"None of the {len(sites)} sites meets all the criteria. Those meeting each: "
+            f"{counts}. Relax them."
         )
     return chosen
 

@@ -53,8 +53,8 @@ def run_rounds(
             replies = sites.ask("train", step, clients, request, check=check, least=task.least)
         except SiteError as error:
             raise SiteError(
-                f"{error}\nRound {number} was not finished. Earlier rounds are kept: rerun to go on "
-                'from there, or set "runtime.min_sites" to go on without a lost site.'
+                f"{error}\nRound {number} was not finished. Earlier rounds are kept: rerun "
+                'to go on from there, or set "runtime.min_sites" to go on without a lost site.'
             ) from None
         for site, reply in replies.items():
             about = {"client": clients.index(site), "site": site, "metrics": reply["metrics"]}
@@ -68,7 +68,8 @@ def run_rounds(
         )
         sites.report(
             f"{sites.track}: {step}, round {number} of {rounds}: {time.monotonic() - began:.1f} s, "
-            f"{sites.bytes_sent - sent:,} bytes to the sites, {sites.bytes_received - received:,} back"
+            f"{sites.bytes_sent - sent:,} bytes to the sites, "
+            f"{sites.bytes_received - received:,} back"
         )
     return kept
 

@@ -110,7 +110,7 @@ class Sites:
     def ask_outside(
         self, step: str, names: Collection[str], request: Parcel | Callable[[str], Parcel]
     ) -> dict[str, Parcel]:
-        """Ask sites that the model does not depend on. With `min_sites`, any of them may be lost."""
+        """Ask sites that the model does not depend on. With `min_sites`, any may be lost."""
         least = None if self.study.runtime.min_sites is None else 0
         return self.ask("evaluate", step, names, request, least=least)
 

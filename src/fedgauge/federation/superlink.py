@@ -37,7 +37,7 @@ def existing(path: Path | str, what: str) -> str:
 
 @dataclass(frozen=True)
 class SuperLink:
-    """A SuperLink, reached over TLS with the `flwr` command. The user's own settings stay untouched."""
+    """A SuperLink, reached over TLS with the `flwr` command. Its user's settings are not read."""
 
     address: str
     root_certificates: str | None
@@ -66,8 +66,10 @@ class SuperLink:
         if not answer.get("success"):
             why = " ".join(str(answer.get("error-message")).split())
             raise InputError(
-                f"The SuperLink at {self.address} did not accept flwr {' '.join(arguments[:2])}: {why} "
-                "Check that it runs, and that its certificate names this address and is signed by the root certificates."
+                f"The SuperLink at {self.address} did not accept flwr "
+                f"{' '.join(arguments[:2])}: {why} "
+                "Check that it runs, and that its certificate names this address and is "
+                "signed by the root certificates."
             )
         return answer
 

@@ -53,9 +53,10 @@ def agree_schema(
             warnings += _giveaway_warning(name, summaries)
     if refused:
         raise InputError(
-            f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry over to "
-            'another site. List them in "exclude_columns", name the patient\'s id in "id_column", or '
-            'list the real predictors in "predictors".'
+            f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry "
+            "over to "
+            'another site. List them in "exclude_columns", name the patient\'s id in '
+            '"id_column", or list the real predictors in "predictors".'
         )
     if not columns:
         raise InputError("The table has no usable predictor besides the site and the outcome.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 import pandas as pd
+import pyarrow as pa
 
 from fedgauge.errors import PrivateInputError
 from fedgauge.inputs.cells import MISSING, tidy
@@ -39,8 +40,6 @@ def with_decimal_points(cells: pd.DataFrame, text: Collection[str], source: str)
 
 
 def _has_comma(column: pd.Series) -> bool:
-    import pyarrow as pa
-
     chunks = pa.chunked_array(pa.array(column)).chunks
     return any(b"," in chunk.buffers()[2].to_pybytes() for chunk in chunks if chunk.buffers()[2])
 

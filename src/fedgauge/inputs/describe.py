@@ -12,6 +12,7 @@ from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.records import FloatArray, IntArray, Number, Record
 
 MOST_CATEGORIES = 100
+_POWERS = 10.0 ** np.arange(301)
 
 
 class ColumnSummary(Record):
@@ -35,7 +36,7 @@ def rounded(values: ArrayLike, digits: int = 3) -> FloatArray:
     array = np.asarray(values, dtype=np.float64)
     size = np.where(np.isfinite(array) & (array != 0), np.abs(array), 1)
     shift = digits - 1 - np.floor(np.log10(size))
-    scale = 10.0 ** np.abs(shift)
+    scale = _POWERS[np.minimum(np.abs(shift), 300).astype(np.intp)]
     return np.where(shift >= 0, np.rint(array * scale) / scale, np.rint(array / scale) * scale)
 
 

@@ -122,7 +122,8 @@ def _read_arrays(path: Path) -> Arrays:
     for key in {"labels", "site", "group", "image_id"} & set(arrays):
         if arrays[key].shape not in ((len(images),), (len(images), 1)):
             raise InputError(
-                f'{path}: "{key}" has shape {arrays[key].shape}, but there are {len(images)} images.'
+                f'{path}: "{key}" has shape {arrays[key].shape}, but there are {len(images)} '
+                "images."
             )
         arrays[key] = arrays[key].reshape(-1)
     return arrays

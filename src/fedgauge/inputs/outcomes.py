@@ -15,7 +15,7 @@ _YES, _NO = {"1", "yes", "y"}, {"0", "no", "n"}
 
 
 class Outcome(Record):
-    """Which column holds the outcome, and how it is coded. Without codes: 1/0, yes/no, true/false."""
+    """The outcome's column and its coding. Without codes: 1/0, yes/no, true/false."""
 
     column: str
     positive: list[str] | None = None

@@ -135,7 +135,8 @@ def _in_files(
     for row, path in enumerate(paths):
         if not path.is_file():
             raise InputError(
-                f"{path}: missing, though {table.source} lists it ({table.where(row)}). Unpack the images there."
+                f"{path}: missing, though {table.source} lists it ({table.where(row)}). Unpack "
+                "the images there."
             )
     source = FileImages([str(path.resolve()) for path in paths], "crop")
     return ImageSet(source, labels.map(classes.index).to_numpy(int), groups.factorize()[0], classes)
@@ -161,7 +162,7 @@ def _deepdrid(folder: Path) -> dict[str, ImageSet]:
 
 
 def _camelyon17(folder: Path) -> dict[str, ImageSet]:
-    """Patches are split at random, as WILDS does for its own ID validation: a hospital has ten slides."""
+    """Patches are split at random, not by slide: a hospital has too few slides for that."""
     root, sites = folder / "camelyon17_v1.0", {}
     whole = read_table(
         root / "metadata.csv", text=["patient", "node", "x_coord", "y_coord", "tumor", "center"]

@@ -43,7 +43,8 @@ class Table:
         if found is None:
             raise InputError(
                 f'{self.source}: no column "{name}"{f" ({role})" if role else ""}.'
-                f"{suggestion(name, self.cells.columns)} Its columns are {listing(self.cells.columns)}."
+                f"{suggestion(name, self.cells.columns)} Its columns are "
+                f"{listing(self.cells.columns)}."
             )
         return self.cells[found]
 
@@ -134,7 +135,7 @@ def _read_sheet(path: Path, expected: Collection[str]) -> tuple[list[str], pd.Da
 def _finish(
     header: list[str], cells: pd.DataFrame, source: str, text: Collection[str], unit: str
 ) -> Table:
-    """Name the columns, and drop what is not data: nameless columns, blank rows, repeated headers."""
+    """Name the columns, and drop nameless columns, blank rows, repeated headers."""
     names = [tidy(name) for name in header]
     named = [i for i, name in enumerate(names) if name and not name.startswith("Unnamed: ")]
     cells = cells.iloc[:, named].set_axis([names[i] for i in named], axis="columns")

@@ -14,7 +14,10 @@ from fedgauge.records import FloatArray, IntArray, derive_seed
 
 def training_inputs(features: FloatArray) -> FloatArray:
     """XGBoost splits at values that it saw, so round them: trees must not carry a patient's own."""
-    return rounded(features, digits=4).astype(np.float32)
+    inputs = np.empty(features.shape, dtype=np.float32)
+    for start in range(0, len(features), 1024):  # in blocks that stay in cache
+        inputs[start : start + 1024] = rounded(features[start : start + 1024], digits=4)
+    return inputs
 
 
 def focal_gradients(

@@ -90,7 +90,8 @@ def _read_plan(project: Path, env: str, seeds: str | None) -> Plan:
         )
     if env not in studies:
         raise InputError(
-            f'There is no study "{env}".{suggestion(env, studies)} conf/ has {listing(studies, 30)}.'
+            f'There is no study "{env}".{suggestion(env, studies)} conf/ has '
+            f"{listing(studies, 30)}."
         )
     path = project / "conf" / env / "sweep.yml"
     try:

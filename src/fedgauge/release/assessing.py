@@ -25,7 +25,7 @@ _UNTRUSTED = "untrustworthy: the data checks found a problem"
 
 @dataclass(frozen=True)
 class Part:
-    """The whole site or one subgroup. `best` are the global model's rows that the verdict rests on."""
+    """The whole site or one subgroup. `best` are the rows that the verdict rests on."""
 
     name: str
     n: int
@@ -98,16 +98,25 @@ def _labels(
     lacking = len(cases) - known
     if known < draw.NEARLY_ALL * len(cases):
         lacking = 0 if random else draw.require_draw(cases, labels)
-    message = f"{lacking} cases that should have a label have none. If they differ from the rest, the result is biased."
+    message = (
+        f"{lacking} cases that should have a label have none. If they differ from the rest, the "
+        "result is biased."
+    )
     return labels, [Check(kind="labels", severity="caution", message=message)] if lacking else []
 
 
 def _about_site(card: Card, site: str | None) -> list[Check]:
     known = {record.name: record for record in card.sites}
     if site in known and known[site].federated:
-        message = f'"{site}" helped to train this model. If these cases were among its data, the results flatter it.'
+        message = (
+            f'"{site}" helped to train this model. If these cases were among its data, the results '
+            "flatter it."
+        )
     elif site and site not in known and site.casefold() in map(str.casefold, known):
-        message = f'The release knows no site "{site}", so no labels were left out.{suggestion(site, known)}'
+        message = (
+            f'The release knows no site "{site}", so no labels were left '
+            f"out.{suggestion(site, known)}"
+        )
     else:
         return []
     return [Check(kind="site", severity="caution", message=message)]
@@ -121,7 +130,7 @@ class _Judge:
     labels: IntArray | None
 
     def part(self, name: str, rows: IntArray | None) -> Part:
-        """A sample of labels joins `auto`. Complete labels leave it as it is, and add `measured`."""
+        """A sample of labels joins `auto`. Complete labels leave it be, and add `measured`."""
         cases, labels = self.cases, self.labels
         n = len(cases) if rows is None else len(rows)
         known = (
@@ -177,11 +186,17 @@ def _remarks(
 def _prior_advice(card: Card, whole: Part) -> list[str]:
     if card.track == "ehr":
         return [
-            "Stating how common the outcome is here (--prevalence) would narrow the intervals of PPV and NPV."
+            (
+                "Stating how common the outcome is here (--prevalence) would narrow the intervals "
+                "of PPV and NPV."
+            )
         ]
     accuracy = whole.best["accuracy"]
     if accuracy.high - accuracy.low < 0.12:
         return []
     return [
-        "Stating how common each class is here (--class-prior), even roughly, would narrow the interval."
+        (
+            "Stating how common each class is here (--class-prior), even roughly, would narrow "
+            "the interval."
+        )
     ]

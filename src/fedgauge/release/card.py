@@ -13,7 +13,8 @@ LIMITS = (
     "Intervals are meant to hold the truth nine times in ten. One time in ten they will not.",
     "An estimate holds for patients like those assessed, recorded in the same way. Assess again "
     "when equipment, coding or referrals change.",
-    "Good performance does not show that using the model helps patients. That needs clinical review.",
+    "Good performance does not show that using the model helps patients. That needs clinical "
+    "review.",
 )
 
 
@@ -95,8 +96,9 @@ def parse_minimum(
     for metric, text in pairs:
         if metric.lower() not in known:
             raise InputError(
-                f'A minimum is written like "{metrics[0]}=0.7", but "{metric or text}" is no metric of '
-                f"this model.{suggestion(metric, metrics)} Choose from {listing(metrics, 12)}."
+                f'A minimum is written like "{metrics[0]}=0.7", but "{metric or text}" is no '
+                f"metric of this model.{suggestion(metric, metrics)} Choose from "
+                f"{listing(metrics, 12)}."
             )
         try:
             value = float(text[:-1]) / 100 if text.endswith("%") else float(text)

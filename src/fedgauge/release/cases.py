@@ -46,7 +46,7 @@ class Options:
 
 
 class Cases(ABC):
-    """`rows` arguments choose a subgroup; None is the whole site, the one that a prior describes."""
+    """`rows` arguments choose a subgroup; None is the whole site, which a prior describes."""
 
     name: str  # of the file or folder
     digest: str

@@ -10,7 +10,7 @@ Severity = Literal["problem", "caution", "note"]
 
 
 class Check(Record):
-    """A `problem` gives the verdict check_data. `weight` is the column's share of the model's gain."""
+    """A `problem` gives the verdict check_data. `weight` is the columns' share of the gain."""
 
     kind: str
     severity: Severity

@@ -28,7 +28,10 @@ class Finding:
 
 def check_missing(column: Column, filled: int, n: int) -> Finding | None:
     empty = at_least(n - filled, n)
-    text = f"is empty for {1 - filled / n:.0%} of patients, against {column.missing:.0%} in the federation"
+    text = (
+        f"is empty for {1 - filled / n:.0%} of patients, against {column.missing:.0%} in the "
+        "federation"
+    )
     if empty > 0.5 and 1 - filled / n >= 0.9 and column.missing < 0.5:
         return Finding("emptied", True, f"{text}. Check that it was exported")
     return Finding("missing_values", False, text) if empty > column.missing + 0.2 else None
@@ -51,7 +54,10 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
         if (value in _SENTINELS and count >= 2 and far) or (
             count >= len(outside) * 0.8 and count > 4 and far
         ):
-            text = f"is {value:g} for {count} of {n} patients, which looks like a code for unknown; {usual}"
+            text = (
+                f"is {value:g} for {count} of {n} patients, which looks like a code for unknown; "
+                f"{usual}"
+            )
             return Finding("sentinel", at_least(count, n) > 0.02, f"{text}. Empty those cells")
     lower, median, upper = np.percentile(values, [25, 50, 75])
     q1, q2, q3 = column.quartiles
@@ -99,7 +105,10 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
         common = np.argsort(-np.bincount(found[found >= 0]), kind="stable")
         strangers = [keys[i] for i in common if keys[i] not in column.categories]
         vanished = ((counts == 0) & (shares * n >= 4)).any()
-        text = f"holds {listing(strangers, 4)} for {unknown} of {n} patients; the model expects {column.expectation()}"
+        text = (
+            f"holds {listing(strangers, 4)} for {unknown} of {n} patients; the model expects "
+            f"{column.expectation()}"
+        )
         broken = at_least(unknown, n) > unlisted + (0.04 if vanished else 0.4)
         return Finding("recoded" if broken else "unknown_category", broken, f"{text}. Recode it")
     if not counts.sum():
@@ -107,7 +116,10 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
     reordered = np.sort(shares)[np.argsort(np.argsort(counts, kind="stable"), kind="stable")]
     moved = np.abs(counts / counts.sum() - shares / shares.sum())
     most = int(moved.argmax())
-    text = f'is "{column.categories[most]}" for {counts[most] / n:.0%} of patients, against {shares[most]:.0%} in the federation'
+    text = (
+        f'is "{column.categories[most]}" for {counts[most] / n:.0%} of patients, against '
+        f"{shares[most]:.0%} in the federation"
+    )
     if (
         n >= 15
         and moved.sum() > 0.5

@@ -92,9 +92,11 @@ def require_draw(cases: Cases, labels: IntArray) -> int:
     skipped = int(places[-1]) + 1 - len(places)
     if skipped > _SKIPPED * (places[-1] + 1):
         raise InputError(
-            f"{cases.name}: {len(places)} of {len(cases)} cases have labels, and they are not the cases "
-            "that fedgauge sample draws. Labels that happen to exist are usually the sickest patients', "
-            "and would mislead. Label the drawn cases from the top down (with the same --id-column), or "
-            "add --labels-are-random if these really are a random sample."
+            f"{cases.name}: {len(places)} of {len(cases)} cases have labels, and they are not "
+            "the cases "
+            "that fedgauge sample draws. Labels that happen to exist are usually the sickest "
+            "patients', "
+            "and would mislead. Label the drawn cases from the top down (with the same "
+            "--id-column), or add --labels-are-random if these really are a random sample."
         )
     return skipped

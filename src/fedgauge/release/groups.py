@@ -30,12 +30,13 @@ def groups_of(table: Table, column: str) -> dict[str, IntArray]:
             names = [f"{month[1]}-{month[2]}" for month in months if month]
         elif len(keys) > 24:
             raise InputError(
-                f'{table.source}: to group "{column}" by month, write dates such as "{names[0]}" as YYYY-MM-DD.'
+                f'{table.source}: to group "{column}" by month, write dates such as '
+                f'"{names[0]}" as YYYY-MM-DD.'
             )
     if len(set(names)) > _MOST:
         raise InputError(
-            f'{table.source}: column "{column}" has {len(set(names))} values, too many to group by. '
-            "Add a column of bands, and group by that."
+            f'{table.source}: column "{column}" has {len(set(names))} values, too many to '
+            "group by. Add a column of bands, and group by that."
         )
     order = [*natural_order(set(names)), "(missing)"]
     group = np.array([*map(order.index, names), len(order) - 1])[codes]

@@ -45,8 +45,10 @@ class ImageCases(Cases):
         self.has_prior = self.prior is not None
         if ":" in self.source.network and options.network != self.source.network:
             raise InputError(
-                f'{release.path}: it needs the network "{self.source.network}", which is not built in, and '
-                f'a release may not run code by itself. If you trust that module, add --network "{self.source.network}".'
+                f'{release.path}: it needs the network "{self.source.network}", which is not '
+                "built in, and "
+                "a release may not run code by itself. If you trust that module, add "
+                f'--network "{self.source.network}".'
             )
         images, table = read_image_data(data, self.classes, options.site)
         self.name, self.id_name = Path(table.source).name, options.id_column or FILE
@@ -69,7 +71,8 @@ class ImageCases(Cases):
             return parse_prior(options.class_prior, self.classes)
         if len(self.classes) != 2:
             raise InputError(
-                f"A prevalence is for two classes, and there are {len(self.classes)}. Give a class prior."
+                f"A prevalence is for two classes, and there are {len(self.classes)}. Give a "
+                "class prior."
             )
         return np.array([1 - options.prevalence, options.prevalence])
 
@@ -128,7 +131,10 @@ class ImageCases(Cases):
             )
             rows = [row for row, _ in fitted]
         else:
-            note = f"the release holds only {len(source.files)} of {len(source.lineage.client)} checkpoints"
+            note = (
+                f"the release holds only {len(source.files)} of {len(source.lineage.client)} "
+                "checkpoints"
+            )
             rows = [
                 Estimate(estimator=name, metric="accuracy", model=reference.model, note=note)
                 for reference in references
@@ -148,7 +154,10 @@ class ImageCases(Cases):
         n = len(self) if rows is None else len(rows)
         if n >= FEWEST_CASES:
             return None
-        return f"There are too few images to say anything: {n}. Collect at least {FEWEST_CASES}, and ideally several hundred."
+        return (
+            f"There are too few images to say anything: {n}. Collect at least {FEWEST_CASES}, and "
+            "ideally several hundred."
+        )
 
     def label_worth(self, metric: str) -> float:
         counts = self.source.committee.class_counts

@@ -64,7 +64,10 @@ class ImageChecks:
         blank = self.spread < _FLAT
         add_files("blank", np.flatnonzero(self.readable)[blank], "images are blank")
         if copies := self.n - self.distinct - max(int(blank.sum()) - 1, 0):
-            text = f"{copies} of {self.n} images are duplicates of another. The intervals assume that each is new."
+            text = (
+                f"{copies} of {self.n} images are duplicates of another. The intervals assume that "
+                "each is new."
+            )
             if copies > 0:
                 add("duplicates", copies > 0.2 * self.n, text)
         grey, wants_colour = (self.colour < _COLOURLESS)[~blank], np.ptp(self.schema.mean) > 0.01
@@ -84,7 +87,8 @@ class ImageChecks:
             add(
                 "inverted",
                 True,
-                f"{inverted:.0%} of the images look inverted: dark where the federation's are light, or the reverse.",
+                f"{inverted:.0%} of the images look inverted: dark where the federation's are "
+                "light, or the reverse.",
             )
         (height, width), (usual_height, usual_width) = (
             self.sizes.most_common(1)[0][0],
@@ -93,7 +97,10 @@ class ImageChecks:
         if (height, width) not in ((usual_height, usual_width), self.schema.shape[:2]):
             tiny = 2 * height <= self.schema.height or 2 * width <= self.schema.width
             warped = abs(np.log(width / height * usual_height / usual_width)) > np.log(1.6)
-            text = f"Most images are of size {width} × {height}; the federation's were {usual_width} × {usual_height}."
+            text = (
+                f"Most images are of size {width} × {height}; the federation's were {usual_width} "
+                f"× {usual_height}."
+            )
             add(
                 "size",
                 tiny or warped,
@@ -102,7 +109,7 @@ class ImageChecks:
         return worst_first(checks)
 
     def _inverted(self) -> float:
-        """The share whose brightness and centre both lie on the wrong side, where those have a side."""
+        """The share whose brightness and centre lie on the wrong side, where those have one."""
         signs = [
             (own * np.sign(usual) < 0)
             for own, usual, least in (

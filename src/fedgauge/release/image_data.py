@@ -19,9 +19,9 @@ FILE = "file"
 def read_image_data(
     data: Path | pd.DataFrame, classes: list[str], site: str | None
 ) -> tuple[ImageSet, Table]:
-    """A folder, an .npz, or a table whose column "file" lists images; and the columns that came too.
+    """A folder, an .npz, or a table whose column "file" lists images, and any other columns.
 
-    Subfolders are labels if they are all named for classes. Either way they are the column "folder".
+    Subfolders are labels if all are named for classes. They are also the column "folder".
     """
     if isinstance(data, pd.DataFrame):
         return _listed(table_from_frame(data, "the DataFrame", [FILE]), Path(), classes)
@@ -38,19 +38,24 @@ def read_image_data(
         columns["folder"] = [name.rpartition("/")[0] for name in ids]
         if not set(images.class_names) <= set(classes):
             images = ImageSet(images.source, np.full(len(ids), UNLABELLED), images.groups, classes)
-    elif images.class_names == [str(c) for c in range(len(images.class_names))][: len(classes)]:
-        if not set(images.class_names) <= set(classes):  # numbered in the model's order
-            images = ImageSet(images.source, images.labels, images.groups, classes)
+    elif _only_numbered(images.class_names, classes):
+        images = ImageSet(images.source, images.labels, images.groups, classes)
     return with_classes(images, classes), table_from_frame(
         pd.DataFrame(columns), str(data), list(columns)
     )
 
 
+def _only_numbered(names: list[str], classes: list[str]) -> bool:
+    """An .npz without class names numbers its labels in the model's order."""
+    numbered = names == [str(number) for number in range(len(names))][: len(classes)]
+    return numbered and not set(names) <= set(classes)
+
+
 def _listed(table: Table, folder: Path, classes: list[str]) -> tuple[ImageSet, Table]:
     if table.find(FILE) is None:
         raise InputError(
-            f"{table.source}: this release is for images, not for a table of patients. Give a folder "
-            f'of images, an .npz, or a table whose column "{FILE}" lists the images.'
+            f"{table.source}: this release is for images, not for a table of patients. Give a "
+            f'folder of images, an .npz, or a table whose column "{FILE}" lists the images.'
         )
     paths = [str(folder / name) for name in table.text(FILE)]
     return ImageSet(
@@ -67,7 +72,8 @@ def class_labels(table: Table, column: str, classes: list[str]) -> IntArray:
     for place, key in enumerate(keys):
         if key not in known:
             raise InputError(
-                f'{table.source}: column "{column}" holds "{key}" ({table.where(int((codes == place).argmax()))}), '
-                f"which is no class. Write one of {listing(classes, 20)}, or leave it empty."
+                f'{table.source}: column "{column}" holds "{key}" '
+                f"({table.where(int((codes == place).argmax()))}), which is no class. Write "
+                f"one of {listing(classes, 20)}, or leave it empty."
             )
     return np.asarray(np.array([*(known[key] for key in keys), UNLABELLED])[codes])

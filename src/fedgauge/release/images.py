@@ -15,7 +15,7 @@ from fedgauge.release.folder import writing_release
 
 
 class ImageSource(Record):
-    """Aggregates from the federation. Checkpoints keep their numbers, though some may be left out."""
+    """Aggregates from the federation. Checkpoints keep their numbers if some are left out."""
 
     network: str
     rule: Rule

@@ -84,8 +84,10 @@ class TableCases(Cases):
             table = read_table(data, names, text)
         if not any(map(table.find, names)):
             raise InputError(
-                f"{table.source}: has none of the model's columns ({listing(names, 4)}). Its own are "
-                f"{listing(table.cells.columns, 4)}. Check that it has a header, and is meant for this release."
+                f"{table.source}: has none of the model's columns ({listing(names, 4)}). Its "
+                "own are "
+                f"{listing(table.cells.columns, 4)}. Check that it has a header, and is meant "
+                "for this release."
             )
         return table
 

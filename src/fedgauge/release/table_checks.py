@@ -42,7 +42,10 @@ class TableChecks:
         checks, broken = [], {name for name, found in findings.items() if found.broken}
         together = sum(self.gain[name] for name in broken) >= LEANED_ON_TOGETHER
         for pair in self._swaps(broken):
-            message = f'Columns "{pair[0]}" and "{pair[1]}" look swapped: each holds what is usual for the other.'
+            message = (
+                f'Columns "{pair[0]}" and "{pair[1]}" look swapped: each holds what is usual for '
+                "the other."
+            )
             checks.append(self._check("swapped", True, message, list(pair), together))
             findings = {name: found for name, found in findings.items() if name not in pair}
         for name, found in findings.items():
@@ -90,7 +93,7 @@ class TableChecks:
         return max(filter(None, (content, empty)), key=lambda found: found.broken, default=None)
 
     def _swaps(self, broken: set[str]) -> list[tuple[str, str]]:
-        """Broken columns that would fit each other's place, and like columns with each other's shares."""
+        """Broken columns that fit each other's place, and like ones with each other's shares."""
         present = [column for column in self.schema.columns if column.name in self.cells]
         pairs = [(a, b) for a, b in combinations([c for c in present if c.name in broken][:12], 2)]
         pairs = [(a, b) for a, b in pairs if self._fits(a, b) and self._fits(b, a)]
@@ -144,7 +147,10 @@ class TableChecks:
         share = count / len(self.table)
         if not count or (ids is None and share < 0.02):
             return []
-        message = f"{count} of {len(self.table)} rows {what}{example}. The intervals assume one row for each patient."
+        message = (
+            f"{count} of {len(self.table)} rows {what}{example}. The intervals assume one row for "
+            "each patient."
+        )
         return [
             Check(
                 kind="repeated", severity="problem" if share > 0.2 else "caution", message=message
@@ -163,8 +169,8 @@ class TableChecks:
                 )
                 expected *= sum(column.shares) or 0.98
         message = (
-            f"{outside.mean():.0%} of patients have a value outside what the federation usually saw, in a "
-            f"column that the model leans on. Up to {1 - expected:.0%} is normal."
+            f"{outside.mean():.0%} of patients have a value outside what the federation "
+            f"usually saw, in a column that the model leans on. Up to {1 - expected:.0%} is normal."
         )
         unusual = at_least(outside.sum(), self.n) > 1 - expected + 0.05
         return Check(kind="unfamiliar", severity="caution" if unusual else "note", message=message)

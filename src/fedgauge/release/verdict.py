@@ -74,6 +74,6 @@ def _reason(row: Estimate, minimum: float, side: Verdict) -> str:
     )
     how = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
     return (
-        f"The {name} is estimated at {estimate}{how}. For future patients it is likely between {low} and "
-        f"{high}, which {where} the minimum of {least}."
+        f"The {name} is estimated at {estimate}{how}. For future patients it is likely between "
+        f"{low} and {high}, which {where} the minimum of {least}."
     )

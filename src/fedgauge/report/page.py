@@ -21,14 +21,19 @@ HEADLINES = {
     "check_data": "Cannot tell: the data look broken",
 }
 _NEXT_STEPS = {
-    "suitable": "This supports a supervised trial. Keep checking outcomes once the model is in use.",
+    "suitable": (
+        "This supports a supervised trial. Keep checking outcomes once the model is in use."
+    ),
     "unsuitable": "Do not use the model here as it is. Tell the federation, which may retrain it.",
     "collect_labels": "Have the cases that fedgauge sample draws labelled, then assess again.",
     "collect_cases": "Export a longer period, then assess again.",
     "check_data": "Have the export corrected, then assess again. Do not rely on the figures below.",
 }
 _MEANINGS = {
-    "auc": "How often a patient with the outcome gets a higher risk than one without. 0.5 is a coin toss.",
+    "auc": (
+        "How often a patient with the outcome gets a higher risk than one without. 0.5 is a "
+        "coin toss."
+    ),
     "sensitivity": "Of patients with the outcome, the share flagged.",
     "specificity": "Of patients without it, the share not flagged.",
     "ppv": "Of flagged patients, the share with the outcome.",

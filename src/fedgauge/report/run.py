@@ -67,7 +67,10 @@ class Run:
         metric, lost = "auc" if self.track == "ehr" else "accuracy", self._lost()
         blank = {"model": GLOBAL, "metric": metric, "estimator": "auto", **shared}
         for site in self.roster.too_small:
-            note = f"withheld: the site has fewer than min_cell ({self.roster.sites[site].min_cell}) cases"
+            note = (
+                "withheld: the site has fewer than min_cell "
+                f"({self.roster.sites[site].min_cell}) cases"
+            )
             rows.append(blank | {"site": site, "note": note})
         for site in sorted(
             set(self.roster.outside) - {r["site"] for r in rows if r["estimator"] == "auto"}

@@ -58,7 +58,7 @@ Published = Mapping[str, Mapping[str, Mapping[str, float | str]]]
 
 
 def files(tables: Mapping[str, list[pd.DataFrame]], published: Published) -> dict[str, str]:
-    """By file name. `published` goes by table, then by a row's labels joined with "/", then by figure."""
+    """By file name. `published` goes by table, a row's labels joined with "/", and figure."""
     written = {}
     for name, recipe in RECIPES.items():
         if recipe.source not in tables:

@@ -41,7 +41,8 @@ class PredictionCache(Mapping[str, FloatArray]):
         arrays, about = read_tensors(file) if file.is_file() else ({}, {})
         if about.get("key") != key:
             raise InputError(
-                f'Its cached predictions of "{name}" are missing or stale. Rerun federated_training.'
+                f'Its cached predictions of "{name}" are missing or stale. Rerun '
+                "federated_training."
             )
         return arrays["outputs"]
 

@@ -77,7 +77,8 @@ def check_format(found: Any, path: Path) -> None:
         raise damaged(path, "it names no format version")
     if int(found) > FORMAT:
         raise InputError(
-            f"{path}: it has format {found}, and this fedgauge reads up to {FORMAT}. Upgrade fedgauge."
+            f"{path}: it has format {found}, and this fedgauge reads up to {FORMAT}. Upgrade "
+            "fedgauge."
         )
 
 
@@ -97,7 +98,7 @@ def checksum(path: Path) -> str:
 
 
 def fingerprint_path(path: Path) -> str:
-    """Hash a file's bytes; for a folder, which may hold gigabytes, each file's name, size and time."""
+    """Hash a file's bytes; for a folder, which may be huge, each file's name, size and time."""
     if path.is_file():
         return checksum(path)[:24]
     if not path.is_dir():

@@ -57,7 +57,7 @@ class Stage(Record):
         if changes or parent != self.parent:
             why = "; ".join(changes) or "an earlier stage has changed since"
             raise InputError(
-                f"The stored results of {self.name} are stale: {why}. Rerun it and the stages after "
-                f"it (kedro run --pipeline {self.name} --namespaces {self.track}), or pass the "
-                "parameters that it ran with."
+                f"The stored results of {self.name} are stale: {why}. Rerun it and the "
+                f"stages after it (kedro run --pipeline {self.name} --namespaces "
+                f"{self.track}), or pass the parameters that it ran with."
             )

@@ -57,7 +57,8 @@ def doubts(c: Candidates, estimate: Any, side: int) -> Any:
     """The grounds for error below (side -1) or above (+1) the estimate, as the last axis.
 
     They are: none; novelty; a moved class mix that a weak model cannot be trusted to see; and how
-    far another explanation lies on that side. A prior that the plain reading disputes may be a rough one.
+    far another explanation lies on that side. A prior that the plain reading disputes may be a
+    rough one.
     """
     novel = c.novelty / (c.novelty + 1)
     beyond = [

@@ -85,13 +85,13 @@ class Lineage(Record):
         return last
 
     def newest(self, most: int) -> IntArray:
-        """At most `most` checkpoints: the global model, then the clients' from the last round back."""
+        """At most `most`: the global model, then the clients' from the last round back."""
         first = [index for model, index in self.judged().items() if model == GLOBAL]
         rest = self.local[np.lexsort((self.client[self.local], -self.round[self.local]))]
         return np.sort(np.array([*first, *rest][:most]))
 
     def committee(self, most: int) -> IntArray:
-        """Those of the newest that come from the later half of training. Unrelated models all sit."""
+        """Those of the newest from the later half of training. Unrelated models all sit."""
         if not self.federated:
             return self.local
         rounds, newest = np.unique(self.round[self.local]), self.newest(most)

@@ -29,8 +29,8 @@ def parse_prior(given: Prior | None, classes: Sequence[str]) -> FloatArray | Non
         shares = np.array([float(str(item).removesuffix("%")) for item in items])
     except (TypeError, ValueError):
         raise InputError(
-            f"The class prior {given!r} is not a list of numbers. Write 0.7,0.2,0.1 in class order, "
-            "or NAME=0.7,NAME=0.3."
+            f"The class prior {given!r} is not a list of numbers. Write 0.7,0.2,0.1 in class "
+            "order, or NAME=0.7,NAME=0.3."
         ) from None
     if len(shares) != len(classes):
         raise InputError(
@@ -57,7 +57,7 @@ def _in_order(by_name: Mapping[str, Any], classes: Sequence[str]) -> list[Any]:
         total = 1
     if unnamed and not (abs(total - 1) < 0.02 or abs(total - 100) < 2):
         raise InputError(
-            f"The class prior sums to {total:g} and leaves out {listing(unnamed)}. Give every class "
-            "its share, which may be 0."
+            f"The class prior sums to {total:g} and leaves out {listing(unnamed)}. Give "
+            "every class its share, which may be 0."
         )
     return [by_name.get(name, 0) for name in classes]

@@ -51,7 +51,7 @@ class Shift:
 
 
 def _best_mixture(scores: CommitteeScores, mean: FloatArray, n: int) -> tuple[float, FloatArray]:
-    """The Mahalanobis distance to the nearest mixture, less what chance gives, and its class mix."""
+    """The Mahalanobis distance to the nearest mixture, net of chance, and its class mix."""
     sizes = scores.bin_classes.sum(axis=1)
     kept = sizes > 0
     sizes, means = sizes[kept], scores.bin_sums[kept] / sizes[kept, None]

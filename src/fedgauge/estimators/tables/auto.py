@@ -82,7 +82,10 @@ def _share_readings(flagged: BoolArray, outcomes: FloatArray) -> dict[str, Readi
 
 def _caution(lessons: Lessons) -> str:
     if lessons.sites == 0:
-        return "no labelled outside site to learn from, so the intervals are wide and rest on assumptions"
+        return (
+            "no labelled outside site to learn from, so the intervals are wide and rest on "
+            "assumptions"
+        )
     return (
         f"learnt from only {lessons.sites} labelled outside sites"
         if lessons.sites < _FEW_SITES

@@ -82,8 +82,14 @@ def _card(task: Task, schema: TableSchema, source: TableSource) -> Card:
     settings, rows = task.study.ehr, task.given["federated_training"]["performance"]
     tested = {row["site"]: {m: row[m] for m in METRICS} for row in rows if row["rows"] == "test"}
     return Card(
-        task=f'predict "{schema.outcome.column}" from {len(schema.columns)} columns of a patient\'s record',
-        model=f"XGBoost, federated for {settings.rounds} rounds; trees of depth {settings.max_depth}, loss {settings.loss}",
+        task=(
+            f'predict "{schema.outcome.column}" from {len(schema.columns)} columns of a '
+            "patient's record"
+        ),
+        model=(
+            f"XGBoost, federated for {settings.rounds} rounds; trees of depth "
+            f"{settings.max_depth}, loss {settings.loss}"
+        ),
         minimum=parse_minimum(settings.minimum, METRICS[:-1]),
         threshold=source.threshold,
         **common_card(task, tested | source.measured),

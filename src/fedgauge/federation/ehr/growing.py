@@ -1,6 +1,7 @@
 """A site's steps that grow trees."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 
@@ -16,26 +17,40 @@ from fedgauge.records import FloatArray, IntArray, derive_seed, fingerprint, fin
 from fedgauge.store.tensors import as_array
 
 _RUNNING_ENTRY = "training-margin"
+_GROWERS: dict[Path, tuple[tuple[str, str], boosting.Grower]] = {}
 
 
 def boost(node: Node, request: Parcel) -> Parcel:
     """Add this round's trees to the global model."""
     node.require_trainer()
-    rows = _fold(node, request)[0] if "fold" in request.body else node.rows(Split.TRAINING)
-    if len(rows) < node.min_cell:
-        raise InputError(f"It has fewer than min_cell ({node.min_cell}) training rows.")
     settings = Boosting(**{name: request[name] for name in Boosting.model_fields})
-    labels = node.arrays["labels"][rows]
-    grower = boosting.Grower(node.arrays["features"][rows], labels, settings)
+    grower = _grower(node, request, settings)
+    labels = grower.labels
     margin = _training_margin(node, grower, request)
     trees = grower.grow(margin, derive_seed(node.seed("boost"), request["round"]))
     margin = margin + grower.margins(trees)
     loss = float(np.mean(np.logaddexp(0, margin) - labels * margin))
-    return Parcel({"rows": len(rows), "metrics": {"train_loss": loss}}, {"trees": as_array(trees)})
+    return Parcel(
+        {"rows": len(labels), "metrics": {"train_loss": loss}}, {"trees": as_array(trees)}
+    )
+
+
+def _grower(node: Node, request: Parcel, settings: Boosting) -> boosting.Grower:
+    """Binning the rows costs more than a round, so a process that lives on keeps them binned."""
+    run, kept = _GROWERS.get(node.store.path, (None, None))
+    if kept is None or run != (node.key, request["run"]) or request["round"] == 1:
+        rows = _fold(node, request)[0] if "fold" in request.body else node.rows(Split.TRAINING)
+        if len(rows) < node.min_cell:
+            raise InputError(f"It has fewer than min_cell ({node.min_cell}) training rows.")
+        kept = boosting.Grower(node.arrays["features"][rows], node.arrays["labels"][rows], settings)
+    _GROWERS[node.store.path] = ((node.key, request["run"]), kept)
+    if request["round"] == settings.rounds:
+        del _GROWERS[node.store.path]
+    return kept
 
 
 def _training_margin(node: Node, grower: boosting.Grower, request: Parcel) -> FloatArray:
-    """The global model's margin on the training rows. Last round's is kept, so rounds cost alike."""
+    """The global margin on the training rows. Last round's is kept, so rounds cost alike."""
     cache, rounds, names = node.store.cache, rounds_of(request.arrays), sorted(request.arrays)
 
     def key(count: int) -> str:

@@ -6,7 +6,7 @@ from fedgauge.errors import InputError
 from fedgauge.federation.node import Node
 from fedgauge.federation.sites import Hello
 from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.cells import categories, name_key
+from fedgauge.inputs.cells import name_key, numbers
 from fedgauge.inputs.describe import describe_column
 from fedgauge.inputs.outcomes import Outcome
 from fedgauge.inputs.schema import TableSchema, encode
@@ -28,7 +28,8 @@ def hello(node: Node, request: Parcel) -> Parcel:
             counts |= {"labelled": labelled, "events": int((labels == 1).sum())}
         names = [n for n in predictor_names(table, node.study, strict=False) if table.find(n)]
         if names:
-            empty = [(categories(table.column(name))[0] < 0).mean() for name in names]
+            cells = (numbers(table.column(name)) for name in names)
+            empty = [(np.isnan(values) & ~text).mean() for values, text in cells]
             counts["missing"] = float(np.mean(empty))
     return Parcel(dict(Hello.model_validate(about | counts)))
 

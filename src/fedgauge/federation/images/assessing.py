@@ -77,7 +77,10 @@ def _release(task: Task, trained: Trained, committee: Committee) -> None:
         if row["model"] == GLOBAL:
             measured.setdefault(row["site"], {})[row["metric"]] = row["value"]
     card = Card(
-        task=f"tell the classes {', '.join(schema.class_names)} apart, in images of {schema.width} × {schema.height}",
+        task=(
+            f"tell the classes {', '.join(schema.class_names)} apart, in images of {schema.width} "
+            f"× {schema.height}"
+        ),
         model=f"the network {settings.network}, federated for {settings.rounds} rounds",
         minimum=parse_minimum(settings.minimum, metric_names(schema.class_names)),
         **common_card(task, measured),

@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators refit
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+run: setup
+	$(BIN)/kedro run
+
+ui: setup
+	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= $(BIN)/mlflow ui --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --workers 1
+
+viz: setup
+	KEDRO_DISABLE_TELEMETRY=1 $(BIN)/kedro viz run
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not long'
+
+test-quick: setup
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not long and not slow'
+
+test-long: setup
+	$(BIN)/pytest -n 2 --dist loadfile -m long
+
+# From a wheel; `make test-install FROM=git` tries the committed tree by its git URL.
+test-install: setup
+	$(BIN)/python -m tools.try_install $(FROM)
+
+deployment-demo: setup
+	$(BIN)/python -m tools.deployment_demo
+
+bench: setup
+	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.growth
+
+bench-data: setup
+	$(BIN)/python -m benchmarks.build_shifts
+	$(BIN)/python -m benchmarks.table_runs
+
+bench-estimators: setup
+	$(BIN)/python -m benchmarks.estimators
+
+refit: setup
+	$(BIN)/python -m benchmarks.refit

@@ -1,0 +1,60 @@
+"""`make test-install`: install fedgauge into a new environment, and use it outside the checkout."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def main(source: str = "wheel") -> None:
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        scripts = folder / "venv" / "bin"
+
+        def run(*command: object, cwd: Path = folder) -> str:
+            done = subprocess.run(
+                list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True
+            )
+            if done.returncode:
+                sys.exit(
+                    f"{' '.join(map(str, command))} "
+                    f"failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}"
+                )
+            return done.stdout
+
+        package: object = f"git+{ROOT.as_uri()}"
+        if source == "wheel":
+            run(
+                sys.executable, "-m", "build", "--outdir", folder, ROOT
+            )  # by way of the source archive
+            (package,) = folder.glob("*.whl")
+        run(sys.executable, "-m", "venv", "venv")
+        run(
+            scripts / "pip",
+            "install",
+            "--no-compile",
+            "--constraint",
+            ROOT / "constraints.txt",
+            package,
+        )
+        run(scripts / "fedgauge", "init", "study")
+        run(scripts / "kedro", "run", "--env", "smoke", cwd=folder / "study")
+        stored = ROOT / "tests/stored/format_1"
+        for track, data in (
+            ("ehr", stored / "simulated_patients.csv"),
+            ("images", stored / "digits.npz"),
+        ):
+            release = folder / "study/data/06_models" / track / "release"
+            shown = run(scripts / "fedgauge", "assess", release, data, "--report", f"{track}.html")
+            print(
+                f"{run(scripts / 'fedgauge', '--version').strip()} from {source}, {track}: "
+                f"{shown.splitlines()[0]}"
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
