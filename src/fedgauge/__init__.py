@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from fedgauge import offline
 from fedgauge.errors import InputError
+from fedgauge.version import __version__
 
 if TYPE_CHECKING:
     from fedgauge.api.assessment import Assessment, assess
     from fedgauge.api.predictions import agreement_matrix, estimate
     from fedgauge.federation.keeping import KeepCheckpoints, write_predictions
 
-__version__ = "0.1.0"
 __all__ = [
     "Assessment",
     "InputError",

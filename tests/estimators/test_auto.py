@@ -65,6 +65,12 @@ def test_two_classes_have_an_auc():
     assert row.estimate == pytest.approx(row.truth, abs=0.02)
 
 
+def test_auc_on_novel_cases_does_not_rule_out_chance():
+    arrays = making.predictions(classes=2, n=1000)
+    row = making.pick(fedgauge.estimate(arrays | {"ood_logits": 3 * arrays["ood_logits"]}))
+    assert row.future_low <= 0.5 < row.estimate
+
+
 def test_checkpoints_that_all_agree_give_no_number():
     arrays = making.predictions()
     arrays |= {key: np.repeat(arrays[key][:1], 13, axis=0) for key in ("id_logits", "ood_logits")}

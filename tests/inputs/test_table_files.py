@@ -69,6 +69,17 @@ def test_any_bytes_are_read_or_refused_clearly(tmp_path_factory, content):
         assert "patients.csv" in str(error)
 
 
+def test_units_totals_and_repeated_headers_are_no_patients(tmp_path):
+    table = read_table(
+        written(tmp_path, "id,age,kind\n,(years),\na,60,X.\nid,age,kind\nb,70,x\nTotal,130,\n")
+    )
+    assert table.text("id").tolist() == ["a", "b"]
+    assert categories(table.column("kind"))[1] == ["x"]
+    assert (
+        len(read_table(written(tmp_path, "age,resection\n60,total\n65,partial\n70,total\n"))) == 3
+    )
+
+
 def test_other_containers(tmp_path):
     rows = pd.DataFrame({"id": ["007", "NA"], "age": [61.5, np.nan], "smokes": [True, False]})
     rows.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)

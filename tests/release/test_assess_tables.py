@@ -152,6 +152,14 @@ def test_labels_that_show_a_broken_model_overrule_the_estimate(release):
     )
 
 
+def test_risks_that_do_not_come_true_are_warned_of(release):
+    def reasons(labels):
+        return " ".join(fedgauge.assess(release, ROWS.assign(label=labels)).reasons)
+
+    assert "too high" in reasons(LABELS * (ROWS.index % 2))
+    assert "too high" not in reasons(LABELS)
+
+
 def test_the_audit_loop(release, file, tmp_path):
     assert (
         making.command(

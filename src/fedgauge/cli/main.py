@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from fedgauge import __version__
 from fedgauge.cli import assessing, deploying, projects
 from fedgauge.cli.failure import plain_errors
+from fedgauge.version import __version__
 
 
 class _Commands(click.Group):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from fedgauge import __version__
 from fedgauge.errors import InputError
+from fedgauge.version import __version__
 
 _PACKAGE = Path(__file__).parents[1]
 _PYPROJECT = f"""\

@@ -6,12 +6,13 @@ import logging
 import time
 from pathlib import Path
 
-from fedgauge import __version__, parameters
+from fedgauge import parameters
 from fedgauge.errors import InputError, listing
 from fedgauge.federation.runtime import Runtime
 from fedgauge.federation.server_app import PROGRESS, RESULT
 from fedgauge.federation.superlink import SuperLink
 from fedgauge.records import Json
+from fedgauge.version import __version__
 
 logger = logging.getLogger(__name__)
 

@@ -41,7 +41,7 @@ def cell_key(cell: object) -> str | None:
         return None
     number = _number(_TRUTH.get(text, text))
     if number is None:
-        return text
+        return text.removesuffix(".")
     return str(int(number)) if number.is_integer() and abs(number) < 1e15 else repr(number)
 
 

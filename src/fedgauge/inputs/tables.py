@@ -15,6 +15,7 @@ from fedgauge.errors import InputError, PrivateInputError, listing, suggestion
 from fedgauge.inputs.cells import name_key, tidy
 from fedgauge.inputs.decimals import with_decimal_points
 from fedgauge.inputs.delimited import find_header, read_delimited
+from fedgauge.inputs.furniture import blank_rows, without_units_and_totals
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".parquet", ".xlsx")
 
@@ -145,16 +146,9 @@ def _finish(
         raise InputError(
             f'{source}: more than one column is called "{twice[0]}". Rename or remove one.'
         )
-    blank = np.arange(len(cells))
-    for name in cells.columns:
-        if not len(blank):
-            break
-        column = cells[name].iloc[blank]
-        unfilled = column.isna()
-        if column.dtype == "str":
-            unfilled |= column.str.strip().isin(["", name] if len(named) > 1 else [""])
-        blank = blank[unfilled.to_numpy()]
+    blank = blank_rows(cells)
     cells = cells.drop(index=cells.index[blank]) if len(blank) else cells
+    cells = without_units_and_totals(cells, source)
     if cells.empty:
         raise InputError(f"{source}: there are no patients in it. It needs a row for each.")
     keys = {name_key(name) for name in text}

@@ -79,6 +79,8 @@ def assess_site(
     parts = [judge.part(name, rows) for name, rows in groups.items()]
     whole.reasons.extend(_remarks(card, cases, whole, parts, options))
     reliability = None if labels is None else Reliability.of(*cases.forecasts(labels))
+    if reliability is not None and whole.verdict != "check_data":
+        whole.reasons.extend(reliability.warnings())
     return Findings(
         release, card, cases, options, minimum, whole, parts, checks, differences, reliability
     )

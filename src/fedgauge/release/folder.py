@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from fedgauge import __version__
 from fedgauge.errors import InputError
 from fedgauge.records import Record, fingerprint
 from fedgauge.release.card import Card
 from fedgauge.store.files import atomic_folder, checksum, damaged, read_json, write_json
+from fedgauge.version import __version__
 
 MANIFEST, CARD, SCHEMA, SOURCE = "manifest.json", "card.json", "schema.json", "source.json"
 R = TypeVar("R", bound=Record)

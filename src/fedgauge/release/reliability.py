@@ -1,5 +1,6 @@
 """Whether events happen as often as the model says, where there are labels to tell."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +38,17 @@ class Reliability:
                 Bin(n, float(forecasts[rows].mean()), k / n, min(low, k / n), max(high, k / n))
             )
         return cls(len(order), int(events.sum()), float(forecasts.sum()), bins)
+
+    def warnings(self) -> list[str]:
+        """A model can rank patients well and still misstate their risks."""
+        chance = 2 * math.sqrt(self.expected * (1 - self.expected / self.n))
+        if abs(self.observed - self.expected) <= chance or abs(self.ratio - 1) < 0.2:
+            return []
+        way = "high" if self.ratio < 1 else "low"
+        return [
+            f"The model's probabilities are too {way} here: observed over expected is "
+            f"{self.ratio:.2f}. Do not quote them to patients as they are."
+        ]
 
     @property
     def ratio(self) -> float:

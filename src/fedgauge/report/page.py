@@ -6,12 +6,12 @@ from importlib import resources
 
 import jinja2
 
-from fedgauge import __version__
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.records import Json
 from fedgauge.release.assessing import Findings
 from fedgauge.release.card import LIMITS
 from fedgauge.release.verdict import metric_name, shown
+from fedgauge.version import __version__
 
 HEADLINES = {
     "suitable": "The model is expected to meet the minimum here",
@@ -44,7 +44,7 @@ _MEANINGS = {
     "balanced_accuracy": "The same, with every class counted equally, however rare.",
 }
 _METHODS = {
-    "auto": "This report's estimate",
+    "auto": "fedgauge's own estimate",
     "measured": "Measured on this site's labels",
     "ofa": "OFA (Cacciatore and others)",
     "full": "FedAgree (Serra and others)",

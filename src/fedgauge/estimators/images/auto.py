@@ -21,6 +21,7 @@ Reader = Callable[[FloatArray], dict[str, Reading]]
 STRONG_NOVELTY = 1.0
 _RECALL_SHRINKAGE = 20  # a class with this many validation cases has half its residual believed
 _FEW_MEMBERS = 4
+_AUC_NOVELTY = 0.5  # beyond it the committee, which shares the model's ranking, flatters the AUC
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,9 @@ def _estimate(model: str, metric: str, own: Judged, blind: bool, logits: bool) -
         for name, side in (("low", -1), ("high", 1)):
             reach = blend.margin(c, value, side, constants.WIDTHS[f"{key}.{name}"], variance)
             figures[prefix + name] = float(np.clip(value + side * reach, 0, 1))
+    if metric == "auc" and c.novelty > _AUC_NOVELTY:
+        figures |= {name: min(figures[name], 0.5) for name in ("low", "future_low")}
+        row = row.noting("on cases this new, AUC cannot be told from chance without labels")
     return row.model_copy(update=figures)
 
 
