@@ -79,7 +79,7 @@ def demonstrate(folder: Path, short: bool, countries: Path | None) -> bool:
     settings = "simulated=true,ehr.rounds=2,ofa.rounds=1,ofa.epochs=2,images.rounds=2"
     if countries:
         (data / "tables").mkdir(parents=True)
-        roles, settings, rows = _COUNTRIES, "seed=0", pd.read_csv(countries, dtype="str")
+        roles, settings, rows = _COUNTRIES, "ofa.rounds=2", pd.read_csv(countries, dtype="str")
         for site in roles:
             rows[rows.center == site].drop(columns="center").to_csv(
                 data / "tables" / f"{site}.csv", index=False

@@ -5,6 +5,7 @@ import pytest
 from fedgauge import InputError
 from fedgauge.inputs.cohort import simulated_cohort
 from fedgauge.parameters import Study
+from fedgauge.pipelines import reporting
 from fedgauge.pipelines.stages import layout_of, run_stage
 from tests import making
 
@@ -106,9 +107,17 @@ def test_sites_with_one_class_or_too_few_neighbours_give_reasons(tmp_path):
 
 
 def test_a_study_may_have_no_outside_site(tmp_path):
-    run = making.run_table(tmp_path, ROWS, federation=list("ABCD"))
-    assert run.estimates().empty
-    assert (making.release_of(run) / "manifest.json").exists()
+    digits = {key: making.digit_arrays()[key][:400] for key in ("images", "labels")}
+    for run in (
+        making.run_table(tmp_path, ROWS, federation=list("ABCD")),
+        making.run_images(tmp_path, digits, federation=None, images={"rounds": 1}),
+    ):
+        results = run.estimates()
+        assert results.empty
+        assert (making.release_of(run) / "manifest.json").exists()
+        assert reporting.make_tables(run, results)["estimator_errors"].mae.isna().all()
+        assert "estimate_vs_truth" in reporting.draw_figures(run, results)
+        assert all("loss" in key or "accuracy" in key for key in reporting.log_scores(run, results))
 
 
 def test_label_skew_deals_classes_unevenly(tmp_path):
@@ -141,3 +150,25 @@ def test_the_simulated_cohort_has_the_papers_shape():
     assert (len(sites), cohort.shape[1] - 2) == (20, 62)
     assert cohort.center.str.startswith("simulated").all()
     assert np.ptp(sites.label.mean()) > 0.3
+
+
+@pytest.mark.slow
+def test_sites_without_labels_and_with_odd_names_are_reported(tmp_path):
+    names = {"A": "$x^$ \\", "D": "../_d"}
+    rows = ROWS.assign(label=ROWS.label.where(ROWS.center != "D")).replace({"center": names})
+    digits = making.digit_arrays()
+    west = digits["site"] == "west"
+    digits = digits | {
+        "labels": np.where(west, -1, digits["labels"]),
+        "site": np.where(west, "$x^$/w", digits["site"]),
+    }
+    for run in (
+        making.run_table(tmp_path, rows),
+        making.run_images(tmp_path, digits, images={"rounds": 2}),
+    ):
+        results = run.estimates()
+        assert results.truth.isna().all()
+        assert np.isfinite(results.query("estimator == 'auto'").estimate.iloc[0])
+        assert reporting.make_tables(run, results)["estimator_errors"].mae.isna().all()
+        for name, figure in reporting.draw_figures(run, results).items():
+            figure.savefig(tmp_path / f"{name}.png", dpi=20)

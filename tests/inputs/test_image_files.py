@@ -101,6 +101,11 @@ def test_splits_are_stratified_and_keep_groups_whole(seed):
         )
 
 
+def test_many_tiny_classes_still_fill_every_split():
+    split = split_site(np.arange(700) % 100, np.arange(700), validation=0.1, test=0.1, seed=0)
+    assert np.bincount(split).tolist() == [560, 70, 70]
+
+
 def test_resampling_keeps_as_many_cases_as_it_can():
     labels = np.repeat([0, 1, 2], [60, 60, 60])
     assert np.bincount(labels[resample_classes(labels, np.array([0.6, 0.3, 0.1]), 0)]).tolist() == [

@@ -1,5 +1,6 @@
 """Dealing a study's data to its sites. It happens only locally: deployed, each site has its own."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from fedgauge.inputs.tables import Table, by_site, read_table_sites, table_from_
 from fedgauge.parameters import Study
 from fedgauge.records import derive_seed
 from fedgauge.store.sites import Role
+
+logger = logging.getLogger(__name__)
 
 Dealt = dict[str, tuple[Table | ImageSet, Role | None]]
 _DEFAULT_CLIENTS = 4
@@ -56,7 +59,11 @@ def deal_images(study: Study) -> Dealt:
             else read_image_sites(path)
         )
         labelled = {n: _Candidate(int((s.labels != UNLABELLED).sum())) for n, s in sites.items()}
-        federation = choose_federation(labelled, study)
+        lone = len(sites) == 1 and study.federation is None
+        if lone:
+            logger.warning("%s has one site, so a release is made but nothing is estimated", path)
+        named = study.model_copy(update={"federation": list(sites)}) if lone else study
+        federation = choose_federation(labelled, named)
     clients = {name: sites.pop(name) for name in federation}
     wanted = settings.clients
     if wanted == "auto":

@@ -34,6 +34,11 @@ def deal(
     group_label = np.full(len(sizes), UNLABELLED)
     np.maximum.at(group_label, group, labels)
     part = np.empty(len(sizes), dtype=np.int64)
+    if (
+        skew is None
+        and np.unique(group_label, return_counts=True)[1].max(initial=0) * min(shares) < 1
+    ):
+        group_label[:] = 0  # classes this small would all round the same way, and starve a part
     for label in np.unique(group_label):
         members = rng.permutation(np.flatnonzero(group_label == label))
         wanted = np.asarray(shares) if skew is None else rng.dirichlet([skew] * len(shares))

@@ -8,7 +8,7 @@ from kedro.framework.context import KedroContext
 from kedro.framework.hooks import hook_impl
 from kedro.io import DataCatalog
 
-from fedgauge.parameters import Study
+from fedgauge.parameters import TRACKS, Study
 from fedgauge.pipelines.stages import STUDY
 
 _LONGEST_VALUE = 500
@@ -32,6 +32,7 @@ class StudyHooks:
     def before_node_run(self) -> None:
         if self._unlogged is not None and mlflow.active_run() is not None:
             flat = self._unlogged.flat()
+            flat |= {f"{t}.simulated": self._unlogged.is_simulated(t) for t in TRACKS}
             mlflow.log_params(
                 {_key(name): str(value)[:_LONGEST_VALUE] for name, value in flat.items()}
             )
