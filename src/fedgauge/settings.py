@@ -1,12 +1,17 @@
 """Kedro's project settings."""
 
 import os
+import warnings
 
-from fedgauge.pipelines.config import StudyConfigLoader
+from fedgauge.pipelines.config import StudyConfigLoader, StudyContext
 from fedgauge.pipelines.hooks import StudyHooks
+
+# Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
+warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
 
 HOOKS = (StudyHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
+CONTEXT_CLASS = StudyContext
 CONFIG_LOADER_CLASS = StudyConfigLoader
 CONFIG_LOADER_ARGS = {
     "base_env": "base",

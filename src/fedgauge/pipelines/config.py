@@ -1,16 +1,18 @@
-"""Kedro's configuration loader, with `out` shared between the parameters and the catalog."""
+"""Reading a study's configuration."""
 
 import os
 from pathlib import Path
 from typing import Any
 
 from kedro.config import MissingConfigException, OmegaConfigLoader
+from kedro.framework.context import KedroContext
 from kedro.framework.project import settings
 from omegaconf.errors import OmegaConfBaseException
 
 from fedgauge.errors import InputError, suggestion
 from fedgauge.inputs.publishers import require_files
 from fedgauge.parameters import Study, Track
+from fedgauge.pipelines.stages import STUDY
 from fedgauge.records import Json
 
 
@@ -33,6 +35,14 @@ class StudyConfigLoader(OmegaConfigLoader):
         if variable == "out" and "out" not in self.runtime_params:
             return self["parameters"].get("out", *default)
         return super()._get_runtime_value(variable, *default)
+
+
+class StudyContext(KedroContext):
+    """Validates the parameters once, and offers them to every node as one typed value."""
+
+    def _get_parameters(self) -> dict[str, Any]:
+        study = Study.parse(self.params).rooted(self.project_path)
+        return super()._get_parameters() | {STUDY: study}
 
 
 def load_study(project: Path, env: str | None, parameters: Json, conf: str | None = None) -> Study:

@@ -20,7 +20,7 @@ from fedgauge.store.stages import Stage
 logger = logging.getLogger(__name__)
 
 STUDY = "params:study"
-"""The validated parameters, which `hooks.StudyHooks` puts in the catalog."""
+"""The validated parameters, which `config.StudyContext` puts in the catalog."""
 
 
 def layout_of(study: Study, track: Track) -> Layout:

@@ -143,11 +143,14 @@ def _run(
     logging.getLogger("kedro_mlflow").setLevel(
         logging.ERROR
     )  # it warns of the run that we open for it
-    with (
-        mlflow.start_run(run_name=name, nested=True),
-        KedroSession.create(project, env=env, runtime_params=given) as session,
-    ):
-        cast(KedroSession, session).run(pipeline_names=[track])
+    child, status = mlflow.start_run(run_name=name, nested=True).info.run_id, "FAILED"
+    try:
+        with KedroSession.create(project, env=env, runtime_params=given) as session:
+            cast(KedroSession, session).run(pipeline_names=[track])
+        status = "FINISHED"
+    finally:  # kedro-mlflow opens the run again for each node
+        while (active := mlflow.active_run()) and active.info.run_id == child:
+            mlflow.end_run(status)
     with atomic_folder(kept) as folder:
         shutil.copytree(Path(given["out"], "08_reporting", track), folder, dirs_exist_ok=True)
         write_json(folder / _DONE, {"key": key})
