@@ -52,7 +52,9 @@ def measure_run(cached: TableRun) -> list[dict]:
                 patients, lessons, checks, auc(log_odds, arrays["labels"]), oss[site]
             )
             if site in faulty:
-                found += _faults(store.table().cells, schema, source, rng)
+                found += _faults(
+                    store.table().cells, schema, source, np.random.default_rng(derive_seed(site))
+                )
         rows += [row | {"site": site} for row in found]
     return [row | {"set": cached.table, "seed": cached.seed} for row in rows]
 

@@ -96,14 +96,16 @@ def _caution(lessons: Lessons) -> str:
 def _auc(
     patients: Patients, lessons: Lessons, risks: FloatArray, prevalence: float | None
 ) -> Estimate:
-    own = special.expit(patients.log_odds + patients.missed)
+    """What the model missed enters to first order, as it did in the other sites' residuals."""
+    own = special.expit(patients.log_odds)
     expected = auc_reading(patients.log_odds, own)
-    if math.isnan(expected.value):
+    if expected.swing is None:
         return Estimate(estimator="auto", metric="auc", note="AUC needs at least two patients")
     tied = (
         patients.log_odds[0] == patients.log_odds[-1]
     )  # then the AUC is one half, whatever happens
-    value = 0.5 if tied else float(np.clip(expected.value + lessons.auc.mean, 0, 1))
+    missed = expected.swing @ (own * (1 - own) * patients.missed)
+    value = 0.5 if tied else float(np.clip(expected.value + missed + lessons.auc.mean, 0, 1))
     between = 0.0 if tied else lessons.auc.variance
     levels = np.array([-1.22, 0, 1.22]) * math.sqrt(0 if prevalence else lessons.level.variance)
     shares = special.expit(special.logit(np.clip(risks.mean(), 1e-9, 1 - 1e-9)) + levels)
