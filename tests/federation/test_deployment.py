@@ -97,8 +97,8 @@ def test_killed_processes_lose_nothing_and_a_marker_never_leaves(tmp_path, table
         def start(site):
             deployment.start_site(site, ROLES[site], "--table", tables / f"{site}.csv")
 
-        def coordinate(pipelines):
-            parameters = f"{SETTINGS},{deployment.parameters},runtime.timeout=45"
+        def coordinate(pipelines, timeout=200):
+            parameters = f"{SETTINGS},{deployment.parameters},runtime.timeout={timeout}"
             return deployment.start(
                 "coordinator",
                 [
@@ -117,7 +117,7 @@ def test_killed_processes_lose_nothing_and_a_marker_never_leaves(tmp_path, table
 
         for site in ROLES:
             start(site)
-        running = coordinate("data_prep,federated_training")
+        running = coordinate("data_prep,federated_training", timeout=45)
         wait_until(lambda: "round-0001-global" in list(checkpoints), "Round 1")
         deployment.kill("B")
         assert running.wait(200) == 2

@@ -12,6 +12,7 @@ from fedgauge.federation.runtime import Runtime
 from fedgauge.federation.server_app import PROGRESS, RESULT
 from fedgauge.federation.superlink import SuperLink
 from fedgauge.records import Json
+from fedgauge.store.files import write_bytes
 from fedgauge.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ clientapp = "fedgauge_client:app"
 [tool.flwr.app.config]
 job = ""
 """
-_LOOK_SECONDS, _STATUS_SECONDS, _JOIN_SECONDS = 0.2, 30, 60
+_LOOK_SECONDS, _STATUS_SECONDS, _JOIN_SECONDS, _ORPHAN_SECONDS = 0.2, 30, 60, 300
 
 
 class DeployedRuntime(Runtime):
@@ -74,15 +75,31 @@ class DeployedRuntime(Runtime):
         (job / "run.toml").write_text(
             f"job = {json.dumps(str(job), ensure_ascii=False)}", encoding="utf-8"
         )
+        unfinished = job.with_name(job.name.partition("-")[0] + ".run")
+        self._outwait(unfinished)
         run = self.superlink.call(
             "run", str(bundle), options=("--run-config", str(job / "run.toml"))
         )["run-id"]
-        try:
-            self._follow(job, run)
-        except BaseException:
-            with contextlib.suppress(InputError):
-                self.superlink.call("stop", run)
-            raise
+        write_bytes(unfinished, run.encode())
+        self._follow(job, run)
+        unfinished.unlink()
+
+    def _state(self, run: str) -> Json:
+        return self.superlink.call("list", options=("--run-id", run))["runs"][0]
+
+    def _outwait(self, unfinished: Path) -> None:
+        """A run whose coordinator died ends by itself once its sites have answered. Let it: a
+        SuperNode can lose its next message if a run is stopped with one in flight.
+        """
+        if not unfinished.exists():
+            return
+        run, deadline = unfinished.read_text(), time.monotonic() + _ORPHAN_SECONDS
+        logger.info("Waiting for the interrupted run %s to end", run)
+        with contextlib.suppress(InputError):  # the SuperLink may have forgotten it
+            while not self._state(run)["status"].startswith("finished"):
+                if time.monotonic() > deadline:
+                    self.superlink.call("stop", run)
+                time.sleep(2)
 
     def _follow(self, job: Path, run: str) -> None:
         """Pass on the ServerApp's progress until it has written its result."""
@@ -100,7 +117,7 @@ class DeployedRuntime(Runtime):
             if finished:
                 return
             if time.monotonic() > next_status:
-                state = self.superlink.call("list", options=("--run-id", run))["runs"][0]
+                state = self._state(run)
                 if state["status"].startswith("finished") and not (job / RESULT).exists():
                     raise InputError(
                         f"Flower's run {run} ended as {state['status']} with no result "

@@ -122,6 +122,7 @@ class Sites:
         request: Parcel | Callable[[str], Parcel],
     ) -> Iterator[tuple[str, Parcel | str]]:
         header = {"track": self.track, "step": step, "study": self._settings, "key": self.key}
+        self.report("" if kind == "train" else f"{self.track}: {step}, at {len(names)} sites")
         shared, messages = None, []
         for name in names:
             content = shared
@@ -135,8 +136,6 @@ class Sites:
         ids = list(self.grid.push_messages(messages)) if messages else []
         waiting = {i: names_of[m.metadata.dst_node_id] for i, m in zip(ids, messages, strict=True)}
         del messages
-        if kind != "train":
-            self.report(f"{self.track}: {step}, at {len(waiting)} sites")
         replies = self._collect(waiting)
         for _ in (
             progress(range(len(waiting)), f"{self.track}: {step}") if kind != "train" else names
@@ -153,7 +152,6 @@ class Sites:
                     yield name, self._open(reply)
             if time.monotonic() > deadline:
                 break
-            self.report("")
             time.sleep(_POLL_SECONDS if waiting else 0)
         for name in waiting.values():
             yield name, f"it did not answer within runtime.timeout ({timeout:g} s)"

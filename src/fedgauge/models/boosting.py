@@ -1,9 +1,9 @@
 """Growing trees at one site, with the OFA paper's three losses."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
-import xgboost
 from scipy import special
 
 from fedgauge.inputs.describe import rounded
@@ -44,6 +44,8 @@ class Grower:
     """A site's training rows, ready for XGBoost."""
 
     def __init__(self, features: FloatArray, labels: IntArray, settings: Boosting) -> None:
+        import xgboost
+
         self.inputs = forest.with_missing(training_inputs(features), settings.missing)
         self.labels, self.settings = labels, settings
         self._threads = 0 if features.size > 500_000 else 1  # threads only slow small tables down
@@ -51,6 +53,8 @@ class Grower:
 
     def grow(self, margin: FloatArray, seed: int) -> bytes:
         """One round's trees, which go on from `margin`. They carry no base score."""
+        import xgboost
+
         settings = self.settings
         self._matrix.set_base_margin(margin)
         parameters = {
@@ -74,9 +78,7 @@ class Grower:
         return forest.margins(trees, self.inputs)
 
     @staticmethod
-    def _focal(
-        margin: FloatArray, matrix: xgboost.DMatrix, gamma: float
-    ) -> tuple[FloatArray, FloatArray]:
+    def _focal(margin: FloatArray, matrix: Any, gamma: float) -> tuple[FloatArray, FloatArray]:
         return focal_gradients(margin, matrix.get_label(), gamma)
 
 

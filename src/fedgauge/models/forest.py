@@ -4,11 +4,14 @@ import copy
 import json
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xgboost
 
 from fedgauge.records import FloatArray, Json
+
+if TYPE_CHECKING:
+    import xgboost
 
 EXTRA_VALUE = -1e30
 """Stands for a missing value where the study follows the paper; it lies below every real one."""
@@ -72,7 +75,9 @@ def problem_with(forest: bytes, trees: int, inputs: int) -> str | None:
 
 
 @lru_cache(maxsize=2)
-def _booster(forest: bytes) -> xgboost.Booster:
+def _booster(forest: bytes) -> "xgboost.Booster":
+    import xgboost  # deployed, each message starts a process, and most need no trees
+
     return xgboost.Booster(model_file=bytearray(forest))
 
 
