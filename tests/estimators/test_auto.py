@@ -6,6 +6,8 @@ from scipy import special
 
 import fedgauge
 from fedgauge.estimators.audit import audited
+from fedgauge.estimators.images.committee import CommitteeScores, Opinion, Scaling
+from fedgauge.estimators.images.outputs import Outputs
 from fedgauge.estimators.influence import mean_reading
 from fedgauge.estimators.ranking import auc
 from fedgauge.estimators.results import Estimate
@@ -78,6 +80,17 @@ def test_checkpoints_that_all_agree_give_no_number():
     silent = results[~results.estimator.isin(["source", "ac", "doc", "atc", "cot", "cott"])]
     assert silent.estimate.isna().all()
     assert silent.note.str.contains("agree|pairs").all()
+
+
+def test_no_sum_by_class_rests_on_fewer_than_min_cell_cases():
+    labels = np.repeat([0, 1, 2, 3], [40, 15, 2, 3])
+    outputs = Outputs.of_logits(lambda index: np.eye(4)[labels] * (1 + index), 2)
+    opinion, scaling = Opinion.of(outputs, np.arange(2)), Scaling(temperature=1, bias=np.zeros(4))
+    scores = CommitteeScores.of(opinion, scaling, labels, {"0": labels}, min_cell=10)
+    assert (
+        scores.bin_classes.sum(axis=1).tolist() == scores.hits["0"][0].tolist() == [40, 0, 0, 0, 20]
+    )
+    assert not scores.bin_sums[1:4].any()
 
 
 def simulated_site(rng, n, missed=0.0):

@@ -34,9 +34,11 @@ def init(folder: Path) -> None:
         raise InputError(f"{folder}: exists and is not an empty folder. Choose another name.")
     write_bytes(folder / "pyproject.toml", _PYPROJECT.encode())
     shutil.copytree(_template(), folder / "conf", ignore=shutil.ignore_patterns("local"))
-    (folder / "conf" / "local").mkdir()
+    write_bytes(folder / "conf/local/.gitkeep", b"")
     write_bytes(folder / ".telemetry", b"consent: false\n")
-    write_bytes(folder / ".gitignore", b"/data/\n/conf/local/\n/mlflow.db*\n/mlruns/\n/.viz/\n")
+    write_bytes(
+        folder / ".gitignore", b"/data/\n/conf/local/*.yml\n/mlflow.db*\n/mlruns/\n/.viz/\n"
+    )
     click.echo(f"Next: cd {folder} && kedro run")
 
 

@@ -1,10 +1,12 @@
 """One task at the coordinator: what it was given, and the sites that it can ask."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.sites import Sites
+from fedgauge.federation.wire import Parcel
 from fedgauge.parameters import Study
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout
@@ -34,6 +36,15 @@ class Task:
         return int(
             self.given["federated_training"].get("sizes", {}).get(site, self.roster.sites[site].n)
         )
+
+    def estimates_at_sites(self, step: str, request: Parcel | Callable[[str], Parcel]) -> Json:
+        """Have each outside site estimate for itself."""
+        replies = self.sites.ask_outside(step, self.roster.outside, request).items()
+        return {
+            "estimates": [
+                row for site, reply in replies for row in self.site_rows(site, reply["estimates"])
+            ]
+        }
 
     def site_rows(self, site: str, rows: list[Json]) -> list[Json]:
         """A site's estimates, as rows of the results table."""

@@ -89,17 +89,18 @@ def _residuals(
     committee: Committee, model: str, classes: Sequence[str]
 ) -> dict[str, tuple[float, float]]:
     """How far the committee misjudged the model on validation cases, and that figure's variance."""
-    (hits, expected_hits), counts = committee.scores.hits[model], committee.class_counts
-    n = counts.sum()
+    measured, expected = committee.scores.hits[model]
+    hits, expected_hits = measured[:-1], expected[:-1]
+    counts, n = np.diag(committee.scores.bin_classes), committee.class_counts.sum()
     recall = (hits + 0.5) / (counts + 1)
     gaps = hits / np.maximum(counts, 1) - expected_hits / np.maximum(
         committee.scores.expected, 1e-9
     )
     gaps *= counts / (counts + _RECALL_SHRINKAGE)
     variances = recall * (1 - recall) / (counts + _RECALL_SHRINKAGE)
-    accuracy = (hits.sum() + 0.5) / (n + 1)
+    accuracy = (measured.sum() + 0.5) / (n + 1)
     return {
-        "accuracy": ((hits - expected_hits).sum() / n, accuracy * (1 - accuracy) / n),
+        "accuracy": ((measured - expected).sum() / n, accuracy * (1 - accuracy) / n),
         "balanced_accuracy": (gaps.mean(), variances.mean() / len(counts)),
         **{recall_name(name): (gaps[c], variances[c]) for c, name in enumerate(classes)},
     }

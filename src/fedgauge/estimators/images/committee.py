@@ -88,7 +88,7 @@ class CommitteeScores(Record):
     bin_sums: Floats  # of the signature
     scatter: Floats  # of the signature about its bin's mean
     expected: Floats  # class counts
-    hits: dict[str, Floats]  # by judged model and class: measured, then expected
+    hits: dict[str, Floats]  # by judged model: measured in each bin, then expected for each class
     unanimous: bool
 
     @classmethod
@@ -111,9 +111,12 @@ class CommitteeScores(Record):
         cases = np.arange(len(labels))
         hits = {
             model: np.array(
-                [np.bincount(p, w, classes) for w in (p == labels, signature[cases, p])]
+                [
+                    np.bincount(bin_of[labels], own == labels, classes + 1),
+                    np.bincount(own, signature[cases, own], classes + 1),
+                ]
             )
-            for model, p in preds.items()
+            for model, own in preds.items()
         }
         return cls(
             bin_classes=bin_classes,

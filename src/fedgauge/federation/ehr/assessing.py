@@ -35,14 +35,7 @@ def assessment(task: Task) -> Json:
             )
         )
 
-    replies = task.sites.ask_outside("assess", task.roster.outside, request)
-    return {
-        "estimates": [
-            row
-            for site, reply in replies.items()
-            for row in task.site_rows(site, reply["estimates"])
-        ]
-    }
+    return task.estimates_at_sites("assess", request)
 
 
 def _source(task: Task, trained: Trained) -> TableSource:

@@ -25,14 +25,7 @@ def assessment(task: Task) -> Json:
     committee = _convene(task, trained)
     _release(task, trained, committee)
     request = trained.request(committee=committee, models=trained.lineage.judged())
-    replies = task.sites.ask_outside("assess", task.roster.outside, request)
-    return {
-        "estimates": [
-            row
-            for site, reply in replies.items()
-            for row in task.site_rows(site, reply["estimates"])
-        ]
-    }
+    return task.estimates_at_sites("assess", request)
 
 
 def _convene(task: Task, trained: Trained) -> Committee:

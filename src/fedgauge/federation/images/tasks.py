@@ -51,12 +51,7 @@ def agreement_estimation(task: Task) -> Json:
 def baselines(task: Task) -> Json:
     training = task.given["federated_training"]
     request = Trained(**training["trained"]).request(references=training["references"])
-    replies = task.sites.ask_outside("baselines", task.roster.outside, request)
-    return {
-        "estimates": [
-            r for s, reply in replies.items() for r in task.site_rows(s, reply["estimates"])
-        ]
-    }
+    return task.estimates_at_sites("baselines", request)
 
 
 TASKS = {
