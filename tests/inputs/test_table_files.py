@@ -80,6 +80,15 @@ def test_units_totals_and_repeated_headers_are_no_patients(tmp_path):
     )
 
 
+def test_a_large_file_names_a_late_fault_and_reads_a_late_accent(tmp_path):
+    lines = "ward,age\n" + "north,61\n" * 40_000
+    with pytest.raises(InputError, match="line 40002 has 3 cells"):
+        read_table(written(tmp_path, lines + "a,b,c\n"))
+    for encoding in ("utf-8", "cp1252"):
+        table = read_table(written(tmp_path, (lines + "\nsüd,70\n").encode(encoding)))
+        assert (table.text("ward").iloc[-1], table.where(-1)) == ("süd", "line 40003")
+
+
 def test_other_containers(tmp_path):
     rows = pd.DataFrame({"id": ["007", "NA"], "age": [61.5, np.nan], "smokes": [True, False]})
     rows.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)

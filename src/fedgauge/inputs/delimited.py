@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import contextlib
 import csv
 import gzip
 import io
@@ -52,7 +53,11 @@ def read_delimited(path: Path, expected: Collection[str]) -> tuple[list[str], pd
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:
     """The header's place below any titles, and how many of the expected names it holds."""
     wanted = {name_key(name) for name in expected}
-    matches = [len(wanted & {name_key(cell) for cell in row}) for row in rows]
+    matches = [0]
+    for place, row in enumerate(rows if wanted else []):
+        matches[place:] = [len(wanted & {name_key(cell) for cell in row})]
+        if 2 * matches[place] > len(wanted):
+            break
     if max(matches) > 0:
         return matches.index(max(matches)), max(matches)
     filled = [sum(1 for cell in row if cell.strip()) for row in rows]
@@ -81,7 +86,7 @@ def _encoding(head: bytes, path: Path) -> str:
 def _layout(text: str, expected: Collection[str]) -> tuple[str, list[str], int]:
     """The delimiter, the header, and the number of lines up to the header's end."""
     best = None
-    for delimiter in _DELIMITERS:
+    for delimiter in [mark for mark in _DELIMITERS if mark in text] or ",":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
         )
@@ -124,18 +129,22 @@ def _read(
             ragged.append(row)
         return "error" if ragged else "skip"
 
-    try:
+    def parse(careful: bool) -> pa.Table:
+        """Threads are quicker, but cannot say which line is at fault."""
         with _open(path) as file:
-            cells = arrow_csv.read_csv(
-                file,
+            return arrow_csv.read_csv(
+                file if careful else str(path),
                 arrow_csv.ReadOptions(
-                    column_names=names, skip_rows=skipped, encoding=encoding, use_threads=False
+                    column_names=names,
+                    skip_rows=skipped,
+                    encoding=encoding,
+                    use_threads=not careful,
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=delimiter,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    invalid_row_handler=on_ragged_row,
+                    invalid_row_handler=on_ragged_row if careful else None,
                 ),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.large_string()),
@@ -143,6 +152,12 @@ def _read(
                     strings_can_be_null=True,
                 ),
             )
+
+    if encoding == "utf-8" and path.suffix.lower() not in _OPENERS and len(head) == _SNIFFED_BYTES:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return header, parse(careful=False).to_pandas(), skipped + 1
+    try:
+        cells = parse(careful=True)
     except pa.ArrowInvalid:
         if not ragged:
             raise

@@ -68,12 +68,14 @@ class TableSchema(Record):
         """Features on [0, 1], by the federation's bounds. Missing values stay NaN."""
         low = np.array([c.low if c.kind == "number" else 0 for c in self.columns])[self.owner]
         span = np.array([c.span if c.kind == "number" else 1 for c in self.columns])[self.owner]
-        return np.asarray(np.clip((features - low) / span, 0, 1))
+        scaled = np.subtract(features, low, dtype=np.float64)
+        scaled /= span
+        return np.clip(scaled, 0, 1, out=scaled)
 
     def scaled_blocks(self, features: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
-        """`filled_unit_scale` a few thousand rows at a time, so that no large copy is made."""
-        for start in range(0, len(features), 4096):
-            rows = slice(start, start + 4096)
+        """`filled_unit_scale` a thousand rows at a time, so that no large copy is made."""
+        for start in range(0, len(features), 1024):
+            rows = slice(start, start + 1024)
             yield rows, self.filled_unit_scale(features[rows])
 
     def filled_unit_scale(self, features: FloatArray) -> FloatArray:

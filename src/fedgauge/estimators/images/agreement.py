@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fedgauge.records import IntArray
 
 _BLOCK_WORDS = 1 << 16  # two working arrays of this size stay in a core's cache
+_THREADED_FROM = 1 << 27  # comparisons of one case by two checkpoints
 
 
 def agreement_counts(preds: IntArray) -> IntArray:
@@ -18,34 +19,47 @@ def agreement_counts(preds: IntArray) -> IntArray:
     where any of its bits differ, so XOR, OR and a bit count compare 64 cases at once.
     """
     models, n = preds.shape
-    planes = _bit_planes(preds)
+    threads = min(os.cpu_count() or 1, 8, models) if models * preds.size > _THREADED_FROM else 1
     differing = np.zeros((models, models), dtype=np.int64)
-    block = max(1, _BLOCK_WORDS // planes.shape[2])
-
-    def count_rows(rows: range) -> None:
-        any_bit, one_bit = np.empty((2, block, planes.shape[2]), dtype=np.uint64)
-        for i in rows:
-            for start in range(i + 1, models, block):
-                others = planes[:, start : start + block]
-                size = others.shape[1]
-                differs = np.bitwise_xor(others[0], planes[0, i], out=any_bit[:size])
-                for bit in range(1, len(planes)):
-                    differs |= np.bitwise_xor(others[bit], planes[bit, i], out=one_bit[:size])
-                counts = np.bitwise_count(differs).sum(axis=1, dtype=np.uint32)
-                differing[i, start : start + size] = counts
-
-    threads = min(os.cpu_count() or 1, 8) if models * planes.size > 1 << 24 else 1
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(count_rows, [range(first, models, threads) for first in range(threads)]))
+        planes = _bit_planes(preds, pool, threads)
+        shares = [range(first, models, threads) for first in range(threads)]
+        list(pool.map(lambda rows: _count_differences(planes, rows, differing), shares))
     return n - differing - differing.T
 
 
-def _bit_planes(preds: IntArray) -> NDArray[np.uint64]:
+def _bit_planes(preds: IntArray, pool: ThreadPoolExecutor, threads: int) -> NDArray[np.uint64]:
     models, n = preds.shape
-    least, most = int(preds.min()), int(preds.max())
-    largest = most if least >= 0 else (1 << (most - least).bit_length()) - 1
-    compact = preds.astype(np.min_scalar_type(largest), copy=False)  # the low bits tell them apart
-    planes = np.zeros((max(largest.bit_length(), 1), models, -(-n // 64) * 8), dtype=np.uint8)
-    for bit, plane in enumerate(planes):
-        plane[:, : -(-n // 8)] = np.packbits(compact & (1 << bit), axis=1)
+    used = list(pool.map(_bits_in_use, np.array_split(preds, threads)))
+    # With negative numbers, as many low bits as their range needs still tell them apart.
+    bits = (max(used) if min(used) >= 0 else int(preds.max()) - int(preds.min())).bit_length() or 1
+    compact = np.min_scalar_type((1 << bits) - 1)
+    planes = np.zeros((bits, models, -(-n // 64) * 8), dtype=np.uint8)
+    masks = (1 << np.arange(bits, dtype=compact))[:, None]
+
+    def pack(first: int) -> None:
+        for row in range(first, models, threads):
+            planes[:, row, : -(-n // 8)] = np.packbits(preds[row].astype(compact) & masks, axis=1)
+
+    list(pool.map(pack, range(threads)))
     return planes.view(np.uint64)
+
+
+def _bits_in_use(preds: IntArray) -> int:
+    return int(np.bitwise_or.reduce(preds, axis=None))
+
+
+def _count_differences(planes: NDArray[np.uint64], rows: range, differing: IntArray) -> None:
+    """Fill the given rows of the upper triangle."""
+    bits, models, words = planes.shape
+    block = max(1, _BLOCK_WORDS // words)
+    any_bit, one_bit = np.empty((2, min(block, models), words), dtype=np.uint64)
+    for i in rows:
+        for start in range(i + 1, models, block):
+            others = planes[:, start : start + block]
+            size = others.shape[1]
+            differs = np.bitwise_xor(others[0], planes[0, i], out=any_bit[:size])
+            for bit in range(1, bits):
+                differs |= np.bitwise_xor(others[bit], planes[bit, i], out=one_bit[:size])
+            counts = np.bitwise_count(differs).sum(axis=1, dtype=np.uint32)
+            differing[i, start : start + size] = counts

@@ -51,9 +51,11 @@ class Outputs:
         return self.fetch(index).astype(np.float64)
 
     def cases(self, rows: IntArray) -> "Outputs":
+        if np.array_equal(rows, np.arange(self.n)):
+            return self
         fetch = self.fetch
         subset = None if fetch is None else lambda index: fetch(index)[rows]
-        return Outputs(self.preds[:, rows], self.classes, subset)
+        return Outputs(self.preds.take(rows, axis=1), self.classes, subset)
 
 
 class Lineage(Record):
