@@ -57,13 +57,6 @@ class TableSchema(Record):
         """For each of the model's inputs, the number of the column that it comes from."""
         return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
 
-    def input_names(self) -> list[str]:
-        return [
-            name
-            for column in self.columns
-            for name in [f"{column.name}={c}" for c in column.categories] or [column.name]
-        ]
-
     def unit_scale(self, features: FloatArray) -> FloatArray:
         """Features on [0, 1], by the federation's bounds. Missing values stay NaN."""
         low = np.array([c.low if c.kind == "number" else 0 for c in self.columns])[self.owner]
