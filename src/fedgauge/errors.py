@@ -16,6 +16,10 @@ class PrivateInputError(InputError):
         self.public = public
 
 
+class NewerFormatError(InputError):
+    """A later fedgauge wrote this file. Unlike a damaged one, it must never be replaced."""
+
+
 class SiteError(InputError):
     """A site failed, fell silent or sent a reply that cannot be used."""
 

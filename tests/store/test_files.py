@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedgauge import InputError
-from fedgauge.store import files, spreadsheets
+from fedgauge.store import files, spreadsheets, tensors
 from fedgauge.store.cache import PredictionCache
 from fedgauge.store.checkpoints import CheckpointFolder
 
@@ -39,6 +39,19 @@ def test_a_write_cut_short_never_passes_for_a_finished_round(tmp_path, damage, v
         folder[victim]
     assert {c.round for c in folder.keep_finished("r", 3, 2)} == {1}
     assert len(folder) == 3
+
+
+def test_what_a_later_version_stored_is_refused_and_kept(tmp_path, monkeypatch):
+    folder, cache = CheckpointFolder(tmp_path), PredictionCache(tmp_path / "cache")
+    with monkeypatch.context() as later:
+        later.setattr(tensors, "FORMAT", files.FORMAT + 1)
+        folder.write({"w": np.ones(2)}, round=1, client=0, run="run")
+        cache.write("global", "key", np.ones(2))
+    with pytest.raises(InputError, match="Upgrade fedgauge"):
+        folder.keep_finished("another run", rounds=1, sites=1)
+    with pytest.raises(InputError, match="Upgrade fedgauge"):
+        cache.holds("global", "key")
+    assert len(folder) == 1
 
 
 def test_the_cache_refuses_stale_entries_and_names_that_leave_it(tmp_path):

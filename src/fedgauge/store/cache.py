@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, NewerFormatError
 from fedgauge.records import FloatArray
 from fedgauge.store.tensors import SUFFIX, read_tensors, write_tensors
 
@@ -33,6 +33,8 @@ class PredictionCache(Mapping[str, FloatArray]):
         file = self._file(name)
         try:
             return bool(read_tensors(file, only_about=True)[1].get("key") == key)
+        except NewerFormatError:
+            raise
         except InputError:
             return False
 

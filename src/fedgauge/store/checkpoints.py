@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, NewerFormatError
 from fedgauge.estimators.images.outputs import GLOBAL_CLIENT
 from fedgauge.records import Arrays, Number, Record, fingerprint_arrays
 from fedgauge.store.files import damaged
@@ -95,9 +95,7 @@ class CheckpointFolder(Mapping[str, Arrays]):
         try:
             self[name]
             return self.about(name)
-        except KeyError:
-            return None
-        except InputError as error:
-            if "Upgrade fedgauge" in str(error):
-                raise
+        except NewerFormatError:
+            raise
+        except (KeyError, InputError):
             return None

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, NewerFormatError
 from fedgauge.records import Json, fingerprint, to_json
 
 FORMAT = 1
@@ -76,7 +76,7 @@ def check_format(found: Any, path: Path) -> None:
     if not str(found).isdecimal():
         raise damaged(path, "it names no format version")
     if int(found) > FORMAT:
-        raise InputError(
+        raise NewerFormatError(
             f"{path}: it has format {found}, and this fedgauge reads up to {FORMAT}. Upgrade "
             "fedgauge."
         )
