@@ -73,7 +73,8 @@ images:
   momentum: 0.9
   weight_decay: 0.0
   proximal_mu: 0.0        # above 0, FedAvg becomes FedProx
-  precision: float32      # bfloat16 for mixed precision; auto: where the hardware has it
+  precision: null         # float32; bfloat16, for mixed precision; auto: mixed where the hardware
+                          # has it; null: auto on a GPU, and float32 on a CPU
   device: auto            # cpu, cuda, or auto: CUDA where there is one
   threads: 1              # for each site; 0: all cores. Results depend on it in their last digits
   prediction_rule: paper  # eq4, eq5 or aline_d for all six strategies; paper: each its own

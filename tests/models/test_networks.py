@@ -7,8 +7,8 @@ from fedgauge import InputError
 from fedgauge.federation.averaging import Averaging
 from fedgauge.inputs.image_schema import ImageSchema
 from fedgauge.inputs.pixels import ArrayImages
-from fedgauge.models import autoencoder, encoder
-from fedgauge.models.catalogue import build_network, first_weights, load_weights
+from fedgauge.models import autoencoder, classifier, encoder, hardware
+from fedgauge.models.catalogue import build_network, first_weights, load_weights, weights_of
 from fedgauge.models.classifier import Classifier
 from fedgauge.models.networks import NETWORKS
 from fedgauge.parameters import Network
@@ -53,20 +53,71 @@ def test_networks_have_their_published_sizes(name, classes, count):
     assert network.eval()(torch.zeros(1, 3, 16, 16)).shape == (1, classes)
 
 
-def test_training_is_that_of_a_plain_loop():
-    start, weights = trained(batch_size=256, local_epochs=2)
+@pytest.mark.parametrize(("momentum", "decay", "mu"), [(0.9, 0, 0), (0, 0.1, 0), (0.5, 0.1, 8)])
+def test_training_is_that_of_a_plain_loop(momentum, decay, mu):
+    start, weights = trained(
+        batch_size=256, local_epochs=3, momentum=momentum, weight_decay=decay, proximal_mu=mu
+    )
     network, arrays = build_network("small", schema()), making.digit_arrays()
     load_weights(network, start)
     inputs = (torch.tensor(arrays["images"][:256]).permute(0, 3, 1, 2) / 255 - 0.3) / 0.4
-    optimiser = torch.optim.SGD(network.parameters(), lr=0.02, momentum=0.9)
-    for _ in range(2):
+    optimiser = torch.optim.SGD(network.parameters(), 0.02, momentum, weight_decay=decay)
+    for _ in range(3):
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(
+        loss = torch.nn.functional.cross_entropy(
             network(inputs), torch.tensor(arrays["labels"][:256])
-        ).backward()
+        )
+        moves = (p - torch.tensor(start[name]) for name, p in network.named_parameters())
+        (loss + mu / 2 * sum(move.square().sum() for move in moves)).backward()
         optimiser.step()
     for name, tensor in network.state_dict().items():
         np.testing.assert_allclose(weights[name], tensor, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "cases", "checkpoints"),
+    [
+        ("small", 2, 1, 1),
+        ("small", 1000, 67, 3),
+        ("slim_resnet18", 3, 301, 5),
+        ("resnet18_imagenet", 7, 9, 1),
+        ("tests.models.test_networks:linear", 2, 259, 2),
+    ],
+)
+def test_logits_are_those_of_a_plain_pass(name, classes, cases, checkpoints, monkeypatch):
+    """Folded BatchNorm, blocks of images and groups of checkpoints change nothing."""
+    monkeypatch.setattr(classifier, "_HELD_BYTES", 8000)
+    rng, own = np.random.default_rng(cases), schema(classes)
+    images = rng.integers(256, size=(cases + 5, 8, 8, 1), dtype=np.uint8)
+    rows = rng.permutation(len(images))[:cases]
+    inputs = (torch.tensor(images).permute(0, 3, 1, 2) / 255 - 0.3) / 0.4
+    network, kept, plain = build_network(name, own), [], []
+    for seed in range(checkpoints):
+        load_weights(network, first_weights(name, own, seed, None))
+        with torch.no_grad():
+            network.train()(inputs)  # so that BatchNorm's statistics are not the identity
+            plain.append(network.eval()(inputs[rows]))
+        kept.append(weights_of(network))
+    tuned = Classifier(own, Network(network=name, device="cpu")).logits(
+        range(checkpoints), kept.__getitem__, ArrayImages(images), rows
+    )
+    np.testing.assert_allclose(list(tuned), plain, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("precision", "gpu", "chosen"),
+    [
+        (None, True, "cuda, bfloat16"),
+        (None, False, "cpu, float32"),
+        ("float32", True, "cuda, float32"),
+        ("auto", False, "cpu, bfloat16"),
+    ],
+)
+def test_a_gpu_gets_mixed_precision_unless_told_otherwise(precision, gpu, chosen, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda emulated: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": True})
+    assert str(hardware.choose_hardware(Network(precision=precision))) == chosen
 
 
 def test_fedavg_weighs_sites_and_keeps_batchnorms_types():
@@ -129,6 +180,19 @@ def test_imagenet_weights_from_hugging_face():
     published = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
     assert weights.keys() == published.keys()
     assert all((weights[name] == array).all() for name, array in published.items())
+
+
+def test_the_autoencoder_is_trained_as_by_torchs_adam():
+    rows = torch.tensor(np.random.default_rng(0).random((33, 5), dtype=np.float32))
+    start = encoder.first_autoencoder(5, 6, seed=0)
+    plain = {name: torch.tensor(array, requires_grad=True) for name, array in start.items()}
+    optimiser = torch.optim.Adam(plain.values())
+    for _ in range(4):
+        optimiser.zero_grad()
+        torch.nn.functional.mse_loss(autoencoder.reconstruct(plain, rows), rows).backward()
+        optimiser.step()
+    for name, array in autoencoder.train_autoencoder(start, rows.numpy(), 4, seed=0)[0].items():
+        np.testing.assert_allclose(array, plain[name].detach(), atol=1e-5)
 
 
 def test_the_autoencoder_learns_and_numpy_encodes_as_torch_does():

@@ -1,11 +1,14 @@
 """A site, as the code that answers a message sees it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fedgauge.errors import InputError
+from fedgauge.federation.sites import Hello
+from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.splits import Split, split_site
 from fedgauge.parameters import Study
 from fedgauge.records import Arrays, IntArray, Json, derive_seed, fingerprint
@@ -46,6 +49,11 @@ class Node:
     def cache_key(self, digest: str) -> str:
         return fingerprint(self.key, digest)
 
+    def hello(self, counts: Mapping[str, float]) -> Parcel:
+        card = self.store.card
+        about = {"name": card.name, "role": card.role, "digest": card.digest}
+        return Parcel(dict(Hello.model_validate({**about, "min_cell": self.min_cell, **counts})))
+
     def require_trainer(self) -> None:
         if self.store.card.role == "outside":
             raise InputError('It only evaluates. Take it out of "federation".')
@@ -62,13 +70,11 @@ class Node:
             test=study.test_share,
             seed=self.seed(),
         )
-        if min((split == Split.TRAINING).sum(), (split == Split.VALIDATION).sum()) < max(
-            self.min_cell, 2
-        ):
+        fewest = min((split == Split.TRAINING).sum(), (split == Split.VALIDATION).sum())
+        if fewest < max(self.min_cell, 2):
             raise InputError(
                 f"Its {(labels >= 0).sum()} labelled cases give fewer than min_cell "
-                f"({self.min_cell}) "
-                'to train or to validate on. Take it out of "federation", or lower '
-                '"federation_size".'
+                f'({self.min_cell}) to train or to validate on. Take it out of "federation", or '
+                'lower "federation_size".'
             )
         return split

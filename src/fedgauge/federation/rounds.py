@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from fedgauge.errors import SiteError
@@ -46,11 +46,12 @@ def run_rounds(
             return f"it says that it trained on {rows!r} rows"
         return strategy.problem(model, reply.arrays)
 
+    asked = task.largest_first(clients, "training")
     for number in progress(range(done + 1, rounds + 1), f"{sites.track}: {step}"):
         began, sent, received = time.monotonic(), sites.bytes_sent, sites.bytes_received
         request = Parcel({"round": number, "run": run, **settings}, model)
         try:
-            replies = sites.ask("train", step, clients, request, check=check, least=task.least)
+            replies = sites.ask("train", step, asked, request, check=check, least=task.least)
         except SiteError as error:
             raise SiteError(
                 f"{error}\nRound {number} was not finished. Earlier rounds are kept: rerun "
@@ -59,9 +60,7 @@ def run_rounds(
         for site, reply in replies.items():
             about = {"client": clients.index(site), "site": site, "metrics": reply["metrics"]}
             kept.append(folder.write(reply.arrays, round=number, run=run, **about))
-        total = sum(reply["rows"] for reply in replies.values())
-        shares = [reply["rows"] / total for reply in replies.values()]
-        model = strategy.merge(model, [reply.arrays for reply in replies.values()], shares)
+        model = merged(strategy, model, replies.values())
         missing = {site: sites.lost[site] for site in clients if site not in replies}
         kept.append(
             folder.write(model, round=number, client=GLOBAL_CLIENT, run=run, missing=missing)
@@ -72,6 +71,13 @@ def run_rounds(
             f"{sites.bytes_received - received:,} back"
         )
     return kept
+
+
+def merged(strategy: Strategy, model: Arrays, replies: Collection[Parcel]) -> Arrays:
+    """The next global model, in which each site weighs as much as its training rows."""
+    total = sum(reply["rows"] for reply in replies)
+    shares = [reply["rows"] / total for reply in replies]
+    return strategy.merge(model, [reply.arrays for reply in replies], shares)
 
 
 def curves(checkpoints: Sequence[Checkpoint]) -> list[Json]:

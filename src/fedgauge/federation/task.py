@@ -1,6 +1,6 @@
 """One task at the coordinator: what it was given, and the sites that it can ask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,6 +36,11 @@ class Task:
         return int(
             self.given["federated_training"].get("sizes", {}).get(site, self.roster.sites[site].n)
         )
+
+    def largest_first(self, sites: Iterable[str], *splits: str) -> list[str]:
+        """By their cases in these splits, so that no local worker starts a long job last."""
+        counts = {row["site"]: row for row in self.given["data_prep"]["splits"]}
+        return sorted(sites, key=lambda site: -sum(counts[site][split] for split in splits))
 
     def estimates_at_sites(self, step: str, request: Parcel | Callable[[str], Parcel]) -> Json:
         """Have each outside site estimate for itself."""

@@ -48,7 +48,7 @@ class ArrayImages:
     def batch(self, rows: IntArray, shape: Shape) -> Pixels:
         if self.array.shape[1:] == shape:
             return np.asarray(self.array[rows])
-        return np.stack([conform(self.original(row), shape) for row in rows])
+        return _conformed(self, rows, shape, "stretch")
 
     def subset(self, rows: IntArray) -> "ArrayImages":
         return ArrayImages(self.array[rows])
@@ -74,10 +74,17 @@ class FileImages:
             ) from None
 
     def batch(self, rows: IntArray, shape: Shape) -> Pixels:
-        return np.stack([conform(self.original(row), shape, self.fit) for row in rows])
+        return _conformed(self, rows, shape, self.fit)
 
     def subset(self, rows: IntArray) -> "FileImages":
         return FileImages([self.paths[row] for row in rows], self.fit)
+
+
+def _conformed(source: ImageSource, rows: IntArray, shape: Shape, fit: Fit) -> Pixels:
+    pixels = np.empty((len(rows), *shape), dtype=np.uint8)
+    for image, row in zip(pixels, rows, strict=True):
+        image[:] = conform(source.original(row), shape, fit)
+    return pixels
 
 
 def read_image(path: Path) -> Pixels:
@@ -102,8 +109,3 @@ def conform(pixels: Pixels, shape: Shape, fit: Fit = "stretch") -> Pixels:
 
 def batches(rows: IntArray, size: int) -> list[IntArray]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
-def batch_size_for(shape: Shape) -> int:
-    """A batch for work that learns nothing: small enough for its activations to stay in cache."""
-    return int(np.clip(2**17 // (shape[0] * shape[1]), 8, 512))

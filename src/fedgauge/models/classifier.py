@@ -1,18 +1,26 @@
 """Training a network for one round at one site, and running it over images."""
 
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.sgd import sgd
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.image_schema import ImageSchema
-from fedgauge.inputs.pixels import ArrayImages, ImageSource, batch_size_for, batches
+from fedgauge.inputs.pixels import ArrayImages, ImageSource, Pixels, batches
 from fedgauge.models.catalogue import build_network, load_weights, weights_of
 from fedgauge.models.hardware import choose_hardware, seeded
+from fedgauge.models.networks import NETWORKS, folded
 from fedgauge.parameters import Network
+from fedgauge.progress import progress
 from fedgauge.records import Arrays, FloatArray, IntArray
 
-_DECODED_BYTES = 1 << 28  # a set this small is decoded once; a larger one streams
+Name = TypeVar("Name")
+_HELD_BYTES = 1 << 25  # of decoded images, and of logits: the most that is in memory at a time
 
 
 class Classifier:
@@ -28,62 +36,100 @@ class Classifier:
         self._mean = 255 * torch.tensor(schema.mean, device=device)
         self._std = 255 * torch.tensor(schema.std, device=device)
 
-    def decoded(self, source: ImageSource, rows: IntArray) -> tuple[ImageSource, IntArray]:
-        """The same images, held in memory if they are few, for work that reads them again."""
-        if len(rows) * np.prod(self.schema.shape) > _DECODED_BYTES:
-            return source, rows
-        return ArrayImages(source.batch(rows, self.schema.shape)), np.arange(len(rows))
-
     def train(
         self, weights: Arrays, source: ImageSource, rows: IntArray, labels: IntArray, seed: int
     ) -> tuple[Arrays, float]:
         """SGD from the given weights, on `rows` and their `labels`. Returns the mean loss too."""
-        settings, device = self.settings, self.hardware.device
+        settings, device, shape = self.settings, self.hardware.device, self.schema.shape
         load_weights(self.network, weights)
         self.network.train()
-        parameters = [p for p in self.network.parameters() if p.requires_grad]
-        anchors = [p.detach().clone() for p in parameters] if settings.proximal_mu else []
-        optimiser = torch.optim.SGD(
-            parameters,
-            lr=settings.learning_rate,
-            momentum=settings.momentum,
-            weight_decay=settings.weight_decay,
-            foreach=True,
-        )
-        source, rows = self.decoded(source, rows)
+        descent = _Descent([p for p in self.network.parameters() if p.requires_grad], settings)
+        if settings.local_epochs > 1 and len(rows) <= self._images_held:
+            source, rows = ArrayImages(source.batch(rows, shape)), np.arange(len(rows))
         rng, total = np.random.default_rng(seed), torch.zeros((), device=device)
         steps = max(round(len(rows) / settings.batch_size), 1)  # even, so BatchNorm never gets one
         with seeded(seed, settings.threads):
             for _ in range(settings.local_epochs):
                 for batch in np.array_split(rng.permutation(len(rows)), steps):
                     with self.hardware.autocast():
-                        logits = self.network(self._inputs(source, rows[batch]))
+                        logits = self.network(self._inputs(source.batch(rows[batch], shape)))
                     wanted = torch.as_tensor(labels[batch], dtype=torch.long, device=device)
                     loss = nn.functional.cross_entropy(logits.float(), wanted)
-                    optimiser.zero_grad()
-                    loss.backward()  # type: ignore[no-untyped-call]
-                    for parameter, anchor in zip(parameters, anchors, strict=False):
-                        if parameter.grad is not None:  # FedProx: the gradient of μ/2 ‖w − w₀‖²
-                            parameter.grad.add_(
-                                parameter.detach() - anchor, alpha=settings.proximal_mu
-                            )
-                    optimiser.step()
+                    descent.step(loss)
                     total += loss.detach()
         return weights_of(self.network), total.item() / steps / settings.local_epochs
 
-    def logits(self, weights: Arrays, source: ImageSource, rows: IntArray) -> FloatArray:
-        load_weights(self.network, weights)
-        self.network.eval()
-        logits = np.empty((len(rows), len(self.schema.class_names)), dtype=np.float32)
-        with seeded(0, self.settings.threads), torch.inference_mode(), self.hardware.autocast():
-            for batch in batches(np.arange(len(rows)), batch_size_for(self.schema.shape)):
-                logits[batch] = (
-                    self.network(self._inputs(source, rows[batch])).float().cpu().numpy()
-                )
-        if not np.isfinite(logits).all():
-            raise InputError("A checkpoint gives NaN logits. Train with a lower learning rate.")
-        return logits
+    def logits(
+        self,
+        checkpoints: Sequence[Name],
+        read: Callable[[Name], Arrays],
+        source: ImageSource,
+        rows: IntArray,
+    ) -> Iterator[FloatArray]:
+        """Each checkpoint's logits in turn. A block of images is decoded once for many of them."""
+        classes = len(self.schema.class_names)
+        together = max(_HELD_BYTES // max(4 * len(rows) * classes, 1), 1)
+        for start in range(0, len(checkpoints), together):
+            names = checkpoints[start : start + together]
+            logits = np.empty((len(names), len(rows), classes), dtype=np.float32)
+            blocks = batches(np.arange(len(rows)), self._images_held)
+            for block in progress(blocks, "running checkpoints"):
+                pixels = source.batch(rows[block], self.schema.shape)
+                for own, name in zip(logits, names, strict=True):
+                    own[block] = self._forward(read(name), pixels)
+            yield from logits
 
-    def _inputs(self, source: ImageSource, rows: IntArray) -> Tensor:
-        pixels = torch.tensor(source.batch(rows, self.schema.shape), device=self.hardware.device)
-        return ((pixels - self._mean) / self._std).permute(0, 3, 1, 2)
+    @property
+    def _images_held(self) -> int:
+        return max(_HELD_BYTES // math.prod(self.schema.shape), 1)
+
+    def _forward(self, weights: Arrays, pixels: Pixels) -> FloatArray:
+        load_weights(self.network, weights)
+        network = self.network.eval()
+        if self.settings.network in NETWORKS:
+            network = folded(network)
+        with seeded(0, self.settings.threads), torch.inference_mode(), self.hardware.autocast():
+            parts = batches(np.arange(len(pixels)), self.hardware.batch_size(*pixels.shape[1:3]))
+            logits = torch.cat([network(self._inputs(pixels[part])) for part in parts]).float()
+        if not logits.isfinite().all():
+            raise InputError("A checkpoint gives NaN logits. Train with a lower learning rate.")
+        return logits.cpu().numpy()
+
+    def _inputs(self, pixels: Pixels) -> Tensor:
+        values = torch.tensor(pixels, device=self.hardware.device)
+        return ((values - self._mean) / self._std).permute(0, 3, 1, 2)
+
+
+class _Descent:
+    """SGD, with FedProx's pull towards the first weights.
+
+    It calls torch's function, since its optimiser classes import its compiler, which takes seconds.
+    """
+
+    def __init__(self, parameters: list[nn.Parameter], settings: Network) -> None:
+        self._parameters, self._settings = parameters, settings
+        self._anchors = [p.detach().clone() for p in parameters] if settings.proximal_mu else []
+        self._velocities = [torch.zeros_like(p) for p in parameters]
+
+    def step(self, loss: Tensor) -> None:
+        settings = self._settings
+        found = torch.autograd.grad(loss, self._parameters, allow_unused=True)
+        used = [index for index, gradient in enumerate(found) if gradient is not None]
+        weights, gradients = [self._parameters[i].detach() for i in used], [found[i] for i in used]
+        if settings.proximal_mu:  # the gradient of μ/2 ‖w − w₀‖²
+            gradients = [
+                gradient.add(weight - self._anchors[i], alpha=settings.proximal_mu)
+                for i, weight, gradient in zip(used, weights, gradients, strict=True)
+            ]
+        sgd(
+            weights,
+            gradients,
+            [self._velocities[i] for i in used],
+            foreach=True,
+            lr=settings.learning_rate,
+            momentum=settings.momentum,
+            weight_decay=settings.weight_decay,
+            dampening=0,
+            nesterov=False,
+            maximize=False,
+        )

@@ -18,6 +18,11 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
 
+    def batch_size(self, height: int, width: int) -> int:
+        """For inference: enough images to fill a GPU, or few enough to stay in a CPU's cache."""
+        pixels = 2**21 if self.device.type == "cuda" else 2**14
+        return max(pixels // (height * width), 4)
+
     def __str__(self) -> str:
         return f"{self.device.type}, {'bfloat16' if self.bfloat16 else 'float32'}"
 
@@ -27,7 +32,7 @@ def choose_hardware(settings: Network) -> Hardware:
     if settings.device == "cuda" and not cuda:
         raise InputError('images.device is "cuda", but torch finds no GPU. Set it to "auto".')
     bfloat16 = settings.precision == "bfloat16"
-    if settings.precision == "auto":
+    if settings.precision == "auto" or (settings.precision is None and cuda):
         bfloat16 = torch.cuda.is_bf16_supported(False) if cuda else _cpu_has_bfloat16()
     return Hardware(torch.device("cuda" if cuda else "cpu"), bfloat16)
 

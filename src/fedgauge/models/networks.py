@@ -1,8 +1,11 @@
 """The built-in networks. Each takes NCHW images and returns logits."""
 
+import copy
 from collections.abc import Callable
+from itertools import pairwise
 
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 
 def small(classes: int, channels: int) -> nn.Module:
@@ -66,6 +69,20 @@ class ResNet18(nn.Module):
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         logits: Tensor = self.fc(x.mean(dim=(2, 3)))
         return logits
+
+
+def folded(network: nn.Module) -> nn.Module:
+    """A copy for inference, with each BatchNorm folded into the convolution declared before it.
+
+    Only for the networks below, which apply such a pair one straight after the other.
+    """
+    network = copy.deepcopy(network)
+    for module in list(network.modules()):
+        for (name, first), (next_name, second) in pairwise(list(module.named_children())):
+            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+                setattr(module, name, fuse_conv_bn_eval(first, second))
+                setattr(module, next_name, nn.Identity())
+    return network
 
 
 NETWORKS: dict[str, Callable[[int, int], nn.Module]] = {

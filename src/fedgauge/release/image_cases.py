@@ -19,8 +19,7 @@ from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.inputs.image_schema import ImageSchema
 from fedgauge.inputs.tables import Table
 from fedgauge.parameters import Network
-from fedgauge.progress import progress
-from fedgauge.records import FloatArray, IntArray, fingerprint_arrays
+from fedgauge.records import Arrays, FloatArray, IntArray, fingerprint_arrays
 from fedgauge.release.cases import FEWEST_CASES, Cases, Options
 from fedgauge.release.checks import Check, Difference
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
@@ -35,10 +34,8 @@ class ImageCases(Cases):
 
     def __init__(self, release: Release, data: Path | pd.DataFrame, options: Options) -> None:
         self.release = release
-        self.schema, self.source = (
-            release.read(ImageSchema, SCHEMA),
-            release.read(ImageSource, SOURCE),
-        )
+        self.schema = release.read(ImageSchema, SCHEMA)
+        self.source = release.read(ImageSource, SOURCE)
         self.classes = self.schema.class_names
         self.metrics = metric_names(self.classes)
         self.prior = self._prior(options)
@@ -46,9 +43,8 @@ class ImageCases(Cases):
         if ":" in self.source.network and options.network != self.source.network:
             raise InputError(
                 f'{release.path}: it needs the network "{self.source.network}", which is not '
-                "built in, and "
-                "a release may not run code by itself. If you trust that module, add "
-                f'--network "{self.source.network}".'
+                "built in, and a release may not run code by itself. If you trust that module, "
+                f'add --network "{self.source.network}".'
             )
         images, table = read_image_data(data, self.classes, options.site)
         self.name, self.id_name = Path(table.source).name, options.id_column or FILE
@@ -79,19 +75,18 @@ class ImageCases(Cases):
     def _logits(self, indices: list[int]) -> Iterator[FloatArray]:
         from fedgauge.models.classifier import Classifier
 
-        classifier = Classifier(self.schema, Network(network=self.source.network, threads=0))
-        images, rows = classifier.decoded(self._images, self._rows)
-        for index in progress(indices, "running checkpoints"):
-            weights = read_tensors(self.release.file(self.source.files[index]))[0]
-            yield classifier.logits(weights, images, rows)
+        def weights(index: int) -> Arrays:
+            return read_tensors(self.release.file(self.source.files[index]))[0]
+
+        # Always float32, so that a verdict does not depend on the machine.
+        settings = Network(network=self.source.network, precision="float32", threads=0)
+        return Classifier(self.schema, settings).logits(indices, weights, self._images, self._rows)
 
     @cached_property
     def outputs(self) -> Outputs:
         """Logits wait in a temporary file, so memory does not grow with the checkpoints."""
-        shape, held = (
-            (len(self.source.lineage.client), len(self), len(self.classes)),
-            list(self.source.files),
-        )
+        shape = (len(self.source.lineage.client), len(self), len(self.classes))
+        held = list(self.source.files)
         with tempfile.TemporaryFile() as file:
             logits = np.memmap(file, dtype=np.float32, mode="w+", shape=shape)
         for index, values in zip(held, self._logits(held), strict=True):

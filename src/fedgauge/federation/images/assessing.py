@@ -43,11 +43,9 @@ def _convene(task: Task, trained: Trained) -> Committee:
 
 
 def _release(task: Task, trained: Trained, committee: Committee) -> None:
-    settings, training, folder = (
-        task.study.images,
-        task.given["federated_training"],
-        task.layout.checkpoints,
-    )
+    settings = task.study.images
+    training = task.given["federated_training"]
+    folder = task.layout.checkpoints
     schema, lineage = ImageSchema(**task.given["data_prep"]["schema"]), trained.lineage
     held = {
         int(index): trained.checkpoints[index]

@@ -16,12 +16,11 @@ from fedgauge.estimators.images.metrics import measure, recall_name
 from fedgauge.estimators.images.outputs import Outputs
 from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
 from fedgauge.federation.node import Node
-from fedgauge.federation.sites import Hello
 from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.image_schema import ImageSchema, ImageSummary
 from fedgauge.inputs.image_sets import with_classes
 from fedgauge.inputs.splits import UNLABELLED, Split, resample_classes
-from fedgauge.records import IntArray
+from fedgauge.records import Arrays, IntArray
 
 
 def hello(node: Node, request: Parcel) -> Parcel:
@@ -29,8 +28,7 @@ def hello(node: Node, request: Parcel) -> Parcel:
     if request["details"] and card.n >= node.min_cell:
         labelled = int((node.store.images().labels != UNLABELLED).sum())
         counts = {"n": card.n, "labelled": labelled if labelled >= node.min_cell else 0}
-    about = {"name": card.name, "role": card.role, "digest": card.digest, "min_cell": node.min_cell}
-    return Parcel(dict(Hello.model_validate(about | counts)))
+    return node.hello(counts)
 
 
 def describe(node: Node, request: Parcel) -> Parcel:
@@ -65,12 +63,14 @@ def predict(node: Node, request: Parcel) -> Parcel:
     classifier, cache = Classifier(schema_of(node), node.study.images), node.store.cache
     keys = {name: node.cache_key(digest) for name, digest in request["checkpoints"]}
     wanted = [name for name, key in keys.items() if not cache.holds(name, key)]
-    if wanted:
-        source, rows = classifier.decoded(node.store.images().source, predicted_rows(node))
-        for name in wanted:
-            own = (item for item in request.arrays.items() if item[0].startswith(f"{name}/"))
-            weights = {key.partition("/")[2]: array for key, array in own}
-            cache.write(name, keys[name], classifier.logits(weights, source, rows))
+
+    def weights(name: str) -> Arrays:
+        own = (item for item in request.arrays.items() if item[0].startswith(f"{name}/"))
+        return {key.partition("/")[2]: array for key, array in own}
+
+    outputs = classifier.logits(wanted, weights, node.store.images().source, predicted_rows(node))
+    for name, logits in zip(wanted, outputs, strict=True):
+        cache.write(name, keys[name], logits)
     return Parcel({"hardware": str(classifier.hardware)})
 
 
