@@ -28,9 +28,7 @@ def main(source: str = "wheel") -> None:
 
         package: object = f"git+{ROOT.as_uri()}"
         if source == "wheel":
-            run(
-                sys.executable, "-m", "build", "--outdir", folder, ROOT
-            )  # by way of the source archive
+            run(sys.executable, "-m", "build", "--outdir", folder, ROOT)  # by way of an sdist
             (package,) = folder.glob("*.whl")
         run(sys.executable, "-m", "venv", "venv")
         run(

@@ -11,6 +11,7 @@ from fedgauge.estimators.results import LEVEL, Estimate
 from fedgauge.records import FloatArray
 
 CLOSEST_GAP = 0.02
+CONTRADICTED = "the labels contradict the label-free estimate"
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 2001)) ** 2  # finer near 0 and 1
 _GRID, _WIDTHS = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
 # Before any label: the chance that the model is broken at this site, and how far that lowers a
@@ -34,9 +35,7 @@ def audited(free: Estimate, labelled: Reading, on_sample: Reading, on_all: Readi
     future = 1 / (1 / here + 1 / (labelled.size * n / m))
     estimate, low, high = _posterior(free.estimate, free.low, free.high, value, here)
     conflict = _conflict(free.estimate, free.low, free.high, value, here)
-    doubt = (
-        min(conflict / _CONFLICT, 1) ** 4
-    )  # labels that agree must not widen the future interval
+    doubt = min(conflict / _CONFLICT, 1) ** 4  # agreeing labels must not widen the future interval
     _, future_low, future_high = _posterior(
         free.estimate, free.future_low, free.future_high, value, future, doubt
     )
@@ -44,7 +43,7 @@ def audited(free: Estimate, labelled: Reading, on_sample: Reading, on_all: Readi
     figures = {"estimate": estimate, "low": low, "high": high, "n_labelled": m}
     figures |= {"future_low": min(future_low, estimate), "future_high": max(future_high, estimate)}
     row = free.model_copy(update=figures | {"note": ""} if math.isnan(free.estimate) else figures)
-    return row.noting("the labels contradict the label-free estimate" if contradicted else "")
+    return row.noting(CONTRADICTED if contradicted else "")
 
 
 def _corrected(labelled: Reading, on_sample: Reading, on_all: Reading) -> tuple[float, float]:

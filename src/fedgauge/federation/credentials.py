@@ -74,9 +74,9 @@ def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
             )
         return builder.sign(authority_key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
-    signs = x509.KeyUsage(
-        False, False, False, False, False, True, True, False, False
-    )  # certificates and CRLs
+    others = ("digital_signature", "content_commitment", "key_encipherment", "data_encipherment")
+    unused = dict.fromkeys((*others, "key_agreement", "encipher_only", "decipher_only"), False)
+    signs = x509.KeyUsage(key_cert_sign=True, crl_sign=True, **unused)
     names = x509.SubjectAlternativeName(
         [_host(host) for host in dict.fromkeys([*hosts, "localhost", "127.0.0.1"])]
     )

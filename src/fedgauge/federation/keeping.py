@@ -29,11 +29,9 @@ class KeepCheckpoints(Strategy):
     def __init__(
         self, strategy: Strategy, folder: str | PathLike[str], *, client_key: str | None = None
     ) -> None:
-        self.strategy, self._folder, self._client_key = (
-            strategy,
-            CheckpointFolder(Path(folder)),
-            client_key,
-        )
+        self.strategy = strategy
+        self._folder = CheckpointFolder(Path(folder))
+        self._client_key = client_key
         self._numbers: dict[int, int] = {}
         if len(self._folder):
             raise InputError(

@@ -62,10 +62,8 @@ def describe_column(
         codes, keys = categories(column)
         sizes = np.bincount(codes[codes >= 0], minlength=len(keys))
         common = [i for i in np.argsort(-sizes, kind="stable") if sizes[i] >= min_cell]
-        dates, kinds = (
-            sum(int(k) for key, k in zip(keys, sizes, strict=True) if is_date(key)),
-            len(keys),
-        )
+        dates = sum(int(k) for key, k in zip(keys, sizes, strict=True) if is_date(key))
+        kinds = len(keys)
         counts = {
             keys[i]: int(sizes[i]) for i in common[: MOST_CATEGORIES + 1] if not is_date(keys[i])
         }

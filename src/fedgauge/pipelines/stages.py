@@ -58,9 +58,7 @@ def run_stage(name: str, track: Track, study: Study, *earlier: Stage) -> Stage:
 
 def study_for(study: Study, track: Track) -> Study:
     """`federation` names sites of the user's data, so it is not for a track that has none."""
-    dealt = (
-        track == "images" and study.runtime.kind == "local"
-    )  # then the stores already say who trains
+    dealt = track == "images" and study.runtime.kind == "local"  # its stores say who trains
     other = study.table is None and study.image_data is not None
     update: Json = {"simulated": study.is_simulated(track)}
     update |= {"federation": None} if dealt or other else {}

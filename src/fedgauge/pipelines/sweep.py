@@ -140,9 +140,7 @@ def _parent_run(project: Path, env: str, folder: Path) -> Any:
 def _run(
     project: Path, env: str, track: Track, given: Json, name: str, kept: Path, key: str
 ) -> None:
-    logging.getLogger("kedro_mlflow").setLevel(
-        logging.ERROR
-    )  # it warns of the run that we open for it
+    logging.getLogger("kedro_mlflow").setLevel(logging.ERROR)  # it warns of the run we open for it
     child, status = mlflow.start_run(run_name=name, nested=True).info.run_id, "FAILED"
     try:
         with KedroSession.create(project, env=env, runtime_params=given) as session:

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import suggestion
+from fedgauge.estimators.audit import CONTRADICTED
 from fedgauge.estimators.results import GLOBAL, Estimate, results_table
+from fedgauge.estimators.tables.auto import UNTAUGHT
 from fedgauge.records import IntArray, Json
 from fedgauge.release import draw
 from fedgauge.release.card import Card, parse_minimum
@@ -21,6 +23,15 @@ from fedgauge.release.verdict import Verdict, decide
 
 Minimum = str | Sequence[str] | Mapping[str, float]
 _UNTRUSTED = "untrustworthy: the data checks found a problem"
+_STATE_PREVALENCE = (
+    "Stating how common the outcome is here (--prevalence) would narrow the intervals of PPV and "
+    "NPV."
+)
+_STATE_CLASS_MIX = (
+    "Stating how common each class is here (--class-prior), even roughly, would narrow the "
+    "interval."
+)
+_NARROW = 0.12  # an interval of accuracy that is not worth that advice
 
 
 @dataclass(frozen=True)
@@ -168,11 +179,11 @@ def _remarks(
 ) -> list[str]:
     remarks = []
     if whole.verdict not in ("check_data", "collect_cases"):
-        if any("contradict" in whole.best[metric].note for metric in whole.best):
+        if any(CONTRADICTED in row.note for row in whole.best.values()):
             remarks.append(
                 "The labels disagree with what was expected without them, and count for more."
             )
-        if any("no labelled outside site" in row.note for row in whole.best.values()):
+        if any(UNTAUGHT in row.note for row in whole.best.values()):
             remarks.append(
                 "This release was never tested at an outside site, so its intervals are wide."
             )
@@ -187,18 +198,6 @@ def _remarks(
 
 def _prior_advice(card: Card, whole: Part) -> list[str]:
     if card.track == "ehr":
-        return [
-            (
-                "Stating how common the outcome is here (--prevalence) would narrow the intervals "
-                "of PPV and NPV."
-            )
-        ]
+        return [_STATE_PREVALENCE]
     accuracy = whole.best["accuracy"]
-    if accuracy.high - accuracy.low < 0.12:
-        return []
-    return [
-        (
-            "Stating how common each class is here (--class-prior), even roughly, would narrow "
-            "the interval."
-        )
-    ]
+    return [] if accuracy.high - accuracy.low < _NARROW else [_STATE_CLASS_MIX]

@@ -34,10 +34,8 @@ class TableCases(Cases):
 
     def __init__(self, release: Release, data: Path | pd.DataFrame, options: Options) -> None:
         self.release, self.options = release, options
-        self.schema, self.source = (
-            release.read(TableSchema, SCHEMA),
-            release.read(TableSource, SOURCE),
-        )
+        self.schema = release.read(TableSchema, SCHEMA)
+        self.source = release.read(TableSource, SOURCE)
         self.metrics = [m for m in metrics.METRICS if m != "flagged"]
         self.threshold: float = options.threshold or self.source.threshold
         self.prevalence = _prevalence(options)
@@ -110,9 +108,7 @@ class TableCases(Cases):
         outcome = self.schema.outcome.model_copy(update={"column": column})
         labels = outcome.read(table)
         if (outcome.positive or outcome.negative) and table.find(column) and (labels < 0).all():
-            return type(outcome)(column=column).read(
-                table
-            )  # filled in as 1 and 0, not in the study's codes
+            return type(outcome)(column=column).read(table)  # 1 and 0, not the study's codes
         return labels
 
     def auto(self, rows: IntArray | None, audit: IntArray | None) -> list[Estimate]:

@@ -139,11 +139,9 @@ class TableChecks:
             )
             if chance * len(self.table) > 1e-3:
                 return []
-            count, what, example = (
-                _identical_rows(self.encoded.features),
-                "are copies of an earlier row",
-                "",
-            )
+            count = _identical_rows(self.encoded.features)
+            what = "are copies of an earlier row"
+            example = ""
         share = count / len(self.table)
         if not count or (ids is None and share < 0.02):
             return []
@@ -189,10 +187,8 @@ class TableChecks:
                 here = ", ".join(
                     f"{column.categories[i]} {(filled == i).mean():.0%}" for i in top if len(filled)
                 )
-            there, here = (
-                _with_missing(there, column.missing),
-                _with_missing(here, 1 - len(filled) / self.n),
-            )
+            there = _with_missing(there, column.missing)
+            here = _with_missing(here, 1 - len(filled) / self.n)
             rows.append(
                 Difference(
                     name=column.name, federation=there, site=here, weight=self.gain[column.name]

@@ -75,10 +75,8 @@ def site_performance(run: Run) -> pd.DataFrame:
 
 def model_comparison(run: Run, performance: pd.DataFrame) -> pd.DataFrame:
     """Table 2's last row, and the same at the outside sites that are large enough."""
-    least, rarer = (
-        run.study.ofa,
-        performance.events.combine(performance.labelled - performance.events, min),
-    )
+    least = run.study.ofa
+    rarer = performance.events.combine(performance.labelled - performance.events, min)
     steady = (performance.labelled >= least.min_patients) & (rarer >= least.min_per_class)
     groups = performance[(performance.rows == "test") | steady].groupby(
         ["rows", "model"], sort=False

@@ -88,10 +88,8 @@ def estimate_vs_truth(run: Run, rows: pd.DataFrame, sites: list[str]) -> Figure:
 def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
     """FedAgree's Fig. 1: each strategy's pairs and line, for the first client."""
     training, n = run.content("federated_training"), int(rows.n.iloc[0])
-    reference, lineage = (
-        Reference(**training["references"][0]),
-        Trained(**training["trained"]).lineage,
-    )
+    reference = Reference(**training["references"][0])
+    lineage = Trained(**training["trained"]).lineage
     agreements = agreements_at(
         reference, np.array(run.content("agreement_estimation")["agreement"][site]), n
     )
@@ -105,11 +103,9 @@ def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
     figure, axes = panels(run, title, 2, 3, (12, 7.4), sharex=True, sharey=True)
     for one, name in zip(axes, STRATEGIES, strict=True):
         pairs = choose_pool(name, lineage, reference.index, agreements).pairs
-        x, y, line = (
-            agreements.z_id[pairs],
-            agreements.z_ood[pairs],
-            lines.get(name, {"problem": "no client"}),
-        )
+        x = agreements.z_id[pairs]
+        y = agreements.z_ood[pairs]
+        line = lines.get(name, {"problem": "no client"})
         one.set_title(name)
         if line["problem"]:
             explain_emptiness(one, f"No line: {line['problem']}")

@@ -109,10 +109,8 @@ def _chart(findings: Findings, metric: str) -> Json:
         if not math.isnan(value) and (s.federated or s.name != findings.options.site)
     ]
     values = [row.future_low, row.future_high, minimum, *(value for _, value in sites)]
-    low, high = (
-        max(math.floor(min(values) * 10 - 0.1), 0),
-        min(math.ceil(max(values) * 10 + 0.1), 10),
-    )
+    low = max(math.floor(min(values) * 10 - 0.1), 0)
+    high = min(math.ceil(max(values) * 10 + 0.1), 10)
     strips = [
         (label, [(site.name, value) for site, value in sites if site.federated == federated])
         for label, federated in (("Federation's sites", True), ("Other outside sites", False))

@@ -31,10 +31,8 @@ def errors(rows: pd.DataFrame, by: str | list[str] = "estimator") -> pd.DataFram
 
 def estimator_errors(run: Run, estimates: pd.DataFrame) -> pd.DataFrame:
     """A row for each estimator, with the figures that docs/results.md defines."""
-    rows, names = (
-        scored_rows(run, estimates),
-        pd.Index(estimates.estimator.unique(), name="estimator"),
-    )
+    rows = scored_rows(run, estimates)
+    names = pd.Index(estimates.estimator.unique(), name="estimator")
     if run.track == "images":
         table = errors(rows[rows.model != GLOBAL]).reindex(names).drop(columns="oss")
         table.insert(1, "global_mae", errors(rows[rows.model == GLOBAL]).mae)

@@ -70,10 +70,8 @@ def files(tables: Mapping[str, list[pd.DataFrame]], published: Published) -> dic
         title = recipe.title + ", in percent" + ", on simulated data" * bool(runs.simulated.any())
         cells = _cells(summary, recipe)
         written[f"{name}.csv"] = to_csv(summary)
-        written[f"{name}.md"], written[f"{name}.tex"] = (
-            _markdown(title, cells),
-            _latex(title, cells),
-        )
+        written[f"{name}.md"] = _markdown(title, cells)
+        written[f"{name}.tex"] = _latex(title, cells)
     return written
 
 
@@ -84,10 +82,8 @@ def summarise(
     groups = runs.dropna(subset=figures, how="all").groupby(keys, sort=False)
     summary = pd.DataFrame({"seeds": groups.size(), "simulated": groups.simulated.any()})
     for figure in figures:
-        summary[f"{figure}_mean"], summary[f"{figure}_sd"] = (
-            groups[figure].mean(),
-            groups[figure].std(),
-        )
+        summary[f"{figure}_mean"] = groups[figure].mean()
+        summary[f"{figure}_sd"] = groups[figure].std()
         theirs = [
             published.get("/".join(map(str, key)), {}).get(figure, "") for key in summary.index
         ]

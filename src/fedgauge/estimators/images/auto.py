@@ -132,10 +132,8 @@ def auto_estimates(
         if audit is not None and (audit >= 0).any():
             sample = np.flatnonzero(audit >= 0)
             read = _reader(target, index, classes, sample)
-            measured, on_sample = (
-                read(np.eye(target.classes)[audit[sample]]),
-                read(own.probs[sample]),
-            )
+            measured = read(np.eye(target.classes)[audit[sample]])
+            on_sample = read(own.probs[sample])
             free = [
                 audited(r, measured[r.metric], on_sample[r.metric], own.expected[r.metric])
                 for r in free

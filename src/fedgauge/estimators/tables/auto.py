@@ -11,9 +11,11 @@ from fedgauge.estimators.influence import Reading, auc_reading, mean_reading, re
 from fedgauge.estimators.intervals import four_bounds
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.tables.lessons import Lessons
-from fedgauge.estimators.tables.metrics import shares_at_threshold
+from fedgauge.estimators.tables.metrics import METRICS, shares_at_threshold
 from fedgauge.records import BoolArray, FloatArray, IntArray
 
+UNTAUGHT = "no labelled outside site to learn from, so intervals are wide and rest on assumptions"
+_THREE_POINTS = np.array([-1.22, 0, 1.22])  # equally weighted, they have a mean of 0 and an sd of 1
 _STATED_ERROR = 0.1  # how far, in log odds, a stated prevalence is taken to be off
 _FEW_SITES = 5
 
@@ -60,7 +62,8 @@ def auto_estimates(
         measured = readings(drawn, audit[order][sample].astype(float))
         on_sample, on_all = readings(drawn, risks[sample]), readings(patients, risks)
         rows = [audited(r, measured[r.metric], on_sample[r.metric], on_all[r.metric]) for r in rows]
-    return [*rows[:-1], _flagged(patients.flagged), rows[-1]]
+    by_metric = {row.metric: row for row in (*rows, _flagged(patients.flagged))}
+    return [by_metric[metric] for metric in (*METRICS, "prevalence")]
 
 
 def readings(patients: Patients, outcomes: FloatArray) -> dict[str, Reading]:
@@ -81,16 +84,9 @@ def _share_readings(flagged: BoolArray, outcomes: FloatArray) -> dict[str, Readi
 
 
 def _caution(lessons: Lessons) -> str:
-    if lessons.sites == 0:
-        return (
-            "no labelled outside site to learn from, so the intervals are wide and rest on "
-            "assumptions"
-        )
-    return (
-        f"learnt from only {lessons.sites} labelled outside sites"
-        if lessons.sites < _FEW_SITES
-        else ""
-    )
+    if lessons.sites >= _FEW_SITES:
+        return ""
+    return f"learnt from only {lessons.sites} labelled outside sites" if lessons.sites else UNTAUGHT
 
 
 def _auc(
@@ -101,13 +97,11 @@ def _auc(
     expected = auc_reading(patients.log_odds, own)
     if expected.swing is None:
         return Estimate(estimator="auto", metric="auc", note="AUC needs at least two patients")
-    tied = (
-        patients.log_odds[0] == patients.log_odds[-1]
-    )  # then the AUC is one half, whatever happens
+    tied = patients.log_odds[0] == patients.log_odds[-1]  # then the AUC is one half, come what may
     missed = expected.swing @ (own * (1 - own) * patients.missed)
     value = 0.5 if tied else float(np.clip(expected.value + missed + lessons.auc.mean, 0, 1))
     between = 0.0 if tied else lessons.auc.variance
-    levels = np.array([-1.22, 0, 1.22]) * math.sqrt(0 if prevalence else lessons.level.variance)
+    levels = _THREE_POINTS * math.sqrt(0 if prevalence else lessons.level.variance)
     shares = special.expit(special.logit(np.clip(risks.mean(), 1e-9, 1 - 1e-9)) + levels)
     assumed = own.mean()  # the noise grows as the rarer outcome, whose share is unsure, gets rarer
     noise = expected.noise * np.mean(assumed * (1 - assumed) / (shares * (1 - shares)))

@@ -70,16 +70,10 @@ def _training_margin(node: Node, grower: boosting.Grower, request: Parcel) -> Fl
 
 def _fold(node: Node, request: Parcel) -> tuple[IntArray, IntArray]:
     """The training and validation rows outside a fold, and those in it."""
-    rows, folds = (
-        np.concatenate([node.rows(Split.TRAINING), node.rows(Split.VALIDATION)]),
-        node.study.tuning.folds,
-    )
-    part = deal(
-        node.arrays["labels"][rows],
-        node.arrays["patients"][rows],
-        [1 / folds] * folds,
-        node.seed("folds"),
-    )
+    rows = np.concatenate([node.rows(Split.TRAINING), node.rows(Split.VALIDATION)])
+    labels, patients = node.arrays["labels"][rows], node.arrays["patients"][rows]
+    folds = node.study.tuning.folds
+    part = deal(labels, patients, [1 / folds] * folds, node.seed("folds"))
     return rows[part != request["fold"]], rows[part == request["fold"]]
 
 

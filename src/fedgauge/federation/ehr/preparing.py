@@ -4,7 +4,6 @@ import numpy as np
 
 from fedgauge.errors import InputError
 from fedgauge.federation.node import Node
-from fedgauge.federation.sites import Hello
 from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.cells import name_key, numbers
 from fedgauge.inputs.describe import describe_column
@@ -18,7 +17,6 @@ from fedgauge.records import IntArray
 
 def hello(node: Node, request: Parcel) -> Parcel:
     card = node.store.card
-    about = {"name": card.name, "role": card.role, "digest": card.digest, "min_cell": node.min_cell}
     counts: dict[str, float] = {}
     if request["details"] and card.n >= node.min_cell:
         table = node.store.table()
@@ -31,7 +29,7 @@ def hello(node: Node, request: Parcel) -> Parcel:
             cells = (numbers(table.column(name)) for name in names)
             empty = [(np.isnan(values) & ~text).mean() for values, text in cells]
             counts["missing"] = float(np.mean(empty))
-    return Parcel(dict(Hello.model_validate(about | counts)))
+    return node.hello(counts)
 
 
 def predictor_names(table: Table, study: Study, strict: bool = True) -> list[str]:

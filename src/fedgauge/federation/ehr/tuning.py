@@ -6,6 +6,7 @@ import numpy as np
 
 from fedgauge.errors import InputError, suggestion
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
+from fedgauge.federation.rounds import merged
 from fedgauge.federation.task import Task
 from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.schema import TableSchema
@@ -26,10 +27,8 @@ def candidates(study: Study) -> list[Boosting]:
         raise InputError(
             f'tuning.grid names "{name}", which is no boosting parameter.{suggestion(name, fields)}'
         )
-    own, rng = (
-        study.ehr.model_dump(include=set(fields)),
-        np.random.default_rng(derive_seed(study.seed, "grid")),
-    )
+    own = study.ehr.model_dump(include=set(fields))
+    rng = np.random.default_rng(derive_seed(study.seed, "grid"))
     chosen = [own]
     for _ in range(100 * study.tuning.budget):
         point = own | {name: values[rng.integers(len(values))] for name, values in grid.items()}
@@ -65,9 +64,7 @@ def _fold_auc(task: Task, settings: Json, fold: int) -> float:
         replies = task.sites.ask(
             "train", "boost", clients, request, check=lambda r: strategy.problem({}, r.arrays)
         )
-        total = sum(reply["rows"] for reply in replies.values())
-        shares = [reply["rows"] / total for reply in replies.values()]
-        model = strategy.merge(model, [reply.arrays for reply in replies.values()], shares)
+        model = merged(strategy, model, replies.values())
     request = Parcel(body, {"forest": as_array(whole_forest(model, prepared["base_score"]))})
     aucs = [
         reply["auc"]
