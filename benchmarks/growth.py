@@ -1,30 +1,69 @@
 """How time and memory grow with the cases, the sites and the rounds, under a cap on memory."""
 
+import argparse
 import tempfile
+from collections.abc import Callable
+from pathlib import Path
 
-from benchmarks.timing import of_work
+from benchmarks.places import CACHE
+from benchmarks.timing import Cost, job, of_work
 
-CAP_MEGABYTES = 3000
-SERIES = {
-    "Patients (10 sites)": {n: ("table_study", n, 10, 5, 20) for n in (10_000, 30_000, 100_000)},
-    "Outside sites (100 patients each)": {
-        k: ("table_study", 100 * (k + 5), k + 5, 5, 20) for k in (50, 150, 500)
-    },
-    "Rounds of boosting": {t: ("table_study", 10_000, 10, t, 20) for t in (10, 30, 100)},
-    "Images in folders": {n: ("image_study", n, 2) for n in (1500, 4500, 15_000)},
-    "Rounds of FedAvg": {t: ("image_study", 600, t) for t in (10, 30, 100)},
+CAP_MEGABYTES = 2000
+_TIMES = (1, 3, 10)
+
+
+def _table(n: int, sites: int = 10, rounds: int = 5) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        job("tables:write_sites", folder, n, sites, 20)
+        return of_work("tables:whole_study", folder, rounds, cap_megabytes=CAP_MEGABYTES)
+
+
+def _images(n: int, size: int, rounds: int, network: str) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        job("images:write_folders", folder, n, size)
+        return of_work("images:whole_study", folder, rounds, network, cap_megabytes=CAP_MEGABYTES)
+
+
+SERIES: dict[str, tuple[int, Callable[[int], Cost]]] = {
+    "Patients": (100_000, _table),
+    "Outside sites": (50, lambda k: _table(200 * (k + 5), sites=k + 5)),
+    "Rounds of boosting": (10, lambda rounds: _table(20_000, rounds=rounds)),
+    "Images in folders": (3000, lambda n: _images(n, 64, 2, "small")),
+    "Rounds of FedAvg": (10, lambda rounds: _images(450, 8, rounds, "slim_resnet18")),
 }
 
 
+def draw(curves: dict[str, list[Cost]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    time, memory = figure.subplots(1, 2)
+    for (title, costs), marker in zip(curves.items(), "osD^v", strict=False):
+        time.plot(_TIMES, [c.seconds / costs[0].seconds for c in costs], marker=marker, label=title)
+        memory.plot(_TIMES, [cost.megabytes for cost in costs], marker=marker)
+    time.plot(_TIMES, _TIMES, color="grey", linestyle=":", label="In proportion")
+    time.set(ylabel="Time, over the smallest job's", ylim=0)
+    memory.set(ylabel="Peak memory (MB)", ylim=0)
+    for axes in (time, memory):
+        axes.set_xticks(_TIMES, [f"{times} ×" for times in _TIMES])
+        axes.set_xlabel("Size of the job")
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right center", frameon=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=110)
+
+
 def main() -> None:
-    print("| What grows | 1 × | 3 × | 10 × |\n|---|---|---|---|")
-    for title, runs in SERIES.items():
-        cells = []
-        for size, (name, *arguments) in runs.items():
-            with tempfile.TemporaryDirectory() as folder:
-                cost = of_work(name, folder, *arguments, cap_megabytes=CAP_MEGABYTES)
-            cells.append(f"{size:,}: {cost.seconds:.1f} s, {cost.megabytes:,.0f} MB")
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=SERIES, action="append")
+    parser.add_argument("--figure", type=Path, default=CACHE / "growth.png")
+    arguments, curves = parser.parse_args(), {}
+    print(f"| What grows | From | {' | '.join(f'{times} ×' for times in _TIMES)} |\n{'|---' * 5}|")
+    for title in arguments.only or SERIES:
+        first, run = SERIES[title]
+        curves[title] = [run(first * times) for times in _TIMES]
+        print(f"| {title} | {first:,} | {' | '.join(map(str, curves[title]))} |", flush=True)
+    draw(curves, arguments.figure)
 
 
 if __name__ == "__main__":

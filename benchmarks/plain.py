@@ -48,10 +48,8 @@ def fedavg(
         for client in clients:
             network = copy.deepcopy(whole).train()
             optimiser = torch.optim.SGD(network.parameters(), lr=rate, momentum=0.9)
-            x, y = (
-                inputs(client["images"][client["training"]]),
-                torch.tensor(client["labels"][client["training"]]),
-            )
+            x = inputs(client["images"][client["training"]])
+            y = torch.tensor(client["labels"][client["training"]])
             for rows in torch.randperm(len(y)).tensor_split(round(len(y) / batch)):
                 optimiser.zero_grad()
                 torch.nn.functional.cross_entropy(network(x[rows]), y[rows]).backward()

@@ -1,19 +1,21 @@
 """`make bench`: each row times us and a baseline in one run, and compares the answers."""
 
+import argparse
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import psutil
 
-from benchmarks.timing import Cost, of_command, of_work
+from benchmarks.timing import Cost, job, of_command, of_work
 
 FEDGAUGE = Path(sys.executable).with_name("fedgauge")
-Row = tuple[
-    str, Cost, Cost, float
-]  # the work, ours, the baseline, and the most our time may be of it
+_SEEDS = range(3)
+Row = tuple[str, ...]
 
 # It prints the share flagged, which `assess` also gives, so that the two can be compared.
 _READ_AND_PREDICT = """
@@ -27,99 +29,100 @@ print((risks >= source["threshold"]).mean())
 """
 
 
+def faster(work: str, ours: Cost, theirs: Cost, least: float) -> Row:
+    ratio = theirs.seconds / ours.seconds
+    verdict = _met(ratio >= least)
+    return work, str(ours), str(theirs), f"{ratio:.2f} × faster", f"≥ {least:g}", verdict
+
+
+def within(work: str, ours: Cost, theirs: Cost, most: float, of: str = "time") -> Row:
+    ratio = ours.seconds / theirs.seconds if of == "time" else ours.megabytes / theirs.megabytes
+    verdict = _met(ratio <= most)
+    return work, str(ours), str(theirs), f"{ratio:.2f} × the {of}", f"≤ {most:g}", verdict
+
+
+def _met(met: bool) -> str:
+    return "yes" if met else "**no**"
+
+
 def arrays() -> Iterator[Row]:
-    for title, name, target, tolerance in (
-        ("agreement_matrix, 400 × 50,000", "agreement", 1 / 25, 1e-9),
-        ("All strategies and ALine, same size", "strategies", 1 / 20, 1e-9),
-        ("Label-free AUC, 1,000,000 patients", "expected_auc", 3, 1e-6),
-    ):
-        ours, theirs = of_work(name, True), of_work(name, False)
+    def both(name: str, tolerance: float) -> tuple[Cost, Cost]:
+        ours, theirs = of_work(f"arrays:{name}", True), of_work(f"arrays:{name}", False)
         np.testing.assert_allclose(ours.answer, theirs.answer, atol=tolerance)
-        yield title, ours, theirs, target
+        return ours, theirs
+
+    yield faster("`agreement_matrix`, 400 × 50,000", *both("agreement", 1e-9), 25)
+    yield faster("Six strategies and ALine-D, same size", *both("strategies", 1e-9), 20)
+    yield within("Label-free AUC, 1,000,000 scores", *both("expected_auc", 1e-6), 3)
 
 
 def commands() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        of_work("table_study", folder, 20_000, 10, 10)
-        release = f"{folder}/06_models/ehr/release"
-        for n in (1000, 1_000_000):
-            of_work("write_patients", f"{folder}/{n}.csv", n)
-        ours = of_command(
-            FEDGAUGE, "assess", release, f"{folder}/1000000.csv", "--format", "json", repeats=2
-        )
-        theirs = of_command(
-            sys.executable, "-c", _READ_AND_PREDICT, release, f"{folder}/1000000.csv", repeats=2
-        )
-        flagged = next(
-            row["estimate"]
-            for row in json.loads(ours.answer)["estimates"]
-            if row["metric"] == "flagged"
-        )
+        job("tables:write_sites", folder, 20_000, 10, 60)
+        job("tables:whole_study", folder, 10)
+        release, few, many = (f"{folder}/{n}" for n in ("06_models/ehr/release", "a.csv", "b.csv"))
+        job("tables:write_unlabelled", few, 1000)
+        job("tables:write_unlabelled", many, 1_000_000)
+        ours = of_command(FEDGAUGE, "assess", release, many, "--format", "json", repeats=3)
+        theirs = of_command(sys.executable, "-c", _READ_AND_PREDICT, release, many, repeats=3)
+        rows = json.loads(ours.answer)["estimates"]
+        flagged = next(row["estimate"] for row in rows if row["metric"] == "flagged")
         np.testing.assert_allclose(flagged, float(theirs.answer), atol=1e-5)
-        yield "assess, 1,000,000 × 60 CSV", ours, theirs, 2.5
+        yield within("`assess`, 1,000,000 × 60 CSV", ours, theirs, 2.5)
+        yield within("The same", ours, theirs, 2, of="memory")
         imports = of_command(sys.executable, "-c", "import pandas, xgboost", repeats=5)
-        yield (
-            "assess, 1,000 patients",
-            of_command(FEDGAUGE, "assess", release, f"{folder}/1000.csv", repeats=5),
-            imports,
-            1.5,
-        )
-        yield "fedgauge --help", of_command(FEDGAUGE, "--help", repeats=5), imports, 0.3
+        ours = of_command(FEDGAUGE, "assess", release, few, repeats=5)
+        yield within("`assess`, 1,000 patients", ours, imports, 1.5)
+        yield within("`--help`", of_command(FEDGAUGE, "--help", repeats=5), imports, 0.3)
 
 
 def trees() -> Iterator[Row]:
-    ours, theirs = of_work("boosting", True), of_work("boosting", False)
-    np.testing.assert_allclose(ours.answer[0], theirs.answer[0], atol=0.01)
-    yield (
-        f"FL-XGB, 5 × 100,000 rows; a late round takes {ours.answer[1]:.2f} × an early one",
-        ours,
-        theirs,
-        1.5,
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        job("tables:prepare_boosting", folder)
+        ours = of_work("tables:federated_boosting", folder)
+        theirs = of_work("tables:pooled_boosting", folder)
+    auc, late = ours.answer
+    np.testing.assert_allclose(auc, theirs.answer, atol=0.01)
+    yield within("FL-XGB, 5 × 100,000 rows", ours, theirs, 1.5)
+    # Rounds of equal cost differ by about a tenth from one to the next.
+    yield "Its late rounds", "", "", f"{late:.2f} × early ones", "≤ 1, ± 0.1", _met(late <= 1.1)
 
 
 def networks() -> Iterator[Row]:
-    from fedgauge.models.hardware import choose_hardware
-    from fedgauge.parameters import Network
+    def over_seeds(name: str, *hardware: str) -> Cost:
+        costs = []
+        for seed in _SEEDS:
+            with tempfile.TemporaryDirectory() as folder:
+                costs.append(of_work(name, folder, seed, *hardware))
+        seconds, megabytes = np.mean([(cost.seconds, cost.megabytes) for cost in costs], axis=0)
+        return Cost(seconds, megabytes, np.array([cost.answer for cost in costs]))
 
-    theirs, targets = of_work("slim_resnet", None, 0), {"float32": 1 / 1.5}
-    if choose_hardware(Network(precision="auto", device="cpu")).bfloat16:
-        targets["bfloat16"] = 1 / 2.5
-    for precision, target in targets.items():
-        ours = of_work("slim_resnet", precision, 0)
-        np.testing.assert_allclose(
-            ours.answer, theirs.answer, atol=0.1
-        )  # four short rounds vary this much by seed
-        yield (
-            f"SlimResNet18, {precision}; accuracy {ours.answer:.3f} against {theirs.answer:.3f}",
-            ours,
-            theirs,
-            target,
-        )
+    theirs = over_seeds("images:plain_slim")
+    for device, precision in [("cpu", "float32"), *job("images:fast_hardware").answer]:
+        ours = over_seeds("images:federated_slim", device, precision)
+        least = 1.5 if precision == "float32" else 2.5
+        yield faster(f"SlimResNet18, {device}, {precision}", ours, theirs, least)
+        gap = abs(ours.answer.mean() - theirs.answer.mean())
+        noise = np.sqrt((ours.answer.var(ddof=1) + theirs.answer.var(ddof=1)) / 2)
+        both = (f"{c.answer.mean():.1%} ± {c.answer.std(ddof=1):.1%}" for c in (ours, theirs))
+        yield "Its accuracy", *both, f"{gap:.1%} apart", "≤ 2 sd", _met(gap <= 2 * noise)
 
 
-def _ratio(ratio: float, target: float) -> str:
-    return (
-        f"{1 / ratio:.1f} × faster" if target < 1 and target != 0.3 else f"{ratio:.2f} × the time"
-    )
+def hardware() -> str:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores, memory = len(psutil.Process().cpu_affinity()), psutil.virtual_memory().total / 2**30
+    return f"{cpu[1] if cpu else 'An unnamed CPU'}, {cores} cores, {memory:.0f} GB"
 
 
 def main() -> None:
-    print("| Work | Ours | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|")
-    for group in (arrays, commands, trees, networks):
-        for title, ours, theirs, target in (
-            group() if group.__name__ in (sys.argv[1:] or [group.__name__]) else ()
-        ):
-            costs = [f"{cost.seconds:.3g} s, {cost.megabytes:,.0f} MB" for cost in (ours, theirs)]
-            ratio = ours.seconds / theirs.seconds
-            cells = [
-                title,
-                *costs,
-                _ratio(ratio, target),
-                _ratio(target, target),
-                "yes" if ratio <= target else "**no**",
-            ]
-            print(f"| {' | '.join(cells)} |", flush=True)
+    groups = {group.__name__: group for group in (arrays, commands, trees, networks)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=groups, action="append")
+    chosen = parser.parse_args().only or groups
+    print(f"{hardware()}\n\n| Work | Ours | Baseline | Ratio | Target | Met |\n{'|---' * 6}|")
+    for name in chosen:
+        for row in groups[name]():
+            print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,12 +5,17 @@ import os
 import resource
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import psutil
+
+Timed = tuple[float, Any]  # seconds, and the answer
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,18 @@ class Cost:
     seconds: float
     megabytes: float
     answer: Any = None
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.megabytes:,.0f} MB"
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> Timed:
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - began)
+    return min(times), np.asarray(answer).tolist()
 
 
 def of_command(*command: object, repeats: int = 1, cap_megabytes: int | None = None) -> Cost:
@@ -27,39 +44,52 @@ def of_command(*command: object, repeats: int = 1, cap_megabytes: int | None = N
         if cap_megabytes:
             resource.setrlimit(resource.RLIMIT_DATA, (cap_megabytes << 20,) * 2)
 
-    costs = []
+    costs, words = [], list(map(str, command))
     for _ in range(repeats):
         began = time.perf_counter()
-        with subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, text=True, preexec_fn=cap
-        ) as process:
+        with (
+            subprocess.Popen(words, stdout=subprocess.PIPE, text=True, preexec_fn=cap) as process,
+            _sampling(process.pid) as samples,
+        ):
             output = process.stdout.read()
             _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - began
             process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
-            sys.exit(f"{command} ended with status {process.returncode}")
-        costs.append(Cost(time.perf_counter() - began, usage.ru_maxrss / 1024, output))
+            sys.exit(f"{words} ended with status {process.returncode}")
+        costs.append(Cost(seconds, max([usage.ru_maxrss << 10, *samples]) / 2**20, output))
     return min(costs, key=lambda cost: cost.seconds)
 
 
+@contextmanager
+def _sampling(pid: int) -> Iterator[list[int]]:
+    """Twice a second, the bytes of a process and its workers. The kernel's peak is of one alone."""
+    samples, done = [], threading.Event()
+
+    def sample() -> None:
+        while not done.wait(0.5):
+            with suppress(psutil.Error):
+                parent = psutil.Process(pid)
+                samples.append(sum(p.memory_info().rss for p in (parent, *parent.children(True))))
+
+    thread = threading.Thread(target=sample)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()
+
+
+def job(name: str, *arguments: object, cap_megabytes: int | None = None) -> Cost:
+    """Call a function of benchmarks.workloads, such as "tables:write_sites"."""
+    command = sys.executable, "-m", "benchmarks.workloads", name, json.dumps(arguments)
+    cost = of_command(*command, cap_megabytes=cap_megabytes)
+    return Cost(cost.seconds, cost.megabytes, json.loads(cost.answer.splitlines()[-1]))
+
+
 def of_work(name: str, *arguments: object, cap_megabytes: int | None = None) -> Cost:
-    """Run a function of benchmarks.workloads, which sets up and then calls `timed`."""
-    cost = of_command(
-        sys.executable,
-        "-m",
-        "benchmarks.workloads",
-        name,
-        json.dumps(arguments),
-        cap_megabytes=cap_megabytes,
-    )
-    seconds, answer = json.loads(cost.answer.splitlines()[-1])
+    """The same for a function that sets up, and then returns what `timed` gave it."""
+    cost = job(name, *arguments, cap_megabytes=cap_megabytes)
+    seconds, answer = cost.answer
     return Cost(seconds, cost.megabytes, answer)
-
-
-def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - began)
-    return min(times), np.asarray(answer).tolist()

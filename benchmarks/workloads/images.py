@@ -1,0 +1,91 @@
+"""The images track on real digits."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks import plain
+from benchmarks.timing import Timed, timed
+from benchmarks.workloads import studies
+from fedgauge.inputs import digits
+from fedgauge.inputs.pixels import ArrayImages, conform
+from fedgauge.inputs.splits import Split
+from fedgauge.models.hardware import choose_hardware
+from fedgauge.parameters import Network, Study
+from fedgauge.pipelines.stages import layout_of, run_stage
+
+_INSIDE, _OUTSIDE = 1600, 200
+
+
+def fast_hardware() -> list[tuple[str, str]]:
+    """The devices and precisions here that are quicker than a CPU's float32."""
+    found = (choose_hardware(Network(precision="auto", device=d)) for d in ("cpu", "auto"))
+    quick = (h for h in found if h.bfloat16 or h.device.type == "cuda")
+    return sorted({(h.device.type, "bfloat16" if h.bfloat16 else "float32") for h in quick})
+
+
+def _slim_study(folder: str, seed: int, **hardware: str) -> Study:
+    """Four clients, and an outside site, of MNIST at 32 × 32 in colour."""
+    pixels, labels = digits.mnist()
+    rows = np.random.default_rng(0).permutation(len(labels))[: _INSIDE + _OUTSIDE]
+    np.savez(
+        Path(folder, "images.npz"),
+        images=ArrayImages(pixels).batch(rows, (32, 32, 3)),
+        labels=labels[rows],
+        site=np.repeat(["in", "out"], [_INSIDE, _OUTSIDE]),
+    )
+    return Study.parse(
+        {"image_data": f"{folder}/images.npz", "out": folder, "seed": seed, "federation": ["in"]}
+        | {"validation_share": 0.1, "test_share": 0.05}
+        | {"images": {"network": "slim_resnet18", **hardware}}
+    )
+
+
+def federated_slim(folder: str, seed: int, device: str, precision: str) -> Timed:
+    """It answers the global model's accuracy at the outside site."""
+    study = _slim_study(folder, seed, device=device, precision=precision)
+    schema = studies.prepare("images", study)
+
+    def work() -> float:
+        table = run_stage("federated_training", "images", study, schema).table("performance")
+        wanted = "site == 'out' and model == 'global' and metric == 'accuracy'"
+        return table.query(wanted).value.item()
+
+    return timed(work)
+
+
+def plain_slim(folder: str, seed: int) -> Timed:
+    study = _slim_study(folder, seed, device="cpu")
+    studies.prepare("images", study)
+    *clients, outside = (
+        {
+            "images": np.array(store.images().source.array),
+            "labels": store.images().labels,
+            "training": store.prepared()[0]["split"] == Split.TRAINING,
+        }
+        for store in layout_of(study, "images").sites.values()
+    )
+    own = study.images
+    return timed(
+        lambda: plain.fedavg(clients, outside, own.rounds, own.batch_size, own.learning_rate, seed)
+    )
+
+
+def write_folders(folder: str, n: int, size: int) -> None:
+    """PNG files in colour at three sites. The digits repeat."""
+    pixels, labels = digits.optdigits()
+    for row in range(n):
+        own = row % len(labels)
+        path = Path(folder, "images", "abc"[row % 3], str(labels[own]), f"{row}.png")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(conform(pixels[own], (size, size, 3))).save(path, compress_level=1)
+
+
+def whole_study(folder: str, rounds: int, network: str) -> Timed:
+    """In one process, so that the cap on memory covers all of it."""
+    study = Study.parse(
+        {"image_data": f"{folder}/images", "out": folder, "runtime": {"workers": 1}}
+        | {"images": {"rounds": rounds, "network": network, "device": "cpu"}}
+    )
+    return timed(lambda: studies.every_stage("images", study))

@@ -1,0 +1,85 @@
+"""The ehr track on simulated patients."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from benchmarks.timing import Timed, timed
+from benchmarks.workloads import studies
+from fedgauge.parameters import Study
+from fedgauge.pipelines.stages import layout_of, run_stage
+
+_SITES, _ROWS, _ROUNDS = 5, 125_000, 10  # four fifths of a site's rows are trained on
+
+
+def _patients(n: int, sites: int = 1, columns: int = 60) -> pd.DataFrame:
+    rng = np.random.default_rng(n)
+    values = rng.standard_normal((n, columns), dtype=np.float32)
+    label = values[:, :10].sum(axis=1) / 3 + rng.logistic(size=n) > 0
+    names = [f"x{i}" for i in range(columns)]
+    rows = pd.DataFrame((50 + 10 * values.astype(float)).round(2), columns=names)
+    return rows.assign(center=np.arange(n) % sites, label=label.astype(int))
+
+
+def write_sites(folder: str, n: int, sites: int, columns: int) -> None:
+    _patients(n, sites, columns).to_parquet(Path(folder, "table.parquet"))
+
+
+def write_unlabelled(path: str, n: int) -> None:
+    csv.write_csv(pa.Table.from_pandas(_patients(n).drop(columns=["center", "label"])), path)
+
+
+def _study(folder: str, rounds: int, **more: object) -> Study:
+    places = {"table": f"{folder}/table.parquet", "out": folder}
+    return Study.parse({**places, "ehr": {"rounds": rounds}, **more})
+
+
+def whole_study(folder: str, rounds: int) -> Timed:
+    study = _study(folder, rounds, ofa={"rounds": 1, "epochs": 1})
+    return timed(lambda: studies.every_stage("ehr", study))
+
+
+def _boosting_study(folder: str) -> Study:
+    return _study(folder, _ROUNDS, validation_share=0.1, test_share=0.1)
+
+
+def prepare_boosting(folder: str) -> None:
+    write_sites(folder, (_SITES + 1) * _ROWS, _SITES + 1, 60)
+    studies.prepare("ehr", _boosting_study(folder))
+
+
+def federated_boosting(folder: str) -> Timed:
+    """It answers the outside AUC, and the last three rounds' time over that of rounds 2 to 4."""
+    study = _boosting_study(folder)
+    schema, kept = studies.prepared(study), layout_of(study, "ehr").checkpoints
+
+    def work() -> list[float]:
+        table = run_stage("federated_training", "ehr", study, schema).table("performance")
+        took = np.diff([kept.file(name).stat().st_mtime for name in kept if "global" in name])
+        return [table.auc[table.rows == "outside"].item(), took[-3:].mean() / took[:3].mean()]
+
+    return timed(work)
+
+
+def pooled_boosting(folder: str) -> Timed:
+    """XGBoost on the same training rows, with as many trees. It answers the outside AUC."""
+    import xgboost
+    from sklearn.metrics import roc_auc_score
+
+    study = _boosting_study(folder)
+    *sites, outside = (store.prepared()[0] for store in layout_of(study, "ehr").sites.values())
+    x, y = (np.concatenate([s[k][s["split"] == 0] for s in sites]) for k in ("features", "labels"))
+    del sites
+    own = study.ehr
+    settings = {"objective": "binary:logistic", "eta": own.learning_rate / _SITES}
+    settings |= own.model_dump(include={"max_depth", "subsample", "reg_lambda"})
+
+    def work() -> float:
+        trees = _SITES * own.rounds * own.trees_per_round
+        booster = xgboost.train(settings, xgboost.QuantileDMatrix(x, y), trees)
+        return roc_auc_score(outside["labels"], booster.inplace_predict(outside["features"]))
+
+    return timed(work)
