@@ -89,17 +89,19 @@ def trees() -> Iterator[Row]:
 
 
 def networks() -> Iterator[Row]:
-    def over_seeds(name: str, *hardware: str) -> Cost:
-        costs = []
-        for seed in _SEEDS:
-            with tempfile.TemporaryDirectory() as folder:
-                costs.append(of_work(name, folder, seed, *hardware))
+    def run(seed: int, name: str, *hardware: str) -> Cost:
+        with tempfile.TemporaryDirectory() as folder:
+            return of_work(name, folder, seed, *hardware)
+
+    def mean(costs: tuple[Cost, ...]) -> Cost:
         seconds, megabytes = np.mean([(cost.seconds, cost.megabytes) for cost in costs], axis=0)
         return Cost(seconds, megabytes, np.array([cost.answer for cost in costs]))
 
-    theirs = over_seeds("images:plain_slim")
-    for device, precision in [("cpu", "float32"), *job("images:fast_hardware").answer]:
-        ours = over_seeds("images:federated_slim", device, precision)
+    ways = [("cpu", "float32"), *job("images:fast_hardware").answer]
+    jobs = [("images:plain_slim",), *(("images:federated_slim", *way) for way in ways)]
+    by_seed = [[run(seed, *one) for one in jobs] for seed in _SEEDS]  # in turn: machines drift
+    theirs, *each = map(mean, zip(*by_seed, strict=True))
+    for (device, precision), ours in zip(ways, each, strict=True):
         least = 1.5 if precision == "float32" else 2.5
         yield faster(f"SlimResNet18, {device}, {precision}", ours, theirs, least)
         gap = abs(ours.answer.mean() - theirs.answer.mean())

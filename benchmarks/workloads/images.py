@@ -15,7 +15,7 @@ from fedgauge.models.hardware import choose_hardware
 from fedgauge.parameters import Network, Study
 from fedgauge.pipelines.stages import layout_of, run_stage
 
-_INSIDE, _OUTSIDE = 1600, 200
+_INSIDE, _OUTSIDE, _ROUNDS = 4500, 500, 4
 
 
 def fast_hardware() -> list[tuple[str, str]]:
@@ -28,7 +28,7 @@ def fast_hardware() -> list[tuple[str, str]]:
 def _slim_study(folder: str, seed: int, **hardware: str) -> Study:
     """Four clients, and an outside site, of MNIST at 32 × 32 in colour."""
     pixels, labels = digits.mnist()
-    rows = np.random.default_rng(0).permutation(len(labels))[: _INSIDE + _OUTSIDE]
+    rows = np.random.default_rng(0).permutation(len(labels))
     np.savez(
         Path(folder, "images.npz"),
         images=ArrayImages(pixels).batch(rows, (32, 32, 3)),
@@ -38,7 +38,7 @@ def _slim_study(folder: str, seed: int, **hardware: str) -> Study:
     return Study.parse(
         {"image_data": f"{folder}/images.npz", "out": folder, "seed": seed, "federation": ["in"]}
         | {"validation_share": 0.1, "test_share": 0.05}
-        | {"images": {"network": "slim_resnet18", **hardware}}
+        | {"images": {"network": "slim_resnet18", "rounds": _ROUNDS, **hardware}}
     )
 
 

@@ -3,15 +3,26 @@
 Flower's simulation engine is not used. It is deprecated, and brings Ray, which makes network calls.
 """
 
+import ctypes
 import itertools
+import platform
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import joblib
 from flwr.app import Context, Message, RecordDict, UserConfig
+from flwr.app.message import make_message
 from flwr.clientapp import ClientApp
-from flwr.common.serde import message_from_proto, message_to_proto
+from flwr.common.serde import (
+    message_from_proto,
+    message_to_proto,
+    recorddict_from_proto,
+    recorddict_to_proto,
+)
+from flwr.common.serde_utils import metadata_from_proto, metadata_to_proto
 from flwr.proto.message_pb2 import Message as ProtoMessage
+from flwr.proto.message_pb2 import Metadata as ProtoMetadata
+from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
 from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
@@ -21,15 +32,27 @@ from fedgauge.federation.runtime import Runtime
 from fedgauge.store.layout import Layout
 
 _RUN_ID, _COORDINATOR = 1, 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def _identify(node: int) -> None:
     TaskIdentity.task_id, TaskIdentity.run_id, TaskIdentity.node_id = 1, _RUN_ID, node
 
 
-def deliver(encoded: bytes, config: UserConfig, app: ClientApp | None) -> bytes:
+def _keep_freed_memory() -> None:
+    """In a worker, have glibc reuse a network's large buffers, and not fault them in each time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 1 << 25)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 28)
+
+
+def deliver(metadata: bytes, content: bytes, config: UserConfig, app: ClientApp | None) -> bytes:
     """Hand a serialised message to a node's ClientApp, and return its serialised reply."""
-    message = message_from_proto(ProtoMessage.FromString(encoded))
+    message = make_message(
+        metadata_from_proto(ProtoMetadata.FromString(metadata)),
+        recorddict_from_proto(ProtoRecordDict.FromString(content)),
+    )
     node = message.metadata.dst_node_id
     _identify(node)
     try:
@@ -85,8 +108,10 @@ class LocalGrid(Grid):
             len(record) for m in messages.values() for record in m.content.array_records.values()
         )
         workers = self._workers if heavy and len(messages) > 1 else 1
-        calls = (joblib.delayed(deliver)(*self._addressed(*item)) for item in messages.items())
-        with joblib.parallel_config("loky", inner_max_num_threads=1):
+        calls = (joblib.delayed(deliver)(*parts, self._app) for parts in self._serialised(messages))
+        with joblib.parallel_config(
+            "loky", inner_max_num_threads=1, initializer=_keep_freed_memory
+        ):
             replies = joblib.Parallel(workers, return_as="generator", max_nbytes=None)(calls)
         for reply in replies:
             yield message_from_proto(ProtoMessage.FromString(reply))
@@ -96,10 +121,18 @@ class LocalGrid(Grid):
     ) -> Iterable[Message]:
         return list(self.pull_messages(self.push_messages(messages)))
 
-    def _addressed(self, name: str, message: Message) -> tuple[bytes, UserConfig, ClientApp | None]:
-        proto = message_to_proto(message)
-        proto.metadata.message_id = name
-        return proto.SerializeToString(), self._nodes[message.metadata.dst_node_id], self._app
+    def _serialised(
+        self, messages: Mapping[str, Message]
+    ) -> Iterator[tuple[bytes, bytes, UserConfig]]:
+        """Content that goes to several nodes is serialised once."""
+        last, content = None, b""
+        for name, message in messages.items():
+            if message.content is not last:
+                last = message.content
+                content = recorddict_to_proto(last).SerializeToString()
+            metadata = metadata_to_proto(message.metadata)
+            metadata.message_id = name
+            yield metadata.SerializeToString(), content, self._nodes[metadata.dst_node_id]
 
 
 class LocalRuntime(Runtime):

@@ -16,7 +16,7 @@ from fedgauge.parameters import Network
 from fedgauge.records import Floats, Json, Record, derive_seed
 from fedgauge.store.checkpoints import Checkpoint
 
-_MESSAGE_BYTES = 1 << 26  # checkpoints travel in batches, so memory does not grow with their number
+_MESSAGE_BYTES = 30 << 20  # checkpoints travel in batches, so memory does not grow with them
 
 
 class Trained(Record):
