@@ -119,6 +119,20 @@ def test_a_marker_in_one_row_reaches_no_message_and_no_file_of_the_coordinator(t
     assert not [path for path in files if traces(path.read_bytes())]
 
 
+def test_a_late_round_of_boosting_sends_and_stores_one_rounds_trees(tmp_path, intercept):
+    sent = {}
+
+    def note(request, reply):
+        if request["step"] == "boost":
+            sent[request["round"]] = list(request.arrays)
+        return reply
+
+    intercept(note)
+    run = making.run_table(tmp_path, making.patients())
+    assert sent == {1: [], 2: ["round-0001"], 3: ["round-0002"], 4: ["round-0003"]}
+    assert list(layout_of(run.study, "ehr").checkpoints["round-0004-global"]) == ["round-0004"]
+
+
 def test_an_outside_sites_labels_move_only_what_uses_eta(tmp_path, ehr_run):
     rows = making.patients()
     rows.loc[rows.center == "E", "label"] = 1 - rows.label
@@ -194,7 +208,7 @@ def asked(run, site, config, step, **body):
 
 def test_the_coordinator_cannot_lower_a_sites_min_cell(ehr_run, tmp_path):
     digest, config = (
-        ehr_run.content("federated_training")["trained"]["checkpoint"]["digest"],
+        ehr_run.content("federated_training")["trained"]["digest"],
         {"min-cell": 40, "log": str(tmp_path / "sent.log")},
     )
     assert (

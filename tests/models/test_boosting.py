@@ -23,6 +23,7 @@ def test_the_global_margin_is_the_weighted_mean_of_the_sites(ehr_run):
     features = layout.sites["D"].prepared()[0]["features"]
     sizes = [row["training"] for row in prepared["splits"] if row["training"]]
     margin = np.full(len(features), special.logit(prepared["base_score"]))
+    rounds = {}
     for number in range(1, 5):
         sites = [
             margin
@@ -31,9 +32,8 @@ def test_the_global_margin_is_the_weighted_mean_of_the_sites(ehr_run):
             )
             for k in range(3)
         ]
-        model = whole_forest(
-            layout.checkpoints[checkpoint_name(number, -1)], prepared["base_score"]
-        )
+        rounds |= layout.checkpoints[checkpoint_name(number, -1)]
+        model = whole_forest(rounds, prepared["base_score"])
         margin = xgboost_margins(model, features)
         np.testing.assert_allclose(margin, np.average(sites, axis=0, weights=sizes), atol=1e-5)
         assert len(forest.trees_of(model)) == number * 3 * 5

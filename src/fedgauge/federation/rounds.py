@@ -21,7 +21,7 @@ class Strategy(Protocol):
         """Why a site's update cannot be used, if it cannot."""
 
     def merge(self, start: Arrays, updates: Sequence[Arrays], shares: Sequence[float]) -> Arrays:
-        """The next global model."""
+        """The arrays that this round replaces in the global model, or adds to it."""
 
 
 def run_rounds(
@@ -32,11 +32,16 @@ def run_rounds(
     start: Arrays,
     settings: Json,
 ) -> list[Checkpoint]:
-    """Train for `settings["rounds"]`, from the last round that was finished with these settings."""
+    """Train for `settings["rounds"]`, from the last round that was finished with these settings.
+
+    Global checkpoints, and messages after the first, hold only what a round changed. So a model
+    that grows, as a forest does, costs no more in a late round.
+    """
     sites, clients, rounds = task.sites, task.roster.federation, settings["rounds"]
     run = fingerprint(task.roster.key, step, settings | {"rounds": None}, fingerprint_arrays(start))
     kept = folder.keep_finished(run, rounds, len(clients))
-    model, done = (folder[kept[-1].name], kept[-1].round) if kept else (start, 0)
+    model = news = start | folder.global_model(kept)
+    done = kept[-1].round if kept else 0
     if done:
         logger.info("%s: %d of %d rounds were finished already", step, done, rounds)
 
@@ -49,7 +54,7 @@ def run_rounds(
     asked = task.largest_first(clients, "training")
     for number in progress(range(done + 1, rounds + 1), f"{sites.track}: {step}"):
         began, sent, received = time.monotonic(), sites.bytes_sent, sites.bytes_received
-        request = Parcel({"round": number, "run": run, **settings}, model)
+        request = Parcel({"round": number, "run": run, **settings}, news)
         try:
             replies = sites.ask("train", step, asked, request, check=check, least=task.least)
         except SiteError as error:
@@ -60,10 +65,11 @@ def run_rounds(
         for site, reply in replies.items():
             about = {"client": clients.index(site), "site": site, "metrics": reply["metrics"]}
             kept.append(folder.write(reply.arrays, round=number, run=run, **about))
-        model = merged(strategy, model, replies.values())
+        news = merged(strategy, model, replies.values())
+        model = model | news
         missing = {site: sites.lost[site] for site in clients if site not in replies}
         kept.append(
-            folder.write(model, round=number, client=GLOBAL_CLIENT, run=run, missing=missing)
+            folder.write(news, round=number, client=GLOBAL_CLIENT, run=run, missing=missing)
         )
         sites.report(
             f"{sites.track}: {step}, round {number} of {rounds}: {time.monotonic() - began:.1f} s, "
@@ -74,7 +80,7 @@ def run_rounds(
 
 
 def merged(strategy: Strategy, model: Arrays, replies: Collection[Parcel]) -> Arrays:
-    """The next global model, in which each site weighs as much as its training rows."""
+    """What a round changes. Each site weighs as much as its training rows."""
     total = sum(reply["rows"] for reply in replies)
     shares = [reply["rows"] / total for reply in replies]
     return strategy.merge(model, [reply.arrays for reply in replies], shares)

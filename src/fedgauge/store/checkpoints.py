@@ -1,6 +1,6 @@
 """A folder of checkpoints: each client's after every round, and the global one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fedgauge.errors import InputError, NewerFormatError
@@ -65,6 +65,14 @@ class CheckpointFolder(Mapping[str, Arrays]):
         if not self.file(name).is_file() or self.about(name).digest != checkpoint.digest:
             raise InputError(f"{self.file(name)}: missing or stale. Rerun federated_training.")
         return self[name]
+
+    def global_model(self, checkpoints: Iterable[Checkpoint]) -> Arrays:
+        """The model after these rounds. A global checkpoint holds what its round changed."""
+        model: Arrays = {}
+        for checkpoint in checkpoints:
+            if checkpoint.client == GLOBAL_CLIENT:
+                model |= self.checked(checkpoint)
+        return model
 
     def write(self, arrays: Arrays, **about: object) -> Checkpoint:
         checkpoint = Checkpoint.model_validate({"digest": fingerprint_arrays(arrays), **about})

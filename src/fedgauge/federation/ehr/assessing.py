@@ -22,7 +22,7 @@ from fedgauge.store.checkpoints import Checkpoint
 def assessment(task: Task) -> Json:
     trained, layout = Trained(**task.given["federated_training"]["trained"]), task.layout
     schema, source = TableSchema(**task.given["data_prep"]["schema"]), _source(task, trained)
-    model = whole_forest(layout.checkpoints.checked(trained.checkpoint), trained.base_score)
+    model = whole_forest(layout.checkpoints.global_model(trained.checkpoints), trained.base_score)
     encoder = encoder_of(layout.autoencoder.checked(Checkpoint(**task.given["ofa"]["encoder"])))
     write_table_release(layout.release, _card(task, schema, source), schema, source, model, encoder)
 

@@ -23,11 +23,11 @@ class WeightedBagging:
 
     def merge(self, start: Arrays, updates: Sequence[Arrays], shares: Sequence[float]) -> Arrays:
         joined = forest.join([update["trees"].tobytes() for update in updates], shares)
-        return start | {f"round-{len(start) + 1:04d}": as_array(joined)}
+        return {f"round-{len(start) + 1:04d}": as_array(joined)}
 
 
 def rounds_of(model: Arrays) -> list[bytes]:
-    return [model[name].tobytes() for name in sorted(model)]
+    return [model[name].tobytes() for name in sorted(model, key=lambda name: (len(name), name))]
 
 
 def whole_forest(model: Arrays, base_score: float) -> bytes:

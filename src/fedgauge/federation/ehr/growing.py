@@ -13,7 +13,7 @@ from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.splits import Split, deal
 from fedgauge.models import boosting, forest
 from fedgauge.parameters import Boosting
-from fedgauge.records import FloatArray, IntArray, derive_seed, fingerprint, fingerprint_arrays
+from fedgauge.records import FloatArray, IntArray, derive_seed, fingerprint
 from fedgauge.store.tensors import as_array
 
 _RUNNING_ENTRY = "training-margin"
@@ -50,21 +50,20 @@ def _grower(node: Node, request: Parcel, settings: Boosting) -> boosting.Grower:
 
 
 def _training_margin(node: Node, grower: boosting.Grower, request: Parcel) -> FloatArray:
-    """The global margin on the training rows. Last round's is kept, so rounds cost alike."""
-    cache, rounds, names = node.store.cache, rounds_of(request.arrays), sorted(request.arrays)
+    """The global margin on the training rows: last round's, plus the trees that are new."""
+    cache, new = node.store.cache, rounds_of(request.arrays)
+    finished = request["round"] - 1
 
-    def key(count: int) -> str:
-        applied = {name: request.arrays[name] for name in names[:count]}
-        return node.cache_key(fingerprint(request["run"], fingerprint_arrays(applied)))
+    def key(rounds: int) -> str:
+        return node.cache_key(fingerprint(request["run"], rounds))
 
-    done = len(rounds) - 1
-    if done > 0 and cache.holds(_RUNNING_ENTRY, key(done)):
-        margin = cache[_RUNNING_ENTRY]
+    if len(new) == finished:
+        margin = boosting.base_margin(request["base_score"], len(grower.labels))
     else:
-        margin, done = boosting.base_margin(request["base_score"], len(grower.labels)), 0
-    for trees in rounds[done:]:
+        margin = cache.read(_RUNNING_ENTRY, key(finished - len(new)))
+    for trees in new:
         margin = margin + grower.margins(trees)
-    cache.write(_RUNNING_ENTRY, key(len(rounds)), margin)
+    cache.write(_RUNNING_ENTRY, key(finished), margin)
     return margin
 
 

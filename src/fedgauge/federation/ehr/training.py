@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fedgauge.estimators.images.outputs import GLOBAL_CLIENT
 from fedgauge.estimators.influence import auc_variance
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.estimators.tables.calibration import Calibration, OutcomeBins, fit_calibration
@@ -16,15 +17,16 @@ from fedgauge.federation.wire import Parcel
 from fedgauge.inputs.schema import TableSchema
 from fedgauge.models import forest
 from fedgauge.parameters import Boosting, Ofa
-from fedgauge.records import Json, Number, Record
+from fedgauge.records import Json, Number, Record, fingerprint
 from fedgauge.store.checkpoints import Checkpoint
 from fedgauge.store.tensors import as_array
 
 
 class Trained(Record):
-    """The global model: its last checkpoint, and what turns its margin into a decision."""
+    """The global model: its checkpoints, and what turns its margin into a decision."""
 
-    checkpoint: Checkpoint
+    checkpoints: list[Checkpoint]  # the global one of each round
+    digest: str
     base_score: float
     calibration: Calibration
     threshold: float
@@ -35,7 +37,7 @@ class Trained(Record):
 
     def request(self, **more: object) -> Json:
         fitted = {"calibration": self.calibration, "threshold": self.threshold}
-        return {"digest": self.checkpoint.digest, **fitted, **more}
+        return {"digest": self.digest, **fitted, **more}
 
 
 def federated_training(task: Task) -> Json:
@@ -44,9 +46,11 @@ def federated_training(task: Task) -> Json:
     strategy = WeightedBagging(settings.trees_per_round, len(schema.owner))
     used = settings.model_dump(include=set(Boosting.model_fields)) | {"base_score": base_score}
     history = run_rounds(task, "boost", strategy, task.layout.checkpoints, {}, used)
-    model = whole_forest(task.layout.checkpoints.checked(history[-1]), base_score)
+    kept = [checkpoint for checkpoint in history if checkpoint.client == GLOBAL_CLIENT]
+    model = whole_forest(task.layout.checkpoints.global_model(kept), base_score)
+    digest = fingerprint([checkpoint.digest for checkpoint in kept])
 
-    request = Parcel({"digest": history[-1].digest}, {"forest": as_array(model)})
+    request = Parcel({"digest": digest}, {"forest": as_array(model)})
     replies = task.sites.ask("evaluate", "predict", roster.everyone, request, least=task.least)
     bins = OutcomeBins.joined([OutcomeBins(**reply["bins"]) for reply in replies.values()])
     calibration = fit_calibration(bins)
@@ -63,7 +67,7 @@ def federated_training(task: Task) -> Json:
         for rows, measured in reply["measured"].items()
     ]
     validation = [row for row in performance if row["rows"] == "validation"]
-    trained = {"checkpoint": history[-1], "base_score": base_score, **fitted}
+    trained = {"checkpoints": kept, "digest": digest, "base_score": base_score, **fitted}
     trained["source"] = {metric: _mean(validation, metric, weighted=True) for metric in METRICS}
     trained["federation_auc"] = _mean(validation, "auc", weighted=False)
     trained["centre"] = np.average(calibration.log_odds(bins.margins), weights=bins.counts)

@@ -59,12 +59,14 @@ def _fold_auc(task: Task, settings: Json, fold: int) -> float:
     body = settings | {"base_score": prepared["base_score"], "fold": fold}
     body["run"] = fingerprint(body, task.study.tuning.folds)
     model: Arrays = {}
+    news = model
     for number in range(1, settings["rounds"] + 1):
-        request = Parcel(body | {"round": number}, model)
+        request = Parcel(body | {"round": number}, news)
         replies = task.sites.ask(
             "train", "boost", clients, request, check=lambda r: strategy.problem({}, r.arrays)
         )
-        model = merged(strategy, model, replies.values())
+        news = merged(strategy, model, replies.values())
+        model = model | news
     request = Parcel(body, {"forest": as_array(whole_forest(model, prepared["base_score"]))})
     aucs = [
         reply["auc"]
