@@ -1,7 +1,8 @@
 """Training a network for one round at one site, and running it over images."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
@@ -16,10 +17,10 @@ from fedgauge.models.catalogue import build_network, load_weights, weights_of
 from fedgauge.models.hardware import choose_hardware, seeded
 from fedgauge.models.networks import NETWORKS, folded
 from fedgauge.parameters import Network
-from fedgauge.progress import progress
 from fedgauge.records import Arrays, FloatArray, IntArray
 
 Name = TypeVar("Name")
+_Pass = tuple[IntArray, int]  # a block of rows, and a checkpoint's place in its group
 _HELD_BYTES = 1 << 25  # of decoded images, and of logits: the most that is in memory at a time
 
 
@@ -65,18 +66,22 @@ class Classifier:
         read: Callable[[Name], Arrays],
         source: ImageSource,
         rows: IntArray,
+        watch: Callable[[list[_Pass]], Iterable[_Pass]] = iter,
     ) -> Iterator[FloatArray]:
-        """Each checkpoint's logits in turn. A block of images is decoded once for many of them."""
+        """Each checkpoint's logits in turn. A block of images is decoded once for many of them.
+
+        `watch` wraps the passes over those blocks, to show progress.
+        """
         classes = len(self.schema.class_names)
         together = max(_HELD_BYTES // max(4 * len(rows) * classes, 1), 1)
         for start in range(0, len(checkpoints), together):
             names = checkpoints[start : start + together]
             logits = np.empty((len(names), len(rows), classes), dtype=np.float32)
             blocks = batches(np.arange(len(rows)), self._images_held)
-            for block in progress(blocks, "running checkpoints"):
-                pixels = source.batch(rows[block], self.schema.shape)
-                for own, name in zip(logits, names, strict=True):
-                    own[block] = self._forward(read(name), pixels)
+            for block, index in watch(list(product(blocks, range(len(names))))):
+                if index == 0:
+                    pixels = source.batch(rows[block], self.schema.shape)
+                logits[index, block] = self._forward(read(names[index]), pixels)
             yield from logits
 
     @property

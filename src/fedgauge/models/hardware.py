@@ -20,7 +20,7 @@ class Hardware:
 
     def batch_size(self, height: int, width: int) -> int:
         """For inference: enough images to fill a GPU, or few enough to stay in a CPU's cache."""
-        pixels = 2**21 if self.device.type == "cuda" else 2**14
+        pixels = 2**21 if self.device.type == "cuda" else 2**14 * torch.get_num_threads()
         return max(pixels // (height * width), 4)
 
     def __str__(self) -> str:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.inputs.image_schema import ImageSchema
 from fedgauge.inputs.tables import Table
 from fedgauge.parameters import Network
+from fedgauge.progress import progress
 from fedgauge.records import Arrays, FloatArray, IntArray, fingerprint_arrays
 from fedgauge.release.cases import FEWEST_CASES, Cases, Options
 from fedgauge.release.checks import Check, Difference
@@ -80,7 +81,9 @@ class ImageCases(Cases):
 
         # Always float32, so that a verdict does not depend on the machine.
         settings = Network(network=self.source.network, precision="float32", threads=0)
-        return Classifier(self.schema, settings).logits(indices, weights, self._images, self._rows)
+        classifier = Classifier(self.schema, settings)
+        watch = partial(progress, description="running checkpoints")
+        return classifier.logits(indices, weights, self._images, self._rows, watch)
 
     @cached_property
     def outputs(self) -> Outputs:
