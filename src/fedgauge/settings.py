@@ -1,5 +1,6 @@
 """Kedro's project settings."""
 
+import importlib
 import os
 import warnings
 
@@ -8,6 +9,9 @@ from fedgauge.pipelines.hooks import StudyHooks
 
 # Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
+# kedro-mlflow's import draws a warning about type hints, which MLflow lets no filter hide.
+with warnings.catch_warnings(record=True):
+    importlib.import_module("kedro_mlflow.mlflow")
 
 HOOKS = (StudyHooks(),)
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)

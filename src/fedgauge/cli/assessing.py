@@ -121,7 +121,7 @@ def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
 @_network
 @_output
 def sample(release: Path, data: Path, count: int, output: Path | None, **options: Any) -> None:
-    """Draw the cases to label, as a sheet with an empty label column."""
+    """Draw the cases to label, as a sheet to fill in."""
     from fedgauge.errors import InputError
     from fedgauge.release.draw import sheet
 
@@ -142,7 +142,7 @@ def sample(release: Path, data: Path, count: int, output: Path | None, **options
 @_network
 @_output
 def predict(release: Path, data: Path, output: Path | None, **options: Any) -> None:
-    """Apply the model: each case's risk and decision, or class, with its id."""
+    """Give each case's risk and decision, or its class."""
     from fedgauge.api.assessment import refuse_overwriting
 
     if output is not None:

@@ -80,7 +80,7 @@ def site(
     port: int,
     check: bool,
 ) -> None:
-    """Check a site's data, show what will leave, and start its SuperNode."""
+    """Check a site's data, show what leaves, and run its node."""
     from fedgauge.errors import InputError
     from fedgauge.federation import joining
     from fedgauge.federation.superlink import become, existing
@@ -178,7 +178,7 @@ def register(public_keys: tuple[Path, ...], address: str, root_certificates: Pat
     help="A name or address that sites reach the SuperLink by. May be repeated.",
 )
 def certificates(folder: Path, hosts: tuple[str, ...]) -> None:
-    """Make trial TLS certificates for a SuperLink, valid for 90 days."""
+    """Make a SuperLink's TLS certificates, for a 90-day trial."""
     from fedgauge.federation.credentials import AUTHORITY, make_certificates
 
     make_certificates(folder, hosts)

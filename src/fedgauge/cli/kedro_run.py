@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 from kedro.framework.cli import project
+from kedro.framework.project import pipelines
 
 from fedgauge.cli.failure import plain_errors
+from fedgauge.errors import InputError, listing, suggestion
 
 
 def _run(**options: Any) -> Any:
@@ -18,9 +20,20 @@ def _run(**options: Any) -> Any:
     with plain_errors():
         root = Path(click.get_current_context().obj.project_path)
         study = load_study(root, options["env"], options["params"], options["conf_source"])
+        _require_known(options.get("pipeline"), *(options.get("pipelines") or ()))
         if not any(options.get(name) for name in _CHOICES) and study.only_track:
             options["pipelines"] = [study.only_track]
         return project.run.callback(**options)
+
+
+def _require_known(*names: str | None) -> None:
+    known = [name for name in pipelines if name != "__default__"]
+    for name in names:
+        if name and name not in pipelines:
+            raise InputError(
+                f'Unknown pipeline "{name}".{suggestion(name, known)} They are '
+                f"{listing(known, len(known))}."
+            )
 
 
 _CHOICES = (
