@@ -20,10 +20,8 @@ def main(source: str = "wheel") -> None:
                 list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True
             )
             if done.returncode:
-                sys.exit(
-                    f"{' '.join(map(str, command))} "
-                    f"failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}"
-                )
+                words = " ".join(map(str, command))
+                sys.exit(f"{words} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
             return done.stdout
 
         package: object = f"git+{ROOT.as_uri()}"
@@ -40,7 +38,8 @@ def main(source: str = "wheel") -> None:
             package,
         )
         run(scripts / "fedgauge", "init", "study")
-        run(scripts / "kedro", "run", "--env", "smoke", cwd=folder / "study")
+        short = ["--env", "smoke"] if source == "wheel" else []  # CI tries the wheel
+        run(scripts / "kedro", "run", *short, cwd=folder / "study")
         stored = ROOT / "tests/stored/format_1"
         for track, data in (
             ("ehr", stored / "simulated_patients.csv"),
