@@ -84,8 +84,7 @@ def trees() -> Iterator[Row]:
     auc, late = ours.answer
     np.testing.assert_allclose(auc, theirs.answer, atol=0.01)
     yield within("FL-XGB, 5 × 100,000 rows", ours, theirs, 1.5)
-    # Rounds of equal cost differ by about a tenth from one to the next.
-    yield "Its late rounds", "", "", f"{late:.2f} × early ones", "≤ 1, ± 0.1", _met(late <= 1.1)
+    yield "Its late rounds", "", "", f"{late:.2f} × early ones", "≤ 1", _met(late <= 1)
 
 
 def networks() -> Iterator[Row]:

@@ -41,11 +41,17 @@ def test_agreement_matrix(seed, models, n, classes, least):
     )
 
 
-def test_agreement_matrix_in_blocks_and_threads():
-    preds = np.random.default_rng(0).integers(10, size=(70, 100_003), dtype=np.uint8)
+@pytest.mark.parametrize(
+    ("models", "n", "classes"),
+    [(71, 100_003, 10), (333, 1301, 1000), (1, 70_001, 2), (3, 4_000_001, 3)],
+)
+def test_agreement_matrix_in_tiles_and_threads(models, n, classes):
+    preds = np.random.default_rng(0).integers(classes, size=(models, n), dtype=np.uint16)
+    buffer = np.getbufsize()
     np.testing.assert_array_equal(
-        fedgauge.agreement_matrix(preds)[::23], [(preds == row).mean(axis=1) for row in preds[::23]]
+        fedgauge.agreement_matrix(preds), [(preds == row).mean(axis=1) for row in preds]
     )
+    assert np.getbufsize() == buffer
 
 
 def random_agreements(rng, models):

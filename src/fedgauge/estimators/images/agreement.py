@@ -1,5 +1,6 @@
 """How often each pair of checkpoints predicts the same class."""
 
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from fedgauge.records import IntArray
 
-_BLOCK_WORDS = 1 << 16  # two working arrays of this size stay in a core's cache
+_TILE_WORDS = 60_000  # two working arrays of this size stay in a core's cache
 _THREADED_FROM = 1 << 27  # comparisons of one case by two checkpoints
 
 
@@ -23,8 +24,10 @@ def agreement_counts(preds: IntArray) -> IntArray:
     differing = np.zeros((models, models), dtype=np.int64)
     with ThreadPoolExecutor(threads) as pool:
         planes = _bit_planes(preds, pool, threads)
-        shares = [range(first, models, threads) for first in range(threads)]
-        list(pool.map(lambda rows: _count_differences(planes, rows, differing), shares))
+        side = min(max(math.isqrt(_TILE_WORDS // planes.shape[2]), 1), models)
+        shares = [range(first * side, models, threads * side) for first in range(threads)]
+        list(pool.map(lambda starts: _count_differences(planes, starts, side, differing), shares))
+    differing = np.triu(differing, 1)
     return n - differing - differing.T
 
 
@@ -49,17 +52,21 @@ def _bits_in_use(preds: IntArray) -> int:
     return int(np.bitwise_or.reduce(preds, axis=None))
 
 
-def _count_differences(planes: NDArray[np.uint64], rows: range, differing: IntArray) -> None:
-    """Fill the given rows of the upper triangle."""
+def _count_differences(
+    planes: NDArray[np.uint64], starts: range, side: int, differing: IntArray
+) -> None:
+    """Fill `side` rows of the upper triangle from each start, a square tile at a time."""
     bits, models, words = planes.shape
-    block = max(1, _BLOCK_WORDS // words)
-    any_bit, one_bit = np.empty((2, min(block, models), words), dtype=np.uint64)
-    for i in rows:
-        for start in range(i + 1, models, block):
-            others = planes[:, start : start + block]
-            size = others.shape[1]
-            differs = np.bitwise_xor(others[0], planes[0, i], out=any_bit[:size])
-            for bit in range(1, bits):
-                differs |= np.bitwise_xor(others[bit], planes[bit, i], out=one_bit[:size])
-            counts = np.bitwise_count(differs).sum(axis=1, dtype=np.uint32)
-            differing[i, start : start + size] = counts
+    any_bit, one_bit = np.empty((2, side, side, words), dtype=np.uint64)
+    with np.errstate():  # which restores the buffer's size
+        np.setbufsize(512)  # with a larger one, NumPy first copies the rows that it broadcasts
+        for i in starts:
+            own = planes[:, i : i + side, None]
+            for j in range(i, models, side):
+                others = planes[:, None, j : j + side]
+                tile = np.s_[: own.shape[1], : others.shape[2]]
+                differs = np.bitwise_xor(own[0], others[0], out=any_bit[tile])
+                for bit in range(1, bits):
+                    differs |= np.bitwise_xor(own[bit], others[bit], out=one_bit[tile])
+                counts = np.bitwise_count(differs).sum(axis=2, dtype=np.uint32)
+                differing[i : i + side, j : j + side] = counts
