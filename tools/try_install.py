@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from fedgauge.inputs.cohort import simulated_cohort
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -40,17 +42,16 @@ def main(source: str = "wheel") -> None:
         run(scripts / "fedgauge", "init", "study")
         short = ["--env", "smoke"] if source == "wheel" else []  # CI tries the wheel
         run(scripts / "kedro", "run", *short, cwd=folder / "study")
-        stored = ROOT / "tests/stored/format_1"
-        for track, data in (
-            ("ehr", stored / "simulated_patients.csv"),
-            ("images", stored / "digits.npz"),
-        ):
+        cohort, version = simulated_cohort(), run(scripts / "fedgauge", "--version").strip()
+        patients = cohort[cohort.center == "simulated-13"].drop(columns=["center", "label"])
+        patients.to_csv(folder / "patients.csv", index=False)
+        cases = {"ehr": "patients.csv", "images": ROOT / "tests/stored/format_1/digits.npz"}
+        for track, data in cases.items():
             release = folder / "study/data/06_models" / track / "release"
             shown = run(scripts / "fedgauge", "assess", release, data, "--report", f"{track}.html")
-            print(
-                f"{run(scripts / 'fedgauge', '--version').strip()} from {source}, {track}: "
-                f"{shown.splitlines()[0]}"
-            )
+            if "check_data" in shown:
+                sys.exit(f"Sound data were taken for broken:\n{shown}")
+            print(f"{version} from {source}, {track}: {shown.splitlines()[0]}")
 
 
 if __name__ == "__main__":
