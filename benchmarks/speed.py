@@ -69,7 +69,7 @@ def commands() -> Iterator[Row]:
         flagged = next(row["estimate"] for row in rows if row["metric"] == "flagged")
         np.testing.assert_allclose(flagged, float(theirs.answer), atol=1e-5)
         yield within("`assess`, 1,000,000 × 60 CSV", ours, theirs, 2.5)
-        yield within("The same", ours, theirs, 2, of="memory")
+        yield within("Its memory", ours, theirs, 2, of="memory")
         imports = of_command(sys.executable, "-c", "import pandas, xgboost", repeats=5)
         ours = of_command(FEDGAUGE, "assess", release, few, repeats=5)
         yield within("`assess`, 1,000 patients", ours, imports, 1.5)
