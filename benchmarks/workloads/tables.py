@@ -9,6 +9,7 @@ from pyarrow import csv
 
 from benchmarks.timing import Timed, timed
 from benchmarks.workloads import studies
+from fedgauge.inputs.splits import Split
 from fedgauge.parameters import Study
 from fedgauge.pipelines.stages import layout_of, run_stage
 
@@ -71,7 +72,10 @@ def pooled_boosting(folder: str) -> Timed:
 
     study = _boosting_study(folder)
     *sites, outside = (store.prepared()[0] for store in layout_of(study, "ehr").sites.values())
-    x, y = (np.concatenate([s[k][s["split"] == 0] for s in sites]) for k in ("features", "labels"))
+    x, y = (
+        np.concatenate([site[name][site["split"] == Split.TRAINING] for site in sites])
+        for name in ("features", "labels")
+    )
     del sites
     own = study.ehr
     settings = {"objective": "binary:logistic", "eta": own.learning_rate / _SITES}

@@ -27,9 +27,9 @@ def _run(**options: Any) -> Any:
 
 
 def _require_known(*names: str | None) -> None:
-    known = [name for name in pipelines if name != "__default__"]
     for name in names:
         if name and name not in pipelines:
+            known = [other for other in pipelines if other != "__default__"]
             raise InputError(
                 f'Unknown pipeline "{name}".{suggestion(name, known)} They are '
                 f"{listing(known, len(known))}."

@@ -74,10 +74,10 @@ class Classifier:
         """
         classes = len(self.schema.class_names)
         together = max(_HELD_BYTES // max(4 * len(rows) * classes, 1), 1)
+        blocks = batches(np.arange(len(rows)), self._images_held)
         for start in range(0, len(checkpoints), together):
             names = checkpoints[start : start + together]
             logits = np.empty((len(names), len(rows), classes), dtype=np.float32)
-            blocks = batches(np.arange(len(rows)), self._images_held)
             for block, index in watch(list(product(blocks, range(len(names))))):
                 if index == 0:
                     pixels = source.batch(rows[block], self.schema.shape)

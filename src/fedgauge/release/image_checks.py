@@ -90,8 +90,8 @@ class ImageChecks:
                 f"{inverted:.0%} of the images look inverted: dark where the federation's are "
                 "light, or the reverse.",
             )
-        (height, width) = self.sizes.most_common(1)[0][0]
-        (usual_height, usual_width) = self.schema.original[:2]
+        height, width = self.sizes.most_common(1)[0][0]
+        usual_height, usual_width = self.schema.original[:2]
         if (height, width) not in ((usual_height, usual_width), self.schema.shape[:2]):
             tiny = 2 * height <= self.schema.height or 2 * width <= self.schema.width
             warped = abs(np.log(width / height * usual_height / usual_width)) > np.log(1.6)

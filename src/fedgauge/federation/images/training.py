@@ -66,10 +66,8 @@ def federated_training(task: Task) -> Json:
 
 
 def _fill_caches(task: Task, trained: Trained) -> list[str]:
-    hardware, sites = (
-        set(),
-        task.largest_first(task.roster.everyone, "validation", "test", "outside"),
-    )
+    hardware = set()
+    sites = task.largest_first(task.roster.everyone, "validation", "test", "outside")
     for request in _batches(task, trained.checkpoints):
         replies = task.sites.ask("evaluate", "predict", sites, request, least=task.least)
         hardware |= {reply["hardware"] for reply in replies.values()}
