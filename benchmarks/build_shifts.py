@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.places import CACHE
 from benchmarks.shifts import Run, joined, runs, sites_of
-from fedgauge.federation.dealing import deal_images
 from fedgauge.federation.images.export import predictions_file
 from fedgauge.federation.images.training import Trained
+from fedgauge.federation.partition import partition_images
 from fedgauge.federation.roster import Roster
 from fedgauge.parameters import Study
 from fedgauge.pipelines.stages import layout_of, run_stage
@@ -34,7 +34,7 @@ def build(run: Run, work: Path) -> None:
         | {"federation": run.sources, "images": run.images, "test_share": 0.05}
     )
     stores = layout_of(study, "images").sites
-    stores.replace(deal_images(study))
+    stores.replace(partition_images(study))
     prepared = run_stage("data_prep", "images", study)
     training = run_stage("federated_training", "images", study, prepared)
     roster, trained = Roster(**prepared.content["roster"]), Trained(**training.content["trained"])

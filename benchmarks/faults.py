@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from fedgauge.inputs.schema import TableSchema
+from fedgauge.inputs.tables.schema import TableSchema
 
 LEANED_ON = 0.05
 _SCALES = {"× 2.2": 2.2, "× 10": 10, "÷ 10": 0.1, "× 365": 365}

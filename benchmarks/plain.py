@@ -34,7 +34,7 @@ def fedavg(
     """
     import torch
 
-    from fedgauge.models.networks import NETWORKS
+    from fedgauge.models.networks.architectures import NETWORKS
 
     torch.manual_seed(seed)
     pixels = np.concatenate([client["images"] for client in clients])

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import optimize
 
 from benchmarks.image_sets import DEVELOPMENT, PUBLIC, ImageSet, image_sets
-from fedgauge.api.predictions import committee_of
-from fedgauge.estimators.images import blend, constants
-from fedgauge.estimators.images.auto import judge
-from fedgauge.estimators.images.committee import Opinion
-from fedgauge.estimators.images.metrics import family_of, measure
-from fedgauge.estimators.images.shift import Shift
+from fedgauge.api.predictions import ensemble_of
+from fedgauge.estimators.classifier import blend, constants
+from fedgauge.estimators.classifier.auto import judge
+from fedgauge.estimators.classifier.ensemble import EnsembleOutput
+from fedgauge.estimators.classifier.metrics import family_of, measure
+from fedgauge.estimators.classifier.shift import Shift
 from fedgauge.inputs.predictions import read_predictions
 
 Constants = tuple[tuple[float, ...], dict[str, tuple[float, ...]]]
@@ -35,11 +35,11 @@ def classes_only(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _rows(found: ImageSet, logits: bool) -> list[dict]:
     arrays = dict(np.load(found.path))
     given, rows = read_predictions(arrays if logits else classes_only(arrays)), []
-    committee, target, names = committee_of(given), given.ood_outputs, given.class_names
-    opinion = Opinion.of(target, committee.members)
+    committee, target, names = ensemble_of(given), given.ood_outputs, given.class_names
+    output = EnsembleOutput.of(target, committee.members)
     for prior, shares in found.priors(given.ood_labels, len(names)).items():
-        shift = Shift.of(committee, opinion, shares)
-        for model, index in given.lineage.judged().items():
+        shift = Shift.of(committee, output, shares)
+        for model, index in given.lineage.evaluated().items():
             truth = measure(target, index, given.ood_labels, names, min_cell=10)
             for metric, c in judge(
                 committee, shift, target, model, index, names

@@ -9,9 +9,9 @@ import yaml
 from scipy import ndimage
 
 from benchmarks.places import data_folder
-from fedgauge.inputs import digits
-from fedgauge.inputs.pixels import ArrayImages
-from fedgauge.inputs.splits import deal, resample_classes
+from fedgauge.inputs.images import digits
+from fedgauge.inputs.images.pixels import ArrayImages
+from fedgauge.inputs.splits import partition, resample_classes
 from fedgauge.records import derive_seed
 
 _MOST_SOURCE, _MOST_TARGET = 5000, 1200
@@ -95,7 +95,7 @@ def sites_of(run: Run) -> dict[str, Cases]:
     sites, unseen = {}, []
     for name in run.sources:
         cases = load(name)
-        held = deal(cases.labels, cases.groups, [0.72, 0.28], derive_seed(run.name, name)) == 1
+        held = partition(cases.labels, cases.groups, [0.72, 0.28], derive_seed(run.name, name)) == 1
         sites[name] = cases.take(~held)
         unseen.append(cases.take(held))
     for shift in run.shifts:

@@ -5,8 +5,8 @@ import pandas as pd
 
 from benchmarks.image_sets import MILD
 from benchmarks.table_runs import DEALT
-from fedgauge.estimators.images.metrics import family_of
-from fedgauge.report.scores import errors
+from fedgauge.estimators.classifier.metrics import family_of
+from fedgauge.report.estimator_errors import errors
 
 Tables = dict[str, pd.DataFrame | pd.Series]
 _FIGURES = ["mae", "coverage", "width"]

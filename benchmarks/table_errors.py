@@ -5,24 +5,24 @@ import pandas as pd
 
 from benchmarks.faults import faulty_copies
 from benchmarks.table_runs import DEALT, TableRun
+from fedgauge.assessment.checks.check import Check
+from fedgauge.assessment.checks.tables import TableChecks
+from fedgauge.assessment.risk import shortage_of
+from fedgauge.assessment.verdict import decide
 from fedgauge.estimators.influence import auc_reading
 from fedgauge.estimators.intervals import Z
 from fedgauge.estimators.ranking import auc
-from fedgauge.estimators.tables.auto import Patients, auto_estimates
-from fedgauge.estimators.tables.lessons import Lessons
-from fedgauge.estimators.tables.metrics import measure
-from fedgauge.inputs.schema import TableSchema, encode
-from fedgauge.inputs.tables import Table, table_from_frame
+from fedgauge.estimators.risk.auto import Patients, auto_estimates
+from fedgauge.estimators.risk.metrics import measure
+from fedgauge.estimators.risk.site_evidence import SiteEffects
+from fedgauge.inputs.tables.schema import TableSchema, encode
+from fedgauge.inputs.tables.table import Table, table_from_frame
 from fedgauge.pipelines.stages import layout_of
 from fedgauge.records import derive_seed
-from fedgauge.release.checks import Check
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
-from fedgauge.release.table_cases import shortage_of
-from fedgauge.release.table_checks import TableChecks
-from fedgauge.release.tables import TableSource, patients_of
-from fedgauge.release.verdict import decide
+from fedgauge.release.trees import TableSource, patients_of
 from fedgauge.report.ehr_tables import model_comparison, site_performance
-from fedgauge.report.scores import scored_rows
+from fedgauge.report.estimator_errors import scored_rows
 
 MINIMUMS = (0.65, 0.70, 0.75, 0.80)
 _AUDIT, _AUDITED_FROM, _DRAWS = 100, 200, 5
@@ -41,15 +41,15 @@ def measure_run(cached: TableRun) -> list[dict]:
     rng = np.random.default_rng(derive_seed(cached.table, cached.seed))
     faulty = set(rng.permutation(list(source.measured))[:_FAULTY_SITES])
     for site in source.measured:
-        store, lessons = layout.sites[site], source.lessons_for(site)
+        store, effects = layout.sites[site], source.effects_for(site)
         arrays, log_odds = store.prepared()[0], source.calibration.log_odds(store.cache["global"])
-        patients = patients_of(schema, arrays["features"], log_odds, source.threshold, lessons)
-        found = _estimates(patients, lessons, arrays["labels"])
+        patients = patients_of(schema, arrays["features"], log_odds, source.threshold, effects)
+        found = _estimates(patients, effects, arrays["labels"])
         if cached.table != DEALT:
-            found += _audits(patients, lessons, arrays["labels"], rng)
+            found += _audits(patients, effects, arrays["labels"], rng)
             checks = _checks(store.table(), schema, source)
             found += _verdicts(
-                patients, lessons, checks, auc(log_odds, arrays["labels"]), oss[site]
+                patients, effects, checks, auc(log_odds, arrays["labels"]), oss[site]
             )
             if site in faulty:
                 found += _faults(
@@ -59,13 +59,13 @@ def measure_run(cached: TableRun) -> list[dict]:
     return [row | {"set": cached.table, "seed": cached.seed} for row in rows]
 
 
-def _estimates(patients: Patients, lessons: Lessons, labels: np.ndarray) -> list[dict]:
+def _estimates(patients: Patients, effects: SiteEffects, labels: np.ndarray) -> list[dict]:
     truth = measure(patients.log_odds, patients.flagged, labels, min_cell=10)
     risks = 1 / (1 + np.exp(-patients.log_odds))
     sampling = 2 * Z * np.sqrt(auc_reading(patients.log_odds, risks).noise)
     rows = []
     for kind, prevalence in (("estimate", None), ("at prevalence", float(labels.mean()))):
-        for row in auto_estimates(patients, lessons, prevalence):
+        for row in auto_estimates(patients, effects, prevalence):
             rows.append(
                 dict(row) | {"kind": kind, "truth": truth[row.metric], "sampling": sampling}
             )
@@ -73,7 +73,7 @@ def _estimates(patients: Patients, lessons: Lessons, labels: np.ndarray) -> list
 
 
 def _audits(
-    patients: Patients, lessons: Lessons, labels: np.ndarray, rng: np.random.Generator
+    patients: Patients, effects: SiteEffects, labels: np.ndarray, rng: np.random.Generator
 ) -> list[dict]:
     n, rows = len(labels), []
     for broken in (False, True) * _DRAWS * (n >= _AUDITED_FROM):
@@ -90,7 +90,7 @@ def _audits(
             "truth": auc(patients.log_odds, truth),
             "alone": alone,
         }
-        rows.append(dict(auto_estimates(patients, lessons, audit=audit)[0]) | about)
+        rows.append(dict(auto_estimates(patients, effects, audit=audit)[0]) | about)
     return rows
 
 
@@ -101,9 +101,9 @@ def _checks(table: Table, schema: TableSchema, source: TableSource) -> list[Chec
 
 
 def _verdicts(
-    patients: Patients, lessons: Lessons, checks: list[Check], truth: float, oss: float
+    patients: Patients, effects: SiteEffects, checks: list[Check], truth: float, oss: float
 ) -> list[dict]:
-    best, n = {row.metric: row for row in auto_estimates(patients, lessons)}, len(patients.flagged)
+    best, n = {row.metric: row for row in auto_estimates(patients, effects)}, len(patients.flagged)
     shortage = shortage_of(n, best["prevalence"].estimate)
     return [
         {"kind": "verdict", "minimum": minimum, "truth": truth, "oss": oss}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.places import CACHE, data_folder
-from fedgauge.federation.dealing import deal_table
+from fedgauge.federation.partition import partition_table
 from fedgauge.parameters import Study
 from fedgauge.pipelines.estimation import train_pooled
 from fedgauge.pipelines.stages import layout_of, run_stage
@@ -49,7 +49,7 @@ class TableRun:
             rows["center"] = np.random.default_rng(self.seed).permutation(len(rows)) % 40
             rows.to_csv(self.out / "dealt.csv", index=False)
         study = self.study
-        layout_of(study, "ehr").sites.replace(deal_table(study))
+        layout_of(study, "ehr").sites.replace(partition_table(study))
         schema = run_stage("data_prep", "ehr", study)
         training = run_stage("federated_training", "ehr", study, schema)
         ofa, baselines = (

@@ -12,8 +12,8 @@ from PIL import Image
 from scipy import special
 
 from fedgauge.cli.main import main
-from fedgauge.federation.dealing import deal_images, deal_table
-from fedgauge.inputs.digits import optdigits
+from fedgauge.federation.partition import partition_images, partition_table
+from fedgauge.inputs.images.digits import optdigits
 from fedgauge.parameters import Study
 from fedgauge.pipelines.stages import layout_of, run_stage
 from fedgauge.report.run import Run
@@ -63,7 +63,9 @@ def new_site(n=400, seed=1):
 
 
 def prepare(study, track):
-    layout_of(study, track).sites.replace((deal_table if track == "ehr" else deal_images)(study))
+    layout_of(study, track).sites.replace(
+        (partition_table if track == "ehr" else partition_images)(study)
+    )
     return run_stage("data_prep", track, study)
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Self
 
 from fedgauge.errors import InputError
-from fedgauge.federation.credentials import make_certificates, make_node_key
-from fedgauge.federation.superlink import SuperLink
+from fedgauge.federation.runtime.credentials import make_certificates, make_node_key
+from fedgauge.federation.runtime.superlink import SuperLink
 
 FEDGAUGE = [sys.executable, "-m", "fedgauge"]
 

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from fedgauge.inputs.cohort import simulated_cohort
-from fedgauge.inputs.digits import digit_sites
-from fedgauge.models import forest
+from fedgauge.inputs.images.digits import digit_sites
+from fedgauge.inputs.tables.simulated import simulated_cohort
+from fedgauge.models.trees import forest
 from fedgauge.records import Arrays
 from fedgauge.store.checkpoints import CheckpointFolder
 from tools.deployment import FEDGAUGE, Deployment

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fedgauge.inputs.cohort import simulated_cohort
+from fedgauge.inputs.tables.simulated import simulated_cohort
 
 ROOT = Path(__file__).parents[1]
 

@@ -31,7 +31,7 @@ def agreement(ours: bool) -> Timed:
 def strategies(ours: bool) -> Timed:
     """From predicted classes to all six strategies and ALine, for each client's last checkpoint."""
     from fedgauge.api.predictions import references_of
-    from fedgauge.estimators.images import published
+    from fedgauge.estimators.classifier import published
     from fedgauge.inputs.predictions import read_predictions
 
     (inside, labels), outside = _preds(50_000), _preds(50_000, skill=0.6)[0]

@@ -8,8 +8,8 @@ from PIL import Image
 from benchmarks import plain
 from benchmarks.timing import Timed, timed
 from benchmarks.workloads import studies
-from fedgauge.inputs import digits
-from fedgauge.inputs.pixels import ArrayImages, conform
+from fedgauge.inputs.images import digits
+from fedgauge.inputs.images.pixels import ArrayImages, conform
 from fedgauge.inputs.splits import Split
 from fedgauge.models.hardware import choose_hardware
 from fedgauge.parameters import Network, Study

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fedgauge.federation.dealing import deal_images, deal_table
+from fedgauge.federation.partition import partition_images, partition_table
 from fedgauge.parameters import Study, Track
 from fedgauge.pipelines.stages import layout_of, run_stage
 from fedgauge.store.stages import Stage
@@ -10,7 +10,9 @@ from fedgauge.store.stages import Stage
 
 def prepare(track: Track, study: Study) -> Stage:
     """Run data_prep, and keep its result for `prepared`."""
-    layout_of(study, track).sites.replace((deal_table if track == "ehr" else deal_images)(study))
+    layout_of(study, track).sites.replace(
+        (partition_table if track == "ehr" else partition_images)(study)
+    )
     stage = run_stage("data_prep", track, study)
     stage.write(Path(study.out, "prepared.json"))
     return stage

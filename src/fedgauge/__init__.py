@@ -12,7 +12,7 @@ from fedgauge.version import __version__
 if TYPE_CHECKING:
     from fedgauge.api.assessment import Assessment, assess
     from fedgauge.api.predictions import agreement_matrix, estimate
-    from fedgauge.federation.keeping import KeepCheckpoints, write_predictions
+    from fedgauge.federation.checkpointing import KeepCheckpoints, write_predictions
 
 __all__ = [
     "Assessment",
@@ -28,11 +28,11 @@ __all__ = [
 # Loaded on first use, so that `fedgauge --help` imports no numerical library.
 _HOMES = {
     "Assessment": "api.assessment",
-    "KeepCheckpoints": "federation.keeping",
+    "KeepCheckpoints": "federation.checkpointing",
     "agreement_matrix": "api.predictions",
     "assess": "api.assessment",
     "estimate": "api.predictions",
-    "write_predictions": "federation.keeping",
+    "write_predictions": "federation.checkpointing",
 }
 
 offline.switch_off_calls_home()

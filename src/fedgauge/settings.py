@@ -4,8 +4,8 @@ import importlib
 import os
 import warnings
 
-from fedgauge.pipelines.config import StudyConfigLoader, StudyContext
-from fedgauge.pipelines.hooks import StudyHooks
+from fedgauge.project.config import StudyConfigLoader, StudyContext
+from fedgauge.project.hooks import StudyHooks
 
 # Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")

@@ -8,16 +8,16 @@ from scipy import optimize, special, stats
 from sklearn import linear_model, metrics
 
 import fedgauge
-from fedgauge.estimators.cells import ScoreBins
-from fedgauge.estimators.images import confidence
-from fedgauge.estimators.images.fedagree import AgreementEstimator, Agreements, aline_d
-from fedgauge.estimators.images.metrics import measure, readings
-from fedgauge.estimators.images.outputs import Lineage, Outputs
+from fedgauge.estimators.bins import ScoreBins
+from fedgauge.estimators.classifier import confidence
+from fedgauge.estimators.classifier.fedagree import AgreementEstimator, Agreements, aline_d
+from fedgauge.estimators.classifier.metrics import measure, readings
+from fedgauge.estimators.classifier.outputs import ClassScores, Lineage
 from fedgauge.estimators.influence import auc_reading
 from fedgauge.estimators.ranking import auc
-from fedgauge.estimators.scales import fit_line
-from fedgauge.estimators.tables import calibration, ofa
-from fedgauge.estimators.tables.metrics import measure as measure_table
+from fedgauge.estimators.regression import fit_line
+from fedgauge.estimators.risk import calibration, ofa
+from fedgauge.estimators.risk.metrics import measure as measure_table
 
 seeds = st.integers(0, 2**31)
 
@@ -120,7 +120,7 @@ def test_metrics_match_scikit_learn():
     assert [table[m] for m in ("specificity", "sensitivity", "npv", "ppv")] == pytest.approx(
         [*recalls, *precisions]
     )
-    outputs = Outputs.of_logits(lambda _: np.column_stack([0 * margins, margins]), 1)
+    outputs = ClassScores.of_logits(lambda _: np.column_stack([0 * margins, margins]), 1)
     expected = {
         "accuracy": metrics.accuracy_score(labels, flagged),
         "auc": metrics.roc_auc_score(labels, margins),

@@ -6,15 +6,21 @@ from scipy import special
 
 import fedgauge
 from fedgauge.estimators.audit import audited
-from fedgauge.estimators.images.committee import CommitteeScores, Opinion, Scaling
-from fedgauge.estimators.images.outputs import Outputs
+from fedgauge.estimators.classifier.ensemble import EnsembleOutput, EnsembleScores, Scaling
+from fedgauge.estimators.classifier.outputs import ClassScores
 from fedgauge.estimators.influence import mean_reading
 from fedgauge.estimators.ranking import auc
 from fedgauge.estimators.results import Estimate
-from fedgauge.estimators.tables.auto import Patients, auto_estimates
-from fedgauge.estimators.tables.between import next_site
-from fedgauge.estimators.tables.lessons import Evidence, Federation, design, learn, moments
-from fedgauge.estimators.tables.metrics import measure
+from fedgauge.estimators.risk.auto import Patients, auto_estimates
+from fedgauge.estimators.risk.metrics import measure
+from fedgauge.estimators.risk.random_effects import predict_new_site
+from fedgauge.estimators.risk.site_evidence import (
+    FederationMoments,
+    SiteEvidence,
+    design,
+    fit_site_effects,
+    moments,
+)
 from tests import making
 
 
@@ -84,9 +90,12 @@ def test_checkpoints_that_all_agree_give_no_number():
 
 def test_no_sum_by_class_rests_on_fewer_than_min_cell_cases():
     labels = np.repeat([0, 1, 2, 3], [40, 15, 2, 3])
-    outputs = Outputs.of_logits(lambda index: np.eye(4)[labels] * (1 + index), 2)
-    opinion, scaling = Opinion.of(outputs, np.arange(2)), Scaling(temperature=1, bias=np.zeros(4))
-    scores = CommitteeScores.of(opinion, scaling, labels, {"0": labels}, min_cell=10)
+    outputs = ClassScores.of_logits(lambda index: np.eye(4)[labels] * (1 + index), 2)
+    output, scaling = (
+        EnsembleOutput.of(outputs, np.arange(2)),
+        Scaling(temperature=1, bias=np.zeros(4)),
+    )
+    scores = EnsembleScores.of(output, scaling, labels, {"0": labels}, min_cell=10)
     assert (
         scores.bin_classes.sum(axis=1).tolist() == scores.hits["0"][0].tolist() == [40, 0, 0, 0, 20]
     )
@@ -100,26 +109,28 @@ def simulated_site(rng, n, missed=0.0):
     return design(log_odds, scaled), (rng.random(n) < special.expit(true)).astype(int)
 
 
-def lessons_from(rng, sites, missed=0.0):
+def effects_from(rng, sites, missed=0.0):
     own = moments([simulated_site(rng, 2000)[0]])
-    federation = Federation(moments=own, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1)
-    return learn(
-        federation, [Evidence.of(*simulated_site(rng, 400, missed), 0) for _ in range(sites)]
+    federation = FederationMoments(
+        moments=own, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1
+    )
+    return fit_site_effects(
+        federation, [SiteEvidence.of(*simulated_site(rng, 400, missed), 0) for _ in range(sites)]
     )
 
 
 def test_table_intervals_cover_nine_sites_in_ten():
     rng, held = np.random.default_rng(0), []
     for _ in range(10):
-        lessons = lessons_from(rng, 30)
+        effects = effects_from(rng, 30)
         for _ in range(30):
             terms, labels = simulated_site(rng, 300)
-            site = Patients(terms[:, 1], terms @ lessons.weights, terms[:, 1] > 0)
+            site = Patients(terms[:, 1], terms @ effects.weights, terms[:, 1] > 0)
             truth = measure(site.log_odds, site.flagged, labels)
             held.append(
                 [
                     r.low <= truth[r.metric] <= r.high
-                    for r in auto_estimates(site, lessons)
+                    for r in auto_estimates(site, effects)
                     if r.metric != "flagged"
                 ]
             )
@@ -128,7 +139,7 @@ def test_table_intervals_cover_nine_sites_in_ten():
 
 def test_outside_sites_teach_a_missed_predictor_and_narrow_the_interval():
     rng = np.random.default_rng(0)
-    taught, untaught = lessons_from(rng, 40, missed=2), lessons_from(rng, 0)
+    taught, untaught = effects_from(rng, 40, missed=2), effects_from(rng, 0)
     assert 1 < taught.weights[3] < 2
     terms, labels = simulated_site(rng, 5000, missed=2)
     rows = [
@@ -142,7 +153,7 @@ def test_outside_sites_teach_a_missed_predictor_and_narrow_the_interval():
 
 def test_outside_sites_that_all_do_far_worse_are_believed():
     offsets = np.random.default_rng(0).normal(-0.17, 0.03, 15)
-    assert next_site(offsets, np.full(15, 0.02**2), 0.01, 0.05).mean == pytest.approx(
+    assert predict_new_site(offsets, np.full(15, 0.02**2), 0.01, 0.05).mean == pytest.approx(
         offsets.mean(), abs=0.005
     )
 

@@ -6,8 +6,8 @@ import pytest
 
 import fedgauge
 from fedgauge.api.predictions import references_of
-from fedgauge.estimators.images import published
-from fedgauge.estimators.tables.ofa import oss
+from fedgauge.estimators.classifier import published
+from fedgauge.estimators.risk.ofa import oss
 from fedgauge.inputs.predictions import read_predictions
 from tests import making
 

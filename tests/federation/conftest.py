@@ -1,8 +1,8 @@
 import pytest
 from flwr.app import Message
 
-from fedgauge.federation.local import LocalGrid
-from fedgauge.federation.wire import Parcel
+from fedgauge.federation.messages import Parcel
+from fedgauge.federation.runtime.local import LocalGrid
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fedgauge import InputError
-from fedgauge.inputs.cohort import simulated_cohort
+from fedgauge.inputs.tables.simulated import simulated_cohort
 from fedgauge.parameters import Study
 from fedgauge.pipelines import reporting
 from fedgauge.pipelines.stages import layout_of, run_stage

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fedgauge.federation.credentials import make_certificates
+from fedgauge.federation.runtime.credentials import make_certificates
 from fedgauge.store.checkpoints import CheckpointFolder
 from tests import making
 from tests.markers import planted, traces

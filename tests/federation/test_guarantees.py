@@ -13,8 +13,8 @@ from fedgauge.estimators.results import FIGURES
 from fedgauge.federation import client_app
 from fedgauge.federation.images.export import predictions_file
 from fedgauge.federation.images.training import Trained
-from fedgauge.federation.local import LocalGrid
-from fedgauge.federation.wire import Parcel
+from fedgauge.federation.messages import Parcel
+from fedgauge.federation.runtime.local import LocalGrid
 from fedgauge.pipelines.stages import layout_of
 from fedgauge.store.spreadsheets import to_csv
 from tests import making

@@ -8,7 +8,7 @@ from flwr.serverapp.strategy import FedAdam, FedAvg, FedProx
 from scipy import special
 
 import fedgauge
-from fedgauge.federation.local import LocalGrid
+from fedgauge.federation.runtime.local import LocalGrid
 from tests import making
 
 X, Y = making.digit_arrays()["images"].reshape(-1, 64) / 255, making.digit_arrays()["labels"]

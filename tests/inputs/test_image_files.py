@@ -8,9 +8,9 @@ from PIL import Image
 
 import fedgauge
 from fedgauge import InputError
-from fedgauge.inputs.image_sets import read_image_sites
-from fedgauge.inputs.pixels import read_image
-from fedgauge.inputs.publishers import read_published
+from fedgauge.inputs.images.image_sets import read_image_sites
+from fedgauge.inputs.images.pixels import read_image
+from fedgauge.inputs.images.publishers import read_published
 from fedgauge.inputs.splits import Split, resample_classes, split_site
 from tests import making
 from tests.published_layouts import LAYOUTS

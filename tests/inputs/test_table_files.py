@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedgauge import InputError
-from fedgauge.inputs.cells import categories, numbers
-from fedgauge.inputs.outcomes import Outcome
-from fedgauge.inputs.tables import read_table, read_table_sites, table_from_frame
+from fedgauge.inputs.tables.cells import categories, numbers
+from fedgauge.inputs.tables.outcomes import Outcome
+from fedgauge.inputs.tables.table import read_table, read_table_sites, table_from_frame
 
 values = st.lists(
     st.none() | st.integers(-(10**7), 10**7).map(lambda n: n / 100), min_size=1, max_size=12

@@ -4,13 +4,21 @@ import torch
 from safetensors.torch import save_file
 
 from fedgauge import InputError
-from fedgauge.federation.averaging import Averaging
-from fedgauge.inputs.image_schema import ImageSchema
-from fedgauge.inputs.pixels import ArrayImages
-from fedgauge.models import autoencoder, classifier, encoder, hardware
-from fedgauge.models.catalogue import build_network, first_weights, load_weights, weights_of
-from fedgauge.models.classifier import Classifier
-from fedgauge.models.networks import NETWORKS
+from fedgauge.federation.fedavg import FedAvg
+from fedgauge.inputs.images.pixels import ArrayImages
+from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.models import hardware
+from fedgauge.models.autoencoder import encoder
+from fedgauge.models.autoencoder import training as autoencoder
+from fedgauge.models.networks import classifier
+from fedgauge.models.networks.architectures import NETWORKS
+from fedgauge.models.networks.classifier import Classifier
+from fedgauge.models.networks.weights import (
+    build_network,
+    initial_weights,
+    load_weights,
+    weights_of,
+)
 from fedgauge.parameters import Network
 from tests import making
 
@@ -32,7 +40,7 @@ def linear(classes, channels):
 
 def trained(seed=0, **settings):
     arrays, network = making.digit_arrays(), Network(**settings)
-    start = first_weights(network.network, schema(), 0, None)
+    start = initial_weights(network.network, schema(), 0, None)
     weights, _ = Classifier(schema(), network).train(
         start, ArrayImages(arrays["images"]), np.arange(256), arrays["labels"][:256], seed
     )
@@ -93,7 +101,7 @@ def test_logits_are_those_of_a_plain_pass(name, classes, cases, checkpoints, mon
     inputs = (torch.tensor(images).permute(0, 3, 1, 2) / 255 - 0.3) / 0.4
     network, kept, plain = build_network(name, own), [], []
     for seed in range(checkpoints):
-        load_weights(network, first_weights(name, own, seed, None))
+        load_weights(network, initial_weights(name, own, seed, None))
         with torch.no_grad():
             network.train()(inputs)  # so that BatchNorm's statistics are not the identity
             plain.append(network.eval()(inputs[rows]))
@@ -123,7 +131,7 @@ def test_a_gpu_gets_mixed_precision_unless_told_otherwise(precision, gpu, chosen
 def test_fedavg_weighs_sites_and_keeps_batchnorms_types():
     start, one = trained(0)
     _, other = trained(1, batch_size=16)
-    merged = Averaging().merge(start, [one, other], [0.25, 0.75])
+    merged = FedAvg().merge(start, [one, other], [0.25, 0.75])
     assert {name: (a.dtype, a.shape) for name, a in merged.items()} == {
         name: (a.dtype, a.shape) for name, a in start.items()
     }
@@ -162,13 +170,13 @@ def test_a_users_network_by_import_path():
 def test_initial_weights_load_but_for_the_head(tmp_path):
     given = NETWORKS["small"](1000, 3).state_dict()
     save_file(given, tmp_path / "start.safetensors")
-    weights = first_weights("small", schema(), 0, str(tmp_path / "start.safetensors"))
+    weights = initial_weights("small", schema(), 0, str(tmp_path / "start.safetensors"))
     np.testing.assert_allclose(weights["0.weight"], given["0.weight"].sum(1, keepdim=True))
     np.testing.assert_array_equal(weights["4.weight"], given["4.weight"])
     with pytest.raises(InputError, match="do not fit"):
-        first_weights("slim_resnet18", schema(), 0, str(tmp_path / "start.safetensors"))
+        initial_weights("slim_resnet18", schema(), 0, str(tmp_path / "start.safetensors"))
     with pytest.raises(InputError, match="no such file"):
-        first_weights("small", schema(), 0, "weights/start.safetensors")
+        initial_weights("small", schema(), 0, "weights/start.safetensors")
 
 
 @pytest.mark.long
@@ -176,7 +184,7 @@ def test_imagenet_weights_from_hugging_face():
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 
-    weights = first_weights("resnet18_imagenet", schema(1000, 3), 0, "timm/resnet18.a1_in1k")
+    weights = initial_weights("resnet18_imagenet", schema(1000, 3), 0, "timm/resnet18.a1_in1k")
     published = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
     assert weights.keys() == published.keys()
     assert all((weights[name] == array).all() for name, array in published.items())
@@ -184,7 +192,7 @@ def test_imagenet_weights_from_hugging_face():
 
 def test_the_autoencoder_is_trained_as_by_torchs_adam():
     rows = torch.tensor(np.random.default_rng(0).random((33, 5), dtype=np.float32))
-    start = encoder.first_autoencoder(5, 6, seed=0)
+    start = encoder.initial_autoencoder(5, 6, seed=0)
     plain = {name: torch.tensor(array, requires_grad=True) for name, array in start.items()}
     optimiser = torch.optim.Adam(plain.values())
     for _ in range(4):
@@ -197,7 +205,7 @@ def test_the_autoencoder_is_trained_as_by_torchs_adam():
 
 def test_the_autoencoder_learns_and_numpy_encodes_as_torch_does():
     rows = np.random.default_rng(0).random((300, 1)).repeat(5, axis=1).astype(np.float32)
-    start = encoder.first_autoencoder(5, 6, seed=0)
+    start = encoder.initial_autoencoder(5, 6, seed=0)
     weights, loss = autoencoder.train_autoencoder(start, rows, epochs=25, seed=0)
     assert loss < rows.var() / 4
     layers = [torch.nn.Linear(5, 16), torch.nn.Linear(16, 32), torch.nn.Linear(32, 6)]

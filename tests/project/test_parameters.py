@@ -6,9 +6,9 @@ from kedro.framework.startup import bootstrap_project
 
 from fedgauge import InputError
 from fedgauge.parameters import Study
-from fedgauge.pipelines.config import load_study, require_data
 from fedgauge.pipelines.stages import run_stage
-from fedgauge.pipelines.sweep import Plan
+from fedgauge.project.config import load_study, require_data
+from fedgauge.project.sweep import Plan
 from tests import making
 
 ROOT = Path(__file__).parents[2]

@@ -6,10 +6,10 @@ import pytest
 
 import fedgauge
 from fedgauge import InputError
+from fedgauge.assessment.checks.images import ImageChecks
 from fedgauge.estimators.results import INTERVALS
-from fedgauge.inputs.image_schema import ImageSchema
-from fedgauge.inputs.pixels import ArrayImages
-from fedgauge.release.image_checks import ImageChecks
+from fedgauge.inputs.images.pixels import ArrayImages
+from fedgauge.inputs.images.schema import ImageSchema
 from tests import making
 
 WEST = making.digit_arrays()["site"] == "west"

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from fedgauge.assessment.cases import Data, Options
+from fedgauge.assessment.findings import Findings, Minimum, assess_site
 from fedgauge.errors import InputError
-from fedgauge.estimators.images.priors import Prior
+from fedgauge.estimators.classifier.priors import Prior
 from fedgauge.records import plain
-from fedgauge.release.assessing import Findings, Minimum, assess_site
-from fedgauge.release.cases import Data, Options
 from fedgauge.release.folder import Release
 from fedgauge.store.files import write_bytes
 

@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fedgauge.errors import InputError
-from fedgauge.estimators.images import published
-from fedgauge.estimators.images.agreement import agreement_counts
-from fedgauge.estimators.images.auto import auto_estimates
-from fedgauge.estimators.images.committee import Committee
-from fedgauge.estimators.images.metrics import measure
-from fedgauge.estimators.images.outputs import MOST_CHECKPOINTS
-from fedgauge.estimators.images.priors import Prior, parse_prior
-from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
+from fedgauge.estimators.classifier import published
+from fedgauge.estimators.classifier.agreement import agreement_counts
+from fedgauge.estimators.classifier.auto import auto_estimates
+from fedgauge.estimators.classifier.ensemble import Ensemble
+from fedgauge.estimators.classifier.metrics import measure
+from fedgauge.estimators.classifier.outputs import MOST_CHECKPOINTS
+from fedgauge.estimators.classifier.priors import Prior, parse_prior
+from fedgauge.estimators.classifier.source import Reference, SourceCounts, SourceScores
 from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.inputs.npz import whole_numbers
 from fedgauge.inputs.predictions import Predictions, read_predictions
@@ -53,48 +53,50 @@ def estimate(
     """
     given = read_predictions(predictions)
     prior, target = parse_prior(class_prior, given.class_names), given.ood_outputs
-    references, judged = references_of(given), given.lineage.judged()
-    rows, _ = auto_estimates(committee_of(given), target, judged, given.class_names, prior)
+    references, evaluated = references_of(given), given.lineage.evaluated()
+    rows, _ = auto_estimates(ensemble_of(given), target, evaluated, given.class_names, prior)
     agreement = published.site_agreement(target)
     rows += [
         r for r, _ in published.agreement_estimates(references, given.lineage, agreement, target.n)
     ]
     for reference in references:
         rows += published.baseline_estimates(reference, target, prior)
-    truth: dict[str, dict[str, float]] = {model: {} for model in judged}
+    truth: dict[str, dict[str, float]] = {model: {} for model in evaluated}
     if given.ood_labels is not None:
         truth = {
-            m: measure(target, i, given.ood_labels, given.class_names) for m, i in judged.items()
+            m: measure(target, i, given.ood_labels, given.class_names) for m, i in evaluated.items()
         }
     few = f"only {target.n} cases" if target.n < _FEW_CASES else ""
     shared = {"site": given.name, "n": target.n, "simulated": False}
     return results_table(
         dict(row.noting(few)) | shared | {"truth": truth[row.model].get(row.metric)}
         for row in sorted(
-            rows, key=lambda row: judged[row.model] if row.model != GLOBAL else np.inf
+            rows, key=lambda row: evaluated[row.model] if row.model != GLOBAL else np.inf
         )
     )
 
 
-def committee_of(given: Predictions) -> Committee:
+def ensemble_of(given: Predictions) -> Ensemble:
     members = given.lineage.committee(MOST_CHECKPOINTS)
-    return Committee.from_cases(given.id_outputs, given.id_labels, members, given.lineage.judged())
+    return Ensemble.from_cases(
+        given.id_outputs, given.id_labels, members, given.lineage.evaluated()
+    )
 
 
 def references_of(given: Predictions) -> list[Reference]:
-    """Each client is judged on its own validation cases, where the file says whose they are."""
-    judged, references = given.lineage.judged(), []
-    owned = [model for model in judged if given.id_client is not None and model != GLOBAL]
+    """Each client is evaluated on its own validation cases, where the file says whose they are."""
+    evaluated, references = given.lineage.evaluated(), []
+    owned = [model for model in evaluated if given.id_client is not None and model != GLOBAL]
     panels = [([model], np.flatnonzero(given.id_client == int(model))) for model in owned]
-    if rest := [model for model in judged if model not in owned]:
+    if rest := [model for model in evaluated if model not in owned]:
         panels.append((rest, np.arange(given.id_outputs.n)))
     for models, rows in panels:
         outputs, labels = given.id_outputs.cases(rows), given.id_labels[rows]
-        counts = SourceCounts.of(outputs, labels, {model: judged[model] for model in models})
+        counts = SourceCounts.of(outputs, labels, {model: evaluated[model] for model in models})
         for model in models:
             scores = []
             if outputs.has_logits:
-                scaled = outputs.logits(judged[model]) / counts.temperature(model)
+                scaled = outputs.logits(evaluated[model]) / counts.temperature(model)
                 scores.append(SourceScores.of(scaled, labels, min_cell=1))
-            references.append(Reference.of(model, judged[model], counts, scores))
+            references.append(Reference.of(model, evaluated[model], counts, scores))
     return references

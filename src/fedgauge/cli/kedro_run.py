@@ -14,7 +14,7 @@ from fedgauge.errors import InputError, listing, suggestion
 
 def _run(**options: Any) -> Any:
     """With data for only one track and no pipeline named, only that track runs."""
-    from fedgauge.pipelines.config import load_study
+    from fedgauge.project.config import load_study
 
     assert project.run.callback is not None
     with plain_errors():

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fedgauge.cli import assessing, deploying, projects
+from fedgauge.cli import assessment, deployment, projects
 from fedgauge.cli.failure import plain_errors
 from fedgauge.version import __version__
 
@@ -23,5 +23,5 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
 
 
-for command in (*assessing.COMMANDS, *projects.COMMANDS, *deploying.COMMANDS):
+for command in (*assessment.COMMANDS, *projects.COMMANDS, *deployment.COMMANDS):
     main.add_command(command)

@@ -50,7 +50,7 @@ def init(folder: Path) -> None:
 )
 def sweep(study: str, seeds: str | None, params: str) -> None:
     """Run a study over seeds and settings, and tabulate mean ± SD."""
-    from fedgauge.pipelines.sweep import run_sweep
+    from fedgauge.project.sweep import run_sweep
 
     click.echo(run_sweep(Path.cwd(), study, seeds, params))
 

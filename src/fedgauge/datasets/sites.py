@@ -7,18 +7,18 @@ import pandas as pd
 from kedro_datasets._typing import TablePreview
 
 from fedgauge.datasets.base import PathDataset, table_preview
-from fedgauge.federation.dealing import Dealt
+from fedgauge.federation.partition import Partitions
 from fedgauge.store.cache import PredictionCache
 from fedgauge.store.sites import SiteStore, SiteStores
 
 
-class SiteStoresDataset(PathDataset[Dealt, dict[str, Callable[[], Any]]]):
+class SiteStoresDataset(PathDataset[Partitions, dict[str, Callable[[], Any]]]):
     """Loads, as Kedro's partitioned datasets do, a function for each site that reads its data."""
 
     def load(self) -> dict[str, Callable[[], Any]]:
         return {name: _reader(store) for name, store in SiteStores(self._stored()).items()}
 
-    def save(self, data: Dealt) -> None:
+    def save(self, data: Partitions) -> None:
         self._filepath.mkdir(parents=True, exist_ok=True)
         SiteStores(self._filepath).replace(data)
 

@@ -10,8 +10,8 @@ from flwr.app import Context, Message, RecordDict, UserConfig
 from flwr.clientapp import ClientApp
 
 from fedgauge.errors import InputError, PrivateInputError
-from fedgauge.federation.node import Node
-from fedgauge.federation.wire import Parcel, size_of
+from fedgauge.federation.messages import Parcel, size_of
+from fedgauge.federation.site import Node
 from fedgauge.parameters import TRACKS, Study
 from fedgauge.store.sites import SiteStore
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from fedgauge.errors import SiteError
-from fedgauge.estimators.images.outputs import GLOBAL_CLIENT
+from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT
+from fedgauge.federation.messages import Parcel
 from fedgauge.federation.task import Task
-from fedgauge.federation.wire import Parcel
 from fedgauge.progress import progress
 from fedgauge.records import Arrays, Json, fingerprint, fingerprint_arrays
 from fedgauge.store.checkpoints import Checkpoint, CheckpointFolder

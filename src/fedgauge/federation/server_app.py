@@ -8,7 +8,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from fedgauge.errors import InputError
-from fedgauge.federation.sites import Sites
+from fedgauge.federation.connection import Sites
 from fedgauge.federation.task import Task
 from fedgauge.parameters import Study
 from fedgauge.records import Json

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from fedgauge.federation.connection import Sites
+from fedgauge.federation.messages import Parcel
 from fedgauge.federation.roster import Roster
-from fedgauge.federation.sites import Sites
-from fedgauge.federation.wire import Parcel
 from fedgauge.parameters import Study
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fedgauge.errors import InputError, listing, suggestion
-from fedgauge.estimators.images.outputs import GLOBAL_CLIENT, Lineage, Outputs
+from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT, ClassScores, Lineage
 from fedgauge.inputs.npz import read_npz, whole_numbers
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.records import Arrays, FloatArray, IntArray
@@ -25,10 +25,10 @@ _LEAST_PROBABILITY = 1e-30
 class Predictions:
     name: str
     lineage: Lineage
-    id_outputs: Outputs
+    id_outputs: ClassScores
     id_labels: IntArray
     id_client: IntArray | None
-    ood_outputs: Outputs
+    ood_outputs: ClassScores
     ood_labels: IntArray | None
     class_names: list[str]
 
@@ -89,10 +89,10 @@ class _Reader:
         return Predictions(
             name=name,
             lineage=lineage,
-            id_outputs=Outputs(inside.preds, classes, inside.fetch if both else None),
+            id_outputs=ClassScores(inside.preds, classes, inside.fetch if both else None),
             id_labels=id_labels,
             id_client=self._owners(inside.n, lineage),
-            ood_outputs=Outputs(outside.preds, classes, outside.fetch if both else None),
+            ood_outputs=ClassScores(outside.preds, classes, outside.fetch if both else None),
             ood_labels=ood_labels,
             class_names=self._class_names(classes),
         )
@@ -101,13 +101,13 @@ class _Reader:
         return InputError(f"{self.source}: {problem}")
 
     def _missing(self, keys: list[str]) -> InputError:
-        strangers = [key for key in self.found if key not in _KEYS]
-        near = next((key for key in strangers if suggestion(key, keys)), None)
+        unknown_names = [key for key in self.found if key not in _KEYS]
+        near = next((key for key in unknown_names if suggestion(key, keys)), None)
         hint = f' Is "{near}" misnamed?' if near else ""
         needs = listing(keys) if len(keys) == 1 else f"one of {listing(keys)}"
         return self._error(f"needs {needs}, but holds {listing(self.found) or 'nothing'}.{hint}")
 
-    def _outputs(self, side: str) -> tuple[str, Outputs]:
+    def _outputs(self, side: str) -> tuple[str, ClassScores]:
         keys = [f"{side}_{kind}" for kind in _KINDS]
         key = next((key for key in keys if key in self.arrays), None)
         if key is None:
@@ -120,7 +120,7 @@ class _Reader:
         if hard:
             preds = whole_numbers(array, key, self.source)
             largest = int(preds.max())
-            return key, Outputs(preds.astype(np.min_scalar_type(largest)), largest + 1)
+            return key, ClassScores(preds.astype(np.min_scalar_type(largest)), largest + 1)
         self._check_scores(key, array)
 
         def fetch(index: int) -> FloatArray:
@@ -128,7 +128,7 @@ class _Reader:
                 return np.asarray(array[index])
             return np.log(np.maximum(array[index].astype(np.float64), _LEAST_PROBABILITY))
 
-        return key, Outputs.of_logits(fetch, len(array))
+        return key, ClassScores.of_logits(fetch, len(array))
 
     def _check_scores(self, key: str, array: np.ndarray) -> None:
         if array.dtype.kind not in "iuf":

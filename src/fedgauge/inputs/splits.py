@@ -18,7 +18,7 @@ class Split(IntEnum):
     OUTSIDE = 4
 
 
-def deal(
+def partition(
     labels: IntArray,
     groups: IntArray,
     shares: Sequence[float],
@@ -53,7 +53,7 @@ def split_site(
     """Each case's `Split` at a federation site."""
     split = np.full(len(labels), Split.UNUSED, dtype=np.int64)
     known = labels != UNLABELLED
-    split[known] = deal(
+    split[known] = partition(
         labels[known], groups[known], [1 - validation - test, validation, test], seed
     )
     return split

@@ -2,19 +2,19 @@
 
 from kedro.pipeline import Node
 
-from fedgauge.federation.dealing import Dealt, deal_images, deal_table
+from fedgauge.federation.partition import Partitions, partition_images, partition_table
 from fedgauge.parameters import Study, Track
-from fedgauge.pipelines.config import require_data
 from fedgauge.pipelines.stages import STUDY, for_track, run_stage, study_for
+from fedgauge.project.config import require_data
 from fedgauge.store.stages import Stage
 
 
-def deal_to_sites(study: Study, track: Track) -> Dealt:
+def deal_to_sites(study: Study, track: Track) -> Partitions:
     """Deployed, the sites have their own data, and the coordinator has none."""
     if study.runtime.kind == "deployed":
         return {}
     require_data(study, track)
-    return deal_table(study_for(study, track)) if track == "ehr" else deal_images(study)
+    return partition_table(study_for(study, track)) if track == "ehr" else partition_images(study)
 
 
 def agree_on_schema(study: Study, stores: object, track: Track) -> Stage:

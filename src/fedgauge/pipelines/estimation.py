@@ -10,8 +10,8 @@ from kedro.pipeline import Node
 from fedgauge.federation.ehr.pooled import pooled_performance
 from fedgauge.federation.roster import Roster
 from fedgauge.parameters import Study, Track
-from fedgauge.pipelines.freshness import require_fresh
 from fedgauge.pipelines.stages import STUDY, layout_of, run_stage
+from fedgauge.project.staleness import require_fresh
 from fedgauge.store.stages import Stage
 
 _TRAINED = [STUDY, "schema", "training"]

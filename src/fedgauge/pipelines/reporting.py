@@ -7,10 +7,11 @@ from kedro.pipeline import Node
 from matplotlib.figure import Figure
 
 from fedgauge.parameters import Study, Track
-from fedgauge.pipelines.freshness import require_fresh
 from fedgauge.pipelines.stages import STUDY
+from fedgauge.project.staleness import require_fresh
 from fedgauge.records import Json
-from fedgauge.report import ehr_figures, ehr_tables, image_figures, image_tables, scores
+from fedgauge.report import ehr_figures, ehr_tables, image_figures, image_tables
+from fedgauge.report import estimator_errors as scores
 from fedgauge.report.run import Run
 from fedgauge.store.stages import Stage
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import joblib
 
-from fedgauge.federation.local import LocalRuntime
-from fedgauge.federation.runtime import Runtime
+from fedgauge.federation.runtime.base import Runtime
+from fedgauge.federation.runtime.local import LocalRuntime
 from fedgauge.parameters import Study, Track
-from fedgauge.pipelines.freshness import require_fresh, settings_of
+from fedgauge.project.staleness import require_fresh, settings_of
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout
 from fedgauge.store.stages import Stage
@@ -29,7 +29,7 @@ def layout_of(study: Study, track: Track) -> Layout:
 
 def runtime_for(study: Study, track: Track) -> Runtime:
     if study.runtime.kind == "deployed":
-        from fedgauge.federation.deployed import DeployedRuntime
+        from fedgauge.federation.runtime.deployed import DeployedRuntime
 
         return DeployedRuntime(study.runtime)
     workers = 1  # XGBoost has its own threads, and a GPU is best left to one process

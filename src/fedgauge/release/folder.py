@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from fedgauge.errors import InputError
 from fedgauge.records import Record, fingerprint
-from fedgauge.release.card import Card
+from fedgauge.release.model_card import ModelCard
 from fedgauge.store.files import atomic_folder, checksum, damaged, read_json, write_json
 from fedgauge.version import __version__
 
@@ -25,7 +25,7 @@ class Manifest(Record):
 
 
 @contextmanager
-def writing_release(path: Path, card: Card, schema: Record, source: Record) -> Iterator[Path]:
+def writing_release(path: Path, card: ModelCard, schema: Record, source: Record) -> Iterator[Path]:
     """Yield a folder for the model's files. It becomes the release once it is sealed."""
     with atomic_folder(path) as folder:
         yield folder
@@ -71,8 +71,8 @@ class Release:
         return fingerprint(self.manifest.files)[:12]
 
     @property
-    def card(self) -> Card:
-        return self.read(Card, CARD)
+    def card(self) -> ModelCard:
+        return self.read(ModelCard, CARD)
 
     def file(self, name: str) -> Path:
         if name not in self.manifest.files:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fedgauge.estimators.tables.ofa import LEAST_R2, MOST_P, VARIANTS
+from fedgauge.estimators.risk.ofa import LEAST_R2, MOST_P, VARIANTS
 from fedgauge.report import ehr_tables
 from fedgauge.report.drawing import (
     BLUE,
@@ -16,8 +16,8 @@ from fedgauge.report.drawing import (
     panels,
     training_curves,
 )
+from fedgauge.report.estimator_errors import errors, scored_rows
 from fedgauge.report.run import Run
-from fedgauge.report.scores import errors, scored_rows
 
 _MOST_SITES = 24
 

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from fedgauge.estimators.scales import fit_line
-from fedgauge.estimators.tables.metrics import METRICS
-from fedgauge.estimators.tables.ofa import LEAST_SITES
+from fedgauge.estimators.regression import fit_line
+from fedgauge.estimators.risk.metrics import METRICS
+from fedgauge.estimators.risk.ofa import LEAST_SITES
+from fedgauge.report.estimator_errors import estimator_errors
 from fedgauge.report.run import Run
-from fedgauge.report.scores import estimator_errors
 
 FACTORS = ["n", "eta", "d_miss", "d_feat", "d_ae", "p_pred", "alignment"]
 _TABLE_5 = [

@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import special
 
-from fedgauge.estimators.images.fedagree import STRATEGIES, choose_pool
-from fedgauge.estimators.images.published import agreements_at
-from fedgauge.estimators.images.source import Reference
+from fedgauge.estimators.classifier.fedagree import STRATEGIES, choose_pool
+from fedgauge.estimators.classifier.published import agreements_at
+from fedgauge.estimators.classifier.source import Reference
+from fedgauge.estimators.regression import probit
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.estimators.scales import probit
 from fedgauge.federation.images.training import Trained
 from fedgauge.report.drawing import (
     BLUE,
@@ -22,8 +22,8 @@ from fedgauge.report.drawing import (
     panels,
     training_curves,
 )
+from fedgauge.report.estimator_errors import scored_rows
 from fedgauge.report.run import Run
-from fedgauge.report.scores import scored_rows
 from fedgauge.store.files import safe_name
 
 _MOST_SITES, _MOST_POINTS = 6, 3000

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from fedgauge.estimators.results import GLOBAL
+from fedgauge.report.estimator_errors import errors, estimator_errors, scored_rows
 from fedgauge.report.run import Run
-from fedgauge.report.scores import errors, estimator_errors, scored_rows
 
 
 def tables(run: Run, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:

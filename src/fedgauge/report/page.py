@@ -6,11 +6,11 @@ from importlib import resources
 
 import jinja2
 
+from fedgauge.assessment.findings import Findings
+from fedgauge.assessment.verdict import metric_name, shown
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.records import Json
-from fedgauge.release.assessing import Findings
-from fedgauge.release.card import LIMITS
-from fedgauge.release.verdict import metric_name, shown
+from fedgauge.release.model_card import LIMITS
 from fedgauge.version import __version__
 
 HEADLINES = {

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL, join_notes, results_table
-from fedgauge.estimators.tables.metrics import METRICS
+from fedgauge.estimators.risk.metrics import METRICS
 from fedgauge.federation.roster import Roster
 from fedgauge.parameters import Study, Track
 from fedgauge.records import Json

@@ -12,9 +12,9 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.image_sets import ImageSet
-from fedgauge.inputs.pixels import ArrayImages, FileImages, ImageSource
-from fedgauge.inputs.tables import Table
+from fedgauge.inputs.images.image_sets import ImageSet
+from fedgauge.inputs.images.pixels import ArrayImages, FileImages, ImageSource
+from fedgauge.inputs.tables.table import Table
 from fedgauge.records import Arrays, Json, Record, fingerprint, fingerprint_arrays
 from fedgauge.store.cache import PredictionCache
 from fedgauge.store.files import atomic_folder, checksum, read_json, safe_name, write_json
@@ -23,7 +23,7 @@ from fedgauge.store.tensors import read_tensors, write_tensors
 Role = Literal["trainer", "outside"]
 
 
-class SiteCard(Record):
+class SiteInfo(Record):
     """Who a store belongs to. `role` is set where the site may not take just any."""
 
     name: str
@@ -41,8 +41,8 @@ class SiteStore:
         self.cache = PredictionCache(path / "predictions")
 
     @cached_property
-    def card(self) -> SiteCard:
-        return SiteCard(**read_json(self.path / "site.json"))
+    def card(self) -> SiteInfo:
+        return SiteInfo(**read_json(self.path / "site.json"))
 
     def write(self, name: str, data: Table | ImageSet, role: Role | None = None) -> None:
         """Take in a site's data. What was derived from the same data is kept."""
@@ -52,7 +52,7 @@ class SiteStore:
                 if isinstance(data, Table)
                 else _write_images(folder, data)
             )
-            card = SiteCard(name=name, role=role, **about)
+            card = SiteInfo(name=name, role=role, **about)
             write_json(folder / "site.json", dict(card))
             if (self.path / "site.json").exists() and SiteStore(
                 self.path

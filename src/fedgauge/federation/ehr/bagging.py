@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fedgauge.models import forest
+from fedgauge.models.trees import forest
 from fedgauge.records import Arrays
 from fedgauge.store.tensors import as_array
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fedgauge.estimators.tables.calibration import OutcomeBins
+from fedgauge.estimators.risk.calibration import OutcomeBins
 from fedgauge.federation.ehr.steps import own_flags, performance
 from fedgauge.federation.roster import Roster
 from fedgauge.inputs.splits import Split
-from fedgauge.models import boosting, forest
+from fedgauge.models.trees import boosting, forest
 from fedgauge.parameters import Study
 from fedgauge.records import Json, derive_seed
 from fedgauge.store.sites import SiteStore
@@ -23,7 +23,7 @@ def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: S
 
     settings, seed = study.ehr, derive_seed(study.seed, "pooled")
     features, labels = pooled("features", Split.TRAINING), pooled("labels", Split.TRAINING)
-    model = boosting.train_alone(features, labels, settings, seed)
+    model = boosting.train_local_only(features, labels, settings, seed)
     margins = forest.margins(model, pooled("features", Split.VALIDATION), settings.missing)
     validation = OutcomeBins.of(margins, pooled("labels", Split.VALIDATION), study.min_cell)
     flag, table = own_flags(validation, settings), []

@@ -7,25 +7,26 @@ from scipy import special
 
 from fedgauge.errors import InputError
 from fedgauge.estimators.results import Estimate
-from fedgauge.estimators.tables import baselines, metrics
-from fedgauge.estimators.tables.auto import auto_estimates
-from fedgauge.estimators.tables.calibration import (
+from fedgauge.estimators.risk import baselines, metrics
+from fedgauge.estimators.risk.auto import auto_estimates
+from fedgauge.estimators.risk.calibration import (
     Calibration,
     OutcomeBins,
     fit_calibration,
     threshold_for_sensitivity,
 )
-from fedgauge.estimators.tables.lessons import Evidence, Lessons, design, moments
-from fedgauge.federation.ehr import growing, preparing
-from fedgauge.federation.node import Node
-from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.schema import TableSchema
+from fedgauge.estimators.risk.site_evidence import SiteEffects, SiteEvidence, design, moments
+from fedgauge.federation.ehr import boosting as growing
+from fedgauge.federation.ehr import data_prep as preparing
+from fedgauge.federation.messages import Parcel
+from fedgauge.federation.site import Node
 from fedgauge.inputs.splits import UNLABELLED, Split
-from fedgauge.models import boosting, forest
-from fedgauge.models.profile import site_profile
+from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.models.autoencoder.profile import site_profile
+from fedgauge.models.trees import boosting, forest
 from fedgauge.parameters import Ehr
 from fedgauge.records import FloatArray, Json
-from fedgauge.release.tables import patients_of
+from fedgauge.release.trees import patients_of
 
 GLOBAL_ENTRY = "global"
 
@@ -74,7 +75,9 @@ def alone(node: Node, request: Parcel) -> Parcel:
     node.require_trainer()
     settings, features, labels = node.study.ehr, node.arrays["features"], node.arrays["labels"]
     training, test = node.rows(Split.TRAINING), node.rows(Split.TEST)
-    model = boosting.train_alone(features[training], labels[training], settings, node.seed("boost"))
+    model = boosting.train_local_only(
+        features[training], labels[training], settings, node.seed("boost")
+    )
     margins = forest.margins(model, features, settings.missing)
     validation = node.rows(Split.VALIDATION)
     flagged = own_flags(OutcomeBins.of(margins[validation], labels[validation], 1), settings)(
@@ -118,7 +121,7 @@ def withheld(estimates: list[Estimate], flagged: np.ndarray, node: Node) -> list
 
 
 def autoencode(node: Node, request: Parcel) -> Parcel:
-    from fedgauge.models.autoencoder import train_autoencoder
+    from fedgauge.models.autoencoder.training import train_autoencoder
 
     node.require_trainer()
     rows = node.rows(Split.TRAINING)
@@ -146,7 +149,7 @@ def align(node: Node, request: Parcel) -> Parcel:
     node.require_trainer()
     schema, rows = schema_of(node), np.flatnonzero(node.arrays["labels"] != UNLABELLED)
     features, labels = node.arrays["features"][rows], node.arrays["labels"][rows]
-    model = boosting.train_alone(features, labels, node.study.ehr, node.seed("align"))
+    model = boosting.train_local_only(features, labels, node.study.ehr, node.seed("align"))
     own = np.bincount(schema.owner, forest.importance(model, len(schema.owner))[0])
     lengths = np.linalg.norm(own) * np.linalg.norm(request["splits"])
     return Parcel({"alignment": own @ request["splits"] / lengths if lengths else 0.0})
@@ -164,18 +167,20 @@ def teach(node: Node, request: Parcel) -> Parcel:
     if len(rows) < node.min_cell:
         raise InputError(f"It has fewer than min_cell ({node.min_cell}) labelled patients.")
     terms = design(log_odds[rows], schema.filled_unit_scale(features[rows]))
-    return Parcel({"evidence": Evidence.of(terms, node.arrays["labels"][rows], request["centre"])})
+    return Parcel(
+        {"evidence": SiteEvidence.of(terms, node.arrays["labels"][rows], request["centre"])}
+    )
 
 
 def assess(node: Node, request: Parcel) -> Parcel:
     """`auto`, by the code behind `fedgauge assess`. It is given no label."""
-    lessons, calibration = Lessons(**request["lessons"]), Calibration(**request["calibration"])
+    effects, calibration = SiteEffects(**request["effects"]), Calibration(**request["calibration"])
     log_odds = calibration.log_odds(cached_margins(node, request))
     patients = patients_of(
-        schema_of(node), node.arrays["features"], log_odds, request["threshold"], lessons
+        schema_of(node), node.arrays["features"], log_odds, request["threshold"], effects
     )
     return Parcel(
-        {"estimates": withheld(auto_estimates(patients, lessons), patients.flagged, node)}
+        {"estimates": withheld(auto_estimates(patients, effects), patients.flagged, node)}
     )
 
 

@@ -1,16 +1,16 @@
 """What the coordinator does for each stage of the ehr track."""
 
 from fedgauge.errors import listing
-from fedgauge.estimators.tables.baselines import site_mean_estimates, source_estimates
-from fedgauge.federation.ehr.applicability import ofa
-from fedgauge.federation.ehr.assessing import assessment
+from fedgauge.estimators.risk.baselines import site_mean_estimates, source_estimates
+from fedgauge.federation.ehr.assessment import assessment
+from fedgauge.federation.ehr.ofa import ofa
 from fedgauge.federation.ehr.training import Trained, federated_training, scorable_sites
 from fedgauge.federation.ehr.tuning import tuning
+from fedgauge.federation.messages import Parcel
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.task import Task
-from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.agree import agree_schema
-from fedgauge.inputs.describe import ColumnSummary
+from fedgauge.inputs.tables.column_summary import ColumnSummary
+from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.records import Json
 
 

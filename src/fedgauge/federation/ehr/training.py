@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from fedgauge.estimators.images.outputs import GLOBAL_CLIENT
+from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT
 from fedgauge.estimators.influence import auc_variance
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.estimators.tables.calibration import Calibration, OutcomeBins, fit_calibration
-from fedgauge.estimators.tables.metrics import METRICS, is_scorable
+from fedgauge.estimators.risk.calibration import Calibration, OutcomeBins, fit_calibration
+from fedgauge.estimators.risk.metrics import METRICS, is_scorable
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
 from fedgauge.federation.ehr.steps import choose_threshold
+from fedgauge.federation.messages import Parcel
 from fedgauge.federation.rounds import absences, curves, run_rounds
 from fedgauge.federation.task import Task
-from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.schema import TableSchema
-from fedgauge.models import forest
+from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.models.trees import forest
 from fedgauge.parameters import Boosting, Ofa
 from fedgauge.records import Json, Number, Record, fingerprint
 from fedgauge.store.checkpoints import Checkpoint

@@ -6,10 +6,10 @@ import numpy as np
 
 from fedgauge.errors import InputError, suggestion
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
+from fedgauge.federation.messages import Parcel
 from fedgauge.federation.rounds import merged
 from fedgauge.federation.task import Task
-from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.schema import TableSchema
+from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.parameters import Boosting, Study
 from fedgauge.progress import progress
 from fedgauge.records import Arrays, Json, derive_seed, fingerprint

@@ -9,8 +9,8 @@ import numpy as np
 
 from fedgauge.federation.images.steps import cached, schema_of
 from fedgauge.federation.images.training import Trained
-from fedgauge.federation.node import Node
 from fedgauge.federation.roster import Roster
+from fedgauge.federation.site import Node
 from fedgauge.inputs.splits import Split
 from fedgauge.parameters import Study
 from fedgauge.records import Arrays

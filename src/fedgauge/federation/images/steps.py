@@ -3,22 +3,22 @@
 import numpy as np
 
 from fedgauge.errors import InputError
-from fedgauge.estimators.images import published
-from fedgauge.estimators.images.auto import auto_estimates
-from fedgauge.estimators.images.committee import (
-    Committee,
-    CommitteeCounts,
-    CommitteeScores,
-    Opinion,
+from fedgauge.estimators.classifier import published
+from fedgauge.estimators.classifier.auto import auto_estimates
+from fedgauge.estimators.classifier.ensemble import (
+    Ensemble,
+    EnsembleCounts,
+    EnsembleOutput,
+    EnsembleScores,
     Scaling,
 )
-from fedgauge.estimators.images.metrics import measure, recall_name
-from fedgauge.estimators.images.outputs import Outputs
-from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
-from fedgauge.federation.node import Node
-from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.image_schema import ImageSchema, ImageSummary
-from fedgauge.inputs.image_sets import with_classes
+from fedgauge.estimators.classifier.metrics import measure, recall_name
+from fedgauge.estimators.classifier.outputs import ClassScores
+from fedgauge.estimators.classifier.source import Reference, SourceCounts, SourceScores
+from fedgauge.federation.messages import Parcel
+from fedgauge.federation.site import Node
+from fedgauge.inputs.images.image_sets import with_classes
+from fedgauge.inputs.images.schema import ImageSchema, ImageSummary
 from fedgauge.inputs.splits import UNLABELLED, Split, resample_classes
 from fedgauge.records import Arrays, IntArray
 
@@ -47,7 +47,7 @@ def prepare(node: Node, request: Parcel) -> Parcel:
 
 
 def train(node: Node, request: Parcel) -> Parcel:
-    from fedgauge.models.classifier import Classifier
+    from fedgauge.models.networks.classifier import Classifier
 
     node.require_trainer()
     classifier, rows = Classifier(schema_of(node), node.study.images), node.rows(Split.TRAINING)
@@ -58,7 +58,7 @@ def train(node: Node, request: Parcel) -> Parcel:
 
 def predict(node: Node, request: Parcel) -> Parcel:
     """Run each checkpoint that the cache lacks on every case that is not for training."""
-    from fedgauge.models.classifier import Classifier
+    from fedgauge.models.networks.classifier import Classifier
 
     classifier, cache = Classifier(schema_of(node), node.study.images), node.store.cache
     keys = {name: node.cache_key(digest) for name, digest in request["checkpoints"]}
@@ -118,18 +118,18 @@ def baselines(node: Node, request: Parcel) -> Parcel:
 def convene(node: Node, request: Parcel) -> Parcel:
     """The committee on the validation cases: its counts, or its scores once it has a scaling."""
     outputs, labels = cached(node, request, Split.VALIDATION)
-    opinion = Opinion.of(outputs, np.array(request["members"]))
+    output = EnsembleOutput.of(outputs, np.array(request["members"]))
     if "scaling" not in request.body:
-        return Parcel({"counts": CommitteeCounts.of(opinion, labels)})
+        return Parcel({"counts": EnsembleCounts.of(output, labels)})
     preds = {model: outputs.preds[index] for model, index in request["models"].items()}
     scaling = Scaling(**request["scaling"])
-    return Parcel({"scores": CommitteeScores.of(opinion, scaling, labels, preds, node.min_cell)})
+    return Parcel({"scores": EnsembleScores.of(output, scaling, labels, preds, node.min_cell)})
 
 
 def assess(node: Node, request: Parcel) -> Parcel:
     """`auto`, by the code behind `fedgauge assess`. It is given no label."""
     outputs, _ = cached(node, request, Split.OUTSIDE)
-    committee, classes = Committee(**request["committee"]), schema_of(node).class_names
+    committee, classes = Ensemble(**request["committee"]), schema_of(node).class_names
     rows, shift = auto_estimates(committee, outputs, request["models"], classes)
     expected = np.maximum(shift.plain.sum(axis=0), shift.at_source.sum(axis=0))
     rare = {
@@ -148,7 +148,7 @@ def predicted_rows(node: Node) -> IntArray:
     )
 
 
-def cached(node: Node, request: Parcel, split: Split) -> tuple[Outputs, IntArray]:
+def cached(node: Node, request: Parcel, split: Split) -> tuple[ClassScores, IntArray]:
     """One split's outputs, read from the cache a checkpoint at a time, and its labels."""
     rows = predicted_rows(node)
     chosen = np.flatnonzero(node.arrays["split"][rows] == split)
@@ -167,7 +167,7 @@ def cached(node: Node, request: Parcel, split: Split) -> tuple[Outputs, IntArray
         name, digest = checkpoints[index]
         return node.store.cache.read(name, node.cache_key(digest))[chosen]
 
-    return Outputs.of_logits(fetch, len(checkpoints)), node.arrays["labels"][rows[chosen]]
+    return ClassScores.of_logits(fetch, len(checkpoints)), node.arrays["labels"][rows[chosen]]
 
 
 STEPS = {

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fedgauge.estimators.images.published import agreement_estimates
-from fedgauge.estimators.images.source import Reference
-from fedgauge.federation.images.assessing import assessment
+from fedgauge.estimators.classifier.published import agreement_estimates
+from fedgauge.estimators.classifier.source import Reference
+from fedgauge.federation.images.assessment import assessment
 from fedgauge.federation.images.training import Trained, federated_training
+from fedgauge.federation.messages import Parcel
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.task import Task
-from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.image_schema import ImageSummary, agree_image_schema
+from fedgauge.inputs.images.schema import ImageSummary, agree_image_schema
 from fedgauge.records import Json
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fedgauge.estimators.images.outputs import GLOBAL_CLIENT, Lineage
-from fedgauge.estimators.images.source import Reference, SourceCounts, SourceScores
+from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT, Lineage
+from fedgauge.estimators.classifier.source import Reference, SourceCounts, SourceScores
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.federation.averaging import Averaging
+from fedgauge.federation.fedavg import FedAvg
+from fedgauge.federation.messages import Parcel
 from fedgauge.federation.rounds import absences, curves, run_rounds
 from fedgauge.federation.task import Task
-from fedgauge.federation.wire import Parcel
-from fedgauge.inputs.image_schema import ImageSchema
+from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.parameters import Network
 from fedgauge.records import Floats, Json, Record, derive_seed
 from fedgauge.store.checkpoints import Checkpoint
@@ -43,13 +43,13 @@ def _names(checkpoints: Sequence[Checkpoint]) -> list[tuple[str, str]]:
 
 
 def federated_training(task: Task) -> Json:
-    from fedgauge.models.catalogue import first_weights
+    from fedgauge.models.networks.weights import initial_weights
 
     settings, schema = task.study.images, ImageSchema(**task.given["data_prep"]["schema"])
     seed = derive_seed(task.study.seed, "network")
-    start = first_weights(settings.network, schema, seed, settings.initial_weights)
+    start = initial_weights(settings.network, schema, seed, settings.initial_weights)
     used = settings.model_dump(include=set(Network.model_fields) - {"initial_weights"})
-    history = run_rounds(task, "train", Averaging(), task.layout.checkpoints, start, used)
+    history = run_rounds(task, "train", FedAvg(), task.layout.checkpoints, start, used)
     trained = Trained(checkpoints=[c for c in history if c.client != GLOBAL_CLIENT] + history[-1:])
     hardware = _fill_caches(task, trained)
     references = _summarise(task, trained)
@@ -84,11 +84,11 @@ def _batches(task: Task, checkpoints: Sequence[Checkpoint]) -> Iterator[Parcel]:
 
 
 def _summarise(task: Task, trained: Trained) -> list[Reference]:
-    """A client is judged on its own validation cases, and the global model on everyone's."""
-    judged, clients = trained.lineage.judged(), task.roster.federation
+    """A client is evaluated on its own validation cases, and the global model on everyone's."""
+    evaluated, clients = trained.lineage.evaluated(), task.roster.federation
 
     def models(site: str) -> dict[str, int]:
-        return {m: judged[m] for m in (str(clients.index(site)), GLOBAL) if m in judged}
+        return {m: evaluated[m] for m in (str(clients.index(site)), GLOBAL) if m in evaluated}
 
     def temperatures(site: str) -> Parcel:
         fitted = {m: (index, totals[m].temperature(m)) for m, index in models(site).items()}
@@ -99,21 +99,21 @@ def _summarise(task: Task, trained: Trained) -> list[Reference]:
         "evaluate", "count", clients, lambda s: trained.request(models=models(s)), least=least
     )
     counts = {site: SourceCounts(**reply["counts"]) for site, reply in replies.items()}
-    owners = {model: [site for site in counts if model in models(site)] for model in judged}
+    owners = {model: [site for site in counts if model in models(site)] for model in evaluated}
     totals = {
         m: SourceCounts.total([counts[s] for s in sites]) for m, sites in owners.items() if sites
     }
     scores = ask("evaluate", "score", list(counts), temperatures)
     return [
         Reference.of(
-            m, judged[m], total, [SourceScores(**scores[s]["scores"][m]) for s in owners[m]]
+            m, evaluated[m], total, [SourceScores(**scores[s]["scores"][m]) for s in owners[m]]
         )
         for m, total in totals.items()
     ]
 
 
 def _score(task: Task, trained: Trained) -> Json:
-    roster, request = task.roster, trained.request(models=trained.lineage.judged())
+    roster, request = task.roster, trained.request(models=trained.lineage.evaluated())
     replies = task.sites.ask("evaluate", "truth", roster.everyone, request, least=task.least)
     performance = [
         {"site": site, "rows": "test" if site in roster.federation else "outside", "model": model}

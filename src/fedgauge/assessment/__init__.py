@@ -1,0 +1,1 @@
+"""Checks, audit, groups and verdict for one site's scores. Nothing here knows a model."""

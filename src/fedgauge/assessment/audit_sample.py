@@ -1,0 +1,102 @@
+"""Which cases to label, and taking their labels back.
+
+The draw is the first cases in an order that a hash of each id decides. So it is random, yet the
+same on every machine, after any sorting or correction of the file; and a larger draw extends it.
+"""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fedgauge.assessment.cases import Cases, Data
+from fedgauge.errors import InputError, listing
+from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.inputs.tables.cells import cell_key
+from fedgauge.inputs.tables.table import read_table, table_from_frame
+from fedgauge.records import IntArray
+from fedgauge.store.spreadsheets import unescape
+
+LABEL = "label"
+NEARLY_ALL = 0.95
+_SKIPPED = 0.1  # the share of drawn cases that may prove impossible to label
+
+
+def _ids(cases: Cases) -> pd.Index:
+    ids = pd.Index(cases.ids.astype("str"))
+    if not ids.is_unique or (ids == "").any():
+        odd = ids[ids.duplicated() | (ids == "")].unique()
+        raise InputError(
+            f'{cases.name}: column "{cases.id_name}" is empty or repeats ({listing(odd, 3)}), so '
+            "labels cannot be matched to cases. Give each case its own id."
+        )
+    return ids
+
+
+def draw_order(cases: Cases) -> IntArray:
+    keys = [
+        hashlib.blake2b(name.encode(), digest_size=8, person=b"fedgauge draw 1").digest()
+        for name in _ids(cases)
+    ]
+    return np.argsort(np.frombuffer(b"".join(keys), dtype=">u8"), kind="stable")
+
+
+def sheet(cases: Cases, n: int) -> pd.DataFrame:
+    """Ids and an empty label column. Predictions are left off, so that they sway nobody."""
+    if n < 1:
+        raise InputError(f"The number of cases to label is {n}. Give 1 or more.")
+    return pd.DataFrame(
+        {cases.id_name: cases.ids.iloc[draw_order(cases)[:n]].to_numpy(), LABEL: ""}
+    )
+
+
+def labels_from_sheet(cases: Cases, given: Data, column: str | None) -> IntArray:
+    text = [cases.id_name]
+    table = (
+        table_from_frame(given, "the labels", text)
+        if isinstance(given, pd.DataFrame)
+        else read_table(Path(given), [LABEL], text)
+    )
+    named = table.text(
+        cases.id_name, "the id, as fedgauge sample wrote it; pass the same --id-column"
+    ).map(unescape)
+    ids = _ids(cases)
+    places = ids.get_indexer(pd.Index(named))
+    if (places < 0).any():  # a spreadsheet turns 007 into 7, and 7 into 7.0
+        keys = ids.map(cell_key)
+        if keys.is_unique:
+            places = np.where(places < 0, keys.get_indexer(pd.Index(named.map(cell_key))), places)
+    column = column if column and table.find(column) else LABEL
+    table.column(column, "the labels")
+    found = cases.read_labels(table, column)
+    for wrong, why in (
+        ((places < 0) & (found >= 0), f"is not in {cases.name}"),
+        (pd.Index(places).duplicated() & (places >= 0), "is listed twice"),
+    ):
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise InputError(
+                f'{table.source}: {table.where(row)}: "{named.iloc[row]}" {why}. Correct that line.'
+            )
+    if (found == UNLABELLED).all():
+        raise InputError(f'{table.source}: column "{column}" is empty. Fill in the labels first.')
+    labels = np.full(len(cases), UNLABELLED)
+    labels[places[found >= 0]] = found[found >= 0]
+    return labels
+
+
+def require_draw(cases: Cases, labels: IntArray) -> int:
+    """Refuse labels that are not a draw. Returns how many drawn cases were left unlabelled."""
+    places = np.flatnonzero(labels[draw_order(cases)] != UNLABELLED)
+    skipped = int(places[-1]) + 1 - len(places)
+    if skipped > _SKIPPED * (places[-1] + 1):
+        raise InputError(
+            f"{cases.name}: {len(places)} of {len(cases)} cases have labels, and they are not "
+            "the cases "
+            "that fedgauge sample draws. Labels that happen to exist are usually the sickest "
+            "patients', "
+            "and would mislead. Label the drawn cases from the top down (with the same "
+            "--id-column), or add --labels-are-random if these really are a random sample."
+        )
+    return skipped

@@ -1,0 +1,222 @@
+"""The data checks for a table. A finding weighs as much as the model leans on its column."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from fedgauge.assessment.checks import columns as column_checks
+from fedgauge.assessment.checks.check import Check, Difference, Severity, at_least, worst_first
+from fedgauge.assessment.checks.columns import Finding
+from fedgauge.errors import listing, suggestion
+from fedgauge.inputs.tables.cells import numbers
+from fedgauge.inputs.tables.schema import (
+    ABSENT,
+    UNKNOWN,
+    Column,
+    Encoded,
+    TableSchema,
+    category_codes,
+)
+from fedgauge.inputs.tables.table import Table
+from fedgauge.records import FloatArray
+
+LEANED_ON, LEANED_ON_TOGETHER = 0.02, 0.05  # shares of the model's gain
+_MOST_ROWS = 50_000  # an even sample of this size shows a column's distribution
+
+
+class TableChecks:
+    def __init__(
+        self, table: Table, encoded: Encoded, schema: TableSchema, gain: Mapping[str, float]
+    ) -> None:
+        self.table, self.encoded, self.schema, self.gain = table, encoded, schema, gain
+        rows: slice | np.ndarray = slice(None)
+        if len(table) > _MOST_ROWS:
+            rows = np.sort(np.random.default_rng(0).choice(len(table), _MOST_ROWS, replace=False))
+        first = np.unique(schema.owner, return_index=True)[1]
+        self.n = min(len(table), _MOST_ROWS)
+        self.cells: dict[str, np.ndarray] = {
+            c.name: encoded.codes[c.name][rows]
+            if c.kind == "category"
+            else encoded.features[:, at][rows]
+            for c, at in zip(schema.columns, first, strict=True)
+            if c.name not in encoded.absent
+        }
+
+    def run(self, ids: pd.Series | None) -> list[Check]:
+        findings = {c.name: found for c in self.schema.columns if (found := self._finding(c))}
+        checks, broken = [], {name for name, found in findings.items() if found.broken}
+        together = sum(self.gain[name] for name in broken) >= LEANED_ON_TOGETHER
+        for pair in self._swaps(broken):
+            message = (
+                f'Columns "{pair[0]}" and "{pair[1]}" look swapped: each holds what is usual for '
+                "the other."
+            )
+            checks.append(self._check("swapped", True, message, list(pair), together))
+            findings = {name: found for name, found in findings.items() if name not in pair}
+        for name, found in findings.items():
+            if found.broken or found.kind != "case_mix" or self.gain[name] >= LEANED_ON:
+                message = f'Column "{name}" {found.text}.'.replace("?.", "?")
+                checks.append(self._check(found.kind, found.broken, message, [name], together))
+        return worst_first([*checks, *self._repeats(ids), self._unfamiliar()])
+
+    def _check(
+        self, kind: str, broken: bool, message: str, columns: list[str], together: bool
+    ) -> Check:
+        weight = sum(self.gain[name] for name in columns)
+        serious = broken and (weight >= LEANED_ON or (together and weight > 0))
+        severity: Severity = "problem" if serious else "caution"
+        return Check(kind=kind, severity=severity, message=message, columns=columns, weight=weight)
+
+    def _filled(self, column: Column) -> np.ndarray:
+        cells = self.cells[column.name]
+        return np.asarray(cells[cells != ABSENT if column.kind == "category" else ~np.isnan(cells)])
+
+    def _finding(self, column: Column) -> Finding | None:
+        if column.name in self.encoded.absent:
+            used = {self.table.find(other.name) for other in self.schema.columns}
+            hint = suggestion(
+                column.name, [name for name in self.table.cells.columns if name not in used]
+            )
+            return Finding(
+                "missing_column",
+                True,
+                f"is not in the file; it should hold {column.expectation()}.{hint}".rstrip("."),
+            )
+        if column.name in self.encoded.worded:
+            example = self.table.column(column.name).dropna().iloc[0]
+            return Finding(
+                "text",
+                True,
+                f'holds text such as "{example}"; the model expects {column.expectation()}',
+            )
+        filled = self._filled(column)
+        empty, content = column_checks.check_missing(column, len(filled), self.n), None
+        if len(filled) and column.kind == "number":
+            content = column_checks.check_numbers(column, filled)
+        elif len(filled):
+            content = column_checks.check_categories(column, filled, self.table)
+        return max(filter(None, (content, empty)), key=lambda found: found.broken, default=None)
+
+    def _swaps(self, broken: set[str]) -> list[tuple[str, str]]:
+        """Broken columns that fit each other's place, and like ones with each other's shares."""
+        present = [column for column in self.schema.columns if column.name in self.cells]
+        pairs = [(a, b) for a, b in combinations([c for c in present if c.name in broken][:12], 2)]
+        pairs = [(a, b) for a, b in pairs if self._fits(a, b) and self._fits(b, a)]
+        alike: dict[tuple[str, ...], list[tuple[Column, tuple[FloatArray, FloatArray]]]] = {}
+        for column in present:
+            if column.kind == "category":
+                codes = self._filled(column)
+                counts = np.bincount(codes[codes >= 0], minlength=column.width).astype(float)
+                alike.setdefault(tuple(column.categories), []).append(
+                    (column, (counts, np.array(column.shares)))
+                )
+        for group in alike.values():
+            pairs += [
+                (a, b)
+                for (a, one), (b, other) in combinations(group, 2)
+                if self.gain[a.name] + self.gain[b.name] >= LEANED_ON
+                and column_checks.are_swapped(one, other)
+            ]
+        return list(dict.fromkeys((a.name, b.name) for a, b in pairs))
+
+    def _fits(self, held: Column, expected: Column) -> bool:
+        cells = self.table.rows(np.arange(min(len(self.table), 2000)))
+        if expected.kind == "category":
+            codes = category_codes(cells, held.name, expected)
+            return held.categories != expected.categories and bool(
+                (codes >= 0).sum() > 9 * (codes == UNKNOWN).sum()
+            )
+        values, text = numbers(cells.column(held.name))
+        values = values[~np.isnan(values)]
+        return len(values) > text.sum() and column_checks.beyond(expected, values).mean() < 0.15
+
+    def _repeats(self, ids: pd.Series | None) -> list[Check]:
+        """Identical rows are evidence only where the columns are too rich for them to be chance."""
+        if ids is not None:
+            repeated, what = ids[(ids != "") & ids.duplicated()], "repeat an earlier row's id"
+            count, example = len(repeated), f" ({listing(repeated.unique(), 3)})"
+        else:
+            chance = np.prod(
+                [
+                    ((np.unique(c, return_counts=True)[1] / self.n) ** 2).sum()
+                    for c in self.cells.values()
+                ]
+            )
+            if chance * len(self.table) > 1e-3:
+                return []
+            count = _identical_rows(self.encoded.features)
+            what = "are copies of an earlier row"
+            example = ""
+        share = count / len(self.table)
+        if not count or (ids is None and share < 0.02):
+            return []
+        message = (
+            f"{count} of {len(self.table)} rows {what}{example}. The intervals assume one row for "
+            "each patient."
+        )
+        return [
+            Check(
+                kind="repeated", severity="problem" if share > 0.2 else "caution", message=message
+            )
+        ]
+
+    def _unfamiliar(self) -> Check:
+        outside, expected = np.zeros(self.n, dtype=bool), 1.0
+        for column in self.schema.columns:
+            if self.gain[column.name] >= LEANED_ON and column.name in self.cells:
+                cells = self.cells[column.name]
+                outside |= (
+                    cells == UNKNOWN
+                    if column.kind == "category"
+                    else column_checks.beyond(column, cells)
+                )
+                expected *= sum(column.shares) or 0.98
+        message = (
+            f"{outside.mean():.0%} of patients have a value outside what the federation "
+            f"usually saw, in a column that the model leans on. Up to {1 - expected:.0%} is normal."
+        )
+        unusual = at_least(outside.sum(), self.n) > 1 - expected + 0.05
+        return Check(kind="unfamiliar", severity="caution" if unusual else "note", message=message)
+
+    def differences(self, most: int = 8) -> list[Difference]:
+        """The columns that the model leans on most, there and here."""
+        rows = []
+        for column in sorted(self.schema.columns, key=lambda c: -self.gain[c.name])[:most]:
+            filled = self._filled(column) if column.name in self.cells else np.empty(0)
+            if column.kind == "number":
+                there = _middle(column.quartiles)
+                here = _middle(np.percentile(filled, [25, 50, 75]).tolist()) if len(filled) else ""
+            else:
+                top = np.argsort(column.shares, kind="stable")[::-1][:3]
+                there = ", ".join(f"{column.categories[i]} {column.shares[i]:.0%}" for i in top)
+                here = ", ".join(
+                    f"{column.categories[i]} {(filled == i).mean():.0%}" for i in top if len(filled)
+                )
+            there = _with_missing(there, column.missing)
+            here = _with_missing(here, 1 - len(filled) / self.n)
+            rows.append(
+                Difference(
+                    name=column.name, federation=there, site=here, weight=self.gain[column.name]
+                )
+            )
+        return rows
+
+
+def _middle(quartiles: list[float]) -> str:
+    return "{1:.4g} ({0:.4g} to {2:.4g})".format(*quartiles)
+
+
+def _with_missing(text: str, share: float) -> str:
+    return "; ".join(filter(None, [text, f"{share:.0%} missing" if share >= 0.005 else ""]))
+
+
+def _identical_rows(features: FloatArray) -> int:
+    mixed = np.zeros(len(features), dtype=np.uint64)
+    for column in features.T:
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+        mixed += column.view(np.uint32)
+    mixed.sort()
+    return int((mixed[1:] == mixed[:-1]).sum())

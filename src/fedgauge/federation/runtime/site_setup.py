@@ -1,0 +1,100 @@
+"""A site's side of a deployment: take in its data, say what will leave, and configure its node."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fedgauge.errors import InputError, listing
+from fedgauge.inputs.images.image_sets import ImageSet, read_image_site
+from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.inputs.tables.cells import categories
+from fedgauge.inputs.tables.table import Table, read_table
+from fedgauge.progress import progress
+from fedgauge.store.sites import Role, SiteStore
+
+SENT_LOG = "sent.log"
+
+_LEAVES = {
+    "ehr": [
+        "Counts of patients and of outcomes, and the share of missing values in each column.",
+        "Each input's rounded 75th percentile, and the mean of the autoencoder's code.",
+        "The model's measured and estimated performance; with outcomes, sums that describe "
+        "its errors.",
+    ],
+    "ehr trainer": [
+        "Column names, rounded percentiles, and the categories that min_cell patients share.",
+        "Trees, whose splits lie at values rounded to four digits; the autoencoder's weights.",
+        "Outcomes counted in bins of the model's score, and sums of products of the predictors.",
+    ],
+    "images": [
+        "The number of images, and how often the checkpoints agree on them.",
+        "The model's measured and estimated performance.",
+    ],
+    "images trainer": [
+        "Class names and counts, the commonest image size, and mean brightness.",
+        "The network's weights after each round, and sums and bins of its scores on "
+        "validation images.",
+    ],
+}
+
+
+def load_table(
+    store: Path, name: str, role: Role, path: Path, label_column: str, id_column: str | None
+) -> Iterator[str]:
+    """Yields lines that describe what was read."""
+    table: Table = read_table(path, [label_column], [id_column] if id_column else [])
+    if role == "trainer":
+        table.column(label_column, "a trainer needs the outcome; set --label-column")
+    yield f"{path}: {len(table):,} patients, with the columns {listing(table.cells.columns, 100)}."
+    if table.find(label_column):
+        codes, keys = categories(table.column(label_column))
+        yield (
+            f'  "{label_column}" is filled for {(codes >= 0).sum():,} of them, with '
+            f"{listing(keys)}."
+        )
+    if id_column:
+        table.column(id_column, "--id-column")
+    SiteStore(store / "ehr").write(name, table, role)
+
+
+def load_images(store: Path, name: str, role: Role, path: Path) -> Iterator[str]:
+    images: ImageSet = read_image_site(path, name)
+    for row in progress(range(len(images.source)), "reading images"):
+        images.source.original(row)
+    known = images.labels[images.labels != UNLABELLED]
+    if role == "trainer" and not len(known):
+        raise InputError(
+            f"{path}: a trainer needs labels. Put its images in a folder for each class."
+        )
+    counts = zip(
+        images.class_names, np.bincount(known, minlength=len(images.class_names)), strict=True
+    )
+    by_class = ", ".join(f"{label} {count}" for label, count in counts) or "no labels"
+    yield f"{path}: {len(images.source):,} readable images ({by_class})."
+    SiteStore(store / "images").write(name, images, role)
+
+
+def what_leaves(tracks: list[str], role: Role, min_cell: int) -> Iterator[str]:
+    yield "No row, image, id or single prediction leaves this machine. This does:"
+    for track in tracks:
+        for item in _LEAVES[track] + (_LEAVES[f"{track} trainer"] if role == "trainer" else []):
+            yield f"  - {item}"
+    yield (
+        f"No bin, category or share of fewer than {min_cell} patients is sent, whatever the "
+        "coordinator asks."
+    )
+
+
+def node_config(tracks: list[str], min_cell: int, network: str | None) -> str:
+    """For flower-supernode, which runs in the store's folder."""
+    pairs = [
+        *(f'{track}="{track}"' for track in tracks),
+        f"min-cell={min_cell}",
+        f'log="{SENT_LOG}"',
+    ]
+    if network is not None and not all(
+        part.isidentifier() for part in network.replace(":", ".").split(".")
+    ):
+        raise InputError(f'--network is "{network}", but must be written as module:function.')
+    return " ".join(pairs + ([f'network="{network}"'] if network else []))

@@ -1,0 +1,1 @@
+"""Images: reading them, and the shape and classes that sites agree on."""

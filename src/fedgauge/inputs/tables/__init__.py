@@ -1,0 +1,1 @@
+"""Tables of patients: reading them, what their cells mean, and the schema."""

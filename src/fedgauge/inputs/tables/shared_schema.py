@@ -1,0 +1,143 @@
+"""Agreeing on a schema from the federation sites' summaries of their columns."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fedgauge.errors import InputError, listing, suggestion
+from fedgauge.inputs.tables.cells import name_key
+from fedgauge.inputs.tables.column_summary import MOST_CATEGORIES, ColumnSummary, rounded
+from fedgauge.inputs.tables.outcomes import Outcome
+from fedgauge.inputs.tables.schema import Column, TableSchema
+from fedgauge.parameters import Study
+
+_ID_NAME = re.compile(
+    r"(.*_)?(id|mrn|uuid|guid|ssn)|(patient|subject|record|case|stay)_?(id|no|nr|number)"
+)
+_DATE_NAME = re.compile(r"(.*_)?(date|dob|datetime|timestamp)(_.*)?|.?date|birthdate")
+_GIVEAWAY_AUC, _GIVEAWAY_SHARE = 0.95, 0.1
+
+
+def agree_schema(
+    sites: Mapping[str, Mapping[str, ColumnSummary]], study: Study
+) -> tuple[TableSchema, list[str]]:
+    """The schema, and warnings about the columns in it or left out of it."""
+    names = {name_key(name): name for site in reversed(list(sites.values())) for name in site}
+    order = list(dict.fromkeys(name_key(name) for site in sites.values() for name in site))
+    by_site = {site: {name_key(n): s for n, s in found.items()} for site, found in sites.items()}
+    categorical = {name_key(name) for name in study.categorical_columns}
+    for name in study.categorical_columns:
+        if name_key(name) not in names:
+            raise InputError(
+                f'categorical_columns names "{name}", which is not among the predictors.'
+                + suggestion(name, names.values())
+            )
+    columns, warnings, refused = [], [], []
+    for key in order:
+        name = names[key]
+        lacking = [site for site, found in by_site.items() if key not in found]
+        if lacking:
+            raise InputError(
+                f'Column "{name}" is missing at {listing(lacking)}. Add it there, empty if it was '
+                'not recorded, or list it in "exclude_columns".'
+            )
+        summaries = [found[key] for found in by_site.values()]
+        if reason := _unusable(key, summaries, key in categorical):
+            refused.append(f'"{name}" looks like {reason}')
+        elif (column := _column(name, summaries, key in categorical)) is None:
+            warnings.append(f'"{name}" is left out: too few patients share a value in it.')
+        else:
+            columns.append(column)
+            warnings += _giveaway_warning(name, summaries)
+    if refused:
+        raise InputError(
+            f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry "
+            "over to "
+            'another site. List them in "exclude_columns", name the patient\'s id in '
+            '"id_column", or list the real predictors in "predictors".'
+        )
+    if not columns:
+        raise InputError("The table has no usable predictor besides the site and the outcome.")
+    return TableSchema(
+        columns=columns, outcome=Outcome.of(study), id_column=study.id_column
+    ), warnings
+
+
+def _total(summaries: Sequence[ColumnSummary], field: str) -> int:
+    return sum(getattr(summary, field) for summary in summaries)
+
+
+def _is_numeric(summaries: Sequence[ColumnSummary]) -> bool:
+    """Mostly numbers. Grades such as 1, 2, 3a, whose text is no stray typing, are categories."""
+    filled, numeric = _total(summaries, "filled"), _total(summaries, "numeric")
+    graded = all(summary.distinct <= 12 for summary in summaries)
+    return numeric > (0.95 if graded else 0.5) * filled
+
+
+def _unusable(key: str, summaries: Sequence[ColumnSummary], categorical: bool) -> str | None:
+    filled, distinct = _total(summaries, "filled"), _total(summaries, "distinct")
+    if _total(summaries, "dates") > filled / 2:
+        return "a date"
+    numeric = _is_numeric(summaries) and not categorical
+    if _DATE_NAME.fullmatch(key) and not categorical and any(s.distinct > 12 for s in summaries):
+        return "a date"
+    if filled < 20:
+        return None
+    if not numeric:
+        return (
+            "an identifier or free text"
+            if distinct > max(filled / 2, 10 * len(summaries))
+            else None
+        )
+    if all(summary.whole or not summary.percentiles for summary in summaries):
+        named = _ID_NAME.fullmatch(key) and distinct > 0.2 * filled
+        counted = all(s.serial or not s.percentiles for s in summaries) and distinct > 0.9 * filled
+        if named or counted or (distinct == filled and filled >= 500):
+            return "an identifier"
+    return None
+
+
+def _column(name: str, summaries: Sequence[ColumnSummary], categorical: bool) -> Column | None:
+    filled = _total(summaries, "filled")
+    missing = 1 - filled / _total(summaries, "n")
+    if _is_numeric(summaries) and not categorical:
+        known = [summary for summary in summaries if summary.percentiles]
+        if not known:
+            return None
+        each = np.array([summary.percentiles for summary in known])
+        quartiles = rounded(np.average(each[:, 1:4], axis=0, weights=[s.numeric for s in known]))
+        return Column(
+            name=name,
+            kind="number",
+            missing=missing,
+            low=each[:, 0].min(),
+            high=each[:, 4].max(),
+            quartiles=quartiles.tolist(),
+        )
+    counts = sum((Counter(summary.counts) for summary in summaries), Counter[str]())
+    if not counts:
+        return None
+    keys = sorted(sorted(counts, key=lambda key: (-counts[key], key))[:MOST_CATEGORIES])
+    shares = [counts[key] / filled for key in keys]
+    return Column(name=name, kind="category", missing=missing, categories=keys, shares=shares)
+
+
+def _giveaway_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[str]:
+    known = [summary for summary in summaries if not np.isnan(summary.separation)]
+    if not known:
+        return []
+    separation, decided = np.average(
+        [[s.separation, s.decided] for s in known], axis=0, weights=[s.n for s in known]
+    )
+    if separation >= _GIVEAWAY_AUC:
+        evidence = f"alone it has an AUC of {separation:.2f}"
+    elif decided >= _GIVEAWAY_SHARE:
+        evidence = f"it settles the outcome for {decided:.0%} of patients"
+    else:
+        return []
+    return [
+        f'"{name}" may give the outcome away: {evidence}. If it is not known when the prediction '
+        'is made, list it in "exclude_columns".'
+    ]

@@ -1,0 +1,1 @@
+"""OFA's autoencoder."""

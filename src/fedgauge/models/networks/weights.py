@@ -1,0 +1,100 @@
+"""Finding a network by name, and giving it its first weights."""
+
+import logging
+import pkgutil
+import re
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from fedgauge.errors import InputError, listing, suggestion
+from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.models.networks.architectures import NETWORKS
+from fedgauge.records import Arrays
+
+logger = logging.getLogger(__name__)
+
+
+def build_network(name: str, schema: ImageSchema) -> nn.Module:
+    """A built-in network, or the user's own as "module:function", called with classes, channels."""
+    if name in NETWORKS:
+        return NETWORKS[name](len(schema.class_names), schema.channels)
+    if ":" not in name:
+        raise InputError(
+            f'Unknown network "{name}".{suggestion(name, NETWORKS)} Choose {listing(NETWORKS)}, '
+            'or give your own as "module:function".'
+        )
+    try:
+        factory = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f'Network "{name}" cannot be imported ({error}). Install its module, or put its folder '
+            "on PYTHONPATH."
+        ) from None
+    network = factory(len(schema.class_names), schema.channels)
+    if not isinstance(network, nn.Module):
+        raise InputError(f'Network "{name}" returned {type(network).__name__}, not a torch module.')
+    return network
+
+
+def weights_of(network: nn.Module) -> Arrays:
+    state = network.state_dict()
+    return {name: tensor.cpu().contiguous().numpy().copy() for name, tensor in state.items()}
+
+
+def load_weights(network: nn.Module, weights: Arrays) -> None:
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+def initial_weights(name: str, schema: ImageSchema, seed: int, pretrained: str | None) -> Arrays:
+    """Seeded weights, overlaid with pretrained ones. The last layer may differ, and stays new."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        weights = weights_of(build_network(name, schema))
+    if pretrained is None:
+        return weights
+    given = _read_pretrained(pretrained)
+    head = list(weights)[-1].rpartition(".")[0]
+    unfit = []
+    for key, fresh in weights.items():
+        tensor = given.get(key)
+        if tensor is not None and tensor.ndim == 4 and (tensor.shape[1], fresh.shape[1]) == (3, 1):
+            tensor = tensor.sum(dim=1, keepdim=True)  # a colour stem on grey images
+        if tensor is not None and tuple(tensor.shape) == fresh.shape:
+            weights[key] = tensor.double().numpy().astype(fresh.dtype)
+        elif key.rpartition(".")[0] == head:
+            logger.info('"%s" starts from random weights: the classes differ', key)
+        elif not key.endswith("num_batches_tracked"):
+            unfit.append(key)
+    if unfit:
+        raise InputError(
+            f'initial_weights "{pretrained}" do not fit network "{name}": {listing(unfit, 3)} are '
+            'missing or of another shape. ImageNet weights need "resnet18_imagenet".'
+        )
+    return weights
+
+
+def _read_pretrained(name: str) -> dict[str, torch.Tensor]:
+    path = name
+    if not Path(name).is_file():
+        if name.endswith(".safetensors") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+            raise InputError(
+                f'initial_weights "{name}": no such file. Give a .safetensors file, or a Hugging '
+                'Face name such as "timm/resnet18.a1_in1k".'
+            )
+        from huggingface_hub import hf_hub_download
+
+        try:
+            path = hf_hub_download(name, "model.safetensors")
+        except Exception as error:
+            raise InputError(
+                f'initial_weights "{name}" could not be fetched from Hugging Face ({error}). '
+                "Download its model.safetensors elsewhere, and give that file's path."
+            ) from None
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise InputError(f'initial_weights "{name}" is not a safetensors file ({error}).') from None

@@ -1,0 +1,1 @@
+"""The Kedro project's configuration, hooks and sweeps."""

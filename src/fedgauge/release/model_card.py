@@ -1,0 +1,114 @@
+"""The model card: what a release is for, who trained it, how well it did, and its limits."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from fedgauge.errors import InputError, listing, suggestion
+from fedgauge.parameters import Track
+from fedgauge.records import Number, Record
+
+LIMITS = (
+    "Without labels, nothing can show that the same records or images lead to other outcomes at a "
+    "site, as when treatment differs or the outcome is defined differently.",
+    "Intervals are meant to hold the truth nine times in ten. One time in ten they will not.",
+    "An estimate holds for patients like those assessed, recorded in the same way. Assess again "
+    "when equipment, coding or referrals change.",
+    "Good performance does not show that using the model helps patients. That needs clinical "
+    "review.",
+)
+
+
+class SiteRecord(Record):
+    name: str
+    federated: bool
+    n: int
+    measured: dict[str, Number]  # on its test rows if it federated, and otherwise on all
+
+
+class ModelCard(Record):
+    track: Track
+    task: str
+    model: str
+    seed: int
+    simulated: bool
+    min_cell: int
+    minimum: dict[str, float]
+    threshold: float | None = None
+    sites: list[SiteRecord]
+    cautions: list[str] = []
+
+    def markdown(self) -> str:
+        metrics = (
+            ["auc", "sensitivity", "specificity"]
+            if self.track == "ehr"
+            else ["accuracy", "balanced_accuracy"]
+        )
+        lines = ["# Model card", ""]
+        if self.simulated:
+            lines += ["**Trained on simulated data. Not for use on patients.**", ""]
+        minimum = ", ".join(f"{metric} {value:g}" for metric, value in self.minimum.items())
+        lines += [f"- Task: {_text(self.task)}", f"- Model: {_text(self.model)}"]
+        if self.threshold is not None:
+            lines.append(
+                f"- Threshold: a patient is flagged at a risk of {self.threshold:.3f} or more"
+            )
+        lines += [f"- Default minimum: {_text(minimum)}", f"- Seed: {self.seed}"]
+        lines += [f"- No figure here rests on fewer than {self.min_cell} patients"]
+        for federated, title in (
+            (True, "Federation sites, on their test rows"),
+            (False, "Labelled outside sites"),
+        ):
+            if sites := [site for site in self.sites if site.federated == federated]:
+                lines += ["", f"## {title}", "", " | ".join(["| Site", "Cases", *metrics]) + " |"]
+                lines.append("|---" * (len(metrics) + 2) + "|")
+                for site in sites:
+                    values = [
+                        f"{site.measured.get(m, float('nan')):.3f}".replace("nan", "–")
+                        for m in metrics
+                    ]
+                    lines.append(" | ".join([f"| {_text(site.name)}", str(site.n), *values]) + " |")
+        lines += [
+            "",
+            "## Limits",
+            "",
+            *(f"- {_text(limit)}" for limit in (*self.cautions, *LIMITS)),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _text(text: str) -> str:
+    plain = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"([\\`*_\[\]|])", r"\\\1", plain)
+
+
+def parse_minimum(
+    given: str | Sequence[str] | Mapping[str, float], metrics: Sequence[str]
+) -> dict[str, float]:
+    """Minimums written as "auc=0.7,sensitivity=0.8", a list of such, or a mapping."""
+    if isinstance(given, Mapping):
+        pairs = [(str(metric), str(value)) for metric, value in given.items()]
+    else:
+        items = ",".join(map(str, given if isinstance(given, list | tuple) else [given])).split(",")
+        pairs = [
+            (item.rpartition("=")[0].strip(), item.rpartition("=")[2].strip()) for item in items
+        ]
+    minimum, known = {}, {metric.lower(): metric for metric in metrics}
+    for metric, text in pairs:
+        if metric.lower() not in known:
+            raise InputError(
+                f'A minimum is written like "{metrics[0]}=0.7", but "{metric or text}" is no '
+                f"metric of this model.{suggestion(metric, metrics)} Choose from "
+                f"{listing(metrics, 12)}."
+            )
+        try:
+            value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        except ValueError:
+            value = -1
+        if not 0 < value < 1:
+            raise InputError(
+                f'The minimum {metric} is "{text}". Give a fraction between 0 and 1, like 0.7.'
+            )
+        minimum[known[metric.lower()]] = value
+    if not minimum:
+        raise InputError(f'Give at least one minimum, like "{metrics[0]}=0.7".')
+    return minimum
