@@ -8,14 +8,13 @@ import numpy as np
 
 from benchmarks.places import CACHE
 from benchmarks.shifts import Run, joined, runs, sites_of
-from fedgauge.federation.images.export import predictions_file
 from fedgauge.federation.images.training import Trained
-from fedgauge.federation.partition import partition_images
 from fedgauge.federation.roster import Roster
 from fedgauge.parameters import Study
-from fedgauge.pipelines.stages import layout_of, run_stage
 from fedgauge.records import derive_seed
 from fedgauge.store.files import atomic_folder
+from tools.predictions_file import predictions_file
+from tools.studies import layout_of, run_stage
 
 
 def build(run: Run, work: Path) -> None:
@@ -34,9 +33,8 @@ def build(run: Run, work: Path) -> None:
         | {"federation": run.sources, "images": run.images, "test_share": 0.05}
     )
     stores = layout_of(study, "images").sites
-    stores.replace(partition_images(study))
     prepared = run_stage("data_prep", "images", study)
-    training = run_stage("federated_training", "images", study, prepared)
+    training = run_stage("federated_training", "images", study)
     roster, trained = Roster(**prepared.content["roster"]), Trained(**training.content["trained"])
     with atomic_folder(CACHE / "shifts" / run.name) as folder:
         for shift in run.shifts:

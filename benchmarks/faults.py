@@ -7,7 +7,7 @@ import pandas as pd
 
 from fedgauge.inputs.tables.schema import TableSchema
 
-LEANED_ON = 0.05
+IMPORTANT = 0.05
 _SCALES = {"× 2.2": 2.2, "× 10": 10, "÷ 10": 0.1, "× 365": 365}
 
 
@@ -15,7 +15,7 @@ def faulty_copies(
     cells: pd.DataFrame, schema: TableSchema, gain: Mapping[str, float], rng: np.random.Generator
 ) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each kind of fault in each column that the model leans on: (kind, column, the rows)."""
-    heavy = [column for column in schema.columns if gain[column.name] >= LEANED_ON]
+    heavy = [column for column in schema.columns if gain[column.name] >= IMPORTANT]
     for column in heavy:
         name, own = column.name, cells[column.name]
         if column.kind == "number":

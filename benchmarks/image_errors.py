@@ -8,7 +8,7 @@ import numpy as np
 import fedgauge
 from benchmarks.image_sets import ImageSet
 from benchmarks.refit import Constants, classes_only
-from fedgauge.api.predictions import ensemble_of
+from fedgauge.api.estimation import ensemble_of
 from fedgauge.estimators.classifier import constants
 from fedgauge.estimators.classifier.auto import auto_estimates
 from fedgauge.inputs.predictions import read_predictions
@@ -30,7 +30,7 @@ def _using(fitted: Constants | None) -> Iterator[None]:
 def measure_set(found: ImageSet, fitted: Constants | None) -> list[dict]:
     """`fitted` are constants that never saw this set's run; None means the shipped ones."""
     arrays, given = dict(np.load(found.path)), read_predictions(found.path)
-    committee, evaluated, labels = ensemble_of(given), given.lineage.evaluated(), given.ood_labels
+    ensemble, evaluated, labels = ensemble_of(given), given.lineage.evaluated(), given.ood_labels
     target, names = given.ood_outputs, given.class_names
     with _using(fitted):
         results = fedgauge.estimate(arrays)
@@ -39,20 +39,20 @@ def measure_set(found: ImageSet, fitted: Constants | None) -> list[dict]:
         votes = fedgauge.estimate(classes_only(arrays)).query("estimator == 'auto'")
         rows += votes.assign(kind="votes", prior="none").to_dict("records")
         for prior, shares in list(found.priors(labels, len(names)).items())[1:]:
-            for row in auto_estimates(committee, target, evaluated, names, shares)[0]:
+            for row in auto_estimates(ensemble, target, evaluated, names, shares)[0]:
                 rows.append(
-                    dict(row)
+                    row.row()
                     | {"kind": "estimate", "prior": prior, "truth": truth[row.model, row.metric]}
                 )
         rng = np.random.default_rng(derive_seed("audit", found.name))
         for _ in range(_DRAWS * (target.n > _AUDIT)):
             sample, audit = rng.choice(target.n, _AUDIT, replace=False), np.full(target.n, -1)
             audit[sample] = labels[sample]
-            for row in auto_estimates(committee, target, evaluated, names, audit=audit)[0]:
+            for row in auto_estimates(ensemble, target, evaluated, names, audit=audit)[0]:
                 if row.metric == "accuracy":
                     alone = (target.preds[evaluated[row.model]][sample] == labels[sample]).mean()
                     rows.append(
-                        dict(row)
+                        row.row()
                         | {"kind": "audit", "alone": alone, "truth": truth[row.model, row.metric]}
                     )
     return [

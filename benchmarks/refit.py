@@ -9,22 +9,22 @@ import pandas as pd
 from scipy import optimize
 
 from benchmarks.image_sets import DEVELOPMENT, PUBLIC, ImageSet, image_sets
-from fedgauge.api.predictions import ensemble_of
+from fedgauge.api.estimation import ensemble_of
 from fedgauge.estimators.classifier import blend, constants
-from fedgauge.estimators.classifier.auto import judge
+from fedgauge.estimators.classifier.auto import model_candidates
 from fedgauge.estimators.classifier.ensemble import EnsembleOutput
-from fedgauge.estimators.classifier.metrics import family_of, measure
 from fedgauge.estimators.classifier.shift import Shift
 from fedgauge.inputs.predictions import read_predictions
+from fedgauge.metrics.definitions import class_metrics, measure
 
 Constants = tuple[tuple[float, ...], dict[str, tuple[float, ...]]]
 
 # The gate is drawn towards a gentle slope: a few dozen shifts would otherwise make it a step.
-_GATE_START, _GATE_PULL = np.array([0, 2, 0.3]), 0.06
+_GATE_START, _GATE_PENALTY = np.array([0, 2, 0.3]), 0.06
 # Without a prior each side aims beyond 95%, since those errors have long tails and a fit covers
 # its own sets better than new ones.
 _QUANTILES = {"free": 0.98, "prior": 0.945}
-_WIDTHS_START, _WIDTHS_PULL = np.array([0.02, 0.1, 0.3, 0.5]), 2e-4
+_WIDTHS_START, _WIDTHS_PENALTY = np.array([0.02, 0.1, 0.3, 0.5]), 2e-4
 
 
 def classes_only(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -35,15 +35,15 @@ def classes_only(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _rows(found: ImageSet, logits: bool) -> list[dict]:
     arrays = dict(np.load(found.path))
     given, rows = read_predictions(arrays if logits else classes_only(arrays)), []
-    committee, target, names = ensemble_of(given), given.ood_outputs, given.class_names
-    output = EnsembleOutput.of(target, committee.members)
+    ensemble, target, names = ensemble_of(given), given.ood_outputs, given.class_names
+    output = EnsembleOutput.of(target, ensemble.members)
     for prior, shares in found.priors(given.ood_labels, len(names)).items():
-        shift = Shift.of(committee, output, shares)
+        shift = Shift.of(ensemble, output, shares)
         for model, index in given.lineage.evaluated().items():
-            truth = measure(target, index, given.ood_labels, names, min_cell=10)
-            for metric, c in judge(
-                committee, shift, target, model, index, names
-            ).candidates.items():
+            decisions, metrics = target.decisions(index), class_metrics(names, logits)
+            truth = measure(metrics, decisions, given.ood_labels, min_cell=10)
+            candidates = model_candidates(ensemble, shift, decisions, model, names).candidates
+            for metric in metrics:
                 about = {
                     "group": found.group,
                     "run": found.run,
@@ -52,7 +52,9 @@ def _rows(found: ImageSet, logits: bool) -> list[dict]:
                     "mode": blend.mode(shares is not None, logits),
                 }
                 rows.append(
-                    about | {"family": family_of(metric), "truth": truth[metric]} | asdict(c)
+                    about
+                    | {"family": metric.family, "truth": truth[metric.name]}
+                    | asdict(candidates[metric.name])
                 )
     return rows
 
@@ -96,7 +98,7 @@ def _fit_gate(rows: pd.DataFrame) -> tuple[float, ...]:
     def residuals(gate: np.ndarray) -> np.ndarray:
         error = blend.blended(c, gate) - rows.truth.to_numpy()
         absolute = error / (error**2 + 0.02**2) ** 0.25  # its square is nearly |error|
-        return np.concatenate([root_weight * absolute, _GATE_PULL * (gate - _GATE_START)])
+        return np.concatenate([root_weight * absolute, _GATE_PENALTY * (gate - _GATE_START)])
 
     return tuple(optimize.least_squares(residuals, _GATE_START).x.round(3).tolist())
 
@@ -113,7 +115,9 @@ def _fit_widths(
     def loss(widths: np.ndarray) -> float:
         miss = error - blend.margin(c, estimate, side, widths, c.variance)
         pinball = (quantile - 0.5) * miss + np.hypot(miss, 0.002) / 2
-        return 100 * (weight @ pinball + _WIDTHS_PULL * ((widths / _WIDTHS_START - 1) ** 2).sum())
+        return 100 * (
+            weight @ pinball + _WIDTHS_PENALTY * ((widths / _WIDTHS_START - 1) ** 2).sum()
+        )
 
     best = optimize.minimize(loss, _WIDTHS_START, bounds=[(0, None)] * len(_WIDTHS_START))
     return tuple(best.x.round(3).tolist())

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.image_sets import MILD
-from benchmarks.table_runs import DEALT
-from fedgauge.estimators.classifier.metrics import family_of
+from benchmarks.table_runs import RANDOM_SITES
 from fedgauge.report.estimator_errors import errors
 
 Tables = dict[str, pd.DataFrame | pd.Series]
@@ -59,7 +58,8 @@ def of_images(rows: pd.DataFrame) -> Tables:
         & (free.kind == "estimate")
     ]
     others = _points(
-        others.assign(metric=others.metric.map(family_of)), ["group", "metric", "estimator", "set"]
+        others.assign(metric=others.metric.str.replace("^recall_.*", "recall", regex=True)),
+        ["group", "metric", "estimator", "set"],
     )
     auto = accuracy[accuracy.estimator == "auto"]
     return {
@@ -110,7 +110,7 @@ def of_tables(rows: pd.DataFrame) -> Tables:
         width_to_sampling=auto.width
         / (100 * aucs[aucs.estimator == "auto"].groupby("set").sampling.mean()),
     )
-    real = rows[rows.set != DEALT]
+    real = rows[rows.set != RANDOM_SITES]
     shares = real[
         real.kind.isin(["estimate", "at prevalence"])
         & (real.estimator == "auto")

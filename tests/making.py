@@ -12,11 +12,10 @@ from PIL import Image
 from scipy import special
 
 from fedgauge.cli.main import main
-from fedgauge.federation.partition import partition_images, partition_table
 from fedgauge.inputs.images.digits import optdigits
 from fedgauge.parameters import Study
-from fedgauge.pipelines.stages import layout_of, run_stage
-from fedgauge.report.run import Run
+from tools import studies
+from tools.studies import layout_of, run_stage
 
 STORED = Path(__file__).parent / "stored" / "format_1"
 SIZES = {
@@ -63,24 +62,14 @@ def new_site(n=400, seed=1):
 
 
 def prepare(study, track):
-    layout_of(study, track).sites.replace(
-        (partition_table if track == "ehr" else partition_images)(study)
-    )
     return run_stage("data_prep", track, study)
 
 
 def run_track(study, track):
-    schema = prepare(study, track)
-    training = run_stage("federated_training", track, study, schema)
-    own = run_stage(
-        "ofa" if track == "ehr" else "agreement_estimation", track, study, schema, training
-    )
-    auto = run_stage(
-        "assessment", track, study, schema, training, *([own] if track == "ehr" else [])
-    )
-    return Run(
-        study, [schema, training, auto, own, run_stage("baselines", track, study, schema, training)]
-    )
+    """The run, with the whole of its `study`: stages record neither its folder nor its data's."""
+    run = studies.run_track(study, track)
+    vars(run)["study"] = study
+    return run
 
 
 def table_study(folder, rows, **parameters):

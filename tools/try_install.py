@@ -1,5 +1,6 @@
-"""`make test-install`: install fedgauge into a new environment, and use it outside the checkout."""
+"""`make test-install`: install fedgauge into new environments, and use it outside the checkout."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,49 +10,76 @@ from pathlib import Path
 from fedgauge.inputs.tables.simulated import simulated_cohort
 
 ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests/stored/format_1"
+MOST_PACKAGES, MOST_GIGABYTES = 30, 0.6  # of the small install
+
+
+def run(*command: object, cwd: Path, status: int = 0) -> str:
+    """Returns the standard output or, where it is meant to fail, the standard error."""
+    words = list(map(str, command))
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True)
+    if done.returncode != status:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
+    return done.stderr if status else done.stdout
+
+
+def install(folder: Path, *arguments: object) -> Path:
+    run(sys.executable, "-m", "venv", "venv", cwd=folder)
+    scripts = folder / "venv" / "bin"
+    run(
+        scripts / "pip", "install", "--constraint", ROOT / "constraints.txt", *arguments, cwd=folder
+    )
+    return scripts
+
+
+def assess(scripts: Path, release: Path, data: Path, folder: Path) -> str:
+    shown = run(scripts / "fedgauge", "assess", release, data, "--report", "r.html", cwd=folder)
+    if "check_data" in shown or "Verdict" not in (folder / "r.html").read_text():
+        sys.exit(f"Sound data were taken for broken, or the report is empty:\n{shown}")
+    return shown.splitlines()[0]
+
+
+def whole(folder: Path, source: str, patients: Path) -> None:
+    package: object = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)  # via an sdist
+        (package,) = folder.glob("*.whl")
+    scripts = install(folder, "--no-compile", package)
+    run(scripts / "fedgauge", "init", "study", cwd=folder)
+    short = ["--env", "smoke"] if source == "wheel" else []  # CI tries the wheel
+    run(scripts / "kedro", "run", *short, cwd=folder / "study")
+    for track, data in {"ehr": patients, "images": STORED / "digits.npz"}.items():
+        release = folder / "study/data/06_models" / track / "release"
+        print(f"fedgauge from {source}, {track}: {assess(scripts, release, data, folder)}")
+
+
+def small(folder: Path, source: str, patients: Path, release: Path) -> None:
+    from_git = f"git+{ROOT.as_uri()}#subdirectory=packaging/assess"
+    scripts = install(folder, ROOT / "packaging/assess" if source == "wheel" else from_git)
+    packages = json.loads(run(scripts / "pip", "list", "--format", "json", cwd=folder))
+    files = (path for path in (folder / "venv").rglob("*") if not path.is_symlink())
+    gigabytes = sum(path.stat().st_size for path in files) / 1e9
+    verdict = assess(scripts, release, patients, folder)
+    print(f"fedgauge-assess, {len(packages)} packages and {gigabytes:.2f} GB: {verdict}")
+    if len(packages) > MOST_PACKAGES or gigabytes > MOST_GIGABYTES:
+        sys.exit(f"It must stay within {MOST_PACKAGES} packages and {MOST_GIGABYTES} GB.")
+    risks = run(scripts / "fedgauge", "predict", release, patients, cwd=folder)
+    if len(risks.splitlines()) != len(patients.read_text().splitlines()):
+        sys.exit(f"predict did not give a risk for each patient:\n{risks[:500]}")
+    images = ("assess", STORED / "images_release", STORED / "digits.npz")
+    for command in (images, ("init", "study"), ("sweep", "smoke"), ("keygen", "key")):
+        if "pip install" not in (said := run(scripts / "fedgauge", *command, cwd=folder, status=2)):
+            sys.exit(f"{command[0]} did not say what to install:\n{said}")
 
 
 def main(source: str = "wheel") -> None:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        scripts = folder / "venv" / "bin"
-
-        def run(*command: object, cwd: Path = folder) -> str:
-            done = subprocess.run(
-                list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True
-            )
-            if done.returncode:
-                words = " ".join(map(str, command))
-                sys.exit(f"{words} failed:\n{done.stdout[-2000:]}{done.stderr[-4000:]}")
-            return done.stdout
-
-        package: object = f"git+{ROOT.as_uri()}"
-        if source == "wheel":
-            run(sys.executable, "-m", "build", "--outdir", folder, ROOT)  # by way of an sdist
-            (package,) = folder.glob("*.whl")
-        run(sys.executable, "-m", "venv", "venv")
-        run(
-            scripts / "pip",
-            "install",
-            "--no-compile",
-            "--constraint",
-            ROOT / "constraints.txt",
-            package,
-        )
-        run(scripts / "fedgauge", "init", "study")
-        short = ["--env", "smoke"] if source == "wheel" else []  # CI tries the wheel
-        run(scripts / "kedro", "run", *short, cwd=folder / "study")
-        cohort, version = simulated_cohort(), run(scripts / "fedgauge", "--version").strip()
-        patients = cohort[cohort.center == "simulated-13"].drop(columns=["center", "label"])
-        patients.to_csv(folder / "patients.csv", index=False)
-        cases = {"ehr": "patients.csv", "images": ROOT / "tests/stored/format_1/digits.npz"}
-        for track, data in cases.items():
-            release = folder / "study/data/06_models" / track / "release"
-            shown = run(scripts / "fedgauge", "assess", release, data, "--report", f"{track}.html")
-            if "check_data" in shown:
-                sys.exit(f"Sound data were taken for broken:\n{shown}")
-            print(f"{version} from {source}, {track}: {shown.splitlines()[0]}")
+    with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
+        cohort, patients = simulated_cohort(), Path(one, "patients.csv")
+        rows = cohort[cohort.center == "simulated-13"].drop(columns=["center", "label"])
+        rows.to_csv(patients, index=False)
+        whole(Path(one), source, patients)
+        small(Path(other), source, patients, Path(one, "study/data/06_models/ehr/release"))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def agreement(ours: bool) -> Timed:
 
 def strategies(ours: bool) -> Timed:
     """From predicted classes to all six strategies and ALine, for each client's last checkpoint."""
-    from fedgauge.api.predictions import references_of
+    from fedgauge.api.estimation import references_of
     from fedgauge.estimators.classifier import published
     from fedgauge.inputs.predictions import read_predictions
 
@@ -58,7 +58,7 @@ def strategies(ours: bool) -> Timed:
 
 
 def expected_auc(ours: bool) -> Timed:
-    from fedgauge.estimators.ranking import auc
+    from fedgauge.metrics.auc import auc
 
     risks = np.random.default_rng(0).beta(2, 3, 1_000_000)
     if ours:

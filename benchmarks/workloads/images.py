@@ -7,13 +7,12 @@ from PIL import Image
 
 from benchmarks import plain
 from benchmarks.timing import Timed, timed
-from benchmarks.workloads import studies
 from fedgauge.inputs.images import digits
 from fedgauge.inputs.images.pixels import ArrayImages, conform
 from fedgauge.inputs.splits import Split
 from fedgauge.models.hardware import choose_hardware
 from fedgauge.parameters import Network, Study
-from fedgauge.pipelines.stages import layout_of, run_stage
+from tools.studies import layout_of, run_stage, run_track
 
 _INSIDE, _OUTSIDE, _ROUNDS = 4500, 500, 4
 
@@ -45,10 +44,10 @@ def _slim_study(folder: str, seed: int, **hardware: str) -> Study:
 def federated_slim(folder: str, seed: int, device: str, precision: str) -> Timed:
     """It answers the global model's accuracy at the outside site."""
     study = _slim_study(folder, seed, device=device, precision=precision)
-    schema = studies.prepare("images", study)
+    run_stage("data_prep", "images", study)
 
     def work() -> float:
-        table = run_stage("federated_training", "images", study, schema).table("performance")
+        table = run_stage("federated_training", "images", study).table("performance")
         wanted = "site == 'out' and model == 'global' and metric == 'accuracy'"
         return table.query(wanted).value.item()
 
@@ -57,7 +56,7 @@ def federated_slim(folder: str, seed: int, device: str, precision: str) -> Timed
 
 def plain_slim(folder: str, seed: int) -> Timed:
     study = _slim_study(folder, seed, device="cpu")
-    studies.prepare("images", study)
+    run_stage("data_prep", "images", study)
     *clients, outside = (
         {
             "images": np.array(store.images().source.array),
@@ -88,4 +87,4 @@ def whole_study(folder: str, rounds: int, network: str) -> Timed:
         {"image_data": f"{folder}/images", "out": folder, "runtime": {"workers": 1}}
         | {"images": {"rounds": rounds, "network": network, "device": "cpu"}}
     )
-    return timed(lambda: studies.every_stage("images", study))
+    return timed(lambda: len(run_track(study, "images").stages))

@@ -8,10 +8,9 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.timing import Timed, timed
-from benchmarks.workloads import studies
 from fedgauge.inputs.splits import Split
 from fedgauge.parameters import Study
-from fedgauge.pipelines.stages import layout_of, run_stage
+from tools.studies import layout_of, run_stage, run_track
 
 _SITES, _ROWS, _ROUNDS = 5, 125_000, 10  # four fifths of a site's rows are trained on
 
@@ -40,7 +39,7 @@ def _study(folder: str, rounds: int, **more: object) -> Study:
 
 def whole_study(folder: str, rounds: int) -> Timed:
     study = _study(folder, rounds, ofa={"rounds": 1, "epochs": 1})
-    return timed(lambda: studies.every_stage("ehr", study))
+    return timed(lambda: len(run_track(study, "ehr", pooled=False).stages))
 
 
 def _boosting_study(folder: str) -> Study:
@@ -49,16 +48,16 @@ def _boosting_study(folder: str) -> Study:
 
 def prepare_boosting(folder: str) -> None:
     write_sites(folder, (_SITES + 1) * _ROWS, _SITES + 1, 60)
-    studies.prepare("ehr", _boosting_study(folder))
+    run_stage("data_prep", "ehr", _boosting_study(folder))
 
 
 def federated_boosting(folder: str) -> Timed:
     """It answers the outside AUC, and the last three rounds' time over that of rounds 2 to 4."""
     study = _boosting_study(folder)
-    schema, kept = studies.prepared(study), layout_of(study, "ehr").checkpoints
+    kept = layout_of(study, "ehr").checkpoints
 
     def work() -> list[float]:
-        table = run_stage("federated_training", "ehr", study, schema).table("performance")
+        table = run_stage("federated_training", "ehr", study).table("performance")
         took = np.diff([kept.file(name).stat().st_mtime for name in kept if "global" in name])
         return [table.auc[table.rows == "outside"].item(), took[-3:].mean() / took[:3].mean()]
 

@@ -1,5 +1,29 @@
-# Every path lies under the parameter `out`. Only `sites/` holds anything per patient.
+# Every result lies under the parameter `out`. Only `sites/` holds anything per patient.
 _out: ${runtime_params:out,data}
+
+# --- Your data, at the parameters `table` and `image_data`. Nothing writes these. ---
+
+ehr.data_fingerprint: &table
+  type: fedgauge.datasets.FingerprintDataset
+  filepath: ${runtime_params:table,null}
+  source: ${runtime_params:data_source,null}
+  runtime: ${runtime_params:runtime.kind,local}
+  metadata: {kedro-viz: {layer: raw}}
+
+ehr.table:
+  <<: *table
+  type: fedgauge.datasets.RawTableDataset
+  label_column: ${runtime_params:label_column,label}
+  text_columns: ["${runtime_params:site_column,center}", "${runtime_params:id_column,null}"]
+
+images.data_fingerprint: &images
+  <<: *table
+  filepath: ${runtime_params:image_data,null}
+  layout: ${runtime_params:image_layout,null}
+
+images.image_data:
+  <<: *images
+  type: fedgauge.datasets.RawImagesDataset
 
 # --- The ehr track ---
 
@@ -7,6 +31,13 @@ ehr.site_tables:
   type: fedgauge.datasets.SiteStoresDataset
   filepath: ${_out}/sites/ehr
   made_by: data_prep
+  metadata: {kedro-viz: {layer: sites}}
+
+ehr.partition:
+  type: fedgauge.datasets.StageDataset
+  filepath: ${_out}/02_intermediate/ehr/partition.json
+  made_by: data_prep
+  shows: sites
   metadata: {kedro-viz: {layer: sites}}
 
 ehr.schema:
@@ -54,6 +85,12 @@ ehr.ofa_estimates:
   made_by: ofa
   metadata: {kedro-viz: {layer: estimates}}
 
+ehr.autoencoder:
+  type: fedgauge.datasets.CheckpointsDataset
+  filepath: ${_out}/06_models/ehr/autoencoder
+  made_by: ofa
+  metadata: {kedro-viz: {layer: estimates}}
+
 ehr.auto_estimates:
   type: fedgauge.datasets.StageDataset
   filepath: ${_out}/07_model_output/ehr/auto.json
@@ -65,11 +102,6 @@ ehr.release:
   filepath: ${_out}/06_models/ehr/release
   made_by: assessment
   metadata: {kedro-viz: {layer: release}}
-
-ehr.run:
-  type: MemoryDataset
-  copy_mode: assign
-  metadata: {kedro-viz: {layer: reporting}}
 
 ehr.estimates:
   type: kedro_mlflow.io.artifacts.MlflowArtifactDataset
@@ -115,6 +147,13 @@ images.site_images:
   type: fedgauge.datasets.SiteStoresDataset
   filepath: ${_out}/sites/images
   made_by: data_prep
+  metadata: {kedro-viz: {layer: sites}}
+
+images.partition:
+  type: fedgauge.datasets.StageDataset
+  filepath: ${_out}/02_intermediate/images/partition.json
+  made_by: data_prep
+  shows: sites
   metadata: {kedro-viz: {layer: sites}}
 
 images.schema:
@@ -166,11 +205,6 @@ images.release:
   filepath: ${_out}/06_models/images/release
   made_by: assessment
   metadata: {kedro-viz: {layer: release}}
-
-images.run:
-  type: MemoryDataset
-  copy_mode: assign
-  metadata: {kedro-viz: {layer: reporting}}
 
 images.estimates:
   type: kedro_mlflow.io.artifacts.MlflowArtifactDataset

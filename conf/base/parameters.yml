@@ -64,7 +64,7 @@ images:
   network: small          # small, slim_resnet18, resnet18, resnet18_imagenet, or "module:function"
   initial_weights: null   # a .safetensors file, or a Hugging Face name, which is then downloaded
   clients: auto           # sites; a number of random, equal clients; auto: sites, or 4 if only one
-  label_skew: null        # deal each class to clients by a Dirichlet of this concentration
+  label_skew: null        # share each class among clients by a Dirichlet of this concentration
   image_size: null        # null: the largest site's, up to 224
   rounds: 10
   local_epochs: 1

@@ -6,12 +6,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from fedgauge import offline
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, needing_full_install
 from fedgauge.version import __version__
 
 if TYPE_CHECKING:
     from fedgauge.api.assessment import Assessment, assess
-    from fedgauge.api.predictions import agreement_matrix, estimate
+    from fedgauge.api.estimation import agreement_matrix, estimate
     from fedgauge.federation.checkpointing import KeepCheckpoints, write_predictions
 
 __all__ = [
@@ -29,9 +29,9 @@ __all__ = [
 _HOMES = {
     "Assessment": "api.assessment",
     "KeepCheckpoints": "federation.checkpointing",
-    "agreement_matrix": "api.predictions",
+    "agreement_matrix": "api.estimation",
     "assess": "api.assessment",
-    "estimate": "api.predictions",
+    "estimate": "api.estimation",
     "write_predictions": "federation.checkpointing",
 }
 
@@ -41,4 +41,5 @@ offline.switch_off_calls_home()
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'fedgauge' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"fedgauge.{_HOMES[name]}"), name)
+    with needing_full_install():
+        return getattr(importlib.import_module(f"fedgauge.{_HOMES[name]}"), name)

@@ -1,11 +1,29 @@
 """The errors that users see, and phrases for their messages."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class Notice(NamedTuple):
+    """A warning or a reason. The text is for people; logic reads only the code."""
+
+    code: str
+    text: str
 
 
 class InputError(ValueError):
-    """A file, setting or argument cannot be used. The message says what to change."""
+    """A file, setting or argument cannot be used. The message says what to change.
+
+    Examples
+    --------
+    >>> try:
+    ...     fedgauge.assess("release", "nothing.csv")
+    ... except fedgauge.InputError as error:
+    ...     print(error)
+    nothing.csv: no such file. Check the path.
+    """
 
 
 class PrivateInputError(InputError):
@@ -22,6 +40,19 @@ class NewerFormatError(InputError):
 
 class SiteError(InputError):
     """A site failed, fell silent or sent a reply that cannot be used."""
+
+
+@contextmanager
+def needing_full_install() -> Iterator[None]:
+    """Say what to install, where the small install lacks a library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'This needs the package "{error.name}", which is not installed. fedgauge-assess is '
+            'for tables alone: for the rest, run "pip uninstall fedgauge-assess", and then '
+            '"pip install git+URL" with the address of fedgauge\'s repository.'
+        ) from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

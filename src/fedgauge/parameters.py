@@ -1,16 +1,20 @@
 """A study's parameters. conf/base/parameters.yml explains each one."""
 
 from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from fedgauge.errors import InputError, suggestion
-from fedgauge.records import Json
+from fedgauge.records import Json, plain
 
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
+PATHS = ("out", "table", "image_data")
+EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
 
 def _as_text(value: Any) -> Any:
@@ -163,6 +167,19 @@ class Study(Group):
             problems = {tuple(e["loc"][:2]): _explain(dict(e)) for e in error.errors()}
             raise InputError("\n".join(problems.values())) from None
 
+    @classmethod
+    def from_flat(cls, settings: Mapping[str, Any]) -> Self:
+        """From names such as "ehr.rounds", as nodes take them and stages record them."""
+        nested: Json = {}
+        for key, value in settings.items():
+            *groups, name = key.split(".", 2)
+            reduce(lambda group, part: group.setdefault(part, {}), groups, nested)[name] = value
+        return cls.parse({key: value for key, value in nested.items() if key != "data"})
+
+    def parameter(self, name: str) -> Any:
+        """A value, or a group as a dict, by a name such as "ehr.rounds"."""
+        return reduce(getitem, name.split("."), self.model_dump())
+
     def data_path(self, track: Track) -> str | None:
         """The user's data for a track; None stands for the built-in data."""
         return self.table if track == "ehr" else self.image_data
@@ -179,7 +196,7 @@ class Study(Group):
 
     def rooted(self, project: Path) -> Self:
         """Relative paths start at the project's folder, as the catalog's do."""
-        paths = {name: getattr(self, name) for name in ("out", "table", "image_data")}
+        paths = {name: getattr(self, name) for name in PATHS}
         return self.model_copy(
             update={k: str(project / Path(v).expanduser()) for k, v in paths.items() if v}
         )
@@ -197,6 +214,11 @@ class Study(Group):
         defaults = Study().flat()
         changed = [f"{key}={v}" for key, v in self.flat().items() if defaults.get(key) != v]
         return ", ".join(changed) or "defaults"
+
+
+def recorded_settings(parameters: Json) -> Json:
+    """What a stage records of its node's parameters: all that can change its result."""
+    return plain(_flatten({k: v for k, v in parameters.items() if k not in (*EXECUTION, *PATHS)}))
 
 
 def _flatten(values: Json, prefix: str = "") -> Json:

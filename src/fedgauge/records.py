@@ -33,7 +33,8 @@ class Record(BaseModel):
 def plain(value: Any) -> Any:
     """Turn records, arrays and NumPy scalars into what strict JSON can hold."""
     if isinstance(value, BaseModel):
-        return {name: plain(field) for name, field in value}
+        fields = type(value).model_fields
+        return {name: plain(field) for name, field in value if not fields[name].exclude}
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):

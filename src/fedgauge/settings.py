@@ -6,6 +6,7 @@ import warnings
 
 from fedgauge.project.config import StudyConfigLoader, StudyContext
 from fedgauge.project.hooks import StudyHooks
+from fedgauge.project.staleness import StalenessHooks
 
 # Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
@@ -13,7 +14,7 @@ warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is depreca
 with warnings.catch_warnings(record=True):
     importlib.import_module("kedro_mlflow.mlflow")
 
-HOOKS = (StudyHooks(),)
+HOOKS = (StudyHooks(), StalenessHooks())
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
 CONTEXT_CLASS = StudyContext
 CONFIG_LOADER_CLASS = StudyConfigLoader

@@ -11,13 +11,14 @@ import fedgauge
 from fedgauge.estimators.bins import ScoreBins
 from fedgauge.estimators.classifier import confidence
 from fedgauge.estimators.classifier.fedagree import AgreementEstimator, Agreements, aline_d
-from fedgauge.estimators.classifier.metrics import measure, readings
-from fedgauge.estimators.classifier.outputs import ClassScores, Lineage
-from fedgauge.estimators.influence import auc_reading
-from fedgauge.estimators.ranking import auc
+from fedgauge.estimators.classifier.lineage import Lineage
+from fedgauge.estimators.classifier.transport import transport_plan
 from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.risk import calibration, ofa
-from fedgauge.estimators.risk.metrics import measure as measure_table
+from fedgauge.metrics.auc import auc, auc_statistic
+from fedgauge.metrics.definitions import RISK_METRICS, class_metrics, measure, statistics
+from fedgauge.metrics.sample import Sample
+from fedgauge.scores import ClassScores, Decisions
 
 seeds = st.integers(0, 2**31)
 
@@ -94,7 +95,7 @@ def test_auc_measured_and_expected(seed, n, levels):
     weights = np.outer(risks, 1 - risks) * (1 - np.eye(n))
     wins = (np.sign(scores[:, None] - scores) + 1) / 2
     assert auc(scores, risks) == pytest.approx((weights * wins).sum() / weights.sum())
-    assert auc_reading(scores, risks).value == pytest.approx(auc(scores, risks))
+    assert auc_statistic(scores, risks).value == pytest.approx(auc(scores, risks))
     assert auc(risks, risks) == pytest.approx(auc(risks.copy(), risks))
     labels = np.append([0, 1], rng.integers(2, size=n - 2))
     assert auc(scores, labels) == pytest.approx(metrics.roc_auc_score(labels, scores))
@@ -105,7 +106,7 @@ def test_auc_noise_is_the_variance_over_redrawn_outcomes():
     rng = np.random.default_rng(0)
     risks = special.expit(rng.normal(-1, 1.2, 300))
     drawn = [auc(risks, (rng.random(300) < risks).astype(int)) for _ in range(2000)]
-    assert auc_reading(risks, risks).noise == pytest.approx(np.var(drawn), rel=0.12)
+    assert auc_statistic(risks, risks).outcome_variance == pytest.approx(np.var(drawn), rel=0.12)
 
 
 def test_metrics_match_scikit_learn():
@@ -116,7 +117,7 @@ def test_metrics_match_scikit_learn():
     recalls, precisions = (
         f(labels, flagged, average=None) for f in (metrics.recall_score, metrics.precision_score)
     )
-    table = measure_table(margins, flagged, labels)
+    table = measure(RISK_METRICS, Decisions(flagged, margins), labels)
     assert [table[m] for m in ("specificity", "sensitivity", "npv", "ppv")] == pytest.approx(
         [*recalls, *precisions]
     )
@@ -130,10 +131,18 @@ def test_metrics_match_scikit_learn():
         "recall_a": recalls[0],
         "recall_b": recalls[1],
     }
-    assert measure(outputs, 0, labels, "ab") == pytest.approx(expected)
-    assert {
-        m: r.value for m, r in readings(outputs.preds[0], margins, np.eye(2)[labels], "ab").items()
-    } == pytest.approx(expected)
+    assert measure(class_metrics("ab"), outputs.decisions(0), labels) == pytest.approx(expected)
+
+
+@given(seeds, st.sampled_from([2, 3, 11]), st.sampled_from(["labels", "probabilities", "risks"]))
+def test_each_metrics_shortcut_is_its_statistics_value(seed, classes, kind):
+    rng, classes = np.random.default_rng(seed), 2 if kind == "risks" else classes
+    probs = rng.dirichlet([1] * classes, 200)
+    outcomes = {"labels": probs.argmax(axis=1), "probabilities": probs, "risks": probs[:, 1]}[kind]
+    sample = Sample(Decisions(rng.integers(classes, size=200), rng.random(200), classes), outcomes)
+    every = class_metrics(list(map(str, range(classes)))) + RISK_METRICS * (classes == 2)
+    values = {name: found.value for name, found in statistics(every, sample).items()}
+    assert {metric.name: metric.value(sample) for metric in every} == pytest.approx(values)
 
 
 def test_line_matches_scipy():
@@ -165,12 +174,31 @@ def test_transport_is_the_best_assignment():
     ).mean() == pytest.approx(1 - best)
 
 
+@given(seeds, st.integers(1, 300), st.integers(2, 6), st.sampled_from([0.02, 1]), st.booleans())
+def test_the_transport_plan_solves_its_linear_program(seed, n, classes, sharpness, ties):
+    rng = np.random.default_rng(seed)
+    gain, supply = rng.dirichlet([sharpness] * classes, n), rng.integers(1, 4, n).astype(float)
+    gain, shares = (
+        gain.round(1) if ties else gain,
+        rng.integers(3, size=classes) + np.eye(classes)[0],
+    )
+    demand = shares / shares.sum() * supply.sum()
+    plan = transport_plan(gain, supply, shares / shares.sum())
+    sums = np.vstack([np.repeat(np.eye(n), classes, axis=1), np.tile(np.eye(classes), n)])
+    best = optimize.linprog(-gain.ravel(), A_eq=sums, b_eq=np.append(supply, demand))
+    np.testing.assert_allclose(sums @ plan.ravel(), np.append(supply, demand), atol=1e-8)
+    assert plan.min() >= 0
+    assert (plan * gain).sum() == pytest.approx(-best.fun, abs=1e-4)
+
+
 @given(seeds, st.integers(1, 60), st.sampled_from([1, 2, 1000]))
-def test_a_cut_passes_exactly_its_count_despite_ties(seed, n, levels):
+def test_a_threshold_passes_exactly_its_count_despite_ties(seed, n, levels):
     rng = np.random.default_rng(seed)
     scores = rng.integers(levels, size=n).astype(float)
     for count in (0, rng.integers(n + 1), n):
-        assert confidence.Cut.passing(scores, count).share_above(scores) == pytest.approx(count / n)
+        assert confidence.ScoreThreshold.passing(scores, count).share_above(
+            scores
+        ) == pytest.approx(count / n)
 
 
 @given(seeds, st.integers(10, 300))

@@ -7,20 +7,19 @@ from scipy import special
 import fedgauge
 from fedgauge.estimators.audit import audited
 from fedgauge.estimators.classifier.ensemble import EnsembleOutput, EnsembleScores, Scaling
-from fedgauge.estimators.classifier.outputs import ClassScores
-from fedgauge.estimators.influence import mean_reading
-from fedgauge.estimators.ranking import auc
 from fedgauge.estimators.results import Estimate
-from fedgauge.estimators.risk.auto import Patients, auto_estimates
-from fedgauge.estimators.risk.metrics import measure
+from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates
 from fedgauge.estimators.risk.random_effects import predict_new_site
 from fedgauge.estimators.risk.site_evidence import (
     FederationMoments,
     SiteEvidence,
-    design,
     fit_site_effects,
     moments,
 )
+from fedgauge.metrics.auc import auc
+from fedgauge.metrics.definitions import RISK_METRICS, measure
+from fedgauge.metrics.statistic import mean_statistic
+from fedgauge.scores import ClassScores, Covariates, RiskScores
 from tests import making
 
 
@@ -106,11 +105,14 @@ def simulated_site(rng, n, missed=0.0):
     scaled = rng.random((n, 2))
     log_odds = 5 * (scaled[:, 0] - 0.5)
     true = rng.normal(0, 0.4) + rng.normal(1, 0.15) * log_odds + missed * (scaled[:, 1] - 0.5)
-    return design(log_odds, scaled), (rng.random(n) < special.expit(true)).astype(int)
+    covariates = Covariates(scaled, np.zeros(2), np.ones(2), np.zeros(2), np.arange(2))
+    return RiskScores(log_odds, log_odds, 0.5, covariates), (
+        rng.random(n) < special.expit(true)
+    ).astype(int)
 
 
 def effects_from(rng, sites, missed=0.0):
-    own = moments([simulated_site(rng, 2000)[0]])
+    own = moments(simulated_site(rng, 2000)[0])
     federation = FederationMoments(
         moments=own, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1
     )
@@ -124,9 +126,9 @@ def test_table_intervals_cover_nine_sites_in_ten():
     for _ in range(10):
         effects = effects_from(rng, 30)
         for _ in range(30):
-            terms, labels = simulated_site(rng, 300)
-            site = Patients(terms[:, 1], terms @ effects.weights, terms[:, 1] > 0)
-            truth = measure(site.log_odds, site.flagged, labels)
+            scores, labels = simulated_site(rng, 300)
+            site = AdjustedScores.of(scores, effects)
+            truth = measure(RISK_METRICS, scores.decisions(), labels)
             held.append(
                 [
                     r.low <= truth[r.metric] <= r.high
@@ -137,18 +139,15 @@ def test_table_intervals_cover_nine_sites_in_ten():
     assert np.mean(held, axis=0) == pytest.approx(0.9, abs=0.06)
 
 
-def test_outside_sites_teach_a_missed_predictor_and_narrow_the_interval():
+def test_outside_sites_show_a_missed_predictor_and_narrow_the_interval():
     rng = np.random.default_rng(0)
-    taught, untaught = effects_from(rng, 40, missed=2), effects_from(rng, 0)
-    assert 1 < taught.weights[3] < 2
-    terms, labels = simulated_site(rng, 5000, missed=2)
-    rows = [
-        auto_estimates(Patients(terms[:, 1], terms @ own.weights, terms[:, 1] > 0), own)[0]
-        for own in (taught, untaught)
-    ]
+    aided, unaided = effects_from(rng, 40, missed=2), effects_from(rng, 0)
+    assert 1 < aided.weights[3] < 2
+    scores, labels = simulated_site(rng, 5000, missed=2)
+    rows = [auto_estimates(AdjustedScores.of(scores, own), own)[0] for own in (aided, unaided)]
     assert rows[0].high - rows[0].low < rows[1].high - rows[1].low
-    assert rows[0].low < auc(terms[:, 1], labels) < rows[0].high
-    assert "no labelled outside site" in rows[1].note
+    assert rows[0].low < auc(scores.raw, labels) < rows[0].high
+    assert "no_outside_sites" in rows[1].notes
 
 
 def test_outside_sites_that_all_do_far_worse_are_believed():
@@ -173,7 +172,7 @@ def test_an_audit_covers_even_where_the_free_estimate_is_badly_wrong(claimed):
         chance = rng.beta(3.5, 1.5, 1000)
         right = (rng.random(1000) < chance).astype(float)
         row = audited(
-            free, mean_reading(right[:100]), mean_reading(chance[:100]), mean_reading(chance)
+            free, mean_statistic(right[:100]), mean_statistic(chance[:100]), mean_statistic(chance)
         )
         held.append(row.low <= right.mean() <= row.high)
     assert np.mean(held) >= 0.86

@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 
 import fedgauge
-from fedgauge.api.predictions import references_of
+from fedgauge.api.estimation import references_of
 from fedgauge.estimators.classifier import published
+from fedgauge.estimators.regression import fit_line
+from fedgauge.estimators.results import COLUMNS
 from fedgauge.estimators.risk.ofa import oss
 from fedgauge.inputs.predictions import read_predictions
+from fedgauge.report.estimator_errors import errors
 from tests import making
 
 
@@ -51,7 +54,13 @@ def test_ofa_table_4(reference):
     table = pd.read_csv(reference / "ofa_table4.csv")
     ours = [100 * oss(0.767, (row.auc + row.delta_auc) / 100, 0.7527) for row in table.itertuples()]
     np.testing.assert_allclose(ours, table.oss, atol=0.01)
-    assert table.delta_auc[table.fitted_on == "yes"].abs().mean() == pytest.approx(6.13, abs=0.005)
+    fitted = table[table.fitted_on == "yes"]
+    predicted = fitted.auc + fitted.delta_auc
+    rows = pd.DataFrame({"estimator": "ofa", "estimate": predicted, "truth": fitted.auc})
+    assert errors(rows.reindex(columns=COLUMNS)).mae["ofa"] == pytest.approx(6.13, abs=0.005)
+    # A line's r² is the squared correlation of what it predicts with what was measured.
+    line = fit_line(predicted.to_numpy(), fitted.auc.to_numpy(), flat_x="", flat_y="")
+    assert line.r2 == pytest.approx(0.767, abs=0.01)
 
 
 @pytest.mark.parametrize(("k", "t"), [(4, 10), (3, 5), (7, 3)])

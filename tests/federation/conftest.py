@@ -1,7 +1,7 @@
 import pytest
 from flwr.app import Message
 
-from fedgauge.federation.messages import Parcel
+from fedgauge.federation.messages import Envelope
 from fedgauge.federation.runtime.local import LocalGrid
 
 
@@ -15,8 +15,8 @@ def intercept(monkeypatch):
             requests = {name: grid._pending[name] for name in ids if name in grid._pending}
             for reply in order(list(original(grid, list(requests)))):
                 changed = change(
-                    Parcel.of(requests[reply.metadata.reply_to_message_id].content),
-                    Parcel.of(reply.content),
+                    Envelope.of(requests[reply.metadata.reply_to_message_id].content),
+                    Envelope.of(reply.content),
                 )
                 if changed is not None:
                     yield Message(changed.content(), metadata=reply.metadata)

@@ -5,9 +5,9 @@ import pytest
 from fedgauge import InputError
 from fedgauge.inputs.tables.simulated import simulated_cohort
 from fedgauge.parameters import Study
-from fedgauge.pipelines import reporting
-from fedgauge.pipelines.stages import layout_of, run_stage
+from fedgauge.pipelines.reporting import nodes as reporting
 from tests import making
+from tools.studies import layout_of, run_tuning
 
 ROWS = making.patients({"A": 300, "B": 250, "C": 200, "D": 100})
 
@@ -115,12 +115,16 @@ def test_a_study_may_have_no_outside_site(tmp_path):
         results = run.estimates()
         assert results.empty
         assert (making.release_of(run) / "manifest.json").exists()
-        assert reporting.make_tables(run, results)["estimator_errors"].mae.isna().all()
-        assert "estimate_vs_truth" in reporting.draw_figures(run, results)
-        assert all("loss" in key or "accuracy" in key for key in reporting.log_scores(run, results))
+        assert (
+            reporting.make_tables(results, False, *run.stages)["estimator_errors"].mae.isna().all()
+        )
+        assert "estimate_vs_truth" in reporting.draw_figures(results, False, *run.stages)
+        assert all(
+            "loss" in key or "accuracy" in key for key in reporting.log_scores(results, *run.stages)
+        )
 
 
-def test_label_skew_deals_classes_unevenly(tmp_path):
+def test_label_skew_shares_classes_unevenly(tmp_path):
     def spread(**images):
         study = making.image_study(tmp_path, images={"clients": 3} | images)
         clients = making.prepare(study, "images").content["roster"]["federation"]
@@ -138,7 +142,8 @@ def test_label_skew_deals_classes_unevenly(tmp_path):
 def test_the_grid_search_keeps_its_budget_and_ranks_by_cross_validation(tmp_path):
     tuning = {"budget": 3, "folds": 3, "grid": {"min_child_weight": [1000], "rounds": [1, 2, 3]}}
     study = making.table_study(tmp_path, ROWS, tuning=tuning)
-    table = run_stage("tuning", "ehr", study, making.prepare(study, "ehr")).table("candidates")
+    making.prepare(study, "ehr")
+    table = run_tuning(study)
     assert table.min_child_weight.tolist() == [1, 1000, 1000]
     assert table.auc[0] > 0.6
     assert table.auc[1] == 0.5  # no split is possible
@@ -169,6 +174,8 @@ def test_sites_without_labels_and_with_odd_names_are_reported(tmp_path):
         results = run.estimates()
         assert results.truth.isna().all()
         assert np.isfinite(results.query("estimator == 'auto'").estimate.iloc[0])
-        assert reporting.make_tables(run, results)["estimator_errors"].mae.isna().all()
-        for name, figure in reporting.draw_figures(run, results).items():
+        assert (
+            reporting.make_tables(results, False, *run.stages)["estimator_errors"].mae.isna().all()
+        )
+        for name, figure in reporting.draw_figures(results, False, *run.stages).items():
             figure.savefig(tmp_path / f"{name}.png", dpi=20)

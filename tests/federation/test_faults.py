@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fedgauge import InputError
-from fedgauge.pipelines.stages import layout_of, run_stage
 from tests import making
+from tools.studies import layout_of, run_stage
 
 
 def with_arrays(change):
@@ -37,16 +37,16 @@ def test_a_bad_site_is_named_and_the_rerun_ends_with_the_same_network(
     tmp_path, intercept, image_run, fault, reason
 ):
     study = making.image_study(tmp_path)
-    schema = making.prepare(study, "images")
+    making.prepare(study, "images")
     hasty = study.model_copy(update={"runtime": study.runtime.model_copy(update={"timeout": 0.01})})
     intercept(failing("south", 3, fault))
     with pytest.raises(InputError, match=f'(?s)"south".*{reason}.*Round 3'):
-        run_stage("federated_training", "images", hasty, schema)
+        run_stage("federated_training", "images", hasty)
     folder = layout_of(study, "images").checkpoints
     assert max(folder) == "round-0002-global"
     trained = []
     intercept(lambda request, reply: trained.append(request.body.get("round")) or reply)
-    run_stage("federated_training", "images", study, schema)
+    run_stage("federated_training", "images", study)
     assert set(trained) == {None, 3, 4}
     assert folder.about("round-0004-global").digest == last_digest(image_run)
 
@@ -81,6 +81,6 @@ def test_min_sites_goes_on_and_the_results_say_who_was_missing(tmp_path, interce
 
 
 def test_no_replies_is_never_a_success(tmp_path, intercept):
-    intercept(lambda request, reply: None if request["step"] == "boost" else reply)
+    intercept(lambda request, reply: None if request.body["step"] == "boost" else reply)
     with pytest.raises(InputError, match="did not answer"):
         making.run_table(tmp_path, making.patients(), runtime={"min_sites": 1, "timeout": 0.01})

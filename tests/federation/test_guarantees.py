@@ -11,14 +11,14 @@ from flwr.app import Context, Message, RecordDict
 import fedgauge
 from fedgauge.estimators.results import FIGURES
 from fedgauge.federation import client_app
-from fedgauge.federation.images.export import predictions_file
 from fedgauge.federation.images.training import Trained
-from fedgauge.federation.messages import Parcel
+from fedgauge.federation.messages import Envelope
 from fedgauge.federation.runtime.local import LocalGrid
-from fedgauge.pipelines.stages import layout_of
 from fedgauge.store.spreadsheets import to_csv
 from tests import making
 from tests.markers import planted, traces
+from tools.predictions_file import predictions_file
+from tools.studies import layout_of
 
 
 def run_on(track, folder, copies=1):
@@ -75,7 +75,7 @@ def test_no_reply_holds_a_value_for_each_patient(tmp_path, intercept, track):
     for copies, seen in sizes.items():
 
         def note(request, reply, seen=seen):
-            where = f"{reply.sender}/{request['step']}"
+            where = f"{reply.sender}/{request.body['step']}"
             seen |= values_in(reply.body, where)
             seen |= {
                 f"{where}/{name}": array.size
@@ -123,8 +123,8 @@ def test_a_late_round_of_boosting_sends_and_stores_one_rounds_trees(tmp_path, in
     sent = {}
 
     def note(request, reply):
-        if request["step"] == "boost":
-            sent[request["round"]] = list(request.arrays)
+        if request.body["step"] == "boost":
+            sent[request.body["round"]] = list(request.arrays)
         return reply
 
     intercept(note)
@@ -202,8 +202,10 @@ def asked(run, site, config, step, **body):
     LocalGrid({})
     header = {"track": run.track, "step": step, "key": run.roster.key, "study": {}}
     config = {run.track: str(layout_of(run.study, run.track).sites[site].path), **config}
-    message = Message(Parcel(header | body).content(), 2, "query")
-    return Parcel.of(client_app.app(message, Context(1, 2, config, RecordDict(), {})).content).body
+    message = Message(Envelope(header | body).content(), 2, "query")
+    return Envelope.of(
+        client_app.app(message, Context(1, 2, config, RecordDict(), {})).content
+    ).body
 
 
 def test_the_coordinator_cannot_lower_a_sites_min_cell(ehr_run, tmp_path):
@@ -211,15 +213,10 @@ def test_the_coordinator_cannot_lower_a_sites_min_cell(ehr_run, tmp_path):
         ehr_run.content("federated_training")["trained"]["digest"],
         {"min-cell": 40, "log": str(tmp_path / "sent.log")},
     )
-    assert (
-        min(
-            asked(ehr_run, "A", config, "predict", digest=digest, study={"min_cell": 1})["bins"][
-                "counts"
-            ]
-        )
-        >= 40
-    )
-    assert re.fullmatch(r"\S+\tehr.predict\t\d+ bytes\tbins\n", (tmp_path / "sent.log").read_text())
+    reply = asked(ehr_run, "A", config, "predict", digest=digest, study={"min_cell": 1})
+    assert min(reply["counts"]) >= 40
+    logged = r"\S+\tehr.predict\t\d+ bytes\tmargins, counts, events\n"
+    assert re.fullmatch(logged, (tmp_path / "sent.log").read_text())
 
 
 def test_a_message_cannot_name_a_path_a_module_or_another_role(image_run, tmp_path):
@@ -235,7 +232,7 @@ def test_a_message_cannot_name_a_path_a_module_or_another_role(image_run, tmp_pa
             "has not allowed the network",
         ),
         ("train", {"round": 1}, "only evaluates"),
-        ("cached", {}, "knows no step"),
+        ("scores_at", {}, "knows no step"),
     ):
         assert refusal in asked(image_run, "west", {}, step, **body)["error"]
     elsewhere = {"out": str(tmp_path / "out"), "image_data": str(tmp_path / "other.npz")}

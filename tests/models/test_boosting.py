@@ -7,9 +7,9 @@ from fedgauge.federation.ehr.bagging import whole_forest
 from fedgauge.inputs.splits import Split
 from fedgauge.models.trees import boosting, forest
 from fedgauge.parameters import Boosting
-from fedgauge.pipelines.stages import layout_of, run_stage
 from fedgauge.store.checkpoints import checkpoint_name
 from tests import making
+from tools.studies import layout_of, run_stage
 
 
 def xgboost_margins(model, features):
@@ -53,7 +53,8 @@ def test_federating_one_site_equals_plain_xgboost_there(tmp_path, settings, weig
     study = making.table_study(
         tmp_path, making.patients({"A": 600, "B": 50}), federation=["A"], ehr=ehr
     )
-    run_stage("federated_training", "ehr", study, making.prepare(study, "ehr"))
+    making.prepare(study, "ehr")
+    run_stage("federated_training", "ehr", study)
     store = layout_of(study, "ehr").sites["A"]
     arrays = store.prepared()[0]
     features, labels = (
@@ -103,7 +104,7 @@ def test_being_missing_can_be_learnt_and_importance_matches_xgboost(missing):
     rng = np.random.default_rng(0)
     labels, features = rng.integers(2, size=400), rng.random((400, 3), dtype=np.float32)
     features[labels == 1, 0] = np.nan
-    model = boosting.train_local_only(features, labels, Boosting(rounds=2, missing=missing), seed=0)
+    model = boosting.train_centrally(features, labels, Boosting(rounds=2, missing=missing), seed=0)
     assert ((forest.margins(model, features, missing) > 0) == labels).all()
     counts = xgboost.Booster(model_file=bytearray(model)).get_score(importance_type="weight")
     assert forest.importance(model, 3)[0] == pytest.approx(

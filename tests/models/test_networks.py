@@ -4,12 +4,13 @@ import torch
 from safetensors.torch import save_file
 
 from fedgauge import InputError
+from fedgauge.estimators.risk.profile import latent
 from fedgauge.federation.fedavg import FedAvg
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.models import hardware
-from fedgauge.models.autoencoder import encoder
 from fedgauge.models.autoencoder import training as autoencoder
+from fedgauge.models.autoencoder import weights as encoder
 from fedgauge.models.networks import classifier
 from fedgauge.models.networks.architectures import NETWORKS
 from fedgauge.models.networks.classifier import Classifier
@@ -215,6 +216,4 @@ def test_the_autoencoder_learns_and_numpy_encodes_as_torch_does():
     plain = torch.nn.Sequential(
         layers[0], torch.nn.LeakyReLU(), layers[1], torch.nn.LeakyReLU(), layers[2]
     )
-    np.testing.assert_allclose(
-        encoder.latent(weights, rows), plain(torch.tensor(rows)).detach(), atol=1e-5
-    )
+    np.testing.assert_allclose(latent(weights, rows), plain(torch.tensor(rows)).detach(), atol=1e-5)

@@ -6,10 +6,11 @@ from kedro.framework.startup import bootstrap_project
 
 from fedgauge import InputError
 from fedgauge.parameters import Study
-from fedgauge.pipelines.stages import run_stage
-from fedgauge.project.config import load_study, require_data
+from fedgauge.project.config import load_study
+from fedgauge.project.data import DataLocation
 from fedgauge.project.sweep import Plan
 from tests import making
+from tools.studies import run_stage
 
 ROOT = Path(__file__).parents[2]
 STUDIES = sorted(path.parent.name for path in ROOT.glob("conf/*/parameters.yml"))
@@ -47,14 +48,14 @@ def test_every_study_is_valid_and_says_where_its_data_are_from(name, monkeypatch
         study = load_study(ROOT, name, overrides)
     if study.only_track:
         with pytest.raises(InputError, match=f"(?s){tmp_path}.*https://"):
-            require_data(study, study.only_track)
+            DataLocation.of(study, study.only_track).existing()
 
 
 def test_stale_stages_are_refused_and_named(tmp_path):
     rows = making.patients({"A": 300, "B": 200, "C": 100})
     study = making.table_study(tmp_path, rows)
-    schema = making.prepare(study, "ehr")
-    training = run_stage("federated_training", "ehr", study, schema)
+    making.prepare(study, "ehr")
+    run_stage("federated_training", "ehr", study)
     for changes, data, message in (
         (
             {"ehr": {"rounds": 4, "max_depth": 2}},
@@ -66,8 +67,9 @@ def test_stale_stages_are_refused_and_named(tmp_path):
     ):
         changed = making.table_study(tmp_path, data, **changes)
         with pytest.raises(InputError, match=message):
-            run_stage("baselines", "ehr", changed, schema, training)
+            run_stage("baselines", "ehr", changed)
+    making.prepare(changed, "ehr")
     with pytest.raises(
         InputError, match="federated_training are stale: an earlier stage has changed"
     ):
-        run_stage("baselines", "ehr", changed, making.prepare(changed, "ehr"), training)
+        run_stage("baselines", "ehr", changed)

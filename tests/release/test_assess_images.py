@@ -10,6 +10,7 @@ from fedgauge.assessment.checks.images import ImageChecks
 from fedgauge.estimators.results import INTERVALS
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.inputs.images.traits import ImageTraits
 from tests import making
 
 WEST = making.digit_arrays()["site"] == "west"
@@ -70,7 +71,7 @@ def test_colour_images_that_lost_their_colour_or_were_inverted(real_data):
     ):
         assert [
             c.kind
-            for c in ImageChecks(ArrayImages(given), ["x"] * len(given), schema).run()
+            for c in ImageChecks(ImageTraits(ArrayImages(given)), ["x"] * len(given), schema).run()
             if c.severity == "problem"
         ] == kinds
 

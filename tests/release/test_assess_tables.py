@@ -220,7 +220,7 @@ def test_formats(release, file):
         io.StringIO(making.command("assess", release, file, "--format", "csv").stdout),
         float_precision="round_trip",
     )
-    assert list(document) == ["verdict", "reasons", "checks", "estimates"]
+    assert list(document) == ["verdict", "reasons", "checks", "estimates", "reason_codes"]
     assert list(table) == list(document["estimates"][0]) == COLUMNS
     assert table.estimate[0] == document["estimates"][0]["estimate"]
     assert making.command("assess", release, file).stdout.startswith(
@@ -284,7 +284,7 @@ def test_a_table_needs_no_project_and_no_heavy_library(release, file):
     script = (
         "import sys; from fedgauge.cli.main import main\n"
         "main(['assess', 'release', 'patients.csv', '--report', 'r.html'], standalone_mode=False)\n"
-        "assert not {'torch', 'kedro', 'mlflow', 'flwr', 'matplotlib'} & set(sys.modules)"
+        "assert not {'torch', 'kedro', 'mlflow', 'flwr', 'matplotlib', 'PIL'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=file.parent, check=True)
     assert sorted(path.name for path in file.parent.iterdir()) == [

@@ -6,10 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from fedgauge.assessment.cases import Data, Options
-from fedgauge.assessment.findings import Findings, Minimum, assess_site
-from fedgauge.errors import InputError
-from fedgauge.estimators.classifier.priors import Prior
+from fedgauge.api.site import SiteData
+from fedgauge.assessment.checks.check import Difference
+from fedgauge.assessment.findings import Findings, assess_scores
+from fedgauge.assessment.options import Options
+from fedgauge.assessment.request import Request
+from fedgauge.errors import InputError, needing_full_install
+from fedgauge.inputs.cases.base import Data
+from fedgauge.inputs.priors import Prior
+from fedgauge.metrics.minimums import Minimum
 from fedgauge.records import plain
 from fedgauge.release.folder import Release
 from fedgauge.store.files import write_bytes
@@ -18,15 +23,30 @@ from fedgauge.store.files import write_bytes
 class Assessment:
     """What `assess` found.
 
-    `verdict` is one of check_data, collect_cases, unsuitable, suitable and collect_labels.
-    `reasons` are sentences. Each of `checks` is a dict with the keys kind, severity, message,
-    columns and weight. `estimates` is the results table.
+    Attributes
+    ----------
+    verdict : str
+        One of check_data, collect_cases, unsuitable, suitable and collect_labels.
+    reasons, reason_codes : list of str
+        Sentences for people, whose wording may change; and a lasting code for each.
+    checks : list of dict
+        The data checks' findings, with the keys kind, severity, message, columns and weight.
+    estimates : pandas.DataFrame
+        The results table of docs/results.md.
+
+    Examples
+    --------
+    >>> found = fedgauge.assess("release", "patients.csv", minimum={"auc": 0.95})
+    >>> found.verdict, found.reason_codes[0]
+    ('unsuitable', 'below_minimum')
+    >>> found.to_html("report.html")
     """
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(self, findings: Findings, release: Release, differences: list[Difference]) -> None:
+        self._shown = findings, release, differences
         self.verdict: str = findings.whole.verdict
-        self.reasons: list[str] = findings.whole.reasons
+        self.reasons: list[str] = [reason.text for reason in findings.whole.reasons]
+        self.reason_codes: list[str] = [reason.code for reason in findings.whole.reasons]
         self.checks: list[dict[str, Any]] = plain(findings.checks)
         self.estimates: pd.DataFrame = findings.table()
 
@@ -34,12 +54,13 @@ class Assessment:
         """Write the report: one self-contained page."""
         from fedgauge.report.page import render
 
-        write_bytes(Path(path), render(self._findings).encode())
+        write_bytes(Path(path), render(*self._shown).encode())
 
     def __repr__(self) -> str:
         return f"<Assessment {self.verdict}: {self.reasons[0]}>"
 
 
+@needing_full_install()
 def assess(
     release: str | PathLike[str],
     data: Data,
@@ -57,26 +78,71 @@ def assess(
     network: str | None = None,
     report: str | PathLike[str] | None = None,
 ) -> Assessment:
-    """Judge whether a release's model suits these cases. docs/assess.md explains each option.
+    """Judge whether a release's model suits a site's cases.
 
-    `data` and `labels` are paths or DataFrames. Unusable input raises `fedgauge.InputError`.
+    Parameters
+    ----------
+    release : path
+        The release's folder.
+    data : path or pandas.DataFrame
+        A table of patients; or images, as a folder, an .npz or a table that lists them.
+    class_prior : str, sequence of shape (n_classes,) or mapping, optional
+        The site's class mix, in class order or by name.
+    prevalence : float, optional
+        The share of cases with the outcome.
+    minimum : mapping, str or sequence of str, optional
+        What the model must reach, such as ``{"auc": 0.7}``. By default the release's.
+    threshold : float, optional
+        The risk at which a patient is flagged. By default the release's.
+    label_column, id_column, group_by : str, optional
+        Columns of `data`: the outcome, each case's id, and subgroups to assess.
+    labels : path or pandas.DataFrame, optional
+        The sheet from ``fedgauge sample``, filled in.
+    labels_are_random : bool, default False
+        Accept labels for cases that fedgauge did not draw.
+    site : str, optional
+        The site's name. What the release learnt from its labels is left out.
+    network : str, optional
+        Permission to import the release's own network, as "module:function".
+    report : path, optional
+        Where to write the HTML report.
+
+    Returns
+    -------
+    Assessment
+
+    Raises
+    ------
+    InputError
+        If a file or an argument cannot be used.
+
+    Examples
+    --------
+    >>> found = fedgauge.assess("release", "patients.csv", prevalence=0.3)
+    >>> auc = found.estimates.query("estimator == 'auto' and metric == 'auc'").iloc[0]
+    >>> bool(auc.future_low < auc.estimate < auc.future_high)
+    True
     """
     options = Options(
-        class_prior=class_prior,
-        prevalence=prevalence,
-        threshold=threshold,
-        label_column=label_column,
         id_column=id_column,
+        label_column=label_column,
         group_by=group_by,
         site=None if site is None else str(site),
+        class_prior=class_prior,
+        prevalence=prevalence,
+        minimum=minimum,
+        threshold=threshold,
+        labels_are_random=labels_are_random,
         network=network,
     )
     if report is not None:
         refuse_overwriting(Path(report), Path(release), data, labels)
-    findings = assess_site(
-        Release.open(Path(release)), data, options, minimum, labels, labels_are_random
-    )
-    assessment = Assessment(findings)
+    opened = SiteData.open(release, data, options)
+    request = Request.of(opened.release.card, opened.cases, options, labels)
+    checks = opened.checks()
+    scores = opened.predictor.scores(opened.cases)
+    findings = assess_scores(scores, opened.predictor.summary, request, checks.run())
+    assessment = Assessment(findings, opened.release, checks.differences())
     if report is not None:
         assessment.to_html(report)
     return assessment
@@ -84,9 +150,8 @@ def assess(
 
 def refuse_overwriting(output: Path, release: Path, *inputs: Data | None) -> None:
     read = [Path(given).resolve() for given in inputs if isinstance(given, str | PathLike)]
-    if output.resolve() in read or (
-        output.exists() and output.resolve().is_relative_to(release.resolve())
-    ):
+    in_release = output.exists() and output.resolve().is_relative_to(release.resolve())
+    if output.resolve() in read or in_release:
         raise InputError(
             f"{output}: this is one of the inputs, and would be lost. Choose another name."
         )

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fedgauge.assessment.cases import Cases, Data
 from fedgauge.errors import InputError, listing
+from fedgauge.inputs.cases.base import Cases, Data
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import cell_key
 from fedgauge.inputs.tables.table import read_table, table_from_frame
@@ -53,11 +53,10 @@ def sheet(cases: Cases, n: int) -> pd.DataFrame:
 
 def labels_from_sheet(cases: Cases, given: Data, column: str | None) -> IntArray:
     text = [cases.id_name]
-    table = (
-        table_from_frame(given, "the labels", text)
-        if isinstance(given, pd.DataFrame)
-        else read_table(Path(given), [LABEL], text)
-    )
+    if isinstance(given, pd.DataFrame):
+        table = table_from_frame(given, "the labels", text)
+    else:
+        table = read_table(Path(given), [LABEL], text)
     named = table.text(
         cases.id_name, "the id, as fedgauge sample wrote it; pass the same --id-column"
     ).map(unescape)
@@ -93,10 +92,8 @@ def require_draw(cases: Cases, labels: IntArray) -> int:
     if skipped > _SKIPPED * (places[-1] + 1):
         raise InputError(
             f"{cases.name}: {len(places)} of {len(cases)} cases have labels, and they are not "
-            "the cases "
-            "that fedgauge sample draws. Labels that happen to exist are usually the sickest "
-            "patients', "
-            "and would mislead. Label the drawn cases from the top down (with the same "
-            "--id-column), or add --labels-are-random if these really are a random sample."
+            "the cases that fedgauge sample draws. Labels that happen to exist are usually the "
+            "sickest patients', and would mislead. Label the drawn cases from the top down (with "
+            "the same --id-column), or add --labels-are-random if these really are a random sample."
         )
     return skipped

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from fedgauge.errors import Notice
 from fedgauge.estimators.bins import cell_starts
 from fedgauge.estimators.results import LEVEL
 from fedgauge.records import FloatArray, IntArray
@@ -21,14 +22,14 @@ class Bin:
 
 
 @dataclass(frozen=True)
-class Reliability:
+class CalibrationCurve:
     n: int
     observed: int
     expected: float
     bins: list[Bin]
 
     @classmethod
-    def of(cls, forecasts: FloatArray, events: IntArray) -> "Reliability":
+    def of(cls, forecasts: FloatArray, events: IntArray) -> "CalibrationCurve":
         order = np.argsort(forecasts, kind="stable")
         bins = []
         for rows in np.split(order, cell_starts(len(order), min_cell=20, most=10)[1:]):
@@ -39,16 +40,17 @@ class Reliability:
             )
         return cls(len(order), int(events.sum()), float(forecasts.sum()), bins)
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         """A model can rank patients well and still misstate their risks."""
         chance = 2 * math.sqrt(self.expected * (1 - self.expected / self.n))
         if abs(self.observed - self.expected) <= chance or abs(self.ratio - 1) < 0.2:
             return []
         way = "high" if self.ratio < 1 else "low"
-        return [
+        text = (
             f"The model's probabilities are too {way} here: observed over expected is "
             f"{self.ratio:.2f}. Do not quote them to patients as they are."
-        ]
+        )
+        return [Notice("miscalibrated", text)]
 
     @property
     def ratio(self) -> float:

@@ -1,203 +1,130 @@
-"""Assessing a site: the data checks, the estimates, and the verdict that follows from them."""
+"""Assessing a site: from its scores and the source summary to estimates and a verdict."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fedgauge.assessment import audit_sample as draw
-from fedgauge.assessment.calibration import Reliability
-from fedgauge.assessment.cases import Cases, Data, Options, open_cases
-from fedgauge.assessment.checks.check import Check, Difference, worst_first
-from fedgauge.assessment.groups import groups_of
+from fedgauge.assessment.audit_sample import NEARLY_ALL
+from fedgauge.assessment.calibration import CalibrationCurve
+from fedgauge.assessment.checks.check import Check, worst_first
+from fedgauge.assessment.classifier import ClassEvaluation
+from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.request import Request
+from fedgauge.assessment.risk import RiskEvaluation
 from fedgauge.assessment.verdict import Verdict, decide
-from fedgauge.errors import suggestion
-from fedgauge.estimators.audit import CONTRADICTED
+from fedgauge.errors import Notice
+from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.results import GLOBAL, Estimate, results_table
-from fedgauge.estimators.risk.auto import NO_OUTSIDE_SITES
-from fedgauge.records import IntArray, Json
-from fedgauge.release.folder import Release
-from fedgauge.release.model_card import ModelCard, parse_minimum
-
-Minimum = str | Sequence[str] | Mapping[str, float]
-_UNTRUSTED = "untrustworthy: the data checks found a problem"
-_STATE_PREVALENCE = (
-    "Stating how common the outcome is here (--prevalence) would narrow the intervals of PPV and "
-    "NPV."
-)
-_STATE_CLASS_MIX = (
-    "Stating how common each class is here (--class-prior), even roughly, would narrow the "
-    "interval."
-)
-_NARROW = 0.12  # an interval of accuracy that is not worth that advice
+from fedgauge.estimators.risk.source import RiskSummary
+from fedgauge.records import Json
+from fedgauge.scores import ALL, ClassScores, RiskScores, Rows, Scores
 
 
 @dataclass(frozen=True)
-class Part:
+class Group:
     """The whole site or one subgroup. `best` are the rows that the verdict rests on."""
 
     name: str
     n: int
     verdict: Verdict
-    reasons: list[str]
+    reasons: list[Notice]
     best: dict[str, Estimate]
     rows: list[Json]
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Everything that the report shows."""
-
-    release: Release
-    card: ModelCard
-    cases: Cases
-    options: Options
-    minimum: dict[str, float]
-    whole: Part
-    groups: list[Part]
+    request: Request
+    whole: Group
+    groups: list[Group]
     checks: list[Check]
-    differences: list[Difference]
-    reliability: Reliability | None
+    calibration: CalibrationCurve | None
+    threshold: float | None
 
     def table(self) -> pd.DataFrame:
-        parts = [self.whole, *self.groups]
-        shared = {"site": self.whole.name, "seed": self.card.seed, "simulated": self.card.simulated}
+        card, parts = self.request.card, [self.whole, *self.groups]
+        shared = {"site": self.whole.name, "seed": card.seed, "simulated": card.simulated}
         table = results_table(row | shared | {"n": part.n} for part in parts for row in part.rows)
-        if self.options.group_by:
-            names = ["", *(f"{self.options.group_by}={part.name}" for part in self.groups)]
+        if by := self.request.options.group_by:
+            names = ["", *(f"{by}={group.name}" for group in self.groups)]
             table["group"] = np.repeat(names, [len(part.rows) for part in parts])
         return table
 
 
-def assess_site(
-    release: Release,
-    data: Data,
-    options: Options,
-    minimum: Minimum | None,
-    sheet: Data | None,
-    labels_are_random: bool,
+def assess_scores(
+    scores: Scores, summary: RiskSummary | ClassSummary, request: Request, checks: list[Check]
 ) -> Findings:
-    card, cases = release.card, open_cases(release, data, options)
-    minimum = parse_minimum(card.minimum if minimum is None else minimum, cases.metrics)
-    groups = groups_of(cases.table, options.group_by) if options.group_by else {}
-    checks, differences = cases.checks()
-    labels, label_checks = _labels(cases, sheet, options, labels_are_random)
-    checks = worst_first([*checks, *label_checks, *_about_site(card, options.site)])
-    judge = _Judge(cases, minimum, checks, labels)
-    whole = judge.part(options.site or cases.name.partition(".")[0], None)
-    parts = [judge.part(name, rows) for name, rows in groups.items()]
-    whole.reasons.extend(_remarks(card, cases, whole, parts, options))
-    reliability = None if labels is None else Reliability.of(*cases.forecasts(labels))
-    if reliability is not None and whole.verdict != "check_data":
-        whole.reasons.extend(reliability.warnings())
-    return Findings(
-        release, card, cases, options, minimum, whole, parts, checks, differences, reliability
-    )
-
-
-def _labels(
-    cases: Cases, sheet: Data | None, options: Options, random: bool
-) -> tuple[IntArray | None, list[Check]]:
-    labels = (
-        cases.labels
-        if sheet is None
-        else draw.labels_from_sheet(cases, sheet, options.label_column)
-    )
-    known = int((labels >= 0).sum())
-    if not known:
-        return None, []
-    lacking = len(cases) - known
-    if known < draw.NEARLY_ALL * len(cases):
-        lacking = 0 if random else draw.require_draw(cases, labels)
-    message = (
-        f"{lacking} cases that should have a label have none. If they differ from the rest, the "
-        "result is biased."
-    )
-    return labels, [Check(kind="labels", severity="caution", message=message)] if lacking else []
-
-
-def _about_site(card: ModelCard, site: str | None) -> list[Check]:
-    known = {record.name: record for record in card.sites}
-    if site in known and known[site].federated:
-        message = (
-            f'"{site}" helped to train this model. If these cases were among its data, the results '
-            "flatter it."
-        )
-    elif site and site not in known and site.casefold() in map(str.casefold, known):
-        message = (
-            f'The release knows no site "{site}", so no labels were left '
-            f"out.{suggestion(site, known)}"
-        )
+    """Estimate, and give a verdict, for the whole site and for each group."""
+    evaluation: Evaluation
+    site, labels, threshold = request.options.site, request.labels, None
+    if isinstance(scores, RiskScores) and isinstance(summary, RiskSummary):
+        evaluation = RiskEvaluation(scores, summary, request.prior, site, request.card.min_cell)
+        threshold = scores.threshold
     else:
-        return []
-    return [Check(kind="site", severity="caution", message=message)]
+        assert isinstance(scores, ClassScores) and isinstance(summary, ClassSummary)
+        evaluation = ClassEvaluation(scores, summary, request.prior, request.cases.class_names)
+    checks = worst_first([*checks, *request.cautions])
+    whole = _group(evaluation, request, checks, site or request.cases.name.partition(".")[0], ALL)
+    groups = [_group(evaluation, request, checks, *item) for item in request.groups.items()]
+    whole.reasons.extend(_remarks(evaluation, request, whole, groups))
+    calibration = None if labels is None else CalibrationCurve.of(*evaluation.forecasts(labels))
+    if calibration is not None and whole.verdict != "check_data":
+        whole.reasons.extend(calibration.warnings())
+    return Findings(request, whole, groups, checks, calibration, threshold)
 
 
-@dataclass(frozen=True)
-class _Judge:
-    cases: Cases
-    minimum: dict[str, float]
-    checks: list[Check]
-    labels: IntArray | None
-
-    def part(self, name: str, rows: IntArray | None) -> Part:
-        """A sample of labels joins `auto`. Complete labels leave it be, and add `measured`."""
-        cases, labels = self.cases, self.labels
-        n = len(cases) if rows is None else len(rows)
-        known = (
-            0 if labels is None else int((labels[slice(None) if rows is None else rows] >= 0).sum())
-        )
-        estimates = best = cases.auto(rows, labels)
-        if labels is not None and known and (labels >= 0).mean() >= draw.NEARLY_ALL:
-            measured = [
-                row.model_copy(update={"estimator": "measured"}) for row in best if row.n_labelled
-            ]
-            estimates = cases.auto(rows, None) + measured
-        shortage = cases.shortage(rows, best)
-        by_metric = {row.metric: row for row in best if row.model == GLOBAL}
-        verdict, reasons = decide(
-            by_metric, self.minimum, self.checks, shortage, cases.label_worth, n - known
-        )
-        truth = cases.measure(rows, labels) if labels is not None and known else {}
-        notes = [
-            _UNTRUSTED if verdict == "check_data" else "",
-            f"too small to judge: {n} cases" if shortage else "",
-            f"truth is measured on {known} of {n} cases" if 0 < known < n else "",
+def _group(
+    evaluation: Evaluation, request: Request, checks: list[Check], name: str, rows: Rows
+) -> Group:
+    """A sample of labels joins `auto`. Complete labels leave it be, and add `measured`."""
+    given = np.full(len(request.cases), -1) if request.labels is None else request.labels
+    labels = given[rows]
+    n, known = len(labels), int((labels >= 0).sum())
+    estimates = informed = evaluation.auto(rows, labels if known else None)
+    if known and (given >= 0).mean() >= NEARLY_ALL:
+        measured = [
+            r.model_copy(update={"estimator": "measured"}) for r in informed if r.n_labelled
         ]
-        estimates = estimates + (cases.published() if rows is None else [])
-        table = [
-            dict(row.noting(*notes)) | {"truth": truth.get(row.model, {}).get(row.metric, math.nan)}
-            for row in sorted(estimates, key=lambda row: row.model != GLOBAL)
-        ]
-        return Part(name, n, verdict, reasons, by_metric, table)
+        estimates = evaluation.auto(rows, None) + measured
+    best = {row.metric: row for row in informed if row.model == GLOBAL}
+    too_few = evaluation.too_few(n, best)
+    minimums = [(request.metrics[metric], least) for metric, least in request.minimum.items()]
+    verdict, reasons = decide(best, minimums, checks, too_few, evaluation.label_worth, n - known)
+    truth = evaluation.measure(rows, labels) if known else {}
+    notes = {
+        "untrustworthy": "untrustworthy: the data checks found a problem"
+        * (verdict == "check_data"),
+        "too_small": f"too small to judge: {n} cases" * bool(too_few),
+        "partial_truth": f"truth is measured on {known} of {n} cases" * (0 < known < n),
+    }
+    estimates = estimates + (evaluation.published() if rows is ALL else [])
+    table = [
+        row.noting(**notes).row() | {"truth": truth.get(row.model, {}).get(row.metric, math.nan)}
+        for row in sorted(estimates, key=lambda row: row.model != GLOBAL)
+    ]
+    return Group(name, n, verdict, reasons, best, table)
 
 
 def _remarks(
-    card: ModelCard, cases: Cases, whole: Part, groups: list[Part], options: Options
-) -> list[str]:
-    remarks = []
+    evaluation: Evaluation, request: Request, whole: Group, groups: list[Group]
+) -> Iterator[Notice]:
+    rows = whole.best.values()
     if whole.verdict not in ("check_data", "collect_cases"):
-        if any(CONTRADICTED in row.note for row in whole.best.values()):
-            remarks.append(
-                "The labels disagree with what was expected without them, and count for more."
-            )
-        if any(NO_OUTSIDE_SITES in row.note for row in whole.best.values()):
-            remarks.append(
-                "This release was never tested at an outside site, so its intervals are wide."
-            )
-        if not cases.has_prior and not any(row.n_labelled for row in whole.best.values()):
-            remarks += _prior_advice(card, whole)
-    if failing := [group.name for group in groups if group.verdict == "unsuitable"]:
-        remarks.append(f"The model is unsuitable where {options.group_by} is {', '.join(failing)}.")
-    if card.simulated:
-        remarks.append("This release was trained on simulated data. It is not for use on patients.")
-    return remarks
-
-
-def _prior_advice(card: ModelCard, whole: Part) -> list[str]:
-    if card.track == "ehr":
-        return [_STATE_PREVALENCE]
-    accuracy = whole.best["accuracy"]
-    return [] if accuracy.high - accuracy.low < _NARROW else [_STATE_CLASS_MIX]
+        if any("contradicted" in row.notes for row in rows):
+            text = "The labels disagree with what was expected without them, and count for more."
+            yield Notice("contradicted", text)
+        if any("no_outside_sites" in row.notes for row in rows):
+            text = "This release was never tested at an outside site, so its intervals are wide."
+            yield Notice("no_outside_sites", text)
+        uninformed = request.prior is None and not any(row.n_labelled for row in rows)
+        if uninformed and (advice := evaluation.prior_advice(whole.best)):
+            yield Notice("state_prior", advice)
+    if failing := ", ".join(group.name for group in groups if group.verdict == "unsuitable"):
+        text = f"The model is unsuitable where {request.options.group_by} is {failing}."
+        yield Notice("group_unsuitable", text)
+    if request.card.simulated:
+        text = "This release was trained on simulated data. It is not for use on patients."
+        yield Notice("simulated", text)

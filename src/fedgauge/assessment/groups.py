@@ -5,8 +5,7 @@ import re
 import numpy as np
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.images.image_sets import natural_order
-from fedgauge.inputs.tables.cells import categories, is_date, tidy
+from fedgauge.inputs.tables.cells import categories, is_date, natural_order, tidy
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import IntArray
 

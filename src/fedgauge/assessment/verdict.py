@@ -5,75 +5,65 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from fedgauge.assessment.checks.check import Check
+from fedgauge.errors import Notice
 from fedgauge.estimators.audit import CLOSEST_GAP, labels_to_decide
 from fedgauge.estimators.results import Estimate
+from fedgauge.metrics.definitions import Metric
 
 Verdict = Literal["check_data", "collect_cases", "unsuitable", "suitable", "collect_labels"]
 
-_NAMES = {"auc": "AUC", "ppv": "PPV", "npv": "NPV", "flagged": "share flagged"}
-
-
-def metric_name(metric: str) -> str:
-    if metric.startswith("recall_"):
-        return f"recall of class {metric.removeprefix('recall_')}"
-    return _NAMES.get(metric, metric.replace("_", " "))
-
-
-def shown(metric: str, value: float) -> str:
-    if math.isnan(value):
-        return "–"
-    return f"{value:.3f}" if metric == "auc" else f"{value:.1%}"
-
-
-def side_of(row: Estimate, minimum: float) -> Verdict:
-    """Where the whole interval for future patients lies."""
-    if row.future_high < minimum:
-        return "unsuitable"
-    return "suitable" if row.future_low >= minimum else "collect_labels"
+_SIDES = {
+    "above_minimum": "is all at or above",
+    "below_minimum": "is all below",
+    "undecided": "lies on both sides of",
+}
 
 
 def decide(
     rows: Mapping[str, Estimate],
-    minimum: Mapping[str, float],
+    minimums: Sequence[tuple[Metric, float]],
     checks: Sequence[Check],
-    shortage: str | None,
+    too_few: str | None,
     label_worth: Callable[[str], float],
     unlabelled: int,
-) -> tuple[Verdict, list[str]]:
+) -> tuple[Verdict, list[Notice]]:
     """The first verdict that applies. With several minimums, every one must be met."""
-    if problems := [check.message for check in checks if check.severity == "problem"]:
-        return "check_data", [*problems, "Until that is mended, the estimates cannot be trusted."]
-    if shortage:
-        return "collect_cases", [shortage]
-    sides = {metric: side_of(rows[metric], least) for metric, least in minimum.items()}
-    reasons = [_reason(rows[metric], minimum[metric], side) for metric, side in sides.items()]
-    if "unsuitable" in sides.values():
+    if problems := [Notice(c.kind, c.message) for c in checks if c.severity == "problem"]:
+        warning = Notice("untrustworthy", "Until that is mended, the estimates cannot be trusted.")
+        return "check_data", [*problems, warning]
+    if too_few:
+        return "collect_cases", [Notice("too_few_cases", too_few)]
+    reasons = [_compare(rows[metric.name], metric, least) for metric, least in minimums]
+    if any(reason.code == "below_minimum" for reason in reasons):
         return "unsuitable", reasons
-    open_metrics = [metric for metric, side in sides.items() if side == "collect_labels"]
-    if not open_metrics:
+    needs = [
+        (labels_to_decide(rows[metric.name], least, label_worth(metric.name)), metric.name, least)
+        for (metric, least), reason in zip(minimums, reasons, strict=True)
+        if reason.code != "above_minimum"
+    ]
+    if not needs:
         return "suitable", reasons
-    needs = {m: labels_to_decide(rows[m], minimum[m], label_worth(m)) for m in open_metrics}
-    hardest = max(needs, key=lambda metric: needs[metric])
+    labels, hardest, least = max(needs, key=lambda need: need[0])
     more = " more" if rows[hardest].n_labelled else ""
-    advice = f"About {needs[hardest]:,}{more} labels would probably decide"
-    if abs(rows[hardest].estimate - minimum[hardest]) < CLOSEST_GAP:
+    advice = f"About {labels:,}{more} labels would probably decide"
+    if abs(rows[hardest].estimate - least) < CLOSEST_GAP:
         advice += ", unless the truth lies as close to the minimum as the estimate does"
-    if needs[hardest] > unlabelled:
+    if labels > unlabelled:
         advice += f". Only {unlabelled:,} cases here are unlabelled, so that takes more cases too"
-    return "collect_labels", [*reasons, f"{advice}."]
+    return "collect_labels", [*reasons, Notice("labels_needed", f"{advice}.")]
 
 
-def _reason(row: Estimate, minimum: float, side: Verdict) -> str:
-    name = metric_name(row.metric)
+def _compare(row: Estimate, metric: Metric, minimum: float) -> Notice:
+    """Where the whole interval for future patients lies."""
     if math.isnan(row.estimate):
-        return f"The {name} cannot be estimated: {row.note}."
+        return Notice("undefined", f"The {metric.label} cannot be estimated: {row.note}.")
+    side = "above_minimum" if row.future_low >= minimum else "undecided"
+    side = "below_minimum" if row.future_high < minimum else side
     values = (row.estimate, row.future_low, row.future_high, minimum)
-    estimate, low, high, least = (shown(row.metric, value) for value in values)
-    where = {"suitable": "is all at or above", "unsuitable": "is all below"}.get(
-        side, "lies on both sides of"
-    )
+    estimate, low, high, least = map(metric.format, values)
     how = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
-    return (
-        f"The {name} is estimated at {estimate}{how}. For future patients it is likely between "
-        f"{low} and {high}, which {where} the minimum of {least}."
+    return Notice(
+        side,
+        f"The {metric.label} is estimated at {estimate}{how}. For future patients it is likely "
+        f"between {low} and {high}, which {_SIDES[side]} the minimum of {least}.",
     )

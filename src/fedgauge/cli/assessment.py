@@ -10,7 +10,7 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fedgauge.assessment.cases import Cases
+    from fedgauge.api.site import SiteData
 
 _PATH = click.Path(path_type=Path)
 _release = click.argument("release", type=_PATH)
@@ -48,11 +48,11 @@ _output = click.option(
 @_format
 def estimate(predictions: Path, class_prior: str | None, style: str) -> None:
     """Run every estimator on a predictions file (.npz)."""
-    from fedgauge.api import predictions as api
+    from fedgauge.api import estimation
     from fedgauge.records import to_json
     from fedgauge.report import text
 
-    results = api.estimate(predictions, class_prior=class_prior)
+    results = estimation.estimate(predictions, class_prior=class_prior)
     if style == "csv":
         _emit(results, None)
     else:
@@ -91,16 +91,14 @@ def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
     found = assessment.assess(minimum=minimum or None, **options)
     if style == "json":
         parts = {"verdict": found.verdict, "reasons": found.reasons, "checks": found.checks}
-        click.echo(to_json(parts | {"estimates": text.records(found.estimates)}))
+        codes = {"reason_codes": found.reason_codes}
+        click.echo(to_json(parts | {"estimates": text.records(found.estimates)} | codes))
         return
     lines = [f"Verdict: {found.verdict}", *map(text.bullet, found.reasons)]
-    others = [check for check in found.checks if check["severity"] != "problem"]
-    if others:
-        lines += [
-            "",
-            "Data checks:",
-            *(text.bullet(f"{c['severity']}: {c['message']}") for c in others),
-        ]
+    if others := [
+        f"{c['severity']}: {c['message']}" for c in found.checks if c["severity"] != "problem"
+    ]:
+        lines += ["", "Data checks:", *map(text.bullet, others)]
     click.echo("\n".join(lines), err=style == "csv")
     if style == "csv":
         _emit(found.estimates, None)
@@ -127,7 +125,7 @@ def sample(release: Path, data: Path, count: int, output: Path | None, **options
 
     if output is not None and output.exists():
         raise InputError(f"{output}: exists already, and may hold labels. Choose another name.")
-    cases = _cases(release, data, options)
+    cases = _open(release, data, options).cases
     if count > len(cases):
         click.echo(f"There are only {len(cases)} cases, so all are listed.", err=True)
     _emit(sheet(cases, count), output)
@@ -147,20 +145,20 @@ def predict(release: Path, data: Path, output: Path | None, **options: Any) -> N
 
     if output is not None:
         refuse_overwriting(output, release, data)
-    cases = _cases(release, data, options)
-    for check in cases.checks()[0]:
+    opened = _open(release, data, options)
+    for check in opened.checks().run():
         if check.severity == "problem":
             click.echo(f"Warning: do not rely on these predictions. {check.message}", err=True)
-    predictions = cases.predictions()
+    cases, predictions = opened.cases, opened.predictor.predictions(opened.cases)
     predictions.insert(0, cases.id_name, cases.ids.to_numpy(), allow_duplicates=True)
     _emit(predictions, output)
 
 
-def _cases(release: Path, data: Path, options: dict[str, Any]) -> Cases:
-    from fedgauge.assessment.cases import Options, open_cases
-    from fedgauge.release.folder import Release
+def _open(release: Path, data: Path, options: dict[str, Any]) -> SiteData:
+    from fedgauge.api.site import SiteData
+    from fedgauge.assessment.options import Options
 
-    return open_cases(Release.open(release), data, Options(**options, read_labels=False))
+    return SiteData.open(release, data, Options(**options, read_labels=False))
 
 
 def _emit(table: pd.DataFrame, output: Path | None) -> None:

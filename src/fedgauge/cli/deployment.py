@@ -82,36 +82,28 @@ def site(
 ) -> None:
     """Check a site's data, show what leaves, and run its node."""
     from fedgauge.errors import InputError
-    from fedgauge.federation.runtime import site_setup as joining
+    from fedgauge.federation.runtime import site_setup
     from fedgauge.federation.runtime.superlink import exec_program, existing
 
     tracks = [track for track, path in (("ehr", table), ("images", images)) if path]
     if not tracks:
         raise InputError("Give this site's data with --table, --images or both.")
-    arguments = [
-        "--superlink",
-        address,
-        "--port",
-        str(port),
-        "--node-config",
-        joining.node_config(tracks, min_cell, network),
-    ]
+    config = site_setup.node_config(tracks, min_cell, network)
+    arguments = ["--superlink", address, "--port", str(port), "--node-config", config]
     if not check:
         if key is None:
             raise InputError("Give this site's private key with --key. fedgauge keygen makes one.")
         arguments += ["--auth-supernode-private-key", existing(key, "this site's private key")]
         if root_certificates is not None:
-            arguments += [
-                "--root-certificates",
-                existing(root_certificates, "the coordinator's ca.crt"),
-            ]
+            authority = existing(root_certificates, "the coordinator's ca.crt")
+            arguments += ["--root-certificates", authority]
     lines = (
-        [*joining.load_table(store, name, role, table, label_column, id_column)] if table else []
+        [*site_setup.load_table(store, name, role, table, label_column, id_column)] if table else []
     )
-    lines += joining.load_images(store, name, role, images) if images else []
+    lines += site_setup.load_images(store, name, role, images) if images else []
     lines += [
-        *joining.what_leaves(tracks, role, min_cell),
-        f"Each message sent is listed in {store / joining.SENT_LOG}.",
+        *site_setup.what_leaves(tracks, role, min_cell),
+        f"Each message sent is listed in {store / site_setup.SENT_LOG}.",
     ]
     click.echo("\n".join(lines))
     if not check:
@@ -139,20 +131,11 @@ def superlink(certificates: Path, host: str, port: int, state: Path) -> None:
     from fedgauge.federation.runtime.credentials import AUTHORITY, CERTIFICATE, KEY
     from fedgauge.federation.runtime.superlink import exec_program, existing
 
-    arguments = [
-        "--host",
-        host,
-        "--port",
-        str(port),
-        "--database",
-        "state.db",
-        "--enable-supernode-auth",
-    ]
+    arguments = ["--host", host, "--port", str(port), "--database", "state.db"]
+    arguments.append("--enable-supernode-auth")
     for flag, name in (("ca-certfile", AUTHORITY), ("certfile", CERTIFICATE), ("keyfile", KEY)):
-        arguments += [
-            f"--ssl-{flag}",
-            existing(certificates / name, "one of the files that fedgauge certificates makes"),
-        ]
+        file = existing(certificates / name, "one of the files that fedgauge certificates makes")
+        arguments += [f"--ssl-{flag}", file]
     exec_program(
         "flower-superlink", [*arguments, "--disable-runtime-dependency-installation"], state
     )

@@ -23,6 +23,7 @@ def _run(**options: Any) -> Any:
         _require_known(options.get("pipeline"), *(options.get("pipelines") or ()))
         if not any(options.get(name) for name in _CHOICES) and study.only_track:
             options["pipelines"] = [study.only_track]
+        options |= {key: [_RENAMED.get(n, n) for n in options[key] or ()] for key in _NODES}
         return project.run.callback(**options)
 
 
@@ -36,16 +37,13 @@ def _require_known(*names: str | None) -> None:
             )
 
 
-_CHOICES = (
-    "pipeline",
-    "pipelines",
-    "namespaces",
-    "node_names",
-    "from_nodes",
-    "to_nodes",
-    "from_inputs",
-    "to_outputs",
-)
+_NODES = ("node_names", "from_nodes", "to_nodes")
+_CHOICES = ("pipeline", "pipelines", "namespaces", *_NODES, "from_inputs", "to_outputs")
+_RENAMED = {
+    f"{track}.{old}": f"{track}.{new}"
+    for old, new in (("deal_to_sites", "partition_by_site"), ("gather_stages", "join_with_truth"))
+    for track in ("ehr", "images")
+}
 run = copy.copy(project.run)
 run.callback = _run
 cli = click.Group("fedgauge", commands={"run": run})

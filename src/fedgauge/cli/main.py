@@ -7,12 +7,13 @@ import click
 
 from fedgauge.cli import assessment, deployment, projects
 from fedgauge.cli.failure import plain_errors
+from fedgauge.errors import needing_full_install
 from fedgauge.version import __version__
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        with plain_errors():
+        with plain_errors(), needing_full_install():
             return super().invoke(ctx)
 
 

@@ -1,6 +1,7 @@
 """Kedro datasets over the stored formats. conf/base/catalog.yml names them."""
 
 from fedgauge.datasets.models import CheckpointsDataset, ReleaseDataset
+from fedgauge.datasets.raw import FingerprintDataset, RawImagesDataset, RawTableDataset
 from fedgauge.datasets.reports import EstimatesDataset, FiguresDataset, TableDataset, TablesDataset
 from fedgauge.datasets.sites import PredictionCachesDataset, SiteStoresDataset
 from fedgauge.datasets.stages import StageDataset
@@ -9,7 +10,10 @@ __all__ = [
     "CheckpointsDataset",
     "EstimatesDataset",
     "FiguresDataset",
+    "FingerprintDataset",
     "PredictionCachesDataset",
+    "RawImagesDataset",
+    "RawTableDataset",
     "ReleaseDataset",
     "SiteStoresDataset",
     "StageDataset",

@@ -5,20 +5,20 @@ from pathlib import Path
 import pandas as pd
 from kedro_datasets._typing import JSONPreview, TablePreview
 
-from fedgauge.datasets.base import PathDataset, table_preview
+from fedgauge.datasets.stored import FolderDataset, table_preview
 from fedgauge.records import to_json
-from fedgauge.release.folder import Release
+from fedgauge.release.folder import Release, ReleaseContents
 from fedgauge.store.checkpoints import CheckpointFolder
 
 
-class CheckpointsDataset(PathDataset[CheckpointFolder, CheckpointFolder]):
+class CheckpointsDataset(FolderDataset[CheckpointFolder, CheckpointFolder]):
     """Loads a mapping from names such as "round-0010-global" to arrays, read on demand."""
 
     def load(self) -> CheckpointFolder:
         return CheckpointFolder(self._stored())
 
     def save(self, data: CheckpointFolder) -> None:
-        self._confirm_written(data.path)
+        self._copy_from(data.path)
 
     def preview(self) -> TablePreview:
         folder = self.load()
@@ -28,12 +28,15 @@ class CheckpointsDataset(PathDataset[CheckpointFolder, CheckpointFolder]):
         )
 
 
-class ReleaseDataset(PathDataset[Path, Release]):
+class ReleaseDataset(FolderDataset[ReleaseContents | Path, Release]):
     def load(self) -> Release:
         return Release.open(self._stored())
 
-    def save(self, data: Path) -> None:
-        self._confirm_written(data)
+    def save(self, data: ReleaseContents | Path) -> None:
+        if isinstance(data, ReleaseContents):
+            data.write(self._filepath)
+        else:
+            self._copy_from(data)
 
     def preview(self) -> JSONPreview:
         return JSONPreview(to_json(self.load().card))

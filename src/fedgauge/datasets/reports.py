@@ -1,29 +1,42 @@
-"""The reporting layer's files. Each is written whole or not at all."""
+"""Kedro's datasets for tables and figures, made to write whole or not at all."""
 
 import base64
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from kedro_datasets._typing import ImagePreview, TablePreview
+from kedro_datasets.matplotlib import MatplotlibDataset
+from kedro_datasets.pandas import CSVDataset
+from kedro_datasets.partitions import PartitionedDataset
 from matplotlib.figure import Figure
 
-from fedgauge.datasets.base import PathDataset, table_preview
+from fedgauge.datasets.stored import existing, table_preview
 from fedgauge.estimators.results import results_table
 from fedgauge.store.files import atomic_folder
 from fedgauge.store.spreadsheets import read_csv, write_csv
 
 _TEXT = ["site", "model", "metric", "estimator", "note", "column"]
+_Metadata = dict[str, Any] | None
 
 
-class TableDataset(PathDataset[pd.DataFrame, pd.DataFrame]):
+class TableDataset(CSVDataset):  # type: ignore[misc]
+    """A CSV file in which users' text stays text, in a spreadsheet and when it is loaded."""
+
+    def __init__(
+        self, filepath: str, made_by: str = "reporting", metadata: _Metadata = None
+    ) -> None:
+        super().__init__(filepath=filepath, metadata=metadata)
+        self._made_by = made_by
+
     def load(self) -> pd.DataFrame:
-        return read_csv(self._stored(), _TEXT)
+        return read_csv(existing(self._filepath, self._made_by), _TEXT)
 
     def save(self, data: pd.DataFrame) -> None:
-        write_csv(self._filepath, data)
+        write_csv(Path(self._filepath), data)
 
-    def preview(self) -> TablePreview:
-        return table_preview(self.load())
+    def preview(self, nrows: int = 15) -> TablePreview:
+        return table_preview(self.load(), nrows)
 
 
 class EstimatesDataset(TableDataset):
@@ -31,27 +44,46 @@ class EstimatesDataset(TableDataset):
         return results_table(super().load().to_dict("records"))
 
 
-class TablesDataset(PathDataset[dict[str, pd.DataFrame], dict[str, pd.DataFrame]]):
+class TablesDataset(PartitionedDataset):  # type: ignore[misc]
+    """A folder of `TableDataset`, which loads as DataFrames by name."""
+
+    def __init__(
+        self, filepath: str, made_by: str = "reporting", metadata: _Metadata = None
+    ) -> None:
+        super().__init__(path=filepath, dataset=TableDataset, filename_suffix=".csv")
+        self._made_by, self.metadata = made_by, metadata
+
     def load(self) -> dict[str, pd.DataFrame]:
-        return {file.stem: read_csv(file, _TEXT) for file in sorted(self._stored().glob("*.csv"))}
+        existing(self._path, self._made_by)
+        return {name: load() for name, load in super().load().items()}
 
     def save(self, data: dict[str, pd.DataFrame]) -> None:
-        with atomic_folder(self._filepath) as folder:
-            for name, table in data.items():
-                write_csv(folder / f"{name}.csv", table)
+        with atomic_folder(Path(self._path)) as folder:
+            PartitionedDataset(path=str(folder), dataset=TableDataset, filename_suffix=".csv").save(
+                data
+            )
+        self._invalidate_caches()
 
     def preview(self) -> TablePreview:
         return table_preview(self.load()["estimator_errors"], rows=20)
 
 
-class FiguresDataset(PathDataset[dict[str, Figure], dict[str, Path]]):
+class FiguresDataset(MatplotlibDataset):  # type: ignore[misc]
+    """A folder of PNG files, which loads as their paths by name."""
+
+    def __init__(
+        self, filepath: str, made_by: str = "reporting", metadata: _Metadata = None
+    ) -> None:
+        super().__init__(filepath=filepath, save_args={"dpi": 110}, metadata=metadata)
+        self._made_by = made_by
+
     def load(self) -> dict[str, Path]:
-        return {file.stem: file for file in sorted(self._stored().glob("*.png"))}
+        return {f.stem: f for f in sorted(existing(self._filepath, self._made_by).glob("*.png"))}
 
     def save(self, data: dict[str, Figure]) -> None:
-        with atomic_folder(self._filepath) as folder:
-            for name, figure in data.items():
-                figure.savefig(folder / f"{name}.png", dpi=110)
+        with atomic_folder(Path(self._filepath)) as folder:
+            files = {f"{name}.png": figure for name, figure in data.items()}
+            MatplotlibDataset(filepath=folder, save_args=self._save_args).save(files)
 
     def preview(self) -> ImagePreview:
         return ImagePreview(

@@ -1,1 +1,1 @@
-"""The mathematics, on arrays. Nothing here reads a file or imports torch."""
+"""The mathematics, on scores and source summaries. Nothing here reads a file or imports torch."""

@@ -5,13 +5,12 @@ import math
 import numpy as np
 from scipy import special
 
-from fedgauge.estimators.influence import Reading
 from fedgauge.estimators.intervals import Z
 from fedgauge.estimators.results import LEVEL, Estimate
+from fedgauge.metrics.statistic import Statistic
 from fedgauge.records import FloatArray
 
 CLOSEST_GAP = 0.02
-CONTRADICTED = "the labels contradict the label-free estimate"
 _EDGES = np.sin(np.linspace(0, np.pi / 2, 2001)) ** 2  # finer near 0 and 1
 _GRID, _WIDTHS = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES)
 # Before any label: the chance that the model is broken at this site, and how far that lowers a
@@ -21,15 +20,28 @@ _CONFLICT = 1.5  # standard errors between the two, beyond which the labels' own
 _MOST_GAIN = 2.5  # a small sample can flatter the predictions, so limit what they are worth
 
 
-def audited(free: Estimate, labelled: Reading, on_sample: Reading, on_all: Reading) -> Estimate:
-    """The estimate after labels. `on_sample` and `on_all` are what the predictions expected.
+def audited(
+    free: Estimate, labelled: Statistic, on_sample: Statistic, on_all: Statistic
+) -> Estimate:
+    """Update a label-free estimate with the labels of a random sample.
 
-    The labels' own value is corrected for the sample's case mix (prediction-powered inference),
-    and then weighed against a prior that has heavy tails, so that enough labels overrule it.
+    The labels' own value is corrected for the sample's case mix, and then weighed against a prior
+    that has heavy tails, so that enough labels overrule it.
+
+    Parameters
+    ----------
+    free : Estimate
+        The estimate without labels.
+    labelled, on_sample, on_all : Statistic
+        The metric as measured on the sample, and as the predictions expected it there and on all.
+
+    References
+    ----------
+    Angelopoulos, Bates, Fannjiang, Jordan and Zrnic (2023), prediction-powered inference.
     """
-    m, n = len(labelled.pull), len(on_all.pull)
+    m, n = len(labelled.influence), len(on_all.influence)
     if math.isnan(labelled.value):
-        return free.noting(f"the {m} labels say nothing of this metric")
+        return free.noting(uninformative_labels=f"the {m} labels say nothing of this metric")
     value, gain = _corrected(labelled, on_sample, on_all)
     here = labelled.size * gain / (1 - m / n) if m < n else math.inf
     future = 1 / (1 / here + 1 / (labelled.size * n / m))
@@ -42,17 +54,23 @@ def audited(free: Estimate, labelled: Reading, on_sample: Reading, on_all: Readi
     contradicted = conflict > 2 * _CONFLICT
     figures = {"estimate": estimate, "low": low, "high": high, "n_labelled": m}
     figures |= {"future_low": min(future_low, estimate), "future_high": max(future_high, estimate)}
-    row = free.model_copy(update=figures | {"note": ""} if math.isnan(free.estimate) else figures)
-    return row.noting(CONTRADICTED if contradicted else "")
+    row = free.model_copy(update=figures | {"notes": {}} if math.isnan(free.estimate) else figures)
+    return row.noting(contradicted="the labels contradict the label-free estimate" * contradicted)
 
 
-def _corrected(labelled: Reading, on_sample: Reading, on_all: Reading) -> tuple[float, float]:
+def _corrected(labelled: Statistic, on_sample: Statistic, on_all: Statistic) -> tuple[float, float]:
     """The corrected value, and how many plain labels each one is then worth."""
-    if not (on_sample.case_mix > 0 and labelled.case_mix > 0) or math.isnan(on_all.value):
+    if not (on_sample.case_mix_variance > 0 and labelled.case_mix_variance > 0) or math.isnan(
+        on_all.value
+    ):
         return labelled.value, 1.0
-    weight = float(np.clip(labelled.pull @ on_sample.pull / on_sample.case_mix, 0, 1))
-    rest = labelled.pull - weight * on_sample.pull
-    gain = labelled.case_mix / max(float(rest @ rest), labelled.case_mix / _MOST_GAIN)
+    weight = float(
+        np.clip(labelled.influence @ on_sample.influence / on_sample.case_mix_variance, 0, 1)
+    )
+    rest = labelled.influence - weight * on_sample.influence
+    gain = labelled.case_mix_variance / max(
+        float(rest @ rest), labelled.case_mix_variance / _MOST_GAIN
+    )
     return float(np.clip(labelled.value + weight * (on_all.value - on_sample.value), 0, 1)), gain
 
 

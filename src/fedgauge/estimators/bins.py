@@ -1,10 +1,22 @@
-"""Summaries of scores that are safe to send: every bin holds at least `min_cell` cases."""
+"""Summaries that are safe to send: rounded values, and bins of `min_cell` cases or more."""
 
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
+
+_POWERS = 10.0 ** np.arange(301)
+
+
+def rounded(values: ArrayLike, digits: int = 3) -> FloatArray:
+    """Keep a few significant digits, so that no patient's exact value is passed on."""
+    array = np.asarray(values, dtype=np.float64)
+    size = np.where(np.isfinite(array) & (array != 0), np.abs(array), 1)
+    shift = digits - 1 - np.floor(np.log10(size))
+    scale = _POWERS[np.minimum(np.abs(shift), 300).astype(np.intp)]
+    return np.where(shift >= 0, np.rint(array * scale) / scale, np.rint(array / scale) * scale)
 
 
 def cell_starts(n: int, min_cell: int, most: int) -> IntArray:

@@ -4,7 +4,7 @@ import math
 
 from scipy import special
 
-from fedgauge.estimators.results import LEVEL
+from fedgauge.estimators.results import LEVEL, Estimate
 
 Z = float(special.ndtri((1 + LEVEL) / 2))
 
@@ -20,14 +20,8 @@ def share_interval(value: float, variance: float) -> tuple[float, float]:
     return min(math.sin(low) ** 2, value), max(math.sin(high) ** 2, value)
 
 
-def four_bounds(value: float, here: float, future: float) -> dict[str, float]:
-    """An estimate's figures, from its variances on these cases and on future ones."""
-    low, high = share_interval(value, here)
-    future_low, future_high = share_interval(value, future)
-    return {
-        "estimate": value,
-        "low": low,
-        "high": high,
-        "future_low": future_low,
-        "future_high": future_high,
-    }
+def estimate_with_intervals(metric: str, value: float, here: float, future: float) -> Estimate:
+    """A row of `auto`, from its variances on these cases and on future ones."""
+    (low, high), (future_low, future_high) = (share_interval(value, v) for v in (here, future))
+    bounds = {"low": low, "high": high, "future_low": future_low, "future_high": future_high}
+    return Estimate(estimator="auto", metric=metric, estimate=value).model_copy(update=bounds)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from fedgauge.records import Number, Record
+from fedgauge.records import Json, Number, Record
 
 LEVEL = 0.9
 """The share of cases in which an interval is meant to hold the truth."""
@@ -21,7 +21,7 @@ COLUMNS = [
 
 
 class Estimate(Record):
-    """One estimator's answer for one metric. An undefined one is NaN, and `note` says why."""
+    """One estimator's answer for one metric. An undefined one is NaN, and a note says why."""
 
     estimator: str
     metric: str
@@ -34,18 +34,24 @@ class Estimate(Record):
     r2: Number = math.nan
     oss: Number = math.nan
     n_labelled: int = 0
-    note: str = ""
+    notes: dict[str, str] = {}  # by code, which is all that logic may read
 
-    def noting(self, *notes: str) -> Self:
-        return self.model_copy(update={"note": join_notes(self.note, *notes)})
+    def noting(self, **notes: str) -> Self:
+        """With these notes added. An empty one is skipped."""
+        added = {code: text for code, text in notes.items() if text}
+        return self.model_copy(update={"notes": self.notes | added})
 
     def withheld(self) -> Self:
-        note = "withheld: it is a share of fewer than min_cell cases"
-        return type(self)(estimator=self.estimator, metric=self.metric, model=self.model, note=note)
+        blank = type(self)(estimator=self.estimator, metric=self.metric, model=self.model)
+        return blank.noting(withheld="withheld: it is a share of fewer than min_cell cases")
 
+    @property
+    def note(self) -> str:
+        return "; ".join(self.notes.values())
 
-def join_notes(*notes: str) -> str:
-    return "; ".join(dict.fromkeys(note for note in notes if note))
+    def row(self) -> Json:
+        """As a row of the results table."""
+        return {name: value for name, value in self if name != "notes"} | {"note": self.note}
 
 
 def results_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from flwr.serverapp.strategy import Strategy
 from numpy.typing import ArrayLike
 
 from fedgauge.errors import InputError
-from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT
+from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
 from fedgauge.inputs.predictions import read_predictions
 from fedgauge.records import Arrays
 from fedgauge.store.checkpoints import CheckpointFolder
@@ -20,10 +20,24 @@ from fedgauge.store.files import atomic_file
 
 
 class KeepCheckpoints(Strategy):
-    """Wraps any Message API strategy, and saves each client's and the global weights every round.
+    """Wrap a Flower strategy, and save each client's and the global weights every round.
 
-    Clients are numbered in order of their node ids. If their replies carry their own numbers in a
-    metric, such as "partition-id", name it as `client_key`.
+    Parameters
+    ----------
+    strategy : flwr.serverapp.strategy.Strategy
+        Any strategy of the Message API. Its training is not changed.
+    folder : path
+        It must hold no checkpoint yet.
+    client_key : str, optional
+        A metric in each reply that gives the client's number, such as "partition-id". By default
+        clients are numbered in order of their node ids.
+
+    Examples
+    --------
+    >>> from flwr.serverapp.strategy import FedAvg
+    >>> strategy = fedgauge.KeepCheckpoints(FedAvg(), "checkpoints")
+    >>> isinstance(strategy, Strategy)  # so start it as any other: strategy.start(grid, arrays)
+    True
     """
 
     def __init__(
@@ -49,11 +63,8 @@ class KeepCheckpoints(Strategy):
         replies = list(replies)
         for reply in sorted(replies, key=lambda reply: reply.metadata.src_node_id):
             if reply.has_content() and reply.content.array_records:
-                self._keep(
-                    next(iter(reply.content.array_records.values())),
-                    server_round,
-                    self._client(reply),
-                )
+                record = next(iter(reply.content.array_records.values()))
+                self._keep(record, server_round, self._client(reply))
         arrays, metrics = self.strategy.aggregate_train(server_round, replies)
         if arrays:
             self._keep(arrays, server_round, GLOBAL_CLIENT)
@@ -100,13 +111,36 @@ def write_predictions(
 ) -> None:
     """Write a predictions file from a folder that `KeepCheckpoints` filled.
 
-    `predict(arrays, data)` returns one checkpoint's logits, of shape (cases, classes).
+    Parameters
+    ----------
+    path, checkpoints : path
+        The .npz to write, and that folder.
+    predict : callable
+        ``predict(arrays, data)`` gives one checkpoint's logits, of shape (n_cases, n_classes).
+    id_data, ood_data : object
+        The validation cases and the target's, in whatever form `predict` takes.
+    id_labels, id_client : array-like of shape (n_id_cases,)
+        Each validation case's class and, optionally, its client.
+    ood_labels : array-like of shape (n_ood_cases,), optional
+        They fill in ``truth`` and nothing else.
+
+    Examples
+    --------
+    A folder with one checkpoint stands in for a training here.
+
+    >>> _ = CheckpointFolder(Path("kept")).write({"w": np.eye(2)}, round=1, client=0, run="")
+    >>> def predict(arrays, x):
+    ...     return x @ arrays["w"].numpy()
+    >>> x = np.array([[1.0, 0], [0, 1], [2, 1]])
+    >>> cases = {"id_data": x, "id_labels": [0, 1, 0], "ood_data": x}
+    >>> fedgauge.write_predictions("p.npz", "kept", predict, **cases)
+    >>> np.load("p.npz")["ood_logits"].shape
+    (1, 3, 2)
     """
     folder = CheckpointFolder(Path(checkpoints))
     found = [folder.about(name) for name in folder]
-    kept = [c for c in found if c.client != GLOBAL_CLIENT] + [
-        c for c in found if c.client == GLOBAL_CLIENT
-    ][-1:]
+    last_global = [c for c in found if c.client == GLOBAL_CLIENT][-1:]
+    kept = [c for c in found if c.client != GLOBAL_CLIENT] + last_global
     if not kept:
         raise InputError(f"{checkpoints}: holds no checkpoint. Train with KeepCheckpoints first.")
     inside, outside = [], []

@@ -3,46 +3,35 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Literal
 
 from flwr.app import Message
 from flwr.serverapp import Grid
 
 from fedgauge.errors import SiteError, listing
-from fedgauge.federation.messages import Parcel, size_of
+from fedgauge.federation.messages import Envelope, Header, size_of
+from fedgauge.federation.site import Hello, HelloRequest
+from fedgauge.federation.step import Q, R, Step
 from fedgauge.parameters import Study, Track
 from fedgauge.progress import progress
-from fedgauge.records import Record
-from fedgauge.store.sites import Role
 
 logger = logging.getLogger(__name__)
 
-Kind = Literal["query", "train", "evaluate"]
-Check = Callable[[Parcel], str | None]
 _NOT_FOR_SITES = {"out": True, "table": True, "image_data": True, "runtime": True}
 _POLL_SECONDS = 0.5
 
 
-class Hello(Record):
-    """A site introduces itself. One with fewer than `min_cell` cases gives no counts."""
-
-    name: str
-    role: Role | None
-    digest: str
-    min_cell: int
-    n: int | None = None
-    labelled: int = 0
-    events: int | None = None
-    missing: float | None = None
-
-
 class Sites:
     def __init__(
-        self, grid: Grid, study: Study, track: Track, report: Callable[[str], None]
+        self,
+        grid: Grid,
+        study: Study,
+        track: Track,
+        hello: Step[HelloRequest, Hello],
+        report: Callable[[str], None],
     ) -> None:
         """`report` is told what is being waited for, and raises if the task is no longer wanted."""
         self.grid, self.study, self.track, self.report = grid, study, track, report
-        self.key = ""
+        self.hello, self.key = hello, ""
         self.lost: dict[str, str] = {}
         self.bytes_sent = self.bytes_received = 0
         self.nodes: dict[str, int] = {}
@@ -59,13 +48,13 @@ class Sites:
         """Learn which node is which site. Nodes without data for this track are passed over."""
         nodes = {f"node {node}": node for node in self.grid.get_node_ids()}
         self.nodes, found, named = nodes, {}, {}
-        for label, reply in self._exchange("query", "hello", nodes, Parcel({"details": details})):
+        for label, reply in self._exchange(self.hello, nodes, HelloRequest(details=details)):
             if isinstance(reply, str):
                 logger.warning("%s did not introduce itself: %s", label, reply)
             elif "error" in reply.body:
-                raise SiteError(str(reply["error"]))
+                raise SiteError(str(reply.body["error"]))
             elif "absent" not in reply.body:
-                hello = Hello(**reply.body)
+                hello = reply.open(Hello)
                 if hello.name in found:
                     raise SiteError(
                         f'Two nodes call themselves "{hello.name}". Rename or stop one.'
@@ -76,14 +65,13 @@ class Sites:
 
     def ask(
         self,
-        kind: Kind,
-        step: str,
+        step: Step[Q, R],
         names: Collection[str],
-        request: Parcel | Callable[[str], Parcel],
+        request: Q | Callable[[str], Q],
         *,
-        check: Check | None = None,
+        check: Callable[[R], str | None] | None = None,
         least: int | None = None,
-    ) -> dict[str, Parcel]:
+    ) -> dict[str, R]:
         """The replies in order of name, whatever order they came in.
 
         A site that is silent, or whose reply fails `check`, stops the run, unless `least` sites
@@ -93,14 +81,16 @@ class Sites:
         replies = {}
         if not failed or least is not None:
             present = [name for name in names if name not in failed]
-            for name, reply in self._exchange(kind, step, present, request):
-                problem = reply if isinstance(reply, str) else _problem(name, reply, check)
-                if problem:
-                    failed[name] = problem
-                elif isinstance(reply, Parcel):
+            for name, sent in self._exchange(step, present, request):
+                reply = (
+                    sent if isinstance(sent, str) else _checked(name, sent, step.reply_type, check)
+                )
+                if isinstance(reply, str):
+                    failed[name] = reply
+                else:
                     replies[name] = reply
         if failed and (least is None or len(replies) < least):
-            raise SiteError(_explain(failed, step))
+            raise SiteError(_explain(failed, step.name))
         for name in sorted(failed.keys() - self.lost.keys()):
             logger.warning('Going on without site "%s": %s', name, failed[name])
             self.nodes.pop(name, None)
@@ -108,41 +98,37 @@ class Sites:
         return dict(sorted(replies.items()))
 
     def ask_outside(
-        self, step: str, names: Collection[str], request: Parcel | Callable[[str], Parcel]
-    ) -> dict[str, Parcel]:
+        self, step: Step[Q, R], names: Collection[str], request: Q | Callable[[str], Q]
+    ) -> dict[str, R]:
         """Ask sites that the model does not depend on. With `min_sites`, any may be lost."""
         least = None if self.study.runtime.min_sites is None else 0
-        return self.ask("evaluate", step, names, request, least=least)
+        return self.ask(step, names, request, least=least)
 
     def _exchange(
-        self,
-        kind: Kind,
-        step: str,
-        names: Collection[str],
-        request: Parcel | Callable[[str], Parcel],
-    ) -> Iterator[tuple[str, Parcel | str]]:
-        header = {"track": self.track, "step": step, "study": self._settings, "key": self.key}
-        self.report("" if kind == "train" else f"{self.track}: {step}, at {len(names)} sites")
+        self, step: Step[Q, R], names: Collection[str], request: Q | Callable[[str], Q]
+    ) -> Iterator[tuple[str, Envelope | str]]:
+        """Each site's reply as it arrives, or why there is none."""
+        header = Header(track=self.track, step=step.name, study=self._settings, key=self.key)
+        title, training = f"{self.track}: {step.name}", step.kind == "train"
+        self.report("" if training else f"{title}, at {len(names)} sites")
         shared, messages = None, []
         for name in names:
             content = shared
             if content is None:
-                parcel = request(name) if callable(request) else request
-                content = Parcel(parcel.body | header, parcel.arrays).content()
+                own = request(name) if callable(request) else request
+                content = Envelope.around(own, header).content()
                 shared = None if callable(request) else content
             self.bytes_sent += size_of(content)
-            messages.append(Message(content, self.nodes[name], kind))
+            messages.append(Message(content, self.nodes[name], step.kind))
         names_of = {self.nodes[name]: name for name in names}
         ids = list(self.grid.push_messages(messages)) if messages else []
         waiting = {i: names_of[m.metadata.dst_node_id] for i, m in zip(ids, messages, strict=True)}
         del messages
         replies = self._collect(waiting)
-        for _ in (
-            progress(range(len(waiting)), f"{self.track}: {step}") if kind != "train" else names
-        ):
+        for _ in names if training else progress(names, title):
             yield next(replies)
 
-    def _collect(self, waiting: dict[str, str]) -> Iterator[tuple[str, Parcel | str]]:
+    def _collect(self, waiting: dict[str, str]) -> Iterator[tuple[str, Envelope | str]]:
         waiting, timeout = dict(waiting), self.study.runtime.timeout
         deadline = time.monotonic() + timeout
         while waiting:
@@ -156,23 +142,27 @@ class Sites:
         for name in waiting.values():
             yield name, f"it did not answer within runtime.timeout ({timeout:g} s)"
 
-    def _open(self, reply: Message) -> Parcel | str:
+    def _open(self, reply: Message) -> Envelope | str:
         if reply.has_error():
             return f"its node failed or went offline ({reply.error.reason})"
         self.bytes_received += size_of(reply.content)
         try:
-            return Parcel.of(reply.content)
+            return Envelope.of(reply.content)
         except (KeyError, ValueError, TypeError):
             return "its reply is unreadable"
 
 
-def _problem(name: str, reply: Parcel, check: Check | None) -> str | None:
-    if reply.sender != name:
+def _checked(
+    name: str, sent: Envelope, kind: type[R], check: Callable[[R], str | None] | None
+) -> R | str:
+    """The reply, or why it cannot be used."""
+    if sent.sender != name:
         return "its node now serves other data. Rerun data_prep"
-    if "error" in reply.body:
-        return str(reply["error"])
+    if "error" in sent.body:
+        return str(sent.body["error"])
     try:
-        return check(reply) if check else None
+        reply = sent.open(kind)
+        return (check and check(reply)) or reply
     except (KeyError, ValueError, TypeError):
         return "its reply lacks what was asked for"
 

@@ -22,6 +22,6 @@ def common_card(task: Task, measured: Mapping[str, Json]) -> Json:
     ]
     absences = task.given["federated_training"]["absences"]
     cautions = [f'Site "{gap["site"]}" was missing from round {gap["round"]}.' for gap in absences]
-    cautions += [w for w in task.given["data_prep"]["warnings"] if "give the outcome away" in w]
+    cautions += task.given["data_prep"].get("cautions", [])
     shared = {"track": task.sites.track, "seed": study.seed, "simulated": study.simulated}
     return shared | {"min_cell": study.min_cell, "sites": sites, "cautions": cautions}

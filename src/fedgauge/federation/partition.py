@@ -1,21 +1,17 @@
-"""Dealing a study's data to its sites. It happens only locally: deployed, each site has its own."""
+"""Partitioning a study's data among its sites. It is local only: deployed, each has its own."""
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from fedgauge.errors import InputError
 from fedgauge.federation.roster import choose_federation
-from fedgauge.inputs.images.digits import digit_sites
-from fedgauge.inputs.images.image_sets import ImageSet, read_image_sites
+from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.images.pixels import ArrayImages, FileImages, ImageSource
-from fedgauge.inputs.images.publishers import read_published
 from fedgauge.inputs.splits import UNLABELLED, partition
 from fedgauge.inputs.tables.outcomes import Outcome
-from fedgauge.inputs.tables.simulated import simulated_cohort
-from fedgauge.inputs.tables.table import Table, by_site, read_table_sites, table_from_frame
+from fedgauge.inputs.tables.table import Table, by_site
 from fedgauge.parameters import Study
 from fedgauge.records import derive_seed
 from fedgauge.store.sites import Role
@@ -26,13 +22,8 @@ Partitions = dict[str, tuple[Table | ImageSet, Role | None]]
 _DEFAULT_CLIENTS = 4
 
 
-def partition_table(study: Study) -> Partitions:
-    if study.table is None:
-        cohort = table_from_frame(simulated_cohort(), "the simulated cohort")
-        sites = by_site(cohort, study.site_column)
-    else:
-        text = [study.id_column] if study.id_column else []
-        sites = read_table_sites(Path(study.table), study.site_column, [study.label_column], text)
+def partition_table(data: Table | dict[str, Table], study: Study) -> Partitions:
+    sites = by_site(data, study.site_column) if isinstance(data, Table) else data
     if not any(table.find(study.label_column) for table in sites.values()):
         next(iter(sites.values())).column(study.label_column, 'set "label_column" to the outcome')
     for table in sites.values():
@@ -46,24 +37,19 @@ class _Candidate:
     role: None = None
 
 
-def partition_images(study: Study) -> Partitions:
-    """Choose the federation here, since its images may be pooled and dealt anew."""
-    settings = study.images
-    if study.image_data is None:
-        sites, federation = digit_sites(), ["mnist"]
+def partition_images(data: dict[str, ImageSet], study: Study, built_in: bool) -> Partitions:
+    """Choose the federation here, since its images may be pooled and partitioned anew."""
+    settings, sites = study.images, dict(data)
+    if built_in:
+        federation = ["mnist"]
     else:
-        path = Path(study.image_data)
-        sites = (
-            read_published(study.image_layout, path)
-            if study.image_layout
-            else read_image_sites(path)
-        )
+        if len(sites) == 1 and study.federation is None:
+            logger.warning(
+                "The images are of one site, so a release is made but nothing is estimated"
+            )
+            study = study.model_copy(update={"federation": list(sites)})
         labelled = {n: _Candidate(int((s.labels != UNLABELLED).sum())) for n, s in sites.items()}
-        lone = len(sites) == 1 and study.federation is None
-        if lone:
-            logger.warning("%s has one site, so a release is made but nothing is estimated", path)
-        named = study.model_copy(update={"federation": list(sites)}) if lone else study
-        federation = choose_federation(labelled, named)
+        federation = choose_federation(labelled, study)
     clients = {name: sites.pop(name) for name in federation}
     wanted = settings.clients
     if wanted == "auto":
@@ -72,10 +58,10 @@ def partition_images(study: Study) -> Partitions:
         clients = _random_clients(list(clients.values()), wanted, study)
     elif settings.label_skew:
         raise InputError(
-            'images.label_skew deals images anew, so images.clients cannot be "sites".'
+            'images.label_skew partitions images anew, so images.clients cannot be "sites".'
         )
     for name in clients.keys() & sites.keys():
-        raise InputError(f'The outside site "{name}" has the name of a dealt client. Rename it.')
+        raise InputError(f'The outside site "{name}" has the name of a random client. Rename it.')
     outside: Partitions = {name: (site, "outside") for name, site in sites.items()}
     return outside | {name: (client, "trainer") for name, client in clients.items()}
 

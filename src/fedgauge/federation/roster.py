@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Protocol, Self
 
 from fedgauge.errors import InputError, listing, suggestion
-from fedgauge.federation.connection import Hello
+from fedgauge.federation.site import Hello
 from fedgauge.parameters import Criteria, Study
 from fedgauge.records import Record, fingerprint
 

@@ -1,7 +1,6 @@
 """The ServerApp. It runs one task, and reads and writes only the folder that it is given."""
 
 import importlib
-from collections.abc import Callable
 from pathlib import Path
 
 from flwr.app import Context
@@ -42,9 +41,9 @@ def _run(grid: Grid, request: Json, job: Path) -> Json:
 
     track, name = request["task"].split(".")
     study, given = Study.parse(request["study"]), request["given"]
-    tasks: dict[str, Callable[[Task], Json]]
-    tasks = importlib.import_module(f"fedgauge.federation.{track}.tasks").TASKS
-    sites = Sites(grid, study, track, report)
+    stages = importlib.import_module(f"fedgauge.federation.{track}.stages")
+    tasks = {known.__name__: known for known in stages.TASKS}
+    sites = Sites(grid, study, track, stages.data_prep.hello, report)
     task = Task(sites, study, Layout(job.parent.parent, track), given)
     if "data_prep" not in given:
         return tasks[name](task) | {"nodes": sites.nodes}

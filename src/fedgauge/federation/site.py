@@ -1,22 +1,36 @@
 """A site, as the code that answers a message sees it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fedgauge.errors import InputError
-from fedgauge.federation.connection import Hello
-from fedgauge.federation.messages import Parcel
 from fedgauge.inputs.splits import Split, split_site
 from fedgauge.parameters import Study
-from fedgauge.records import Arrays, IntArray, Json, derive_seed, fingerprint
-from fedgauge.store.sites import SiteStore
+from fedgauge.records import Arrays, IntArray, Json, Record, derive_seed, fingerprint
+from fedgauge.store.sites import Role, SiteStore
+
+
+class HelloRequest(Record):
+    details: bool
+
+
+class Hello(Record):
+    """A site introduces itself. One with fewer than `min_cell` cases gives no counts."""
+
+    name: str
+    role: Role | None
+    digest: str
+    min_cell: int
+    n: int | None = None
+    labelled: int = 0
+    events: int | None = None
+    missing: float | None = None
 
 
 @dataclass(frozen=True)
-class Node:
+class Site:
     """Its store and `min_cell` are the site's own; `study` and `key` come from the coordinator."""
 
     store: SiteStore
@@ -26,7 +40,7 @@ class Node:
 
     @property
     def name(self) -> str:
-        return self.store.card.name
+        return self.store.info.name
 
     @cached_property
     def _prepared(self) -> tuple[Arrays, Json]:
@@ -49,27 +63,20 @@ class Node:
     def cache_key(self, digest: str) -> str:
         return fingerprint(self.key, digest)
 
-    def hello(self, counts: Mapping[str, float]) -> Parcel:
-        card = self.store.card
-        about = {"name": card.name, "role": card.role, "digest": card.digest}
-        return Parcel(dict(Hello.model_validate({**about, "min_cell": self.min_cell, **counts})))
+    def hello(self, **counts: float) -> Hello:
+        about = self.store.info.model_dump(include={"name", "role", "digest"})
+        return Hello.model_validate(about | {"min_cell": self.min_cell} | counts)
 
     def require_trainer(self) -> None:
-        if self.store.card.role == "outside":
+        if self.store.info.role == "outside":
             raise InputError('It only evaluates. Take it out of "federation".')
 
     def split(self, labels: IntArray, groups: IntArray, federates: bool) -> IntArray:
         if not federates:
             return np.full(len(labels), Split.OUTSIDE, dtype=np.int64)
         self.require_trainer()
-        study = self.study
-        split = split_site(
-            labels,
-            groups,
-            validation=study.validation_share,
-            test=study.test_share,
-            seed=self.seed(),
-        )
+        validation, test = self.study.validation_share, self.study.test_share
+        split = split_site(labels, groups, validation=validation, test=test, seed=self.seed())
         fewest = min((split == Split.TRAINING).sum(), (split == Split.VALIDATION).sum())
         if fewest < max(self.min_cell, 2):
             raise InputError(

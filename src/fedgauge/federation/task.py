@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from fedgauge.estimators.results import Estimate
 from fedgauge.federation.connection import Sites
-from fedgauge.federation.messages import Parcel
+from fedgauge.federation.messages import Estimates
 from fedgauge.federation.roster import Roster
+from fedgauge.federation.step import Q, Step
 from fedgauge.parameters import Study
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout
@@ -33,24 +35,20 @@ class Task:
 
     def size(self, site: str) -> int:
         """How many cases an outside site's estimates are for: fewer, if it was resampled."""
-        return int(
-            self.given["federated_training"].get("sizes", {}).get(site, self.roster.sites[site].n)
-        )
+        sizes = self.given["federated_training"].get("sizes", {})
+        return int(sizes.get(site, self.roster.sites[site].n))
 
     def largest_first(self, sites: Iterable[str], *splits: str) -> list[str]:
         """By their cases in these splits, so that no local worker starts a long job last."""
         counts = {row["site"]: row for row in self.given["data_prep"]["splits"]}
         return sorted(sites, key=lambda site: -sum(counts[site][split] for split in splits))
 
-    def estimates_at_sites(self, step: str, request: Parcel | Callable[[str], Parcel]) -> Json:
+    def estimates_at_sites(self, step: Step[Q, Estimates], request: Q | Callable[[str], Q]) -> Json:
         """Have each outside site estimate for itself."""
         replies = self.sites.ask_outside(step, self.roster.outside, request).items()
-        return {
-            "estimates": [
-                row for site, reply in replies for row in self.site_rows(site, reply["estimates"])
-            ]
-        }
+        rows = [row for site, reply in replies for row in self.site_rows(site, reply.estimates)]
+        return {"estimates": rows}
 
-    def site_rows(self, site: str, rows: list[Json]) -> list[Json]:
+    def site_rows(self, site: str, estimates: list[Estimate]) -> list[Json]:
         """A site's estimates, as rows of the results table."""
-        return [{"site": site, "n": self.size(site), **row} for row in rows]
+        return [{"site": site, "n": self.size(site), **estimate.row()} for estimate in estimates]

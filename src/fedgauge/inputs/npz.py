@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +27,20 @@ def read_npz(path: Path, wanted: Collection[str]) -> tuple[Arrays, list[str]]:
                 arrays[key] = np.asarray(archive[key])
             return arrays, list(archive.files)
     except _DAMAGE as error:
-        if "pickle" in str(error):
+        if key and _holds_objects(path, key):
             raise InputError(
                 f'{path}: "{key}" holds Python objects, and reading those with pickle could run '
                 "code. Save it as a plain array of numbers or text."
             ) from None
         raise InputError(f"{path}: the file is damaged ({error}). Copy it again.") from None
+
+
+def _holds_objects(path: Path, key: str) -> bool:
+    with suppress(KeyError, *_DAMAGE), zipfile.ZipFile(path) as archive:
+        file = archive.open(f"{key}.npy")
+        np.lib.format.read_magic(file)
+        return bool(np.lib.format.read_array_header_1_0(file)[2].hasobject)
+    return False
 
 
 def whole_numbers(array: np.ndarray, key: str, source: str, least: int | None = 0) -> IntArray:

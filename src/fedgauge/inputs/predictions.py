@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from fedgauge.errors import InputError, listing, suggestion
-from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT, ClassScores, Lineage
+from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT, Lineage
 from fedgauge.inputs.npz import read_npz, whole_numbers
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.records import Arrays, FloatArray, IntArray
+from fedgauge.scores import ClassScores
 
 _KINDS = ("logits", "probs", "preds")
 _KEYS = [f"{side}_{kind}" for side in ("id", "ood") for kind in (*_KINDS, "labels")]

@@ -25,7 +25,7 @@ def partition(
     seed: int,
     skew: float | None = None,
 ) -> IntArray:
-    """Deal whole groups into parts of the given shares, class by class; return each case's part.
+    """Put whole groups into parts of the given shares, class by class; return each case's part.
 
     With `skew`, each class's shares are drawn from a Dirichlet of that concentration instead.
     """

@@ -1,1 +1,1 @@
-"""The pipelines: wiring, and nodes that hand the work to the layers below."""
+"""The Kedro pipelines. In each folder, pipeline.py is the graph and nodes.py its functions."""

@@ -1,72 +1,69 @@
-"""Running one stage's task at the sites."""
+"""Running a node's task at the sites, and stamping its result with what it was made from."""
 
-import inspect
 import logging
-from collections.abc import Callable
-from functools import partial, update_wrapper
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import joblib
 
 from fedgauge.federation.runtime.base import Runtime
 from fedgauge.federation.runtime.local import LocalRuntime
-from fedgauge.parameters import Study, Track
-from fedgauge.project.staleness import require_fresh, settings_of
+from fedgauge.parameters import Study, Track, recorded_settings
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout
-from fedgauge.store.stages import Stage
+from fedgauge.store.sites import SiteStores
+from fedgauge.store.stages import Stage, is_simulated, settings_behind
 
 logger = logging.getLogger(__name__)
 
-STUDY = "params:study"
-"""The validated parameters, which `config.StudyContext` puts in the catalog."""
 
+@dataclass(frozen=True)
+class StageRun:
+    """One node's work. It sees the node's `parameters` and those of `earlier` stages, no others."""
 
-def layout_of(study: Study, track: Track) -> Layout:
-    return Layout(Path(study.out), track)
+    name: str  # of the pipeline, and of the ServerApp's task
+    track: Track
+    parameters: Json
+    earlier: Sequence[Stage] = ()
 
+    @cached_property
+    def study(self) -> Study:
+        settings = settings_behind(self.earlier) | self.parameters
+        return Study.from_flat(settings | {"simulated": is_simulated(self.track, settings)})
 
-def runtime_for(study: Study, track: Track) -> Runtime:
-    if study.runtime.kind == "deployed":
-        from fedgauge.federation.runtime.deployed import DeployedRuntime
+    @property
+    def layout(self) -> Layout:
+        return Layout(Path(self.study.out), self.track)
 
-        return DeployedRuntime(study.runtime)
-    workers = 1  # XGBoost has its own threads, and a GPU is best left to one process
-    if track == "images" and study.images.threads == 1:
-        from fedgauge.models.hardware import choose_hardware
+    def run(self, stores: SiteStores, study: Study | None = None) -> Json:
+        """Locally, each of `stores` is a site. Deployed, there are none."""
+        given: Json = {stage.name: stage.content | {"estimates": []} for stage in self.earlier}
+        given["settings"] = recorded_settings(self.parameters)
+        request = {"study": study or self.study, "given": given}
+        content = self._runtime(stores).run(f"{self.track}.{self.name}", request, self.layout.out)
+        for warning in content.get("warnings", []):
+            logger.warning("%s", warning)
+        return content
 
-        if choose_hardware(study.images).device.type == "cpu":
-            workers = study.runtime.workers or min(joblib.cpu_count(), 8)
-    return LocalRuntime(layout_of(study, track), workers)
+    def stamp(self, content: Json) -> Stage:
+        parent = self.earlier[-1].fingerprint if self.earlier else ""
+        return Stage.of(self.name, self.track, recorded_settings(self.parameters), parent, content)
 
+    def stage(self, stores: SiteStores) -> Stage:
+        return self.stamp(self.run(stores))
 
-def run_stage(name: str, track: Track, study: Study, *earlier: Stage) -> Stage:
-    """Refuse stale inputs, run the task, and stamp its results."""
-    require_fresh(study, *earlier)
-    settings = settings_of(name, track, study)
-    given: Json = {stage.name: stage.content | {"estimates": []} for stage in earlier} | {
-        "settings": settings
-    }
-    request = {"study": study_for(study, track), "given": given}
-    content = runtime_for(study, track).run(f"{track}.{name}", request, Path(study.out))
-    for warning in content.get("warnings", []):
-        logger.warning("%s", warning)
-    parent = earlier[:2][-1].fingerprint if earlier else ""
-    return Stage.of(name, track, settings, parent, content)
+    def _runtime(self, stores: SiteStores) -> Runtime:
+        runtime, images = self.study.runtime, self.study.images
+        if runtime.kind == "deployed":
+            from fedgauge.federation.runtime.deployed import DeployedRuntime
 
+            return DeployedRuntime(runtime)
+        workers = 1  # XGBoost has its own threads, and a GPU is best left to one process
+        if (self.track, self.name, images.threads) == ("images", "federated_training", 1):
+            from fedgauge.models.hardware import choose_hardware
 
-def study_for(study: Study, track: Track) -> Study:
-    """`federation` names sites of the user's data, so it is not for a track that has none."""
-    dealt = track == "images" and study.runtime.kind == "local"  # its stores say who trains
-    other = study.table is None and study.image_data is not None
-    update: Json = {"simulated": study.is_simulated(track)}
-    update |= {"federation": None} if dealt or other else {}
-    return study.model_copy(update=update)
-
-
-def for_track(function: Callable[..., Any], track: Track) -> Callable[..., Any]:
-    """A node's function for one track, still under its own name in logs and kedro-viz."""
-    bound = update_wrapper(partial(function, track=track), function)
-    bound.__signature__ = inspect.signature(bound, follow_wrapped=False)  # type: ignore[attr-defined]
-    return bound
+            if choose_hardware(images).device.type == "cpu":
+                workers = runtime.workers or min(joblib.cpu_count(), 8)
+        return LocalRuntime(self.track, stores, workers)

@@ -1,4 +1,4 @@
-"""Reading a study's configuration."""
+"""Reading a study's configuration, and completing it from the package's own."""
 
 import os
 from pathlib import Path
@@ -10,18 +10,23 @@ from kedro.framework.project import settings
 from omegaconf.errors import OmegaConfBaseException
 
 from fedgauge.errors import InputError, suggestion
-from fedgauge.inputs.images.publishers import require_files
-from fedgauge.parameters import Study, Track
-from fedgauge.pipelines.stages import STUDY
+from fedgauge.parameters import PATHS, Study
+from fedgauge.project.template import packaged_conf
 from fedgauge.records import Json
 
 
 class StudyConfigLoader(OmegaConfigLoader):
-    """Offers `${runtime_params:out}` to the catalog even when a study's file sets `out`."""
+    """Offers each parameter to the catalog as `${runtime_params:NAME}`, however it was set.
+
+    A study folder's catalog is as old as the folder, so entries that it lacks are the package's.
+    """
+
+    _parameters: Json = {}
 
     def __getitem__(self, key: str) -> dict[str, Any]:
+        self._parameters = _for_catalog(self.study) if key == "catalog" else {}
         try:
-            return super().__getitem__(key)
+            own = super().__getitem__(key)
         except MissingConfigException as error:
             if key == "parameters":
                 raise InputError(
@@ -30,19 +35,41 @@ class StudyConfigLoader(OmegaConfigLoader):
             raise
         except OmegaConfBaseException as error:
             raise InputError(f"The {key} cannot be put together: {error}") from None
+        return packaged_catalog(self.study) | own if key == "catalog" else own
+
+    @property
+    def study(self) -> Study:
+        return Study.parse(self["parameters"])
 
     def _get_runtime_value(self, variable: str, *default: Any) -> Any:
-        if variable == "out" and "out" not in self.runtime_params:
-            return self["parameters"].get("out", *default)
+        if variable in self._parameters:
+            return self._parameters[variable]
         return super()._get_runtime_value(variable, *default)
 
 
-class StudyContext(KedroContext):
-    """Validates the parameters once, and offers them to every node as one typed value."""
+def _for_catalog(study: Study) -> Json:
+    paths = {name: os.path.expanduser(v) for name in PATHS if (v := getattr(study, name))}
+    return study.flat() | paths
 
+
+def packaged_catalog(study: Study) -> Json:
+    values = Study.from_flat(_for_catalog(study)).model_dump()
+    loader = OmegaConfigLoader(packaged_conf(), "base", values, base_env="base")
+    return loader["catalog"]
+
+
+def catalog_parameters(study: Study, project: Path) -> Json:
+    """Every parameter, validated and with its default; and all of them as `params:study`."""
+    rooted = study.rooted(project)
+    names = {".".join(key.split(".")[:depth]) for key in study.flat() for depth in (1, 2)}
+    values = {name: study.parameter(name) for name in names} | {"out": rooted.out, "study": rooted}
+    return {f"params:{name}": value for name, value in values.items()}
+
+
+class StudyContext(KedroContext):
     def _get_parameters(self) -> dict[str, Any]:
-        study = Study.parse(self.params).rooted(self.project_path)
-        return super()._get_parameters() | {STUDY: study}
+        validated = catalog_parameters(Study.parse(self.params), self.project_path)
+        return super()._get_parameters() | validated
 
 
 def load_study(project: Path, env: str | None, parameters: Json, conf: str | None = None) -> Study:
@@ -53,17 +80,4 @@ def load_study(project: Path, env: str | None, parameters: Json, conf: str | Non
         studies = [path.name for path in Path(source).iterdir() if path.is_dir()]
         raise InputError(f'There is no study "{env}" under {source}.{suggestion(env, studies)}')
     loader = StudyConfigLoader(source, env, parameters, **settings.CONFIG_LOADER_ARGS)
-    return Study.parse(loader["parameters"]).rooted(project)
-
-
-def require_data(study: Study, track: Track) -> None:
-    path = study.data_path(track)
-    if path is None or study.runtime.kind == "deployed":
-        return
-    if track == "images" and study.image_layout:
-        require_files(study.image_layout, Path(path))
-    if not Path(path).exists():
-        where = f"Get the data from {study.data_source}, and put them there."
-        raise InputError(
-            f"{path}: no such file or folder. {where if study.data_source else 'Check the path.'}"
-        )
+    return loader.study.rooted(project)

@@ -4,27 +4,28 @@ from typing import Any
 
 import mlflow
 from kedro.framework.hooks import hook_impl
+from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 
 from fedgauge.parameters import TRACKS, Study
-
-_LONGEST_VALUE = 500
 
 
 class StudyHooks:
     def __init__(self) -> None:
-        self._unlogged: Study | None = None
+        self._unlogged: dict[str, Any] = {}
 
     @hook_impl
     def after_catalog_created(self, parameters: dict[str, Any]) -> None:
-        self._unlogged = Study.parse(parameters["parameters"])
+        """kedro-mlflow logs each node's parameters too, and MLflow needs the values to match."""
+        study, rooted = Study.parse(parameters["parameters"]), parameters["params:study"]
+        simulated = {f"{track}.simulated": study.is_simulated(track) for track in TRACKS}
+        self._unlogged = study.flat() | simulated | {"out": rooted.out, "study": rooted}
 
     @hook_impl(trylast=True)
     def before_node_run(self) -> None:
-        if self._unlogged is not None and mlflow.active_run() is not None:
-            flat = self._unlogged.flat()
-            flat |= {f"{track}.simulated": self._unlogged.is_simulated(track) for track in TRACKS}
-            mlflow.log_params({_key(name): str(v)[:_LONGEST_VALUE] for name, v in flat.items()})
-            self._unlogged = None
+        if self._unlogged and mlflow.active_run() is not None:
+            values = self._unlogged.items()
+            mlflow.log_params({_key(name): str(v)[:MAX_PARAM_VAL_LENGTH] for name, v in values})
+            self._unlogged = {}
 
 
 def _key(name: str) -> str:

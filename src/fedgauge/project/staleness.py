@@ -1,63 +1,47 @@
-"""Which settings each stage depends on, and the check that stored stages still match them."""
+"""Refusing stored results that no longer match the study. What they depend on is the graph."""
 
-from pathlib import Path
+from typing import Any
 
-from fedgauge.parameters import Boosting, Network, Study, Track
-from fedgauge.records import Json
-from fedgauge.store.files import fingerprint_path
+from kedro.framework.hooks import hook_impl
+from kedro.framework.project import pipelines
+from kedro.io import DataCatalog
+from kedro.pipeline import Node, Pipeline
+
+from fedgauge.parameters import Study, recorded_settings
+from fedgauge.records import Json, plain
 from fedgauge.store.stages import Stage
 
-_SHARED = ["seed", "federation", "federation_size", "validation_share", "test_share", "min_cell"]
-_COLUMNS = ["site_column", "label_column", "id_column", "predictors", "exclude_columns"]
-_CODING = ["categorical_columns", "positive_labels", "negative_labels"]
-_DEALING = ["clients", "label_skew", "image_size"]
-_SCORABLE = ["ofa.min_patients", "ofa.min_per_class"]
+
+def settings_of(node: Node, study: Study, data: str) -> Json:
+    """What a node's result would be stamped with now. `data` is the data's fingerprint."""
+    names = [name.removeprefix("params:") for name in node.inputs if name.startswith("params:")]
+    read = {"data": data} if f"{node.namespace}.data_fingerprint" in node.inputs else {}
+    return recorded_settings({name: study.parameter(name) for name in names} | read)
 
 
-def _depends_on(stage: str, track: Track) -> list[str]:
-    """Parameters' names, or the names of their groups."""
-    return {
-        "ehr.data_prep": [*_SHARED, "criteria", *_COLUMNS, *_CODING],
-        "ehr.federated_training": [
-            f"ehr.{name}" for name in (*Boosting.model_fields, "threshold", "target_sensitivity")
-        ],
-        "ehr.baselines": _SCORABLE,
-        "ehr.tuning": ["ehr", "tuning"],
-        "ehr.ofa": ["ofa"],
-        "ehr.assessment": ["ofa", "ehr.minimum", "simulated"],
-        "images.data_prep": [*_SHARED, "image_layout", *(f"images.{name}" for name in _DEALING)],
-        "images.federated_training": [
-            f"images.{name}" for name in (*Network.model_fields, "resample_classes")
-        ],
-        "images.agreement_estimation": ["images.prediction_rule"],
-        "images.baselines": [],
-        "images.assessment": [
-            *["images.release_checkpoints", "images.prediction_rule", "images.minimum", "simulated"]
-        ],
-    }[f"{track}.{stage}"]
+def upstream_of(node: Node, graph: Pipeline) -> list[Node]:
+    """In the order in which they run."""
+    made = [name for name in node.inputs if name in graph.all_outputs()]
+    return graph.to_outputs(*made).nodes if made else []
 
 
-def settings_of(stage: str, track: Track, study: Study) -> Json:
-    names = _depends_on(stage, track)
-    settings = {
-        key: value
-        for key, value in study.flat().items()
-        if any(key == name or key.startswith(f"{name}.") for name in names)
-    }
-    if stage == "data_prep":
-        settings["data"] = _data_fingerprint(study, track)
-    return settings
+class StalenessHooks:
+    def __init__(self, graph: Pipeline | None = None) -> None:
+        self._graph = graph
 
-
-def _data_fingerprint(study: Study, track: Track) -> str:
-    path = study.data_path(track)
-    if study.runtime.kind == "deployed":
-        return "at the sites"  # each task compares their fingerprints with the roster's
-    return "built in" if path is None else fingerprint_path(Path(path))
-
-
-def require_fresh(study: Study, *stages: Stage) -> None:
-    """Check data_prep, federated_training and then any later stages, given in that order."""
-    for place, stage in enumerate(stages):
-        parent = stages[min(place, 2) - 1].fingerprint if place else ""
-        stage.require(settings_of(stage.name, stage.track, study), parent)
+    @hook_impl
+    def before_node_run(self, node: Node, catalog: DataCatalog, inputs: dict[str, Any]) -> None:
+        """Every stored stage upstream must have the stamp that its node would give it now."""
+        if not (upstream := upstream_of(node, self._graph or pipelines["__default__"])):
+            return
+        study, data = map(catalog.load, ("params:study", f"{node.namespace}.data_fingerprint"))
+        fresh: list[str] = []
+        current = plain(study.flat())
+        for earlier in upstream:
+            for name in earlier.outputs:
+                dataset: Any = catalog[name]
+                if getattr(dataset, "holds", None) is Stage and dataset.exists():
+                    stage = inputs.get(name) or dataset.load()
+                    once = {key: current.get(key) for key in stage.settings}  # by an older graph
+                    stage.require_fresh(once | settings_of(earlier, study, data), fresh)
+                    fresh.append(stage.fingerprint)

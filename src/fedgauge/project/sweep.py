@@ -8,6 +8,7 @@ from typing import Any, cast
 import mlflow
 import pandas as pd
 import yaml
+from kedro.framework.project import pipelines
 from kedro.framework.session import KedroSession
 from kedro.framework.startup import bootstrap_project
 from omegaconf import OmegaConf
@@ -15,7 +16,8 @@ from pydantic import Field, ValidationError
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.parameters import Group, Study, Track
-from fedgauge.project.config import load_study, require_data
+from fedgauge.project.config import load_study
+from fedgauge.project.data import DataLocation
 from fedgauge.project.staleness import settings_of
 from fedgauge.records import Json, fingerprint
 from fedgauge.report import sweep_tables
@@ -52,7 +54,6 @@ def run_sweep(project: Path, env: str, seeds: str | None, params: str) -> str:
             given = parameters(overrides, {"seed": seed})
             study = load_study(project, env, given)
             for track in plan.tracks or study.tracks:
-                require_data(study, track)
                 out = folder / "work" / f"{track}-{_training_key(study, track)}"
                 runs.append((name, seed, track, given | {"out": str(out)}, _run_key(study, track)))
     with _parent_run(project, env, folder):
@@ -60,14 +61,8 @@ def run_sweep(project: Path, env: str, seeds: str | None, params: str) -> str:
         for number, (name, seed, track, given, key) in enumerate(runs, start=1):
             kept = folder / "runs" / safe_name(name) / f"{track}-seed-{seed}"
             done = (kept / _DONE).exists() and read_json(kept / _DONE)["key"] == key
-            logger.info(
-                "Run %d of %d, %s with seed %d%s",
-                number,
-                len(runs),
-                name,
-                seed,
-                ": finished already" * done,
-            )
+            title = f"{name} with seed {seed}" + ": finished already" * done
+            logger.info("Run %d of %d, %s", number, len(runs), title)
             if not done:
                 _run(project, env, track, given, f"{name}, seed {seed}", kept, key)
             for file in sorted((kept / "tables").glob("*.csv")):
@@ -108,25 +103,27 @@ def _read_plan(project: Path, env: str, seeds: str | None) -> Plan:
         raise InputError(f"{path}: not a YAML mapping ({error}).") from None
 
 
+def _settings_behind(dataset: str, study: Study, track: Track) -> Json:
+    nodes = pipelines[track].to_outputs(f"{track}.{dataset}").nodes
+    data = DataLocation.of(study, track).fingerprint()
+    return {key: value for node in nodes for key, value in settings_of(node, study, data).items()}
+
+
 def _training_key(study: Study, track: Track) -> str:
     """Settings that train the same model share a folder, and so its checkpoints and predictions."""
-    settings = settings_of("data_prep", track, study) | settings_of(
-        "federated_training", track, study
-    )
+    settings = _settings_behind("training", study, track)
     return fingerprint(settings | {"images.resample_classes": None})[:12]
 
 
 def _run_key(study: Study, track: Track) -> str:
     decisive = study.model_dump(exclude={"out", "table", "image_data", "runtime"})
-    return fingerprint(decisive, settings_of("data_prep", track, study))
+    return fingerprint(decisive, _settings_behind("schema", study, track))
 
 
 def _parent_run(project: Path, env: str, folder: Path) -> Any:
     """A sweep that is restarted goes on under the same run."""
     with KedroSession.create(project, env=env) as session:
-        cast(
-            KedroSession, session
-        ).load_context()  # kedro-mlflow sets the tracking server and the experiment
+        cast(KedroSession, session).load_context()  # kedro-mlflow sets the server and experiment
     known = read_json(folder / "mlflow.json")["run"] if (folder / "mlflow.json").exists() else None
     try:
         known = known if known and mlflow.get_run(known).info.lifecycle_stage == "active" else None

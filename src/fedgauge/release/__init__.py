@@ -1,1 +1,1 @@
-"""The release format, the data checks, and assessing a site with them."""
+"""The release format, and the predictors that turn cases into scores with one."""

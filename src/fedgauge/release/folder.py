@@ -1,7 +1,7 @@
 """A release on disk: a folder of plain files, and a manifest with their checksums."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from fedgauge.errors import InputError
-from fedgauge.records import Record, fingerprint
+from fedgauge.records import Record, fingerprint, plain
 from fedgauge.release.model_card import ModelCard
 from fedgauge.store.files import atomic_folder, checksum, damaged, read_json, write_json
 from fedgauge.version import __version__
@@ -24,22 +24,32 @@ class Manifest(Record):
     files: dict[str, str]  # each file's SHA-256
 
 
-@contextmanager
-def writing_release(path: Path, card: ModelCard, schema: Record, source: Record) -> Iterator[Path]:
-    """Yield a folder for the model's files. It becomes the release once it is sealed."""
-    with atomic_folder(path) as folder:
-        yield folder
-        write_json(folder / CARD, dict(card))
-        write_json(folder / SCHEMA, dict(schema))
-        write_json(folder / SOURCE, dict(source), indent=None)
-        (folder / "MODEL_CARD.md").write_bytes(card.markdown().encode())
-        files = {
-            f.relative_to(folder).as_posix(): checksum(f)
-            for f in sorted(folder.rglob("*"))
-            if f.is_file()
-        }
-        manifest = Manifest(track=card.track, made_by=f"fedgauge {__version__}", files=files)
-        write_json(folder / MANIFEST, dict(manifest))
+@dataclass(frozen=True)
+class ReleaseContents:
+    """A release that is yet to be written. Each of the model's `files` is bytes, or one to copy."""
+
+    card: ModelCard
+    schema: Record
+    summary: Record
+    files: Mapping[str, bytes | Path]
+
+    def write(self, path: Path) -> None:
+        with atomic_folder(path) as folder:
+            card = {"MODEL_CARD.md": self.card.markdown().encode()}
+            for name, content in {**self.files, **card}.items():
+                (file := folder / name).parent.mkdir(exist_ok=True)
+                if isinstance(content, Path):
+                    shutil.copyfile(content, file)
+                else:
+                    file.write_bytes(content)
+            write_json(folder / CARD, plain(self.card))
+            write_json(folder / SCHEMA, plain(self.schema))
+            write_json(folder / SOURCE, plain(self.summary), indent=None)
+            names = sorted([*self.files, *card, CARD, SCHEMA, SOURCE])
+            files = {name: checksum(folder / name) for name in names}
+            made_by = f"fedgauge {__version__}"
+            manifest = Manifest(track=self.card.track, made_by=made_by, files=files)
+            write_json(folder / MANIFEST, plain(manifest))
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
 """The model card: what a release is for, who trained it, how well it did, and its limits."""
 
 import re
-from collections.abc import Mapping, Sequence
 
-from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.parameters import Track
 from fedgauge.records import Number, Record
 
@@ -38,11 +36,8 @@ class ModelCard(Record):
     cautions: list[str] = []
 
     def markdown(self) -> str:
-        metrics = (
-            ["auc", "sensitivity", "specificity"]
-            if self.track == "ehr"
-            else ["accuracy", "balanced_accuracy"]
-        )
+        by_track = {"ehr": ["auc", "sensitivity", "specificity"]}
+        metrics = by_track.get(self.track, ["accuracy", "balanced_accuracy"])
         lines = ["# Model card", ""]
         if self.simulated:
             lines += ["**Trained on simulated data. Not for use on patients.**", ""]
@@ -67,48 +62,10 @@ class ModelCard(Record):
                         for m in metrics
                     ]
                     lines.append(" | ".join([f"| {_text(site.name)}", str(site.n), *values]) + " |")
-        lines += [
-            "",
-            "## Limits",
-            "",
-            *(f"- {_text(limit)}" for limit in (*self.cautions, *LIMITS)),
-        ]
+        lines += ["", "## Limits", "", *(f"- {_text(text)}" for text in (*self.cautions, *LIMITS))]
         return "\n".join(lines) + "\n"
 
 
 def _text(text: str) -> str:
     plain = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"([\\`*_\[\]|])", r"\\\1", plain)
-
-
-def parse_minimum(
-    given: str | Sequence[str] | Mapping[str, float], metrics: Sequence[str]
-) -> dict[str, float]:
-    """Minimums written as "auc=0.7,sensitivity=0.8", a list of such, or a mapping."""
-    if isinstance(given, Mapping):
-        pairs = [(str(metric), str(value)) for metric, value in given.items()]
-    else:
-        items = ",".join(map(str, given if isinstance(given, list | tuple) else [given])).split(",")
-        pairs = [
-            (item.rpartition("=")[0].strip(), item.rpartition("=")[2].strip()) for item in items
-        ]
-    minimum, known = {}, {metric.lower(): metric for metric in metrics}
-    for metric, text in pairs:
-        if metric.lower() not in known:
-            raise InputError(
-                f'A minimum is written like "{metrics[0]}=0.7", but "{metric or text}" is no '
-                f"metric of this model.{suggestion(metric, metrics)} Choose from "
-                f"{listing(metrics, 12)}."
-            )
-        try:
-            value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-        except ValueError:
-            value = -1
-        if not 0 < value < 1:
-            raise InputError(
-                f'The minimum {metric} is "{text}". Give a fraction between 0 and 1, like 0.7.'
-            )
-        minimum[known[metric.lower()]] = value
-    if not minimum:
-        raise InputError(f'Give at least one minimum, like "{metrics[0]}=0.7".')
-    return minimum

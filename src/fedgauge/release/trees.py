@@ -1,73 +1,46 @@
-"""What a release of the ehr track holds."""
+"""A release of the ehr track, and its predictor: boosted trees."""
 
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-from scipy import special
+import pandas as pd
 
-from fedgauge.estimators.risk.auto import Patients
 from fedgauge.estimators.risk.calibration import Calibration
-from fedgauge.estimators.risk.ofa import Point, Profile
-from fedgauge.estimators.risk.site_evidence import (
-    FederationMoments,
-    SiteEffects,
-    SiteEvidence,
-    fit_site_effects,
-)
+from fedgauge.estimators.risk.source import RiskSummary
+from fedgauge.inputs.cases.base import Roles
+from fedgauge.inputs.cases.tables import TableCases
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.records import Arrays, FloatArray, Number, Record
-from fedgauge.release.folder import writing_release
-from fedgauge.release.model_card import ModelCard
-from fedgauge.store.tensors import write_tensors
+from fedgauge.models.trees import forest
+from fedgauge.release.folder import SCHEMA, SOURCE, Release
+from fedgauge.scores import RiskScores
+from fedgauge.store.tensors import read_tensors
 
 MODEL, ENCODER = "model.json", "encoder.safetensors"
 
 
-class TableSource(Record):
-    """Aggregates from the federation and from labelled outside sites, the latter by name."""
+class TreeSummary(RiskSummary):
+    """source.json: the source summary, and what turns the trees' output into a risk."""
 
     missing: Literal["native", "extra_value"]
     calibration: Calibration
-    threshold: float
-    gain: dict[str, float]  # each column's share of the model's
-    validation: dict[str, Number]
-    federation_auc: Number
-    federation: FederationMoments
-    profiles: list[Profile]
-    evidence: dict[str, SiteEvidence]
-    measured: dict[str, dict[str, Number]]
-    points: dict[str, Point]
-
-    def effects_for(self, site: str | None) -> SiteEffects:
-        """What the other sites taught. A site never learns from its own labels."""
-        return fit_site_effects(
-            self.federation, [e for name, e in self.evidence.items() if name != site]
-        )
 
 
-def patients_of(
-    schema: TableSchema,
-    features: FloatArray,
-    log_odds: FloatArray,
-    threshold: float,
-    effects: SiteEffects,
-) -> Patients:
-    missed = effects.weights[0] + effects.weights[1] * log_odds
-    if effects.weights.any():
-        for rows, scaled in schema.scaled_blocks(features):
-            missed[rows] += (scaled * effects.weights[2:]).sum(axis=1)
-    return Patients(log_odds, missed, np.asarray(special.expit(log_odds) >= threshold))
+class TreePredictor:
+    def __init__(self, release: Release, threshold: float | None = None) -> None:
+        self.release, self.schema = release, release.read(TableSchema, SCHEMA)
+        encoder = read_tensors(release.file(ENCODER))[0]
+        self.summary = release.read(TreeSummary, SOURCE).model_copy(update={"encoder": encoder})
+        self.threshold = threshold or self.summary.threshold
 
+    def read(self, data: Path | pd.DataFrame, roles: Roles) -> TableCases:
+        return TableCases(data, self.schema, roles)
 
-def write_table_release(
-    path: Path,
-    card: ModelCard,
-    schema: TableSchema,
-    source: TableSource,
-    model: bytes,
-    encoder: Arrays,
-) -> None:
-    with writing_release(path, card, schema, source) as folder:
-        (folder / MODEL).write_bytes(model)
-        write_tensors(folder / ENCODER, encoder, {})
+    def scores(self, cases: TableCases) -> RiskScores:
+        model, features = self.release.file(MODEL).read_bytes(), cases.encoded.features
+        margins = forest.margins(model, features, self.summary.missing)
+        log_odds = self.summary.calibration.log_odds(margins)
+        return RiskScores(margins, log_odds, self.threshold, self.schema.covariates(features))
+
+    def predictions(self, cases: TableCases) -> pd.DataFrame:
+        scores = self.scores(cases)
+        return pd.DataFrame({"risk": scores.risk, "flagged": scores.flagged.astype(int)})

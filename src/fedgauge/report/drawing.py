@@ -1,8 +1,10 @@
 """What the figures share."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -30,15 +32,20 @@ def panels(
 
 
 def explain_emptiness(axes: Axes, why: str) -> None:
-    axes.text(
-        0.5,
-        0.5,
-        textwrap.fill(why, 34),
-        ha="center",
-        va="center",
-        color=GREY,
-        transform=axes.transAxes,
-    )
+    text = textwrap.fill(why, 34)
+    axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
+
+
+def bar_panels(
+    run: Run, title: str, names: pd.Series, bars: dict[str, pd.Series], colour: Any
+) -> Figure:
+    """A panel for each of `bars`, with a horizontal bar for each name, the first on top."""
+    size = (4 * max(len(bars), 2.5), 1.6 + 0.25 * len(names))
+    figure, axes = panels(run, title, 1, len(bars), size, sharey=True)
+    for one, (label, values) in zip(axes, bars.items(), strict=True):
+        one.barh(-np.arange(len(names)), values, color=colour)
+        one.set(xlabel=label, yticks=-np.arange(len(names)), yticklabels=list(map(literal, names)))
+    return figure
 
 
 def training_curves(run: Run) -> Figure:

@@ -5,17 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fedgauge.estimators.risk.ofa import LEAST_R2, MOST_P, VARIANTS
-from fedgauge.report import ehr_tables
-from fedgauge.report.drawing import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    explain_emptiness,
-    literal,
-    panels,
-    training_curves,
-)
+from fedgauge.report import drawing, ehr_tables
+from fedgauge.report.drawing import BLUE, GREEN, GREY, ORANGE, bar_panels, explain_emptiness, panels
 from fedgauge.report.estimator_errors import errors, scored_rows
 from fedgauge.report.run import Run
 
@@ -29,21 +20,14 @@ def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
         "feature_importance": feature_importance(run),
         "sites": site_summary(run),
         "site_distances": site_distances(run),
-        "training_curves": training_curves(run),
+        "training_curves": drawing.training_curves(run),
     }
 
 
 def estimate_vs_truth(run: Run, rows: pd.DataFrame) -> Figure:
     names = ["auto", "ofa", "site_mean", "source"]
-    figure, axes = panels(
-        run,
-        "Estimated against measured AUC at outside sites",
-        1,
-        4,
-        (13, 4),
-        sharex=True,
-        sharey=True,
-    )
+    title = "Estimated against measured AUC at outside sites"
+    figure, axes = panels(run, title, 1, 4, (13, 4), sharex=True, sharey=True)
     scores = errors(rows)
     for one, name in zip(axes, names, strict=True):
         own = rows[rows.estimator == name].dropna(subset=["estimate"])
@@ -100,68 +84,29 @@ def ofa_line(run: Run) -> Figure:
 
 
 def feature_importance(run: Run) -> Figure:
-    top = run.table("importance", ["column", "splits", "gain"]).nlargest(20, "splits")[::-1]
-    figure, axes = panels(
-        run, "What the global model leans on", 1, 2, (10, 1.4 + 0.25 * len(top)), sharey=True
-    )
-    for one, measure in zip(axes, ("splits", "gain"), strict=True):
-        one.barh(
-            range(len(top)),
-            top[measure],
-            color=BLUE,
-            tick_label=[literal(name) for name in top.column],
-        )
-        one.set_xlabel(f"Share of {measure}")
-    return figure
+    top = run.table("importance", ["column", "splits", "gain"]).nlargest(20, "splits")
+    bars = {"Share of splits": top.splits, "Share of gain": top.gain}
+    return bar_panels(run, "What the global model leans on", top.column, bars, BLUE)
 
 
 def site_summary(run: Run) -> Figure:
     """The paper's Fig. 2a."""
     everyone = ehr_tables.sites(run)
-    sites = everyone.head(_MOST_SITES)[::-1]
-    title = (
-        "Sites"
-        if len(sites) == len(everyone)
-        else f"The {len(sites)} largest of {len(everyone)} sites"
+    sites, title = everyone.head(_MOST_SITES), "Sites"
+    if len(sites) < len(everyone):
+        title = f"The {len(sites)} largest of {len(everyone)} sites"
+    bars = {"Patients": sites.n, "Share with the outcome": sites.prevalence}
+    bars["Share of values missing"] = sites.missing
+    title += ": federation in blue, outside in green"
+    return bar_panels(
+        run, title, sites.site, bars, np.where(sites.role == "federation", BLUE, GREEN)
     )
-    figure, axes = panels(
-        run,
-        f"{title}: federation in blue, outside in green",
-        1,
-        3,
-        (12, 1.4 + 0.25 * len(sites)),
-        sharey=True,
-    )
-    colours = np.where(sites.role == "federation", BLUE, GREEN)
-    labels = {
-        "n": "Patients",
-        "prevalence": "Share with the outcome",
-        "missing": "Share of values missing",
-    }
-    for one, (column, label) in zip(axes, labels.items(), strict=True):
-        one.barh(
-            range(len(sites)),
-            sites[column],
-            color=colours,
-            tick_label=[literal(s) for s in sites.site],
-        )
-        one.set_xlabel(label)
-    return figure
 
 
 def site_distances(run: Run) -> Figure:
     """The paper's Fig. 2b and 2c, as bars: its radar charts cannot hold many sites."""
-    sites = ehr_tables.sites(run).dropna(subset=["d_feat"]).head(_MOST_SITES)[::-1]
+    sites = ehr_tables.sites(run).dropna(subset=["d_feat"]).head(_MOST_SITES)
     title = "Distance from the federation, for the largest outside sites"
-    figure, axes = panels(run, title, 1, 3, (12, 1.8 + 0.25 * len(sites)), sharey=True)
     labels = {"d_feat": "75th percentiles", "d_miss": "Missing shares", "d_ae": "Latent centroids"}
-    for one, (column, label) in zip(axes, labels.items(), strict=True):
-        if len(sites):
-            one.barh(
-                range(len(sites)),
-                sites[column] / (sites[column].max() or 1),
-                color=GREEN,
-                tick_label=[literal(s) for s in sites.site],
-            )
-        one.set(xlabel=f"{label} (L1, over the largest)", xlim=(0, 1))
-    return figure
+    bars = {f"{labels[c]} (L1, over the largest)": sites[c] / (sites[c].max() or 1) for c in labels}
+    return bar_panels(run, title, sites.site, bars, GREEN)

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from fedgauge.estimators.regression import fit_line
-from fedgauge.estimators.risk.metrics import METRICS
 from fedgauge.estimators.risk.ofa import LEAST_SITES
+from fedgauge.metrics.definitions import compared_metrics
 from fedgauge.report.estimator_errors import estimator_errors
 from fedgauge.report.run import Run
 
@@ -48,14 +48,8 @@ def sites(run: Run) -> pd.DataFrame:
     roster = run.roster
     rows = [
         {"site": name, "role": "federation" if name in roster.federation else "outside"}
-        | {
-            "n": hello.n,
-            "labelled": hello.labelled,
-            "events": hello.events,
-            "missing": hello.missing,
-        }
+        | roster.sites[name].model_dump(include={"n", "labelled", "events", "missing"})
         for name in roster.everyone
-        for hello in [roster.sites[name]]
     ]
     table = pd.DataFrame(rows).astype({"events": float, "missing": float})
     table["prevalence"] = table.events / table.labelled
@@ -66,7 +60,11 @@ def sites(run: Run) -> pd.DataFrame:
 
 
 def site_performance(run: Run) -> pd.DataFrame:
-    figures = [*METRICS, "raw_sensitivity", "raw_specificity"]
+    figures = [
+        *(metric.name for metric in compared_metrics()),
+        "raw_sensitivity",
+        "raw_specificity",
+    ]
     table = run.table("performance", ["site", "rows", "model", "labelled", "events", *figures])
     return table[table.rows != "validation"].sort_values(
         ["rows", "site", "model"], ascending=[False, True, True]

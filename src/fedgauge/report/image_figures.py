@@ -12,16 +12,8 @@ from fedgauge.estimators.classifier.source import Reference
 from fedgauge.estimators.regression import probit
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.federation.images.training import Trained
-from fedgauge.report.drawing import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    explain_emptiness,
-    literal,
-    panels,
-    training_curves,
-)
+from fedgauge.report import drawing
+from fedgauge.report.drawing import BLUE, GREEN, GREY, ORANGE, explain_emptiness, literal, panels
 from fedgauge.report.estimator_errors import scored_rows
 from fedgauge.report.run import Run
 from fedgauge.store.files import safe_name
@@ -34,7 +26,7 @@ def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
     sites = sorted(answered, key=lambda site: -(run.roster.sites[site].n or 0))[:_MOST_SITES]
     drawn = {
         "estimate_vs_truth": estimate_vs_truth(run, rows, sites),
-        "training_curves": training_curves(run),
+        "training_curves": drawing.training_curves(run),
     }
     return drawn | {
         f"agreement_{safe_name(s)}": agreement_lines(run, rows[rows.site == s], s) for s in sites
@@ -53,36 +45,17 @@ def estimate_vs_truth(run: Run, rows: pd.DataFrame, sites: list[str]) -> Figure:
         own = rows[rows.site == site].assign(place=lambda table: table.estimator.map(names.index))
         clients, whole = own[own.model != GLOBAL], own[own.model == GLOBAL]
         if clients.truth.notna().any():
-            one.axvspan(
-                clients.truth.min(),
-                clients.truth.max(),
-                color=GREY,
-                alpha=0.18,
-                label="Truth, clients",
-            )
+            span = clients.truth.min(), clients.truth.max()
+            one.axvspan(*span, color=GREY, alpha=0.18, label="Truth, clients")
             one.axvline(whole.truth.mean(), color="black", linewidth=1.2, label="Truth, global")
-        one.scatter(
-            clients.estimate, clients.place + 0.14, s=14, color=GREY, label="Estimate, clients"
-        )
-        one.hlines(
-            whole.place - 0.14, whole.low, whole.high, color=BLUE, linewidth=2, label="90% interval"
-        )
-        one.scatter(
-            whole.estimate,
-            whole.place - 0.14,
-            s=34,
-            marker="D",
-            color=BLUE,
-            label="Estimate, global",
-        )
+        below, above = clients.place + 0.14, whole.place - 0.14
+        one.scatter(clients.estimate, below, s=14, color=GREY, label="Estimate, clients")
+        one.hlines(above, whole.low, whole.high, color=BLUE, linewidth=2, label="90% interval")
+        one.scatter(whole.estimate, above, s=34, marker="D", color=BLUE, label="Estimate, global")
         one.set(title=literal(site), xlabel="Accuracy", yticks=range(len(names)), yticklabels=names)
         one.set_ylim(len(names) - 0.5, -0.7)
         one.grid(axis="y", alpha=0.25)
-    if sites:
-        figure.legend(
-            *axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False
-        )
-    return figure
+    return _with_legend(figure, axes[0])
 
 
 def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
@@ -110,16 +83,8 @@ def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
         if line["problem"]:
             explain_emptiness(one, f"No line: {line['problem']}")
             continue
-        step = len(x) // _MOST_POINTS + 1
-        one.scatter(
-            x[::step],
-            y[::step],
-            s=9,
-            color=BLUE,
-            alpha=0.4,
-            linewidths=0,
-            label="Pair of checkpoints",
-        )
+        shown = np.s_[:: len(x) // _MOST_POINTS + 1]
+        one.scatter(x[shown], y[shown], s=9, c=BLUE, alpha=0.4, lw=0, label="Pair of checkpoints")
         one.axline((x.mean(), y.mean()), slope=line["slope"], color="black", linewidth=1)
         marks = [
             ("Truth", own.truth[name], "o", "black"),
@@ -127,25 +92,20 @@ def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
         ]
         marks += [("atc", own.estimate["atc"], "^", GREEN), ("ac", own.estimate["ac"], "s", GREY)]
         for label, value, marker, colour in marks:
-            one.scatter(
-                agreements.z_accuracy[reference.index],
-                probit(value, n),
-                s=60,
-                marker=marker,
-                color=colour,
-                edgecolors="white",
-                label=label,
-            )
+            at = agreements.z_accuracy[reference.index], probit(value, n)
+            one.scatter(*at, s=60, marker=marker, color=colour, edgecolors="white", label=label)
         one.set_title(f"{name}: {line['points']} pairs, R² {line['r2']:.2f}")
     _percent_ticks(axes[-1])
     figure.supxlabel(
         "Agreement or accuracy on validation cases (%, probit scale)", fontsize="medium"
     )
     figure.supylabel("The same at the outside site (%, probit scale)", fontsize="medium")
-    if axes[-1].get_legend_handles_labels()[0]:
-        figure.legend(
-            *axes[-1].get_legend_handles_labels(), loc="outside right center", frameon=False
-        )
+    return _with_legend(figure, axes[-1])
+
+
+def _with_legend(figure: Figure, axes: Axes) -> Figure:
+    if (entries := axes.get_legend_handles_labels())[0]:
+        figure.legend(*entries, loc="outside right center", frameon=False)
     return figure
 
 

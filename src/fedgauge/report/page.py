@@ -6,10 +6,11 @@ from importlib import resources
 
 import jinja2
 
+from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.findings import Findings
-from fedgauge.assessment.verdict import metric_name, shown
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.records import Json
+from fedgauge.release.folder import Release
 from fedgauge.release.model_card import LIMITS
 from fedgauge.version import __version__
 
@@ -29,20 +30,6 @@ _NEXT_STEPS = {
     "collect_cases": "Export a longer period, then assess again.",
     "check_data": "Have the export corrected, then assess again. Do not rely on the figures below.",
 }
-_MEANINGS = {
-    "auc": (
-        "How often a patient with the outcome gets a higher risk than one without. 0.5 is a "
-        "coin toss."
-    ),
-    "sensitivity": "Of patients with the outcome, the share flagged.",
-    "specificity": "Of patients without it, the share not flagged.",
-    "ppv": "Of flagged patients, the share with the outcome.",
-    "npv": "Of patients not flagged, the share without it.",
-    "flagged": "The share of all patients flagged.",
-    "prevalence": "The share of all patients with the outcome.",
-    "accuracy": "The share of images given the right class.",
-    "balanced_accuracy": "The same, with every class counted equally, however rare.",
-}
 _METHODS = {
     "auto": "fedgauge's own estimate",
     "measured": "Measured on this site's labels",
@@ -55,29 +42,34 @@ _METHODS = {
 }
 
 
-def render(findings: Findings) -> str:
+def render(findings: Findings, release: Release, differences: list[Difference]) -> str:
+    request, metrics = findings.request, findings.request.metrics
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.globals.update(
-        shown=shown, name_of=_name, known=lambda value: not math.isnan(value)
+        shown=lambda metric, value: metrics[metric].format(value),
+        name_of=lambda metric: metrics[metric].label[0].upper() + metrics[metric].label[1:],
+        known=lambda value: not math.isnan(value),
     )
     template = environment.from_string(
         (resources.files(__package__) / "page.html").read_text("utf-8")
     )
-    whole, main = findings.whole, next(iter(findings.minimum))
+    whole, main = findings.whole, next(iter(request.minimum))
     rows = [row for row in whole.rows if row["model"] == GLOBAL]
-    headline = "auc" if findings.card.track == "ehr" else "accuracy"
+    headline = "auc" if request.card.track == "ehr" else "accuracy"
     return template.render(
         f=findings,
-        unit="patients" if findings.card.track == "ehr" else "images",
+        unit="patients" if request.card.track == "ehr" else "images",
         headlines=HEADLINES,
         next_step=_NEXT_STEPS[whole.verdict],
-        meanings=_MEANINGS,
+        request=request,
+        release=release,
+        differences=differences,
         main=main,
         charts=[
             _chart(findings, metric)
-            for metric in findings.minimum
+            for metric in request.minimum
             if not math.isnan(whole.best[metric].estimate)
         ],
         truth={row["metric"]: row["truth"] for row in rows if not math.isnan(row["truth"])},
@@ -88,25 +80,20 @@ def render(findings: Findings) -> str:
             for r in rows
             if r["metric"] == headline and r["estimator"] in _METHODS
         ],
-        limits=[*findings.card.cautions, *LIMITS],
+        limits=[*request.card.cautions, *LIMITS],
         version=__version__,
         today=date.today().isoformat(),
     )
 
 
-def _name(metric: str) -> str:
-    name = metric_name(metric)
-    return name[0].upper() + name[1:]
-
-
 def _chart(findings: Findings, metric: str) -> Json:
     """The interval, the minimum and other sites' measured values, on one axis."""
-    row, minimum = findings.whole.best[metric], findings.minimum[metric]
-    measured = [(site, site.measured.get(metric, math.nan)) for site in findings.card.sites]
+    row, minimum = findings.whole.best[metric], findings.request.minimum[metric]
+    measured = [(site, site.measured.get(metric, math.nan)) for site in findings.request.card.sites]
     sites = [
         (s, value)
         for s, value in measured
-        if not math.isnan(value) and (s.federated or s.name != findings.options.site)
+        if not math.isnan(value) and (s.federated or s.name != findings.request.options.site)
     ]
     values = [row.future_low, row.future_high, minimum, *(value for _, value in sites)]
     low = max(math.floor(min(values) * 10 - 0.1), 0)
@@ -127,7 +114,7 @@ def _chart(findings: Findings, metric: str) -> Json:
 def _per_thousand(findings: Findings) -> list[Json]:
     """Counts that add up to 1,000."""
     best = findings.whole.best
-    if findings.card.track == "images":
+    if findings.request.card.track == "images":
         if math.isnan(best["accuracy"].estimate):
             return []
         right = round(1000 * best["accuracy"].estimate)

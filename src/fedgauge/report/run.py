@@ -7,18 +7,23 @@ from functools import cached_property
 import pandas as pd
 
 from fedgauge.errors import listing
-from fedgauge.estimators.results import GLOBAL, join_notes, results_table
-from fedgauge.estimators.risk.metrics import METRICS
+from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.federation.roster import Roster
+from fedgauge.metrics.definitions import RISK_METRICS
 from fedgauge.parameters import Study, Track
 from fedgauge.records import Json
-from fedgauge.store.stages import Stage
+from fedgauge.store.stages import Stage, is_simulated, settings_behind
 
 
 @dataclass(frozen=True)
 class Run:
-    study: Study
     stages: Sequence[Stage]
+    marked_simulated: bool = False
+
+    @cached_property
+    def study(self) -> Study:
+        """As far as these stages record it."""
+        return Study.from_flat(settings_behind(self.stages))
 
     @property
     def track(self) -> Track:
@@ -26,7 +31,7 @@ class Run:
 
     @property
     def simulated(self) -> bool:
-        return self.study.is_simulated(self.track)
+        return self.marked_simulated or is_simulated(self.track, settings_behind(self.stages))
 
     @property
     def label(self) -> str:
@@ -46,12 +51,8 @@ class Run:
         return [row for stage in self.stages for row in stage.content.get(table, [])]
 
     def table(self, name: str, columns: list[str]) -> pd.DataFrame:
-        return (
-            pd.DataFrame(self.rows(name))
-            .reindex(columns=columns)
-            .fillna(float("nan"))
-            .infer_objects()
-        )
+        table = pd.DataFrame(self.rows(name)).reindex(columns=columns)
+        return table.fillna(float("nan")).infer_objects()
 
     def estimates(self) -> pd.DataFrame:
         shared = {"seed": self.study.seed, "simulated": self.simulated, "n_labelled": 0}
@@ -60,46 +61,34 @@ class Run:
             row | shared | {"truth": truth.get((row["site"], row["model"], row["metric"]))}
             for row in self.rows("estimates")
         ]
-        rows = [
-            row | {"note": join_notes(row["note"], *notes[row["site"]], _no_truth(row, truth))}
-            for row in rows
-        ]
+        for row in rows:
+            parts = (row["note"], *notes[row["site"]], _no_truth(row, truth))
+            row["note"] = "; ".join(filter(None, parts))
         metric, lost = "auc" if self.track == "ehr" else "accuracy", self._lost()
         blank = {"model": GLOBAL, "metric": metric, "estimator": "auto", **shared}
         for site in self.roster.too_small:
-            note = (
-                "withheld: the site has fewer than min_cell "
-                f"({self.roster.sites[site].min_cell}) cases"
-            )
+            least = self.roster.sites[site].min_cell
+            note = f"withheld: the site has fewer than min_cell ({least}) cases"
             rows.append(blank | {"site": site, "note": note})
-        for site in sorted(
-            set(self.roster.outside) - {r["site"] for r in rows if r["estimator"] == "auto"}
-        ):
-            rows.append(
-                blank | {"site": site, "note": f"the site was lost: {lost.get(site, 'no reply')}"}
-            )
-        return results_table(
-            sorted(
-                rows, key=lambda row: (row["site"], row["model"] != GLOBAL, row["model"].zfill(9))
-            )
-        )
+        answered = {row["site"] for row in rows if row["estimator"] == "auto"}
+        for site in sorted(set(self.roster.outside) - answered):
+            note = f"the site was lost: {lost.get(site, 'no reply')}"
+            rows.append(blank | {"site": site, "note": note})
+        rows.sort(key=lambda row: (row["site"], row["model"] != GLOBAL, row["model"].zfill(9)))
+        return results_table(rows)
 
     def _lost(self) -> dict[str, str]:
-        return {
-            site: why
-            for stage in self.stages
-            for site, why in stage.content.get("lost", {}).items()
-        }
+        return {s: why for stage in self.stages for s, why in stage.content.get("lost", {}).items()}
 
     def _truth(self) -> dict[tuple[str, str, str], float | None]:
         rows = [
-            row
-            for row in self.content("federated_training")["performance"]
-            if row["rows"] == "outside"
+            r for r in self.content("federated_training")["performance"] if r["rows"] == "outside"
         ]
         if self.track == "images":
             return {(row["site"], row["model"], row["metric"]): row["value"] for row in rows}
-        return {(row["site"], GLOBAL, m): row[m] for row in rows for m in (*METRICS, "prevalence")}
+        return {
+            (row["site"], GLOBAL, m.name): row.get(m.name) for row in rows for m in RISK_METRICS
+        }
 
     def _notes(self) -> dict[str, list[str]]:
         absent: dict[str, list[int]] = {}
@@ -125,8 +114,5 @@ class Run:
 def _no_truth(row: Json, truth: dict[tuple[str, str, str], float | None]) -> str:
     if truth.get((row["site"], row["model"], row["metric"]), 0) is not None:
         return ""
-    return (
-        "no truth: the site has one class"
-        if row["metric"] == "auc"
-        else "no truth: it would be a share of under min_cell cases"
-    )
+    few = "it would be a share of under min_cell cases"
+    return "no truth: " + ("the site has one class" if row["metric"] == "auc" else few)

@@ -110,47 +110,21 @@ def _cells(summary: pd.DataFrame, recipe: Recipe) -> list[list[str]]:
 
 
 def _markdown(title: str, cells: list[list[str]]) -> str:
-    lines = [
-        "| "
-        + " | ".join(re.sub(r"([\\|<>*`\[\]&])", r"\\\1", " ".join(cell.split())) for cell in row)
-        + " |"
-        for row in cells
+    plain = [
+        [re.sub(r"([\\|<>*`\[\]&])", r"\\\1", " ".join(c.split())) for c in row] for row in cells
     ]
+    lines = [f"| {' | '.join(row)} |" for row in plain]
     return "\n".join([f"## {title}", "", lines[0], "|---" * len(cells[0]) + "|", *lines[1:], ""])
 
 
-_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
-    "±": r"$\pm$",
-    "²": r"$^2$",
-    "–": "--",
-    "\\": r"\textbackslash{}",
-}
-_LATEX |= {
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-}
+_LATEX = {c: "\\" + c for c in "&%$#_{}"} | {"±": r"$\pm$", "²": r"$^2$", "–": "--"}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
 
 
 def _latex(title: str, cells: list[list[str]]) -> str:
     escapes = str.maketrans(_LATEX)
     head, *body = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in cells)
-    opening = [
-        r"\begin{table}",
-        rf"\caption{{{title.translate(escapes)}}}",
-        rf"\begin{{tabular}}{{{'l' * len(cells[0])}}}",
-    ]
-    return "\n".join(
-        [
-            *opening,
-            r"\hline",
-            head,
-            r"\hline",
-            *body,
-            r"\hline",
-            r"\end{tabular}",
-            r"\end{table}",
-            "",
-        ]
-    )
+    lines = [r"\begin{table}", rf"\caption{{{title.translate(escapes)}}}"]
+    lines += [rf"\begin{{tabular}}{{{'l' * len(cells[0])}}}", r"\hline", head, r"\hline", *body]
+    return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table}", ""])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from fedgauge.errors import InputError, NewerFormatError
-from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT
+from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
 from fedgauge.records import Arrays, Number, Record, fingerprint_arrays
 from fedgauge.store.files import damaged
 from fedgauge.store.tensors import SUFFIX, read_tensors, write_tensors

@@ -41,31 +41,30 @@ class SiteStore:
         self.cache = PredictionCache(path / "predictions")
 
     @cached_property
-    def card(self) -> SiteInfo:
+    def info(self) -> SiteInfo:
         return SiteInfo(**read_json(self.path / "site.json"))
 
     def write(self, name: str, data: Table | ImageSet, role: Role | None = None) -> None:
         """Take in a site's data. What was derived from the same data is kept."""
         with atomic_folder(self.path) as folder:
-            about = (
-                _write_table(folder, data)
-                if isinstance(data, Table)
-                else _write_images(folder, data)
-            )
-            card = SiteInfo(name=name, role=role, **about)
-            write_json(folder / "site.json", dict(card))
+            if isinstance(data, Table):
+                about = _write_table(folder, data)
+            else:
+                about = _write_images(folder, data)
+            info = SiteInfo(name=name, role=role, **about)
+            write_json(folder / "site.json", dict(info))
             if (self.path / "site.json").exists() and SiteStore(
                 self.path
-            ).card.digest == card.digest:
+            ).info.digest == info.digest:
                 for derived in ("prepared.safetensors", "predictions"):
                     if (self.path / derived).exists():
                         shutil.move(self.path / derived, folder)
-        self.card = card
+        self.info = info
 
     def table(self) -> Table:
         with parquet.ParquetFile(self.path / "rows.parquet") as file:
             cells = file.read(use_threads=False).to_pandas(use_threads=False)
-        return Table(cells, self.card.source, self.card.unit)
+        return Table(cells, self.info.source, self.info.unit)
 
     def images(self) -> ImageSet:
         arrays, about = read_tensors(self.path / "cases.safetensors")
@@ -74,17 +73,17 @@ class SiteStore:
             source = FileImages(arrays["paths"].tobytes().decode().split("\0"), about["fit"])
         else:
             source = ArrayImages(np.load(self.path / "images.npy", mmap_mode="r"))
-        return ImageSet(source, arrays["labels"], arrays["groups"], self.card.class_names)
+        return ImageSet(source, arrays["labels"], arrays["groups"], self.info.class_names)
 
     def write_prepared(self, key: str, arrays: Arrays, about: Json) -> None:
         """Keep the labels, splits and inputs that data_prep made, under its fingerprint."""
-        about = {"key": key, "data": self.card.digest, **about}
+        about = {"key": key, "data": self.info.digest, **about}
         write_tensors(self.path / "prepared.safetensors", arrays, about)
 
     def prepared(self, key: str | None = None) -> tuple[Arrays, Json]:
         file = self.path / "prepared.safetensors"
         arrays, about = read_tensors(file) if file.exists() else ({}, {})
-        if about.get("data") != self.card.digest or key not in (None, about["key"]):
+        if about.get("data") != self.info.digest or key not in (None, about["key"]):
             raise InputError("Its data or their settings have changed. Rerun data_prep.")
         return arrays, about
 
@@ -124,7 +123,7 @@ class SiteStores(Mapping[str, SiteStore]):
         self.path = path
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(SiteStore(folder).card.name for folder in self._folders()))
+        return iter(sorted(SiteStore(folder).info.name for folder in self._folders()))
 
     def __len__(self) -> int:
         return len(self._folders())
@@ -142,4 +141,4 @@ class SiteStores(Mapping[str, SiteStore]):
             shutil.rmtree(folder)
 
     def _folders(self) -> list[Path]:
-        return [card.parent for card in self.path.glob("[!.]*/site.json")]
+        return [file.parent for file in self.path.glob("[!.]*/site.json")]

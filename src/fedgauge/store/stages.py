@@ -1,5 +1,6 @@
 """What a stage leaves for later ones, stamped with the data and settings that made it."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +10,8 @@ from fedgauge.errors import InputError
 from fedgauge.parameters import Track
 from fedgauge.records import Json, Record, fingerprint, plain
 from fedgauge.store.files import read_json, write_json
+
+BUILT_IN, AT_THE_SITES = "built in", "at the sites"  # in place of the data's fingerprint
 
 
 class Stage(Record):
@@ -25,18 +28,16 @@ class Stage(Record):
     def of(cls, name: str, track: Track, settings: Json, parent: str, content: Json) -> Self:
         settings, content = plain(settings), plain(content)
         stamp = fingerprint(name, settings, parent, content)
-        return cls(
-            name=name,
-            track=track,
-            settings=settings,
-            parent=parent,
-            fingerprint=stamp,
-            content=content,
-        )
+        origin: Json = {"settings": settings, "parent": parent, "fingerprint": stamp}
+        return cls(name=name, track=track, **origin, content=content)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls(**read_json(path))
+        stage = cls(**read_json(path))
+        # Version 0.1 kept no `cautions`, and marked the warnings for the card by their words alone.
+        if old := [w for w in stage.content.get("warnings", []) if "give the outcome away" in w]:
+            stage.content.setdefault("cautions", old)
+        return stage
 
     def write(self, path: Path) -> None:
         write_json(path, dict(self), indent=None)
@@ -44,9 +45,8 @@ class Stage(Record):
     def table(self, name: str) -> pd.DataFrame:
         return pd.DataFrame(self.content[name])
 
-    def require(self, settings: Json, parent: str) -> None:
-        """Refuse to be used with other settings, or after an earlier stage has changed."""
-        now = plain(settings)
+    def require_fresh(self, now: Json, upstream: Collection[str]) -> None:
+        """Refuse to be used with other settings, or after an `upstream` stage has changed."""
         changes = [
             "the data have changed"
             if key == "data"
@@ -54,10 +54,18 @@ class Stage(Record):
             for key in now | self.settings
             if self.settings.get(key) != now.get(key)
         ]
-        if changes or parent != self.parent:
+        if changes or self.parent not in ("", *upstream):
             why = "; ".join(changes) or "an earlier stage has changed since"
             raise InputError(
                 f"The stored results of {self.name} are stale: {why}. Rerun it and the "
                 f"stages after it (kedro run --pipeline {self.name} --namespaces "
                 f"{self.track}), or pass the parameters that it ran with."
             )
+
+
+def settings_behind(stages: Iterable[Stage]) -> Json:
+    return {key: value for stage in stages for key, value in stage.settings.items()}
+
+
+def is_simulated(track: Track, settings: Json) -> bool:
+    return bool(settings.get("simulated")) or (track, settings["data"]) == ("ehr", BUILT_IN)

@@ -13,9 +13,13 @@ from fedgauge.store.files import FORMAT, check_format, damaged, write_bytes
 SUFFIX = ".safetensors"
 
 
-def write_tensors(path: Path, arrays: Arrays, about: Json) -> None:
+def tensor_bytes(arrays: Arrays, about: Json) -> bytes:
     ordered = {name: np.require(array, requirements="C") for name, array in arrays.items()}
-    write_bytes(path, save(ordered, {"fedgauge": to_json({"format": FORMAT, **about})}))
+    return save(ordered, {"fedgauge": to_json({"format": FORMAT, **about})})
+
+
+def write_tensors(path: Path, arrays: Arrays, about: Json) -> None:
+    write_bytes(path, tensor_bytes(arrays, about))
 
 
 def read_tensors(path: Path, only_about: bool = False) -> tuple[Arrays, Json]:

@@ -1,6 +1,6 @@
 """What a data check finds."""
 
-from typing import Literal
+from typing import Literal, Protocol
 
 from scipy import special
 
@@ -10,7 +10,7 @@ Severity = Literal["problem", "caution", "note"]
 
 
 class Check(Record):
-    """A `problem` gives the verdict check_data. `weight` is the columns' share of the gain."""
+    """`kind` is its code, and `weight` its columns' in the model. A problem gives check_data."""
 
     kind: str
     severity: Severity
@@ -28,7 +28,13 @@ class Difference(Record):
     weight: float | None = None
 
 
-def at_least(count: float, n: int) -> float:
+class DataChecks(Protocol):
+    def run(self) -> list[Check]: ...
+
+    def differences(self) -> list[Difference]: ...
+
+
+def share_lower_bound(count: float, n: int) -> float:
     """A share that `count` of `n` almost surely exceeds, so that a few cases raise no alarm."""
     return float(special.betaincinv(count, n - count + 1, 0.02)) if count else 0.0
 

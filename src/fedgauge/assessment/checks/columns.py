@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from fedgauge.assessment.checks.check import at_least
+from fedgauge.assessment.checks.check import share_lower_bound
 from fedgauge.errors import listing
 from fedgauge.inputs.tables.cells import categories
 from fedgauge.inputs.tables.schema import ABSENT, UNKNOWN, Column
@@ -27,7 +27,7 @@ class Finding:
 
 
 def check_missing(column: Column, filled: int, n: int) -> Finding | None:
-    empty = at_least(n - filled, n)
+    empty = share_lower_bound(n - filled, n)
     text = (
         f"is empty for {1 - filled / n:.0%} of patients, against {column.missing:.0%} in the "
         "federation"
@@ -58,13 +58,15 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
                 f"is {value:g} for {count} of {n} patients, which looks like a code for unknown; "
                 f"{usual}"
             )
-            return Finding("sentinel", at_least(count, n) > 0.02, f"{text}. Empty those cells")
+            return Finding(
+                "sentinel", share_lower_bound(count, n) > 0.02, f"{text}. Empty those cells"
+            )
     lower, median, upper = np.percentile(values, [25, 50, 75])
     q1, q2, q3 = column.quartiles
     rescaled = q1 > 0 and n >= 10 and (0 < upper < min(q1, q3 / 5) or lower > max(q3, q1 * 5))
-    far_out = at_least(beyond(column, outside, 0.1).sum(), n) > 0.07
+    far_out = share_lower_bound(beyond(column, outside, 0.1).sum(), n) > 0.07
     text = f"has a median of {median:.4g}, against {q2:g} in the federation"
-    if rescaled or far_out or at_least(len(outside), n) > 0.5:
+    if rescaled or far_out or share_lower_bound(len(outside), n) > 0.5:
         ratio = f", about {median / q2:.2g} times as much" if q2 and median / q2 > 0 else ""
         text = f"{text}{ratio}, and {len(outside) / n:.0%} of its values are out of range; {usual}"
         return Finding("unit", True, f"{text}. Check its unit")
@@ -72,11 +74,11 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
         return Finding(
             "constant", True, f"is {median:g} for every patient. Check for a default value"
         )
-    if at_least(len(outside), n) > 0.05:
+    if share_lower_bound(len(outside), n) > 0.05:
         return Finding(
             "range", False, f"is out of range for {len(outside) / n:.0%} of patients; {usual}"
         )
-    above, below = (at_least(side.sum(), n) for side in (values > q3, values < q1))
+    above, below = (share_lower_bound(side.sum(), n) for side in (values > q3, values < q1))
     return Finding("case_mix", False, text) if max(above, below) > 0.5 else None
 
 
@@ -100,7 +102,7 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
     n, unknown = len(codes), int((codes == UNKNOWN).sum())
     counts = np.bincount(codes[codes >= 0], minlength=len(shares))
     unlisted = max(1 - shares.sum(), 0)  # categories too rare for the federation to name
-    if at_least(unknown, n) > unlisted + 0.01:
+    if share_lower_bound(unknown, n) > unlisted + 0.01:
         found, keys = categories(table.column(column.name))
         common = np.argsort(-np.bincount(found[found >= 0]), kind="stable")
         unknown_names = [keys[i] for i in common if keys[i] not in column.categories]
@@ -109,7 +111,7 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
             f"holds {listing(unknown_names, 4)} for {unknown} of {n} patients; the model expects "
             f"{column.expectation()}"
         )
-        broken = at_least(unknown, n) > unlisted + (0.04 if vanished else 0.4)
+        broken = share_lower_bound(unknown, n) > unlisted + (0.04 if vanished else 0.4)
         return Finding("recoded" if broken else "unknown_category", broken, f"{text}. Recode it")
     if not counts.sum():
         return None

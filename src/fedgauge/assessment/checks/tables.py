@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.assessment.checks import columns as column_checks
-from fedgauge.assessment.checks.check import Check, Difference, Severity, at_least, worst_first
+from fedgauge.assessment.checks.check import (
+    Check,
+    Difference,
+    Severity,
+    share_lower_bound,
+    worst_first,
+)
 from fedgauge.assessment.checks.columns import Finding
 from fedgauge.errors import listing, suggestion
 from fedgauge.inputs.tables.cells import numbers
@@ -22,15 +28,21 @@ from fedgauge.inputs.tables.schema import (
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import FloatArray
 
-LEANED_ON, LEANED_ON_TOGETHER = 0.02, 0.05  # shares of the model's gain
+IMPORTANT, IMPORTANT_TOGETHER = 0.02, 0.05  # shares of the model's gain
 _MOST_ROWS = 50_000  # an even sample of this size shows a column's distribution
 
 
 class TableChecks:
     def __init__(
-        self, table: Table, encoded: Encoded, schema: TableSchema, gain: Mapping[str, float]
+        self,
+        table: Table,
+        encoded: Encoded,
+        schema: TableSchema,
+        gain: Mapping[str, float],
+        ids: pd.Series | None = None,
     ) -> None:
         self.table, self.encoded, self.schema, self.gain = table, encoded, schema, gain
+        self.ids = ids
         rows: slice | np.ndarray = slice(None)
         if len(table) > _MOST_ROWS:
             rows = np.sort(np.random.default_rng(0).choice(len(table), _MOST_ROWS, replace=False))
@@ -44,10 +56,10 @@ class TableChecks:
             if c.name not in encoded.absent
         }
 
-    def run(self, ids: pd.Series | None) -> list[Check]:
+    def run(self) -> list[Check]:
         findings = {c.name: found for c in self.schema.columns if (found := self._finding(c))}
         checks, broken = [], {name for name, found in findings.items() if found.broken}
-        together = sum(self.gain[name] for name in broken) >= LEANED_ON_TOGETHER
+        together = sum(self.gain[name] for name in broken) >= IMPORTANT_TOGETHER
         for pair in self._swaps(broken):
             message = (
                 f'Columns "{pair[0]}" and "{pair[1]}" look swapped: each holds what is usual for '
@@ -56,16 +68,16 @@ class TableChecks:
             checks.append(self._check("swapped", True, message, list(pair), together))
             findings = {name: found for name, found in findings.items() if name not in pair}
         for name, found in findings.items():
-            if found.broken or found.kind != "case_mix" or self.gain[name] >= LEANED_ON:
+            if found.broken or found.kind != "case_mix" or self.gain[name] >= IMPORTANT:
                 message = f'Column "{name}" {found.text}.'.replace("?.", "?")
                 checks.append(self._check(found.kind, found.broken, message, [name], together))
-        return worst_first([*checks, *self._repeats(ids), self._unfamiliar()])
+        return worst_first([*checks, *self._repeats(self.ids), self._unfamiliar()])
 
     def _check(
         self, kind: str, broken: bool, message: str, columns: list[str], together: bool
     ) -> Check:
         weight = sum(self.gain[name] for name in columns)
-        serious = broken and (weight >= LEANED_ON or (together and weight > 0))
+        serious = broken and (weight >= IMPORTANT or (together and weight > 0))
         severity: Severity = "problem" if serious else "caution"
         return Check(kind=kind, severity=severity, message=message, columns=columns, weight=weight)
 
@@ -79,18 +91,12 @@ class TableChecks:
             hint = suggestion(
                 column.name, [name for name in self.table.cells.columns if name not in used]
             )
-            return Finding(
-                "missing_column",
-                True,
-                f"is not in the file; it should hold {column.expectation()}.{hint}".rstrip("."),
-            )
-        if column.name in self.encoded.worded:
+            text = f"is not in the file; it should hold {column.expectation()}.{hint}"
+            return Finding("missing_column", True, text.rstrip("."))
+        if column.name in self.encoded.mostly_text:
             example = self.table.column(column.name).dropna().iloc[0]
-            return Finding(
-                "text",
-                True,
-                f'holds text such as "{example}"; the model expects {column.expectation()}',
-            )
+            text = f'holds text such as "{example}"; the model expects {column.expectation()}'
+            return Finding("text", True, text)
         filled = self._filled(column)
         empty, content = column_checks.check_missing(column, len(filled), self.n), None
         if len(filled) and column.kind == "number":
@@ -116,7 +122,7 @@ class TableChecks:
             pairs += [
                 (a, b)
                 for (a, one), (b, other) in combinations(group, 2)
-                if self.gain[a.name] + self.gain[b.name] >= LEANED_ON
+                if self.gain[a.name] + self.gain[b.name] >= IMPORTANT
                 and column_checks.are_swapped(one, other)
             ]
         return list(dict.fromkeys((a.name, b.name) for a, b in pairs))
@@ -138,12 +144,8 @@ class TableChecks:
             repeated, what = ids[(ids != "") & ids.duplicated()], "repeat an earlier row's id"
             count, example = len(repeated), f" ({listing(repeated.unique(), 3)})"
         else:
-            chance = np.prod(
-                [
-                    ((np.unique(c, return_counts=True)[1] / self.n) ** 2).sum()
-                    for c in self.cells.values()
-                ]
-            )
+            shares = (np.unique(c, return_counts=True)[1] / self.n for c in self.cells.values())
+            chance = np.prod([(own**2).sum() for own in shares])
             if chance * len(self.table) > 1e-3:
                 return []
             count = _identical_rows(self.encoded.features)
@@ -156,28 +158,22 @@ class TableChecks:
             f"{count} of {len(self.table)} rows {what}{example}. The intervals assume one row for "
             "each patient."
         )
-        return [
-            Check(
-                kind="repeated", severity="problem" if share > 0.2 else "caution", message=message
-            )
-        ]
+        severity: Severity = "problem" if share > 0.2 else "caution"
+        return [Check(kind="repeated", severity=severity, message=message)]
 
     def _unfamiliar(self) -> Check:
         outside, expected = np.zeros(self.n, dtype=bool), 1.0
         for column in self.schema.columns:
-            if self.gain[column.name] >= LEANED_ON and column.name in self.cells:
+            if self.gain[column.name] >= IMPORTANT and column.name in self.cells:
                 cells = self.cells[column.name]
-                outside |= (
-                    cells == UNKNOWN
-                    if column.kind == "category"
-                    else column_checks.beyond(column, cells)
-                )
+                number = column.kind == "number"
+                outside |= column_checks.beyond(column, cells) if number else cells == UNKNOWN
                 expected *= sum(column.shares) or 0.98
         message = (
             f"{outside.mean():.0%} of patients have a value outside what the federation "
             f"usually saw, in a column that the model leans on. Up to {1 - expected:.0%} is normal."
         )
-        unusual = at_least(outside.sum(), self.n) > 1 - expected + 0.05
+        unusual = share_lower_bound(outside.sum(), self.n) > 1 - expected + 0.05
         return Check(kind="unfamiliar", severity="caution" if unusual else "note", message=message)
 
     def differences(self, most: int = 8) -> list[Difference]:
@@ -196,11 +192,8 @@ class TableChecks:
                 )
             there = _with_missing(there, column.missing)
             here = _with_missing(here, 1 - len(filled) / self.n)
-            rows.append(
-                Difference(
-                    name=column.name, federation=there, site=here, weight=self.gain[column.name]
-                )
-            )
+            weight = self.gain[column.name]
+            rows.append(Difference(name=column.name, federation=there, site=here, weight=weight))
         return rows
 
 

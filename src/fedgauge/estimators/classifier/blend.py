@@ -57,7 +57,7 @@ def error_terms(c: Candidates, estimate: Any, side: int) -> Any:
     """The grounds for error below (side -1) or above (+1) the estimate, as the last axis.
 
     They are: none; novelty; a moved class mix that a weak model cannot be trusted to see; and how
-    far another explanation lies on that side. A prior that the plain reading disputes may be a
+    far another explanation lies on that side. A prior that the plain estimate disputes may be a
     rough one.
     """
     novel = c.novelty / (c.novelty + 1)

@@ -1,12 +1,12 @@
 """Estimators that read one checkpoint's confidence: ATC, COT and COTT."""
 
-import os
 from typing import Self
 
 import numpy as np
 
-from fedgauge.estimators.classifier.outputs import log_softmax
+from fedgauge.estimators.classifier.transport import transport_plan
 from fedgauge.records import FloatArray, IntArray, Record
+from fedgauge.scores import log_softmax
 
 TEMPERATURES = np.geomspace(0.05, 20, 31)
 
@@ -35,7 +35,7 @@ def top_log_odds(logits: FloatArray) -> FloatArray:
     return np.asarray(ordered[:, -1] - rest[:, -1] + log_softmax(rest)[:, -1])
 
 
-class Cut(Record):
+class ScoreThreshold(Record):
     """A threshold on scores. Of the cases exactly at it, a share `ties` counts as above."""
 
     value: float
@@ -58,15 +58,24 @@ def _equal(scores: FloatArray, value: float) -> np.ndarray:
 
 
 def transported_probability(probs: FloatArray, class_shares: FloatArray) -> FloatArray:
-    """Each case's probability of the label that optimal transport deals it (Lu et al. 2023).
+    """Give each case's probability of the label that optimal transport assigns to it.
 
-    Labels are dealt in the given shares, at a cost of one minus the label's probability. The
+    Labels are assigned in the given shares, at a cost of one minus the label's probability. The
     mean is COT's estimate of accuracy, and COTT thresholds the single values.
-    """
-    for backend in ("PYTORCH", "JAX", "TENSORFLOW", "CUPY"):
-        os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
-    import ot
 
+    Parameters
+    ----------
+    probs : ndarray of shape (n_cases, n_classes)
+    class_shares : ndarray of shape (n_classes,)
+
+    Returns
+    -------
+    ndarray of shape (n_cases,)
+
+    References
+    ----------
+    Lu et al. (2023), confidence optimal transport.
+    """
     distinct, case, counts = np.unique(probs, axis=0, return_inverse=True, return_counts=True)
-    plan = ot.emd(counts / len(probs), class_shares, 1 - distinct, numItermax=10**9)
+    plan = transport_plan(distinct, counts.astype(float), class_shares)
     return np.asarray(((plan * distinct).sum(axis=1) / plan.sum(axis=1))[case.ravel()])

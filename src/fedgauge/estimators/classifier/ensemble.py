@@ -1,6 +1,6 @@
-"""The later checkpoints as one committee, and how it behaves on the validation cases.
+"""The later checkpoints as one ensemble, and how it behaves on the validation cases.
 
-`auto` reads the committee's probabilities in place of labels. As for the published estimators,
+`auto` reads the ensemble's probabilities in place of labels. As for the published estimators,
 sites first send `EnsembleCounts`, and then `EnsembleScores` under the scaling fitted on those.
 """
 
@@ -15,13 +15,13 @@ from fedgauge.estimators.classifier.confidence import (
     best_temperature,
     temperature_losses,
 )
-from fedgauge.estimators.classifier.outputs import ClassScores, softmax
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
+from fedgauge.scores import ClassScores, softmax
 
 
 @dataclass(frozen=True)
 class EnsembleOutput:
-    """What the committee makes of each case."""
+    """What the ensemble makes of each case."""
 
     logits: FloatArray  # the members' mean; from predicted classes alone, the log of their votes
     traits: FloatArray  # how much they disagree, and how large and how scattered their logits are
@@ -48,7 +48,7 @@ class EnsembleOutput:
 
 
 class Scaling(Record):
-    """A temperature and a bias for each class, which calibrate the committee."""
+    """A temperature and a bias for each class, which calibrate the ensemble."""
 
     temperature: float
     bias: Floats
@@ -65,7 +65,7 @@ class Scaling(Record):
 class EnsembleCounts(Record):
     class_counts: Counts
     losses: Floats  # at each temperature of the grid
-    expected: Floats  # the class counts that the committee expects, at each
+    expected: Floats  # the class counts that the ensemble expects, at each
 
     @classmethod
     def of(cls, output: EnsembleOutput, labels: IntArray) -> Self:
@@ -92,9 +92,7 @@ class EnsembleScores(Record):
     bin_sums: Floats  # of the signature
     scatter: Floats  # of the signature about its bin's mean
     expected: Floats  # class counts
-    hits: dict[
-        str, Floats
-    ]  # by evaluated model: measured in each bin, then expected for each class
+    hits: dict[str, Floats]  # by model: measured in each bin, then expected for each class
     unanimous: bool
 
     @classmethod

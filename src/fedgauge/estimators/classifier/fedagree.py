@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse, special
 
-from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT, Lineage
+from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT, Lineage
 from fedgauge.estimators.regression import Line, fit_line, probit
 from fedgauge.estimators.results import Estimate
 from fedgauge.records import BoolArray, FloatArray, IntArray
@@ -82,7 +82,15 @@ def _pairs(chosen: BoolArray) -> BoolArray:
 def fit_agreement_line(agreements: Agreements, pairs: BoolArray) -> Line:
     """Regress OOD on ID agreement in probit space (Eq. 3).
 
-    The line carries over to accuracy only where it fits well, so read `Line.r2` first.
+    Parameters
+    ----------
+    pairs : ndarray of shape (n_checkpoints, n_checkpoints)
+        True, above the diagonal, for each pair that the line is fitted on.
+
+    Returns
+    -------
+    Line
+        It carries over to accuracy only where it fits well, so read ``r2`` first.
     """
     count = int(pairs.sum())
     if count < 3:
@@ -98,8 +106,22 @@ def fit_agreement_line(agreements: Agreements, pairs: BoolArray) -> Line:
 def aline_d(agreements: Agreements, pairs: BoolArray, slope: float) -> FloatArray:
     """Each checkpoint's probit accuracy, by least squares over pairs; NaN where undetermined.
 
-    The normal equations are M × M however many pairs there are. They determine a checkpoint
-    exactly when the pairs that it is connected to contain a cycle of odd length.
+    It solves the normal equations, which are M × M however many pairs there are. They determine a
+    checkpoint exactly when the pairs that it is connected to contain a cycle of odd length.
+
+    Parameters
+    ----------
+    pairs : ndarray of shape (n_checkpoints, n_checkpoints)
+    slope : float
+        Of the agreement line through those pairs.
+
+    Returns
+    -------
+    ndarray of shape (n_checkpoints,)
+
+    References
+    ----------
+    Baek, Jiang, Raghunathan and Kolter (2022), ALine-D.
     """
     z = agreements.z_accuracy
     wanted = agreements.z_ood + slope * ((z[:, None] + z) / 2 - agreements.z_id)
@@ -134,7 +156,7 @@ class AgreementEstimator:
     def estimate(self, name: str, model: str, target: int) -> tuple[Estimate, Line]:
         row = Estimate(estimator=name, metric="accuracy", model=model)
         if not self.lineage.federated and name not in ("full", *ALINE):
-            return row.noting("needs each checkpoint's client and round"), Line(points=0)
+            return row.noting(no_lineage="needs each checkpoint's client and round"), Line(points=0)
         pool = choose_pool(name, self.lineage, target, self.agreements)
         key = np.packbits(pool.pairs).tobytes()
         if key not in self._lines:
@@ -142,16 +164,18 @@ class AgreementEstimator:
         line = self._lines[key]
         if line.problem:
             kept = "pairs must agree on 5% to 98% of cases" if name in ALINE else ""
-            return row.noting(f"no line: {line.problem}", kept), line
+            return row.noting(no_line=f"no line: {line.problem}", aline_range=kept), line
         changed = (
             self.rule not in ("paper", pool.rule) and name in STRATEGIES and pool.members[target]
         )
         rule = self.rule if changed else pool.rule
         z = self._predict(rule, pool, line, target, key)
         if math.isnan(z):
-            return row.noting("too few informative pairs include this checkpoint"), line
+            return row.noting(undefined="too few informative pairs include this checkpoint"), line
         row = row.model_copy(update={"estimate": float(special.ndtr(z)), "r2": line.r2})
-        return row.noting(_fit_quality(line), f"prediction rule {rule}" if changed else ""), line
+        return row.noting(
+            fit=_fit_quality(line), rule=f"prediction rule {rule}" if changed else ""
+        ), line
 
     def _predict(self, rule: Rule, pool: Pool, line: Line, target: int, key: bytes) -> float:
         if rule == "aline_d":

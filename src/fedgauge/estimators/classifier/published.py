@@ -12,11 +12,12 @@ from fedgauge.estimators.classifier.fedagree import (
     Rule,
     strategies_for,
 )
-from fedgauge.estimators.classifier.outputs import ClassScores, Lineage, softmax
+from fedgauge.estimators.classifier.lineage import Lineage
 from fedgauge.estimators.classifier.source import Reference
 from fedgauge.estimators.regression import Line
 from fedgauge.estimators.results import Estimate
 from fedgauge.records import FloatArray
+from fedgauge.scores import ClassScores, softmax
 
 CONFIDENCE = ("ac", "doc", "atc", "cot", "cott")
 
@@ -24,16 +25,27 @@ CONFIDENCE = ("ac", "doc", "atc", "cot", "cott")
 def baseline_estimates(
     reference: Reference, target: ClassScores, class_prior: FloatArray | None = None
 ) -> list[Estimate]:
-    """`source` and the confidence estimators. COT deals labels by the prior, else as on ID."""
+    """Estimate one model's accuracy with `source`, `ac`, `doc`, `atc`, `cot` and `cott`.
 
-    def row(name: str, value: float = np.nan, note: str = "") -> Estimate:
-        return Estimate(
-            estimator=name, metric="accuracy", model=reference.model, estimate=value, note=note
-        )
+    Parameters
+    ----------
+    reference : Reference
+        The model on its validation cases.
+    class_prior : ndarray of shape (n_classes,), optional
+        The shares in which COT assigns labels. By default those of the validation cases.
+
+    References
+    ----------
+    Guillory et al. (2021) for DoC, Garg et al. (2022) for ATC, and Lu et al. (2023) for COT.
+    """
+
+    def row(name: str, value: float = np.nan, **notes: str) -> Estimate:
+        model = reference.model
+        return Estimate(estimator=name, metric="accuracy", model=model, estimate=value, notes=notes)
 
     accuracy, fitted = reference.accuracy[reference.index], reference.calibration
     if fitted is None or not target.has_logits:
-        missing = [row(name, note="needs logits or probabilities") for name in CONFIDENCE]
+        missing = [row(name, no_logits="needs logits or probabilities") for name in CONFIDENCE]
         return [row("source", accuracy), *missing]
     logits = target.logits(reference.index)
     sure = softmax(logits).max(axis=1).mean()
@@ -46,8 +58,8 @@ def baseline_estimates(
         row("ac", sure),
         row("doc", float(np.clip(accuracy + sure - fitted.confidence, 0, 1))),
         row("atc", fitted.atc.share_above(confidence.top_log_odds(scaled))),
-        row("cot", float(transported.mean()), assumed),
-        row("cott", fitted.cott.share_above(transported), assumed),
+        row("cot", float(transported.mean()), class_mix=assumed),
+        row("cott", fitted.cott.share_above(transported), class_mix=assumed),
     ]
 
 
@@ -66,7 +78,22 @@ def agreement_estimates(
     ood_n: int,
     rule: Rule = "paper",
 ) -> list[tuple[Estimate, Line]]:
-    """The six strategies and ALine, each with the line that it fitted."""
+    """Estimate accuracy with FedAgree's six strategies and ALine, for each model evaluated.
+
+    Parameters
+    ----------
+    ood_agreement : ndarray of shape (n_checkpoints, n_checkpoints)
+        The share of the site's `ood_n` cases on which each pair agrees.
+
+    Returns
+    -------
+    list of (Estimate, Line)
+        Each estimate, with the line that it was read from.
+
+    References
+    ----------
+    Serra, Werner and Buettner, Table 1 and Eqs. 3 to 5; Baek et al. (2022).
+    """
     results, estimator, previous = [], None, None
     for reference in references:
         if estimator is None or previous is None or not _same_cases(previous, reference):

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import linalg, optimize
 
 from fedgauge.estimators.classifier.ensemble import Ensemble, EnsembleOutput, EnsembleScores
-from fedgauge.estimators.classifier.outputs import softmax
 from fedgauge.records import FloatArray
+from fedgauge.scores import softmax
 
 _RIDGE = 0.02  # the signature's probabilities sum to one, so their covariance is singular
 _LEAST_SPREAD = 0.003
@@ -23,7 +23,7 @@ _SUM_TO_ONE = 1e4
 
 @dataclass(frozen=True)
 class Shift:
-    """`plain` takes the committee at its word; the others rescale it to an assumed class mix."""
+    """`plain` takes the ensemble at its word; the others rescale it to an assumed class mix."""
 
     novelty: float
     moved: float  # total variation between the predicted and the validation class mix
@@ -33,13 +33,13 @@ class Shift:
     at_prior: FloatArray | None
 
     @classmethod
-    def of(cls, committee: Ensemble, output: EnsembleOutput, prior: FloatArray | None) -> Self:
-        signature, logits = committee.scaling.signature(output), committee.scaling.logits(output)
+    def of(cls, ensemble: Ensemble, output: EnsembleOutput, prior: FloatArray | None) -> Self:
+        signature, logits = ensemble.scaling.signature(output), ensemble.scaling.logits(output)
         plain = softmax(logits)
-        source = committee.scores.expected / committee.scores.expected.sum()
-        novelty, mixture = _best_mixture(committee.scores, signature.mean(axis=0), len(signature))
-        counts = committee.class_counts
-        mixture *= (committee.scores.expected + 0.5) / (counts + 0.5)  # as the committee sees it
+        source = ensemble.scores.expected / ensemble.scores.expected.sum()
+        novelty, mixture = _best_mixture(ensemble.scores, signature.mean(axis=0), len(signature))
+        counts = ensemble.class_counts
+        mixture *= (ensemble.scores.expected + 0.5) / (counts + 0.5)  # as the ensemble sees it
         return cls(
             novelty=novelty,
             moved=float(np.abs(plain.mean(axis=0) - source).sum() / 2),

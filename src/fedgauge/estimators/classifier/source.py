@@ -12,9 +12,13 @@ import numpy as np
 from fedgauge.estimators.bins import ScoreBins
 from fedgauge.estimators.classifier import confidence
 from fedgauge.estimators.classifier.agreement import agreement_counts
-from fedgauge.estimators.classifier.confidence import Cut
-from fedgauge.estimators.classifier.outputs import ClassScores, softmax
-from fedgauge.records import Counts, Floats, IntArray, Record
+from fedgauge.estimators.classifier.confidence import ScoreThreshold
+from fedgauge.estimators.classifier.ensemble import Ensemble
+from fedgauge.estimators.classifier.fedagree import Rule
+from fedgauge.estimators.classifier.lineage import Lineage
+from fedgauge.estimators.results import GLOBAL
+from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
+from fedgauge.scores import ClassScores, softmax
 
 
 class SourceCounts(Record):
@@ -81,8 +85,8 @@ class Calibration(Record):
 
     confidence: float
     temperature: float
-    atc: Cut
-    cott: Cut
+    atc: ScoreThreshold
+    cott: ScoreThreshold
 
 
 class Reference(Record):
@@ -106,8 +110,10 @@ class Reference(Record):
             calibration = Calibration(
                 confidence=counts.confidence[model] / counts.n,
                 temperature=counts.temperature(model),
-                atc=Cut.passing(np.concatenate([s.top.spread() for s in scores]), hits),
-                cott=Cut.passing(np.concatenate([s.transported.spread() for s in scores]), hits),
+                atc=ScoreThreshold.passing(np.concatenate([s.top.spread() for s in scores]), hits),
+                cott=ScoreThreshold.passing(
+                    np.concatenate([s.transported.spread() for s in scores]), hits
+                ),
             )
         return cls(
             model=model,
@@ -118,3 +124,22 @@ class Reference(Record):
             accuracy=counts.hits / counts.n,
             calibration=calibration,
         )
+
+
+class ClassSummary(Record):
+    """The source summary of a classifier: all that its estimators know besides a site's scores."""
+
+    rule: Rule
+    lineage: Lineage
+    references: list[Reference]
+    committee: Ensemble  # under the name that releases store
+
+    @property
+    def held(self) -> list[int]:
+        """The checkpoints that a site can have scores from."""
+        return list(range(len(self.lineage.client)))
+
+    def probabilities(self, logits: FloatArray) -> FloatArray:
+        """The global model's, at its fitted temperature."""
+        calibration = next(r.calibration for r in self.references if r.model == GLOBAL)
+        return softmax(logits.astype(float) / (calibration.temperature if calibration else 1))

@@ -1,122 +1,120 @@
-"""`auto` for tables: what the risks lead one to expect, corrected by what other sites taught."""
+"""`auto` for a risk model: what its risks lead one to expect, corrected by other sites' labels."""
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import optimize, special
 
 from fedgauge.estimators.audit import audited
-from fedgauge.estimators.influence import Reading, auc_reading, mean_reading, recall_reading
-from fedgauge.estimators.intervals import four_bounds
+from fedgauge.estimators.intervals import estimate_with_intervals
 from fedgauge.estimators.results import Estimate
-from fedgauge.estimators.risk.metrics import METRICS, shares_at_threshold
 from fedgauge.estimators.risk.site_evidence import SiteEffects
+from fedgauge.metrics.auc import auc_statistic
+from fedgauge.metrics.definitions import AUC, RISK_METRICS, Metric, statistics
+from fedgauge.metrics.sample import Sample
 from fedgauge.records import BoolArray, FloatArray, IntArray
+from fedgauge.scores import Decisions, RiskScores, Rows
 
-NO_OUTSIDE_SITES = (
-    "no labelled outside site to learn from, so intervals are wide and rest on assumptions"
-)
 _THREE_POINTS = np.array([-1.22, 0, 1.22])  # equally weighted, they have a mean of 0 and an sd of 1
 _STATED_ERROR = 0.1  # how far, in log odds, a stated prevalence is taken to be off
 _FEW_SITES = 5
 
 
 @dataclass(frozen=True)
-class Patients:
-    """One site's unlabelled patients, as the model sees them."""
+class AdjustedScores:
+    """A site's scores, with what other sites show that the model misses."""
 
-    log_odds: FloatArray  # calibrated on the federation's validation rows
-    missed: FloatArray  # what `SiteEffects.weights` add to them
+    log_odds: FloatArray
+    missed: FloatArray  # what `SiteEffects.weights` add to the log odds
     flagged: BoolArray
 
-    def rows(self, rows: IntArray) -> "Patients":
-        return Patients(self.log_odds[rows], self.missed[rows], self.flagged[rows])
+    @classmethod
+    def of(cls, scores: RiskScores, effects: SiteEffects) -> Self:
+        missed = effects.weights[0] + effects.weights[1] * scores.log_odds
+        for rows, scaled in scores.covariates.blocks() if effects.weights.any() else ():
+            missed[rows] += (scaled * effects.weights[2:]).sum(axis=1)
+        return cls(scores.log_odds, missed, scores.flagged)
+
+    def cases(self, rows: Rows) -> "AdjustedScores":
+        return AdjustedScores(self.log_odds[rows], self.missed[rows], self.flagged[rows])
+
+    def sample(self, outcomes: FloatArray | IntArray) -> Sample:
+        return Sample(Decisions(self.flagged, self.log_odds), outcomes)
 
 
 def auto_estimates(
-    patients: Patients,
+    scores: AdjustedScores,
     effects: SiteEffects,
     prevalence: float | None = None,
     audit: IntArray | None = None,
 ) -> list[Estimate]:
-    """AUC, the shares at the threshold, and prevalence.
+    """Estimate every risk metric at one site, with intervals. docs/accuracy.md has the method.
 
-    `audit` holds the labels of a random sample of the patients, and -1 for the others.
+    Parameters
+    ----------
+    effects : SiteEffects
+        Fitted without this site.
+    prevalence : float, optional
+        The share of the site's patients with the outcome, where it is known.
+    audit : ndarray of shape (n_cases,), optional
+        The labels of a random sample of the patients, and -1 for the others.
     """
-    order = np.argsort(patients.log_odds)
-    patients = patients.rows(order)
-    risks = _site_risks(patients, effects, prevalence)
-    rows = [
-        _auc(patients, effects, risks, prevalence),
-        *_shares(patients, effects, prevalence, risks),
-    ]
-    rows = [
-        row.noting(
-            _caution(effects),
-            "at the stated prevalence" if prevalence and row.metric != "auc" else "",
-        )
-        for row in rows
-    ]
+    order = np.argsort(scores.log_odds)
+    scores = scores.cases(order)
+    risks = _site_risks(scores, effects, prevalence)
+    estimated = [metric for metric in RISK_METRICS if metric.about != "workload"]
+    shares = _shares([m for m in estimated if m is not AUC], scores, effects, prevalence, risks)
+    stated = "at the stated prevalence" if prevalence else ""
+    rows = [_auc(scores, effects, risks, prevalence).noting(**_caution(effects))]
+    rows += [row.noting(**_caution(effects), stated_prior=stated) for row in shares]
     if audit is not None and (audit >= 0).any():
-        sample = np.flatnonzero(audit[order] >= 0)
-        drawn = patients.rows(sample)
-        measured = readings(drawn, audit[order][sample].astype(float))
-        on_sample, on_all = readings(drawn, risks[sample]), readings(patients, risks)
-        rows = [audited(r, measured[r.metric], on_sample[r.metric], on_all[r.metric]) for r in rows]
-    by_metric = {row.metric: row for row in (*rows, _flagged(patients.flagged))}
-    return [by_metric[metric] for metric in (*METRICS, "prevalence")]
+        chosen = np.flatnonzero(audit[order] >= 0)
+        drawn = scores.cases(chosen)
+        samples = (
+            drawn.sample(audit[order][chosen]),
+            drawn.sample(risks[chosen]),
+            scores.sample(risks),
+        )
+        found = [statistics(estimated, sample) for sample in samples]
+        rows = [audited(row, *(each[row.metric] for each in found)) for row in rows]
+    by_name = {row.metric: row for row in rows}
+    return [by_name.get(m.name) or _workload(m, scores.sample(risks)) for m in RISK_METRICS]
 
 
-def readings(patients: Patients, outcomes: FloatArray) -> dict[str, Reading]:
-    return {
-        "auc": auc_reading(patients.log_odds, outcomes),
-        **_share_readings(patients.flagged, outcomes),
-    }
-
-
-def _share_readings(flagged: BoolArray, outcomes: FloatArray) -> dict[str, Reading]:
-    return {
-        "sensitivity": recall_reading(outcomes, flagged),
-        "specificity": recall_reading(1 - outcomes, ~flagged),
-        "ppv": mean_reading(outcomes, flagged),
-        "npv": mean_reading(1 - outcomes, ~flagged),
-        "prevalence": mean_reading(outcomes),
-    }
-
-
-def _caution(effects: SiteEffects) -> str:
-    if effects.sites >= _FEW_SITES:
-        return ""
-    return (
-        f"learnt from only {effects.sites} labelled outside sites"
-        if effects.sites
-        else NO_OUTSIDE_SITES
-    )
+def _caution(effects: SiteEffects) -> dict[str, str]:
+    if not effects.sites:
+        why = "so intervals are wide and rest on assumptions"
+        return {"no_outside_sites": f"no labelled outside site to learn from, {why}"}
+    few = f"learnt from only {effects.sites} labelled outside sites"
+    return {"few_outside_sites": few} if effects.sites < _FEW_SITES else {}
 
 
 def _auc(
-    patients: Patients, effects: SiteEffects, risks: FloatArray, prevalence: float | None
+    scores: AdjustedScores, effects: SiteEffects, risks: FloatArray, prevalence: float | None
 ) -> Estimate:
     """What the model missed enters to first order, as it did in the other sites' residuals."""
-    own = special.expit(patients.log_odds)
-    expected = auc_reading(patients.log_odds, own)
-    if expected.swing is None:
-        return Estimate(estimator="auto", metric="auc", note="AUC needs at least two patients")
-    tied = patients.log_odds[0] == patients.log_odds[-1]  # then the AUC is one half, come what may
-    missed = expected.swing @ (own * (1 - own) * patients.missed)
+    own = special.expit(scores.log_odds)
+    expected = auc_statistic(scores.log_odds, own)
+    if expected.gradient is None:
+        return Estimate(
+            estimator="auto", metric="auc", notes={"undefined": "AUC needs at least two patients"}
+        )
+    tied = scores.log_odds[0] == scores.log_odds[-1]  # then the AUC is one half, come what may
+    missed = expected.gradient @ (own * (1 - own) * scores.missed)
     value = 0.5 if tied else float(np.clip(expected.value + missed + effects.auc.mean, 0, 1))
     between = 0.0 if tied else effects.auc.variance
     levels = _THREE_POINTS * math.sqrt(0 if prevalence else effects.level.variance)
     shares = special.expit(special.logit(np.clip(risks.mean(), 1e-9, 1 - 1e-9)) + levels)
     assumed = own.mean()  # the noise grows as the rarer outcome, whose share is unsure, gets rarer
-    noise = expected.noise * np.mean(assumed * (1 - assumed) / (shares * (1 - shares)))
-    bounds = four_bounds(value, between + noise, effects.auc.variance + expected.case_mix)
-    return Estimate.model_validate({"estimator": "auto", "metric": "auc", **bounds})
+    noise = expected.outcome_variance * np.mean(assumed * (1 - assumed) / (shares * (1 - shares)))
+    future = effects.auc.variance + expected.case_mix_variance
+    return estimate_with_intervals("auc", value, between + noise, future)
 
 
 def _site_risks(
-    patients: Patients,
+    scores: AdjustedScores,
     effects: SiteEffects,
     prevalence: float | None,
     level: float = 0,
@@ -124,7 +122,7 @@ def _site_risks(
 ) -> FloatArray:
     """The risks to expect at an outside site, moved by so many standard deviations."""
     steeper = effects.slope.mean + slope * math.sqrt(effects.slope.variance)
-    log_odds = patients.log_odds + patients.missed + steeper * (patients.log_odds - effects.centre)
+    log_odds = scores.log_odds + scores.missed + steeper * (scores.log_odds - effects.centre)
     if prevalence is None:
         shift = effects.level.mean + level * math.sqrt(effects.level.variance)
     else:
@@ -135,31 +133,32 @@ def _site_risks(
 
 
 def _shares(
-    patients: Patients, effects: SiteEffects, prevalence: float | None, risks: FloatArray
+    metrics: list[Metric],
+    scores: AdjustedScores,
+    effects: SiteEffects,
+    prevalence: float | None,
+    risks: FloatArray,
 ) -> list[Estimate]:
     """The error between sites is how far each share moves when the level and the slope do."""
 
-    def moved(**by: float) -> dict[str, float]:
-        shifted = _site_risks(patients, effects, prevalence, **by)
-        return {"prevalence": shifted.mean(), **shares_at_threshold(patients.flagged, shifted)}
+    def moved(**by: float) -> list[float]:
+        sample = scores.sample(_site_risks(scores, effects, prevalence, **by))
+        return [metric.value(sample) for metric in metrics]
 
     pairs = [(moved(level=1), moved(level=-1)), (moved(slope=1), moved(slope=-1))]
     rows = []
-    for metric, expected in _share_readings(patients.flagged, risks).items():
-        between = sum(((up[metric] - down[metric]) / 2) ** 2 for up, down in pairs)
+    for place, metric in enumerate(metrics):
+        expected = metric.statistic(scores.sample(risks))
+        between = sum(((up[place] - down[place]) / 2) ** 2 for up, down in pairs)
         floor = (0.5 / (expected.size + 1)) ** 2  # a share of 0 or 1 here need not stay so
-        bounds = four_bounds(
-            expected.value, between + expected.noise, between + expected.case_mix + floor
-        )
-        note = "it would be a share of no patients" if math.isnan(expected.value) else ""
-        rows.append(
-            Estimate.model_validate({"estimator": "auto", "metric": metric, "note": note, **bounds})
-        )
+        here, future = between + expected.outcome_variance, between + expected.case_mix_variance
+        row = estimate_with_intervals(metric.name, expected.value, here, future + floor)
+        nobody = "it would be a share of no patients" * math.isnan(expected.value)
+        rows.append(row.noting(undefined=nobody))
     return rows
 
 
-def _flagged(flagged: BoolArray) -> Estimate:
+def _workload(metric: Metric, sample: Sample) -> Estimate:
     """This needs no label: on these patients it is known."""
-    share, n = float(flagged.mean()), len(flagged)
-    bounds = four_bounds(share, 0, share * (1 - share) / n + (0.5 / n) ** 2)
-    return Estimate.model_validate({"estimator": "auto", "metric": "flagged", **bounds})
+    share, n = metric.value(sample), sample.n
+    return estimate_with_intervals(metric.name, share, 0, share * (1 - share) / n + (0.5 / n) ** 2)

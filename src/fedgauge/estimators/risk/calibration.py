@@ -1,4 +1,4 @@
-"""Turning the booster's margin into a risk, and choosing the threshold, from binned outcomes."""
+"""Turning the model's raw score into a risk, and choosing the threshold, from binned outcomes."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -69,9 +69,9 @@ def fit_calibration(bins: OutcomeBins) -> Calibration:
     design, start = np.stack([np.ones(len(bins.margins)), bins.margins], axis=1), np.array([0, 1.0])
 
     def loss(beta: FloatArray) -> tuple[float, FloatArray]:
-        z, pull = design @ beta, _WEAK_PRIOR * (beta - start)
-        value = bins.counts @ np.logaddexp(0, z) - bins.events @ z + pull @ (beta - start) / 2
-        return value, design.T @ (bins.counts * special.expit(z) - bins.events) + pull
+        z, penalty = design @ beta, _WEAK_PRIOR * (beta - start)
+        value = bins.counts @ np.logaddexp(0, z) - bins.events @ z + penalty @ (beta - start) / 2
+        return value, design.T @ (bins.counts * special.expit(z) - bins.events) + penalty
 
     bounds = [(None, None), (_LEAST_SLOPE, None)]
     beta = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-13).x

@@ -98,16 +98,34 @@ def oss(r2: float, predicted: float, federation_auc: float) -> float:
 def ofa_estimates(
     factors: Factors, others: Sequence[Point], federation_auc: float, eta_from: str
 ) -> list[Estimate]:
-    """Each variant's AUC for one site, from a line fitted on other sites."""
+    """Estimate one site's AUC with each variant, from a line fitted on other sites.
+
+    Parameters
+    ----------
+    factors : Factors
+        The site's terms of Eq. 1.
+    others : sequence of Point
+        Labelled outside sites, without this one.
+    federation_auc : float
+        For OSS (Eq. 3).
+    eta_from : str
+        Where the site's class ratio came from, for the note.
+
+    References
+    ----------
+    Cacciatore, Di Cosmo, Frontoni and Bernardini, Eqs. 1 to 3.
+    """
     rows = []
     for name, terms in VARIANTS.items():
         row, fit = Estimate(estimator=name, metric="auc"), fit_ofa_line(others, terms)
         if fit.line.problem:
-            rows.append(row.noting(f"no line: {fit.line.problem}"))
+            rows.append(row.noting(no_line=f"no line: {fit.line.problem}"))
         elif math.isnan(factors.eta):
-            rows.append(row.noting("the site has one class, so η is undefined"))
+            rows.append(row.noting(one_class="the site has one class, so η is undefined"))
         else:
-            rows.append(_on_line(row, fit, factors, federation_auc).noting(f"η from {eta_from}"))
+            rows.append(
+                _on_line(row, fit, factors, federation_auc).noting(eta_source=f"η from {eta_from}")
+            )
     return rows
 
 
@@ -115,11 +133,11 @@ def _on_line(row: Estimate, fit: OfaLine, factors: Factors, federation_auc: floa
     raw, line = fit.predict(factors), fit.line
     predicted = min(max(raw, 0.0), 1.0)
     figures = {"estimate": predicted, "r2": line.r2, "oss": oss(line.r2, predicted, federation_auc)}
-    weak = line.r2 < LEAST_R2 or line.p > MOST_P
+    weak = bool(line.r2 < LEAST_R2 or line.p > MOST_P)
     return row.model_copy(update=figures).noting(
-        f"the paper would discard this line (r² {line.r2:.2f}, p {line.p:.2g})" if weak else "",
-        f"the line gives {raw:.2f}, which no AUC can be" if raw != predicted else "",
-        *(f"{term} is zero at every site and is left out" for term in fit.left_out),
+        weak_fit=f"the paper would discard this line (r² {line.r2:.2f}, p {line.p:.2g})" * weak,
+        clipped=f"the line gives {raw:.2f}, which no AUC can be" * (raw != predicted),
+        zero_factor="; ".join(f"{t} is zero at every site and is left out" for t in fit.left_out),
     )
 
 

@@ -1,20 +1,20 @@
-"""What labelled outside sites teach about the model's errors, learnt from one message each.
+"""How a risk model errs at outside sites, fitted on one message from each labelled one.
 
-A patient is described by d = (1, log odds, predictors on the unit scale). Three things are learnt:
+A patient is described by d = (1, log odds, predictors on the unit scale). Three things are fitted:
 which predictors the model underweighs, how far the AUC lies from what the risks lead one to
 expect, and how the risks' level and slope vary from site to site.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 from scipy import special
 
-from fedgauge.estimators.influence import auc_reading, auc_variance
-from fedgauge.estimators.ranking import auc
 from fedgauge.estimators.risk.random_effects import Prediction, predict_new_site
+from fedgauge.metrics.auc import auc, auc_statistic, auc_variance
 from fedgauge.records import FloatArray, Floats, IntArray, Number, Record
+from fedgauge.scores import RiskScores
 
 # Prior scales. They are judgements of what is usual, and outside sites soon outweigh them.
 _AUC_SPREAD, _LEVEL_SPREAD, _SLOPE_SPREAD = 0.05, 0.6, 0.3
@@ -23,21 +23,21 @@ _LEAST_DEVIATION = 0.2
 _ROWS_PER_TERM = 3  # a site with fewer sends no moments: they would say too much about its rows
 
 
-def design(log_odds: FloatArray, scaled: FloatArray) -> FloatArray:
+def _design(log_odds: FloatArray, scaled: FloatArray) -> FloatArray:
     return np.column_stack([np.ones(len(log_odds)), log_odds, scaled])
 
 
-def moments(blocks: Iterable[FloatArray]) -> FloatArray:
-    """A federation site's Σ p (1 − p) d dᵀ, from blocks of its design. It uses no label."""
-    total, rows = np.zeros(()), 0
-    for block in blocks:
-        risk = special.expit(block[:, 1])
-        total, rows = total + block.T * (risk * (1 - risk)) @ block, rows + len(block)
-    return total if rows >= _ROWS_PER_TERM * len(total) else np.zeros_like(total)
+def moments(scores: RiskScores) -> FloatArray:
+    """A federation site's Σ p (1 − p) d dᵀ. It uses no label."""
+    total = np.zeros(())
+    for rows, scaled in scores.covariates.blocks():
+        block, risk = _design(scores.log_odds[rows], scaled), scores.risk[rows]
+        total = total + block.T * (risk * (1 - risk)) @ block
+    return total if scores.n >= _ROWS_PER_TERM * len(total) else np.zeros_like(total)
 
 
 class FederationMoments(Record):
-    """What the effects need to know of the federation."""
+    """The federation's curvature, and how uncertain its own figures are."""
 
     moments: Floats
     centre: float  # the mean log odds of its validation rows
@@ -58,11 +58,11 @@ class SiteEvidence(Record):
     offset_variances: Floats
 
     @classmethod
-    def of(cls, terms: FloatArray, labels: IntArray, centre: float) -> Self:
-        log_odds = terms[:, 1]
-        risk = special.expit(log_odds)
-        expected, weights = auc_reading(log_odds, risk), risk * (1 - risk)
-        assert expected.swing is not None
+    def of(cls, scores: RiskScores, labels: IntArray, centre: float) -> Self:
+        log_odds, risk = scores.log_odds, scores.risk
+        terms = _design(log_odds, scores.covariates.scaled())
+        expected, weights = auc_statistic(log_odds, risk), risk * (1 - risk)
+        assert expected.gradient is not None
         offsets, variances = _recalibrate(log_odds, labels, centre)
         events = int(np.clip(labels.sum(), 1, len(labels) - 1))
         rescaled = auc_variance(expected.value, events, len(labels) - events) / auc_variance(
@@ -72,8 +72,8 @@ class SiteEvidence(Record):
             weight=weights.sum(),
             gradient=(labels - risk) @ terms,
             residual=auc(log_odds, labels) - expected.value,
-            variance=expected.noise * rescaled,
-            sensitivity=(expected.swing * weights) @ terms,
+            variance=expected.outcome_variance * rescaled,
+            sensitivity=(expected.gradient * weights) @ terms,
             offsets=offsets,
             offset_variances=variances,
         )
@@ -96,6 +96,8 @@ def _recalibrate(
 
 
 class SiteEffects(Record):
+    """What to expect of the model's errors at a new site."""
+
     sites: int
     centre: float
     weights: Floats  # d · weights is what the model's log odds miss
@@ -105,7 +107,10 @@ class SiteEffects(Record):
 
 
 def fit_site_effects(federation: FederationMoments, others: Sequence[SiteEvidence]) -> SiteEffects:
-    """Each site's AUC residual is taken under weights fitted without that site."""
+    """Fit the missed effects, and a random-effects model each for AUC, level and slope.
+
+    Each site's AUC residual is taken under weights fitted without that site.
+    """
 
     def each(field: str, width: int = 1) -> FloatArray:
         return np.array([getattr(site, field) for site in others]).reshape(len(others), width)

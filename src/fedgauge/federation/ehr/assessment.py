@@ -1,89 +1,134 @@
-"""The assessment stage for tables: learn from labelled outside sites, release, and run `auto`."""
+"""assessment for tables: summarise the source, run `auto` at outside sites, and release."""
 
 import math
 
 import numpy as np
 
-from fedgauge.estimators.risk.metrics import METRICS
-from fedgauge.estimators.risk.site_evidence import FederationMoments
+from fedgauge.errors import InputError
+from fedgauge.estimators.risk import site_evidence
+from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates
+from fedgauge.estimators.risk.site_evidence import FederationMoments, SiteEffects, SiteEvidence
 from fedgauge.federation.ehr.bagging import whole_forest
+from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send
 from fedgauge.federation.ehr.training import Trained, scorable_sites
-from fedgauge.federation.messages import Parcel
+from fedgauge.federation.messages import Estimates
 from fedgauge.federation.model_card import common_card
+from fedgauge.federation.site import Site
+from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
+from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.models.autoencoder.encoder import encoder_of
-from fedgauge.records import Json
-from fedgauge.release.model_card import ModelCard, parse_minimum
-from fedgauge.release.trees import TableSource, write_table_release
-from fedgauge.store.checkpoints import Checkpoint
+from fedgauge.metrics.definitions import RISK_METRICS, compared_metrics
+from fedgauge.metrics.minimums import parse_minimum
+from fedgauge.records import Arrays, Floats, Json, Record
+from fedgauge.release.folder import ReleaseContents
+from fedgauge.release.model_card import ModelCard
+from fedgauge.release.trees import ENCODER, MODEL, TreeSummary
+from fedgauge.store.checkpoints import CheckpointFolder
+from fedgauge.store.tensors import tensor_bytes
 
 
 def assessment(task: Task) -> Json:
-    trained, layout = Trained(**task.given["federated_training"]["trained"]), task.layout
-    schema, source = TableSchema(**task.given["data_prep"]["schema"]), _source(task, trained)
-    model = whole_forest(layout.checkpoints.global_model(trained.checkpoints), trained.base_score)
-    encoder = encoder_of(layout.autoencoder.checked(Checkpoint(**task.given["ofa"]["encoder"])))
-    write_table_release(layout.release, _card(task, schema, source), schema, source, model, encoder)
+    trained = Trained(**task.given["federated_training"]["trained"])
+    summary = _summarise_source(task, trained)
+    card, from_all = _model_card(task, summary), summary.effects_for(None)
 
-    from_all = source.effects_for(None)
+    def request(site: str) -> AssessRequest:
+        effects = summary.effects_for(site) if site in summary.evidence else from_all
+        return AssessRequest(**dict(trained.request), effects=effects)
 
-    def request(site: str) -> Parcel:
-        return Parcel(
-            trained.request(
-                effects=source.effects_for(site) if site in source.evidence else from_all
-            )
-        )
-
-    return task.estimates_at_sites("assess", request)
+    schema = task.given["data_prep"]["schema"]
+    release = {"card": card, "schema": schema, "summary": summary}
+    return task.estimates_at_sites(assess, request) | {"release": release}
 
 
-def _source(task: Task, trained: Trained) -> TableSource:
-    training, ofa = task.given["federated_training"], task.given["ofa"]
-    measured, federation = scorable_sites(training, task.study.ofa), task.roster.federation
-    teachers = [site for site in task.roster.outside if task.roster.sites[site].labelled > 1]
-    request = Parcel(trained.request(centre=trained.centre))
+def release_contents(
+    parts: Json, training: Json, checkpoints: CheckpointFolder, encoder: Arrays
+) -> ReleaseContents:
+    """`parts` are what `assessment` returned for the release."""
+    trained = Trained(**training["trained"])
+    model = whole_forest(checkpoints.global_model(trained.checkpoints), trained.base_score)
+    card, schema = ModelCard(**parts["card"]), TableSchema(**parts["schema"])
+    files = {MODEL: model, ENCODER: tensor_bytes(encoder, {})}
+    return ReleaseContents(card, schema, TreeSummary(**parts["summary"]), files)
+
+
+def _summarise_source(task: Task, trained: Trained) -> TreeSummary:
+    training, ofa, roster = task.given["federated_training"], task.given["ofa"], task.roster
     replies = task.sites.ask(
-        "evaluate", "teach", [*federation, *teachers], request, least=task.least
+        summarise_predictors, roster.federation, trained.request, least=task.least
     )
-    covariance, at_centre = trained.calibration.covariance, np.ones(2)
-    at_centre[1] = (trained.centre - trained.calibration.intercept) / trained.calibration.slope
-    return TableSource(
+    labelled = [site for site in roster.outside if roster.sites[site].labelled > 1]
+    request = ResidualsRequest(**dict(trained.request), centre=trained.centre)
+    calibration, covariance = trained.calibration, trained.calibration.covariance
+    at_centre = np.array([1, (trained.centre - calibration.intercept) / calibration.slope])
+    return TreeSummary(
         missing=task.study.ehr.missing,
-        calibration=trained.calibration,
+        calibration=calibration,
         threshold=trained.threshold,
         gain={row["column"]: row["gain"] for row in training["importance"]},
         validation=trained.source,
         federation_auc=trained.federation_auc,
         federation=FederationMoments(
-            moments=np.sum(
-                [replies[site]["moments"] for site in federation if site in replies], axis=0
-            ),
+            moments=np.sum([reply.moments for reply in replies.values()], axis=0),
             centre=trained.centre,
             auc_error=trained.auc_error,
             level_error=math.sqrt(at_centre @ covariance @ at_centre),
-            slope_error=min(math.sqrt(covariance[1, 1]) / trained.calibration.slope, 1.0),
+            slope_error=min(math.sqrt(covariance[1, 1]) / calibration.slope, 1.0),
         ),
         profiles=list(ofa["profiles"].values()),
-        evidence={site: replies[site]["evidence"] for site in teachers if site in replies},
-        measured=measured,
+        evidence=task.sites.ask_outside(summarise_residuals, labelled, request),
+        measured=scorable_sites(training, task.study.ofa),
         points=ofa["points"],
     )
 
 
-def _card(task: Task, schema: TableSchema, source: TableSource) -> ModelCard:
+class Moments(Record):
+    moments: Floats
+
+
+@at_site("evaluate")
+def summarise_predictors(site: Site, request: ScoresRequest) -> Moments:
+    rows = np.concatenate([site.rows(Split.TRAINING), site.rows(Split.VALIDATION)])
+    return Moments(moments=site_evidence.moments(request.scores_at(site).cases(rows)))
+
+
+class ResidualsRequest(ScoresRequest):
+    centre: float
+
+
+@at_site("evaluate")
+def summarise_residuals(site: Site, request: ResidualsRequest) -> SiteEvidence:
+    rows = np.flatnonzero(site.arrays["labels"] != UNLABELLED)
+    if len(rows) < site.min_cell:
+        raise InputError(f"It has fewer than min_cell ({site.min_cell}) labelled patients.")
+    scores = request.scores_at(site).cases(rows)
+    return SiteEvidence.of(scores, site.arrays["labels"][rows], request.centre)
+
+
+class AssessRequest(ScoresRequest):
+    effects: SiteEffects
+
+
+@at_site("evaluate")
+def assess(site: Site, request: AssessRequest) -> Estimates:
+    """`auto`, by the code behind `fedgauge assess`. It is given no label."""
+    scores, effects = request.scores_at(site), request.effects
+    estimates = auto_estimates(AdjustedScores.of(scores, effects), effects)
+    return safe_to_send(estimates, scores, site.min_cell)
+
+
+def _model_card(task: Task, summary: TreeSummary) -> ModelCard:
     settings, rows = task.study.ehr, task.given["federated_training"]["performance"]
-    tested = {row["site"]: {m: row[m] for m in METRICS} for row in rows if row["rows"] == "test"}
+    schema = TableSchema(**task.given["data_prep"]["schema"])
+    names = [metric.name for metric in compared_metrics()]
+    tested = {row["site"]: {m: row.get(m) for m in names} for row in rows if row["rows"] == "test"}
+    predictors = f"{len(schema.columns)} columns of a patient's record"
+    trees = f"trees of depth {settings.max_depth}, loss {settings.loss}"
     return ModelCard(
-        task=(
-            f'predict "{schema.outcome.column}" from {len(schema.columns)} columns of a '
-            "patient's record"
-        ),
-        model=(
-            f"XGBoost, federated for {settings.rounds} rounds; trees of depth "
-            f"{settings.max_depth}, loss {settings.loss}"
-        ),
-        minimum=parse_minimum(settings.minimum, METRICS[:-1]),
-        threshold=source.threshold,
-        **common_card(task, tested | source.measured),
+        task=f'predict "{schema.outcome.column}" from {predictors}',
+        model=f"XGBoost, federated for {settings.rounds} rounds; {trees}",
+        minimum=parse_minimum(settings.minimum, RISK_METRICS),
+        threshold=summary.threshold,
+        **common_card(task, tested | summary.measured),
     )

@@ -1,17 +1,16 @@
-"""A site's steps that grow trees."""
+"""One round of FL-XGB at a site, for federated_training and for tuning."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 
 from fedgauge.errors import InputError
-from fedgauge.estimators.ranking import auc
 from fedgauge.federation.ehr.bagging import rounds_of
-from fedgauge.federation.messages import Parcel
-from fedgauge.federation.site import Node
+from fedgauge.federation.rounds import RoundRequest, Update
+from fedgauge.federation.site import Site
+from fedgauge.federation.step import at_site
 from fedgauge.inputs.splits import Split, partition
-from fedgauge.models.trees import boosting, forest
+from fedgauge.models.trees import boosting
 from fedgauge.parameters import Boosting
 from fedgauge.records import FloatArray, IntArray, derive_seed, fingerprint
 from fedgauge.store.tensors import as_array
@@ -20,47 +19,53 @@ _RUNNING_ENTRY = "training-margin"
 _TRAINERS: dict[Path, tuple[tuple[str, str], boosting.TreeTrainer]] = {}
 
 
-def boost(node: Node, request: Parcel) -> Parcel:
+class BoostRequest(RoundRequest):
+    settings: Boosting
+    base_score: float
+    fold: int | None = None  # to leave out, in cross-validation
+
+
+@at_site("train")
+def boost(site: Site, request: BoostRequest) -> Update:
     """Add this round's trees to the global model."""
-    node.require_trainer()
-    settings = Boosting(**{name: request[name] for name in Boosting.model_fields})
-    trainer = _trainer(node, request, settings)
+    trainer = _trainer(site, request)
     labels = trainer.labels
-    margin = _training_margin(node, trainer, request)
-    trees = trainer.grow(margin, derive_seed(node.seed("boost"), request["round"]))
+    margin = _training_margin(site, trainer, request)
+    trees = trainer.grow(margin, derive_seed(site.seed("boost"), request.round))
     margin = margin + trainer.margins(trees)
     loss = float(np.mean(np.logaddexp(0, margin) - labels * margin))
-    return Parcel(
-        {"rows": len(labels), "metrics": {"train_loss": loss}}, {"trees": as_array(trees)}
-    )
+    return Update(rows=len(labels), metrics={"train_loss": loss}, arrays={"trees": as_array(trees)})
 
 
-def _trainer(node: Node, request: Parcel, settings: Boosting) -> boosting.TreeTrainer:
+def _trainer(site: Site, request: BoostRequest) -> boosting.TreeTrainer:
     """Binning the rows costs more than a round, so a process that lives on keeps them binned."""
-    run, kept = _TRAINERS.get(node.store.path, (None, None))
-    if kept is None or run != (node.key, request["run"]) or request["round"] == 1:
-        rows = _fold(node, request)[0] if "fold" in request.body else node.rows(Split.TRAINING)
-        if len(rows) < node.min_cell:
-            raise InputError(f"It has fewer than min_cell ({node.min_cell}) training rows.")
+    settings = request.settings
+    run, kept = _TRAINERS.get(site.store.path, (None, None))
+    if kept is None or run != (site.key, request.run) or request.round == 1:
+        rows = site.rows(Split.TRAINING) if request.fold is None else fold(site, request.fold)[0]
+        if len(rows) < site.min_cell:
+            raise InputError(f"It has fewer than min_cell ({site.min_cell}) training rows.")
         kept = boosting.TreeTrainer(
-            node.arrays["features"][rows], node.arrays["labels"][rows], settings
+            site.arrays["features"][rows], site.arrays["labels"][rows], settings
         )
-    _TRAINERS[node.store.path] = ((node.key, request["run"]), kept)
-    if request["round"] == settings.rounds:
-        del _TRAINERS[node.store.path]
+    _TRAINERS[site.store.path] = ((site.key, request.run), kept)
+    if request.round == settings.rounds:
+        del _TRAINERS[site.store.path]
     return kept
 
 
-def _training_margin(node: Node, trainer: boosting.TreeTrainer, request: Parcel) -> FloatArray:
+def _training_margin(
+    site: Site, trainer: boosting.TreeTrainer, request: BoostRequest
+) -> FloatArray:
     """The global margin on the training rows: last round's, plus the trees that are new."""
-    cache, new = node.store.cache, rounds_of(request.arrays)
-    finished = request["round"] - 1
+    cache, new = site.store.cache, rounds_of(request.arrays)
+    finished = request.round - 1
 
     def key(rounds: int) -> str:
-        return node.cache_key(fingerprint(request["run"], rounds))
+        return site.cache_key(fingerprint(request.run, rounds))
 
     if len(new) == finished:
-        margin = boosting.base_margin(request["base_score"], len(trainer.labels))
+        margin = boosting.base_margin(request.base_score, len(trainer.labels))
     else:
         margin = cache.read(_RUNNING_ENTRY, key(finished - len(new)))
     for trees in new:
@@ -69,20 +74,10 @@ def _training_margin(node: Node, trainer: boosting.TreeTrainer, request: Parcel)
     return margin
 
 
-def _fold(node: Node, request: Parcel) -> tuple[IntArray, IntArray]:
+def fold(site: Site, number: int) -> tuple[IntArray, IntArray]:
     """The training and validation rows outside a fold, and those in it."""
-    rows = np.concatenate([node.rows(Split.TRAINING), node.rows(Split.VALIDATION)])
-    labels, patients = node.arrays["labels"][rows], node.arrays["patients"][rows]
-    folds = node.study.tuning.folds
-    part = partition(labels, patients, [1 / folds] * folds, node.seed("folds"))
-    return rows[part != request["fold"]], rows[part == request["fold"]]
-
-
-def score_fold(node: Node, request: Parcel) -> Parcel:
-    rows = _fold(node, request)[1]
-    if len(rows) < node.min_cell:
-        return Parcel({"auc": math.nan})
-    margins = forest.margins(
-        request.arrays["forest"].tobytes(), node.arrays["features"][rows], request["missing"]
-    )
-    return Parcel({"auc": auc(margins, node.arrays["labels"][rows])})
+    rows = np.concatenate([site.rows(Split.TRAINING), site.rows(Split.VALIDATION)])
+    labels, patients = site.arrays["labels"][rows], site.arrays["patients"][rows]
+    folds = site.study.tuning.folds
+    part = partition(labels, patients, [1 / folds] * folds, site.seed("folds"))
+    return rows[part != number], rows[part == number]

@@ -1,35 +1,62 @@
-"""A site's steps in data_prep: introduce the table, describe its columns, and encode it."""
+"""data_prep for tables: agree on a schema, and have each site encode and split its rows."""
 
 import numpy as np
 
-from fedgauge.errors import InputError
-from fedgauge.federation.messages import Parcel
-from fedgauge.federation.site import Node
+from fedgauge.errors import InputError, Notice, listing
+from fedgauge.federation.messages import Empty
+from fedgauge.federation.preparation import Prepared, PrepareRequest, enrol, prepare_sites
+from fedgauge.federation.site import Hello, HelloRequest, Site
+from fedgauge.federation.step import at_site
+from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.cells import name_key, numbers
-from fedgauge.inputs.tables.column_summary import describe_column
+from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import TableSchema, encode
+from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
 from fedgauge.parameters import Study
-from fedgauge.records import IntArray
+from fedgauge.records import IntArray, Json, Record
 
 
-def hello(node: Node, request: Parcel) -> Parcel:
-    card = node.store.card
-    counts: dict[str, float] = {}
-    if request["details"] and card.n >= node.min_cell:
-        table = node.store.table()
-        labels = Outcome.of(node.study).read(table)
-        counts["n"] = card.n
-        if (labelled := int((labels != UNLABELLED).sum())) >= node.min_cell:
-            counts |= {"labelled": labelled, "events": int((labels == 1).sum())}
-        names = [n for n in predictor_names(table, node.study, strict=False) if table.find(n)]
-        if names:
-            cells = (numbers(table.column(name)) for name in names)
-            empty = [(np.isnan(values) & ~text).mean() for values, text in cells]
-            counts["missing"] = float(np.mean(empty))
-    return node.hello(counts)
+def data_prep(task: Task) -> Json:
+    roster = enrol(task)
+    described = task.sites.ask(describe, roster.federation, Empty())
+    schema, warnings = agree_schema(
+        {s: reply.columns for s, reply in described.items()}, task.study
+    )
+    prepared = prepare_sites(task, prepare, roster, schema)
+    for site, reply in prepared.items():
+        if reply.absent_columns:
+            text = f'Site "{site}" lacks {listing(reply.absent_columns)}; taken as missing.'
+            warnings.append(Notice("absent_columns", text))
+        if unused := reply.rows["unused"]:
+            text = f'Site "{site}": {unused} rows have no usable outcome, and are left out.'
+            warnings.append(Notice("no_outcome", text))
+    events = sum(reply.training_events for reply in prepared.values())
+    cautions = [warning.text for warning in warnings if warning.code == "outcome_leakage"]
+    return {
+        "roster": roster,
+        "schema": schema,
+        "splits": [{"site": site, **reply.rows} for site, reply in prepared.items()],
+        "base_score": events / sum(reply.rows["training"] for reply in prepared.values()),
+        "warnings": [warning.text for warning in warnings],
+    } | ({"cautions": cautions} if cautions else {})
+
+
+@at_site("query")
+def hello(site: Site, request: HelloRequest) -> Hello:
+    if not request.details or site.store.info.n < site.min_cell:
+        return site.hello()
+    table = site.store.table()
+    labels = Outcome.of(site.study).read(table)
+    counts: dict[str, float] = {"n": len(table)}
+    if (labelled := int((labels != UNLABELLED).sum())) >= site.min_cell:
+        counts |= {"labelled": labelled, "events": int((labels == 1).sum())}
+    if names := [n for n in predictor_names(table, site.study, strict=False) if table.find(n)]:
+        cells = (numbers(table.column(name)) for name in names)
+        counts["missing"] = float(np.mean([(np.isnan(v) & ~text).mean() for v, text in cells]))
+    return site.hello(**counts)
 
 
 def predictor_names(table: Table, study: Study, strict: bool = True) -> list[str]:
@@ -46,34 +73,38 @@ def predictor_names(table: Table, study: Study, strict: bool = True) -> list[str
     return list({name_key(n): n for n in names if name_key(n) not in left_out}.values())
 
 
-def describe(node: Node, request: Parcel) -> Parcel:
-    node.require_trainer()
-    table, study = node.store.table(), node.study
+class Columns(Record):
+    columns: dict[str, ColumnSummary]
+
+
+@at_site("query")
+def describe(site: Site, request: Empty) -> Columns:
+    site.require_trainer()
+    table, study = site.store.table(), site.study
     labels, named = Outcome.of(study).read(table), set(map(name_key, study.categorical_columns))
     columns = {
-        name: describe_column(table.column(name), labels, node.min_cell, name_key(name) in named)
+        name: describe_column(table.column(name), labels, site.min_cell, name_key(name) in named)
         for name in predictor_names(table, study)
     }
-    return Parcel({"columns": columns})
+    return Columns(columns=columns)
 
 
-def prepare(node: Node, request: Parcel) -> Parcel:
-    schema, table = TableSchema(**request["schema"]), node.store.table()
+@at_site("query")
+def prepare(site: Site, request: PrepareRequest[TableSchema]) -> Prepared:
+    schema, table = request.agreed, site.store.table()
     encoded, labels = encode(table, schema), schema.outcome.read(table)
-    patients = _patients(table, schema, request["federates"])
-    split = node.split(labels, patients, request["federates"])
+    patients = _patients(table, schema, request.federates)
+    split = site.split(labels, patients, request.federates)
     trained_on = labels[split == Split.TRAINING]
-    if request["federates"] and trained_on.min() == trained_on.max():
+    if request.federates and trained_on.min() == trained_on.max():
         raise InputError(
             f"All its training rows have the outcome {trained_on[0]}, and a model needs both. "
             'List the sites that should train in "federation".'
         )
     arrays = {"features": encoded.features, "labels": labels, "split": split, "patients": patients}
-    node.store.write_prepared(node.key, arrays, {"schema": schema})
-    rows = {part.name.lower(): int((split == part).sum()) for part in Split}
-    return Parcel(
-        {"rows": rows, "training_events": int(trained_on.sum()), "absent": encoded.absent}
-    )
+    site.store.write_prepared(site.key, arrays, {"schema": schema})
+    events = int(trained_on.sum())
+    return Prepared.of(split, training_events=events, absent_columns=encoded.absent)
 
 
 def _patients(table: Table, schema: TableSchema, needed: bool) -> IntArray:

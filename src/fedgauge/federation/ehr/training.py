@@ -1,22 +1,31 @@
-"""federated_training for tables: FL-XGB, then calibration, the threshold and the scores."""
+"""federated_training for tables: FL-XGB, then calibration, the threshold and the truth."""
 
 import math
 
 import numpy as np
 
-from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT
-from fedgauge.estimators.influence import auc_variance
+from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.estimators.risk.calibration import Calibration, OutcomeBins, fit_calibration
-from fedgauge.estimators.risk.metrics import METRICS, is_scorable
+from fedgauge.estimators.risk.calibration import (
+    Calibration,
+    OutcomeBins,
+    fit_calibration,
+    threshold_for_sensitivity,
+)
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
-from fedgauge.federation.ehr.steps import choose_threshold
-from fedgauge.federation.messages import Parcel
+from fedgauge.federation.ehr.boosting import BoostRequest, boost
+from fedgauge.federation.ehr.site_scores import CACHE_ENTRY, Performance, ScoresRequest
+from fedgauge.federation.messages import WithModel
 from fedgauge.federation.rounds import absences, curves, run_rounds
+from fedgauge.federation.site import Site
+from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
+from fedgauge.inputs.splits import Split
 from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.metrics.auc import auc_variance
+from fedgauge.metrics.definitions import compared_metrics
 from fedgauge.models.trees import forest
-from fedgauge.parameters import Boosting, Ofa
+from fedgauge.parameters import Boosting, Ehr, Ofa
 from fedgauge.records import Json, Number, Record, fingerprint
 from fedgauge.store.checkpoints import Checkpoint
 from fedgauge.store.tensors import as_array
@@ -35,61 +44,97 @@ class Trained(Record):
     auc_error: float
     federation_auc: Number  # the sites' plain mean, as OSS wants it
 
-    def request(self, **more: object) -> Json:
-        fitted = {"calibration": self.calibration, "threshold": self.threshold}
-        return {"digest": self.digest, **fitted, **more}
+    @property
+    def request(self) -> ScoresRequest:
+        return ScoresRequest(**{n: v for n, v in self if n in ScoresRequest.model_fields})
 
 
 def federated_training(task: Task) -> Json:
-    settings, prepared, roster = task.study.ehr, task.given["data_prep"], task.roster
+    settings, prepared, everyone = task.study.ehr, task.given["data_prep"], task.roster.everyone
     schema, base_score = TableSchema(**prepared["schema"]), prepared["base_score"]
     strategy = WeightedBagging(settings.trees_per_round, len(schema.owner))
-    used = settings.model_dump(include=set(Boosting.model_fields)) | {"base_score": base_score}
-    history = run_rounds(task, "boost", strategy, task.layout.checkpoints, {}, used)
+    folder = task.layout.checkpoints
+    used = settings.model_dump(include=set(Boosting.model_fields))
+    first = BoostRequest(settings=Boosting(**used), base_score=base_score)
+    history = run_rounds(task, boost, first, strategy, folder, used | {"base_score": base_score})
     kept = [checkpoint for checkpoint in history if checkpoint.client == GLOBAL_CLIENT]
-    model = whole_forest(task.layout.checkpoints.global_model(kept), base_score)
+    model = whole_forest(folder.global_model(kept), base_score)
     digest = fingerprint([checkpoint.digest for checkpoint in kept])
 
-    request = Parcel({"digest": digest}, {"forest": as_array(model)})
-    replies = task.sites.ask("evaluate", "predict", roster.everyone, request, least=task.least)
-    bins = OutcomeBins.joined([OutcomeBins(**reply["bins"]) for reply in replies.values()])
+    sent = PredictRequest(digest=digest, arrays={"forest": as_array(model)})
+    bins = OutcomeBins.joined(
+        list(task.sites.ask(predict, everyone, sent, least=task.least).values())
+    )
     calibration = fit_calibration(bins)
-    fitted = {
-        "calibration": calibration,
-        "threshold": choose_threshold(bins, calibration, settings),
-    }
+    threshold = choose_threshold(bins, calibration, settings)
 
-    request = Parcel(request.body | fitted)
-    replies = task.sites.ask("evaluate", "truth", roster.everyone, request, least=task.least)
+    request = ScoresRequest(digest=digest, calibration=calibration, threshold=threshold)
     performance = [
-        {"site": site, "rows": rows, "model": GLOBAL, **measured}
-        for site, reply in replies.items()
-        for rows, measured in reply["measured"].items()
+        measured.row(site, rows, GLOBAL)
+        for site, reply in task.sites.ask(truth, everyone, request, least=task.least).items()
+        for rows, measured in reply.measured.items()
     ]
     validation = [row for row in performance if row["rows"] == "validation"]
-    trained = {"checkpoints": kept, "digest": digest, "base_score": base_score, **fitted}
-    trained["source"] = {metric: _mean(validation, metric, weighted=True) for metric in METRICS}
-    trained["federation_auc"] = _mean(validation, "auc", weighted=False)
-    trained["centre"] = np.average(calibration.log_odds(bins.margins), weights=bins.counts)
+    source = {m.name: _mean(validation, m.name, weighted=True) for m in compared_metrics()}
     events, n = int(bins.events.sum()), int(bins.counts.sum())
-    usual = np.clip(np.nan_to_num(_mean(validation, "auc", weighted=True), nan=0.5), 0.5, 0.95)
-    trained["auc_error"] = math.sqrt(auc_variance(usual, events, n - events))
-    return {
-        "trained": Trained.model_validate(trained),
-        "performance": performance,
-        "importance": column_importance(model, schema),
-        "curves": curves(history),
-        "absences": absences(history),
-    }
+    usual = np.clip(np.nan_to_num(source["auc"], nan=0.5), 0.5, 0.95)
+    trained = Trained(
+        checkpoints=kept,
+        digest=digest,
+        base_score=base_score,
+        calibration=calibration,
+        threshold=threshold,
+        source=source,
+        centre=float(np.average(calibration.log_odds(bins.margins), weights=bins.counts)),
+        auc_error=math.sqrt(auc_variance(usual, events, n - events)),
+        federation_auc=_mean(validation, "auc", weighted=False),
+    )
+    tables = {"performance": performance, "importance": _column_importance(model, schema)}
+    return {"trained": trained, **tables, "curves": curves(history), "absences": absences(history)}
+
+
+class PredictRequest(WithModel):
+    digest: str
+
+
+@at_site("evaluate")
+def predict(site: Site, request: PredictRequest) -> OutcomeBins:
+    """Cache the global model's margins, and bin the validation rows' outcomes by them."""
+    cache, key = site.store.cache, site.cache_key(request.digest)
+    if not cache.holds(CACHE_ENTRY, key):
+        model, features = request.arrays["forest"].tobytes(), site.arrays["features"]
+        cache.write(CACHE_ENTRY, key, forest.margins(model, features, site.study.ehr.missing))
+    rows, margins = site.rows(Split.VALIDATION), cache.read(CACHE_ENTRY, key)
+    return OutcomeBins.of(margins[rows], site.arrays["labels"][rows], site.min_cell)
+
+
+class Truth(Record):
+    measured: dict[str, Performance]  # by split
+
+
+@at_site("evaluate")
+def truth(site: Site, request: ScoresRequest) -> Truth:
+    """The scoring step: the global model against each split's labels."""
+    decisions, labels, measured = request.scores_at(site).decisions(), site.arrays["labels"], {}
+    for split in (Split.VALIDATION, Split.TEST, Split.OUTSIDE):
+        rows = site.rows(split)
+        if found := Performance.of(decisions.cases(rows), labels[rows], site.min_cell):
+            measured[split.name.lower()] = found
+    return Truth(measured=measured)
+
+
+def choose_threshold(bins: OutcomeBins, calibration: Calibration, settings: Ehr) -> float:
+    target = settings.target_sensitivity
+    return settings.threshold or threshold_for_sensitivity(bins, calibration, target)
 
 
 def _mean(rows: list[Json], metric: str, weighted: bool) -> float:
-    known = [row for row in rows if row[metric] is not None]
+    known = [row for row in rows if not math.isnan(row[metric])]
     weights = [row["labelled"] if weighted else 1 for row in known]
     return float(np.average([row[metric] for row in known], weights=weights)) if known else math.nan
 
 
-def column_importance(model: bytes, schema: TableSchema) -> list[Json]:
+def _column_importance(model: bytes, schema: TableSchema) -> list[Json]:
     splits, gain = (
         np.bincount(schema.owner, v) for v in forest.importance(model, len(schema.owner))
     )
@@ -100,14 +145,12 @@ def column_importance(model: bytes, schema: TableSchema) -> list[Json]:
 
 
 def scorable_sites(training: Json, settings: Ofa) -> dict[str, dict[str, float]]:
-    """The measured values at outside sites that are large enough to learn from."""
+    """The measured values at outside sites large enough to fit or judge an estimator on."""
+    names = [metric.name for metric in compared_metrics()]
     return {
-        row["site"]: {
-            metric: math.nan if row[metric] is None else row[metric] for metric in METRICS
-        }
+        row["site"]: {name: math.nan if row.get(name) is None else row[name] for name in names}
         for row in training["performance"]
         if row["rows"] == "outside"
-        and is_scorable(
-            row["labelled"], row["events"], settings.min_patients, settings.min_per_class
-        )
+        and row["labelled"] >= settings.min_patients
+        and min(row["events"], row["labelled"] - row["events"]) >= settings.min_per_class
     }

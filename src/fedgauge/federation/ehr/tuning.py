@@ -6,13 +6,17 @@ import numpy as np
 
 from fedgauge.errors import InputError, suggestion
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
-from fedgauge.federation.messages import Parcel
+from fedgauge.federation.ehr.boosting import BoostRequest, boost, fold
 from fedgauge.federation.rounds import merged
+from fedgauge.federation.site import Site
+from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.metrics.auc import auc
+from fedgauge.models.trees import forest
 from fedgauge.parameters import Boosting, Study
 from fedgauge.progress import progress
-from fedgauge.records import Arrays, Json, derive_seed, fingerprint
+from fedgauge.records import Arrays, Json, Number, Record, derive_seed, fingerprint
 from fedgauge.store.tensors import as_array
 
 _ONLY_FOR = {"scale_pos_weight": "bce", "alpha": "weighted_bce", "gamma": "focal_bce"}
@@ -43,7 +47,7 @@ def tuning(task: Task) -> Json:
     rows = []
     for candidate in progress(candidates(task.study), "ehr: grid"):
         settings = candidate.model_dump(include=set(Boosting.model_fields))
-        aucs = [_fold_auc(task, settings, fold) for fold in range(task.study.tuning.folds)]
+        aucs = [_fold_auc(task, Boosting(**settings), k) for k in range(task.study.tuning.folds)]
         known = [value for value in aucs if not math.isnan(value)]
         if len(known) < 2:
             raise InputError('The folds are too small to have an AUC. Lower "tuning.folds".')
@@ -51,26 +55,34 @@ def tuning(task: Task) -> Json:
     return {"candidates": sorted(rows, key=lambda row: -row["auc"])}
 
 
-def _fold_auc(task: Task, settings: Json, fold: int) -> float:
+def _fold_auc(task: Task, settings: Boosting, k: int) -> float:
     prepared, clients = task.given["data_prep"], task.roster.federation
     strategy = WeightedBagging(
-        settings["trees_per_round"], len(TableSchema(**prepared["schema"]).owner)
+        settings.trees_per_round, len(TableSchema(**prepared["schema"]).owner)
     )
-    body = settings | {"base_score": prepared["base_score"], "fold": fold}
-    body["run"] = fingerprint(body, task.study.tuning.folds)
+    run = fingerprint(settings, k, task.study.tuning.folds)
+    request = BoostRequest(settings=settings, base_score=prepared["base_score"], fold=k, run=run)
     model: Arrays = {}
-    news = model
-    for number in range(1, settings["rounds"] + 1):
-        request = Parcel(body | {"round": number}, news)
+    for number in range(1, settings.rounds + 1):
         replies = task.sites.ask(
-            "train", "boost", clients, request, check=lambda r: strategy.problem({}, r.arrays)
+            boost, clients, request, check=lambda r: strategy.problem({}, r.arrays)
         )
-        news = merged(strategy, model, replies.values())
-        model = model | news
-    request = Parcel(body, {"forest": as_array(whole_forest(model, prepared["base_score"]))})
-    aucs = [
-        reply["auc"]
-        for reply in task.sites.ask("evaluate", "score_fold", clients, request).values()
-    ]
-    known = [value for value in aucs if value is not None]
+        model |= (changed := merged(strategy, model, replies.values()))
+        request = request.model_copy(update={"round": number + 1, "arrays": changed})
+    whole = {"forest": as_array(whole_forest(model, request.base_score))}
+    scored = task.sites.ask(score_fold, clients, request.model_copy(update={"arrays": whole}))
+    known = [reply.auc for reply in scored.values() if not math.isnan(reply.auc)]
     return float(np.mean(known)) if known else math.nan
+
+
+class FoldScore(Record):
+    auc: Number = math.nan
+
+
+@at_site("evaluate")
+def score_fold(site: Site, request: BoostRequest) -> FoldScore:
+    rows, model = fold(site, request.fold or 0)[1], request.arrays["forest"].tobytes()
+    if len(rows) < site.min_cell:
+        return FoldScore()
+    margins = forest.margins(model, site.arrays["features"][rows], request.settings.missing)
+    return FoldScore(auc=auc(margins, site.arrays["labels"][rows]))

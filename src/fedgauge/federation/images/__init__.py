@@ -1,1 +1,1 @@
-"""The images track: what the coordinator asks, and what a site answers."""
+"""The images track. A stage's file has the coordinator's task and the steps that sites answer."""

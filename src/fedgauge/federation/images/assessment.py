@@ -1,79 +1,128 @@
-"""The assessment stage for images: convene the committee, release, and run `auto`."""
+"""assessment for images: summarise the ensemble, run `auto` at outside sites, and release."""
 
 import numpy as np
 
+from fedgauge.estimators.classifier.auto import auto_estimates
 from fedgauge.estimators.classifier.ensemble import (
     Ensemble,
     EnsembleCounts,
+    EnsembleOutput,
     EnsembleScores,
+    Scaling,
     fit_scaling,
 )
-from fedgauge.estimators.classifier.metrics import metric_names
 from fedgauge.estimators.classifier.source import Reference
 from fedgauge.estimators.results import GLOBAL
+from fedgauge.federation.images.site_scores import ScoresRequest, schema_of
 from fedgauge.federation.images.training import Trained
+from fedgauge.federation.messages import Estimates
 from fedgauge.federation.model_card import common_card
+from fedgauge.federation.site import Site
+from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.images.schema import ImageSchema
-from fedgauge.records import Json
-from fedgauge.release.model_card import ModelCard, parse_minimum
-from fedgauge.release.networks import ImageSource, write_image_release
+from fedgauge.inputs.splits import Split
+from fedgauge.metrics.definitions import class_metrics, recall_name
+from fedgauge.metrics.minimums import parse_minimum
+from fedgauge.records import Counts, Json
+from fedgauge.release.folder import ReleaseContents
+from fedgauge.release.model_card import ModelCard
+from fedgauge.release.networks import NetworkSummary
+from fedgauge.store.checkpoints import CheckpointFolder
+from fedgauge.store.tensors import SUFFIX
 
 
 def assessment(task: Task) -> Json:
     trained = Trained(**task.given["federated_training"]["trained"])
-    committee = _convene(task, trained)
-    _release(task, trained, committee)
-    request = trained.request(committee=committee, models=trained.lineage.evaluated())
-    return task.estimates_at_sites("assess", request)
-
-
-def _convene(task: Task, trained: Trained) -> Ensemble:
-    members = trained.lineage.committee(task.study.images.release_checkpoints)
-    request = trained.request(members=members)
-    replies = task.sites.ask(
-        "evaluate", "convene", task.roster.federation, request, least=task.least
-    )
-    scaling = fit_scaling([EnsembleCounts(**reply["counts"]) for reply in replies.values()])
-    request = trained.request(members=members, scaling=scaling, models=trained.lineage.evaluated())
-    replies = task.sites.ask("evaluate", "convene", list(replies), request)
-    return Ensemble.of(
-        members, scaling, [EnsembleScores(**reply["scores"]) for reply in replies.values()]
-    )
-
-
-def _release(task: Task, trained: Trained, committee: Ensemble) -> None:
-    settings = task.study.images
-    training = task.given["federated_training"]
-    folder = task.layout.checkpoints
-    schema, lineage = ImageSchema(**task.given["data_prep"]["schema"]), trained.lineage
-    held = {
-        int(index): trained.checkpoints[index]
-        for index in lineage.newest(settings.release_checkpoints)
+    summary, schema = _summarise_source(task, trained), task.given["data_prep"]["schema"]
+    release = {
+        "card": _model_card(task, ImageSchema(**schema)),
+        "schema": schema,
+        "summary": summary,
     }
-    for checkpoint in held.values():
-        folder.checked(checkpoint)
-    files = {index: folder.file(checkpoint.name) for index, checkpoint in held.items()}
+    request = AssessRequest(**dict(trained.request), ensemble=summary.committee)
+    return task.estimates_at_sites(assess, request) | {"release": release}
+
+
+def release_contents(parts: Json, training: Json, checkpoints: CheckpointFolder) -> ReleaseContents:
+    """`parts` are what `assessment` returned for the release."""
+    trained = Trained(**training["trained"])
+    summary, files = NetworkSummary(**parts["summary"]), {}
+    for index, name in summary.files.items():
+        checkpoints.checked(trained.checkpoints[index])
+        files[name] = checkpoints.file(trained.checkpoints[index].name)
+    return ReleaseContents(
+        ModelCard(**parts["card"]), ImageSchema(**parts["schema"]), summary, files
+    )
+
+
+def _summarise_source(task: Task, trained: Trained) -> NetworkSummary:
+    settings, lineage, sites = task.study.images, trained.lineage, task.sites
+    members, held = (f(settings.release_checkpoints) for f in (lineage.ensemble, lineage.newest))
+    request = EnsembleRequest(**dict(trained.request), members=members)
+    counts = sites.ask(count_ensemble, task.roster.federation, request, least=task.least)
+    scaling = fit_scaling(list(counts.values()))
+    scaled = ScaledEnsembleRequest(**dict(request), scaling=scaling)
+    parts = list(sites.ask(summarise_ensemble, counts, scaled).values())
     unused = {} if len(held) == len(trained.checkpoints) else {"agreement": np.empty(0)}
-    source = ImageSource(
+    references = task.given["federated_training"]["references"]
+    return NetworkSummary(
         network=settings.network,
         rule=settings.prediction_rule,
         lineage=lineage,
-        files={index: f"checkpoints/{file.name}" for index, file in files.items()},
-        references=[Reference(**reference | unused) for reference in training["references"]],
-        committee=committee,
+        files={int(i): f"checkpoints/{trained.checkpoints[i].name}{SUFFIX}" for i in held},
+        references=[Reference(**reference | unused) for reference in references],
+        committee=Ensemble.of(members, scaling, parts),
     )
+
+
+class EnsembleRequest(ScoresRequest):
+    members: Counts
+
+
+@at_site("evaluate")
+def count_ensemble(site: Site, request: EnsembleRequest) -> EnsembleCounts:
+    scores, labels = request.scores_at(site, Split.VALIDATION)
+    return EnsembleCounts.of(EnsembleOutput.of(scores, request.members), labels)
+
+
+class ScaledEnsembleRequest(EnsembleRequest):
+    scaling: Scaling
+
+
+@at_site("evaluate")
+def summarise_ensemble(site: Site, request: ScaledEnsembleRequest) -> EnsembleScores:
+    scores, labels = request.scores_at(site, Split.VALIDATION)
+    output = EnsembleOutput.of(scores, request.members)
+    preds = {model: scores.preds[index] for model, index in request.models.items()}
+    return EnsembleScores.of(output, request.scaling, labels, preds, site.min_cell)
+
+
+class AssessRequest(ScoresRequest):
+    ensemble: Ensemble
+
+
+@at_site("evaluate")
+def assess(site: Site, request: AssessRequest) -> Estimates:
+    """`auto`, by the code behind `fedgauge assess`. It is given no label."""
+    scores, classes = request.scores_at(site, Split.OUTSIDE)[0], schema_of(site).class_names
+    rows, shift = auto_estimates(request.ensemble, scores, request.models, classes)
+    expected = np.maximum(shift.plain.sum(axis=0), shift.at_source.sum(axis=0))
+    rare = {
+        recall_name(name) for name, k in zip(classes, expected, strict=True) if k < site.min_cell
+    }
+    return Estimates(estimates=[row.withheld() if row.metric in rare else row for row in rows])
+
+
+def _model_card(task: Task, schema: ImageSchema) -> ModelCard:
+    settings, classes = task.study.images, ", ".join(schema.class_names)
     measured: dict[str, Json] = {}
-    for row in training["performance"]:
+    for row in task.given["federated_training"]["performance"]:
         if row["model"] == GLOBAL:
             measured.setdefault(row["site"], {})[row["metric"]] = row["value"]
-    card = ModelCard(
-        task=(
-            f"tell the classes {', '.join(schema.class_names)} apart, in images of {schema.width} "
-            f"× {schema.height}"
-        ),
+    return ModelCard(
+        task=f"tell the classes {classes} apart, in images of {schema.width} × {schema.height}",
         model=f"the network {settings.network}, federated for {settings.rounds} rounds",
-        minimum=parse_minimum(settings.minimum, metric_names(schema.class_names)),
+        minimum=parse_minimum(settings.minimum, class_metrics(schema.class_names)),
         **common_card(task, measured),
     )
-    write_image_release(task.layout.release, card, schema, source, files)

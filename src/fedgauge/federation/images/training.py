@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fedgauge.estimators.classifier.outputs import GLOBAL_CLIENT, Lineage
+from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT, Lineage
 from fedgauge.estimators.classifier.source import Reference, SourceCounts, SourceScores
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.federation.fedavg import FedAvg
-from fedgauge.federation.messages import Parcel
-from fedgauge.federation.rounds import absences, curves, run_rounds
+from fedgauge.federation.images.site_scores import ScoresRequest, predicted_rows, schema_of
+from fedgauge.federation.rounds import RoundRequest, Update, absences, curves, run_rounds
+from fedgauge.federation.site import Site
+from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.inputs.splits import UNLABELLED, Split
+from fedgauge.metrics.definitions import class_metrics, measure
 from fedgauge.parameters import Network
-from fedgauge.records import Floats, Json, Record, derive_seed
+from fedgauge.records import Arrays, Floats, Json, Number, Record, derive_seed
 from fedgauge.store.checkpoints import Checkpoint
 
 _MESSAGE_BYTES = 30 << 20  # checkpoints travel in batches, so memory does not grow with them
@@ -27,19 +31,13 @@ class Trained(Record):
 
     @property
     def lineage(self) -> Lineage:
-        return Lineage(
-            client=np.array([checkpoint.client for checkpoint in self.checkpoints]),
-            round=np.array([checkpoint.round for checkpoint in self.checkpoints]),
-        )
+        clients, rounds = np.array([(c.client, c.round) for c in self.checkpoints]).T
+        return Lineage(client=clients, round=rounds)
 
-    def request(self, **more: object) -> Parcel:
-        return Parcel(
-            {"checkpoints": _names(self.checkpoints), "resample_to": self.resample_to, **more}
-        )
-
-
-def _names(checkpoints: Sequence[Checkpoint]) -> list[tuple[str, str]]:
-    return [(checkpoint.name, checkpoint.digest) for checkpoint in checkpoints]
+    @property
+    def request(self) -> ScoresRequest:
+        names, models = [(c.name, c.digest) for c in self.checkpoints], self.lineage.evaluated()
+        return ScoresRequest(checkpoints=names, models=models, resample_to=self.resample_to)
 
 
 def federated_training(task: Task) -> Json:
@@ -47,94 +45,156 @@ def federated_training(task: Task) -> Json:
 
     settings, schema = task.study.images, ImageSchema(**task.given["data_prep"]["schema"])
     seed = derive_seed(task.study.seed, "network")
-    start = initial_weights(settings.network, schema, seed, settings.initial_weights)
+    first = RoundRequest(
+        arrays=initial_weights(settings.network, schema, seed, settings.initial_weights)
+    )
     used = settings.model_dump(include=set(Network.model_fields) - {"initial_weights"})
-    history = run_rounds(task, "train", FedAvg(), task.layout.checkpoints, start, used)
+    history = run_rounds(task, train, first, FedAvg(), task.layout.checkpoints, used)
     trained = Trained(checkpoints=[c for c in history if c.client != GLOBAL_CLIENT] + history[-1:])
-    hardware = _fill_caches(task, trained)
+    sites = task.largest_first(task.roster.everyone, "validation", "test", "outside")
+    hardware = {
+        reply.hardware
+        for request in _batches(task, trained.checkpoints)
+        for reply in task.sites.ask(predict, sites, request, least=task.least).values()
+    }
     references = _summarise(task, trained)
     if settings.resample_classes:
         trained = trained.model_copy(update={"resample_to": references[-1].class_shares})
     return {
         "trained": trained,
         "references": references,
-        **_score(task, trained),
+        **_measure(task, trained),
         "curves": curves(history) + _validation_curves(trained, references),
         "absences": absences(history),
-        "hardware": hardware,
+        "hardware": sorted(hardware),
     }
 
 
-def _fill_caches(task: Task, trained: Trained) -> list[str]:
-    hardware = set()
-    sites = task.largest_first(task.roster.everyone, "validation", "test", "outside")
-    for request in _batches(task, trained.checkpoints):
-        replies = task.sites.ask("evaluate", "predict", sites, request, least=task.least)
-        hardware |= {reply["hardware"] for reply in replies.values()}
-    return sorted(hardware)
+@at_site("train")
+def train(site: Site, request: RoundRequest) -> Update:
+    from fedgauge.models.networks.classifier import Classifier
+
+    classifier, rows = Classifier(schema_of(site), site.study.images), site.rows(Split.TRAINING)
+    labels, seed = site.arrays["labels"][rows], site.seed(request.round)
+    weights, loss = classifier.train(request.arrays, site.store.images().source, rows, labels, seed)
+    return Update(rows=len(rows), metrics={"train_loss": loss}, arrays=weights)
 
 
-def _batches(task: Task, checkpoints: Sequence[Checkpoint]) -> Iterator[Parcel]:
+def _batches(task: Task, checkpoints: Sequence[Checkpoint]) -> Iterator[ScoresRequest]:
     folder = task.layout.checkpoints
     size = max(_MESSAGE_BYTES // folder.file(checkpoints[0].name).stat().st_size, 1)
     for start in range(0, len(checkpoints), size):
         batch = checkpoints[start : start + size]
         arrays = {f"{c.name}/{key}": a for c in batch for key, a in folder.checked(c).items()}
-        yield Parcel({"checkpoints": _names(batch)}, arrays)
+        yield ScoresRequest(checkpoints=[(c.name, c.digest) for c in batch], arrays=arrays)
+
+
+class Predicted(Record):
+    hardware: str
+
+
+@at_site("evaluate")
+def predict(site: Site, request: ScoresRequest) -> Predicted:
+    """Run each checkpoint that the cache lacks on every case that is not for training."""
+    from fedgauge.models.networks.classifier import Classifier
+
+    classifier, cache = Classifier(schema_of(site), site.study.images), site.store.cache
+    keys = {name: site.cache_key(digest) for name, digest in request.checkpoints}
+    wanted = [name for name, key in keys.items() if not cache.holds(name, key)]
+
+    def weights(name: str) -> Arrays:
+        own = (item for item in request.arrays.items() if item[0].startswith(f"{name}/"))
+        return {key.partition("/")[2]: array for key, array in own}
+
+    outputs = classifier.logits(wanted, weights, site.store.images().source, predicted_rows(site))
+    for name, logits in zip(wanted, outputs, strict=True):
+        cache.write(name, keys[name], logits)
+    return Predicted(hardware=str(classifier.hardware))
 
 
 def _summarise(task: Task, trained: Trained) -> list[Reference]:
     """A client is evaluated on its own validation cases, and the global model on everyone's."""
-    evaluated, clients = trained.lineage.evaluated(), task.roster.federation
+    everyone, clients = trained.request, task.roster.federation
+    models = everyone.models
 
-    def models(site: str) -> dict[str, int]:
-        return {m: evaluated[m] for m in (str(clients.index(site)), GLOBAL) if m in evaluated}
+    def own(site: str) -> ScoresRequest:
+        chosen = {m: models[m] for m in (str(clients.index(site)), GLOBAL) if m in models}
+        return everyone.model_copy(update={"models": chosen})
 
-    def temperatures(site: str) -> Parcel:
-        fitted = {m: (index, totals[m].temperature(m)) for m, index in models(site).items()}
-        return trained.request(models=fitted)
+    def scaled(site: str) -> ScaledRequest:
+        fitted = {model: totals[model].temperature(model) for model in own(site).models}
+        return ScaledRequest(**dict(own(site)), temperatures=fitted)
 
-    ask, least = task.sites.ask, task.least
-    replies = ask(
-        "evaluate", "count", clients, lambda s: trained.request(models=models(s)), least=least
-    )
-    counts = {site: SourceCounts(**reply["counts"]) for site, reply in replies.items()}
-    owners = {model: [site for site in counts if model in models(site)] for model in evaluated}
+    counts = task.sites.ask(count, clients, own, least=task.least)
+    owners = {model: [site for site in counts if model in own(site).models] for model in models}
     totals = {
         m: SourceCounts.total([counts[s] for s in sites]) for m, sites in owners.items() if sites
     }
-    scores = ask("evaluate", "score", list(counts), temperatures)
+    replies = task.sites.ask(score, counts, scaled)
     return [
-        Reference.of(
-            m, evaluated[m], total, [SourceScores(**scores[s]["scores"][m]) for s in owners[m]]
-        )
-        for m, total in totals.items()
+        Reference.of(model, models[model], total, [replies[s].scores[model] for s in owners[model]])
+        for model, total in totals.items()
     ]
 
 
-def _score(task: Task, trained: Trained) -> Json:
-    roster, request = task.roster, trained.request(models=trained.lineage.evaluated())
-    replies = task.sites.ask("evaluate", "truth", roster.everyone, request, least=task.least)
+@at_site("evaluate")
+def count(site: Site, request: ScoresRequest) -> SourceCounts:
+    return SourceCounts.of(*request.scores_at(site, Split.VALIDATION), request.models)
+
+
+class ScaledRequest(ScoresRequest):
+    temperatures: dict[str, float]
+
+
+class BinnedScores(Record):
+    scores: dict[str, SourceScores]
+
+
+@at_site("evaluate")
+def score(site: Site, request: ScaledRequest) -> BinnedScores:
+    scores, labels = request.scores_at(site, Split.VALIDATION)
+    scaled = {m: scores.logits(request.models[m]) / t for m, t in request.temperatures.items()}
+    binned = {m: SourceScores.of(logits, labels, site.min_cell) for m, logits in scaled.items()}
+    return BinnedScores(scores=binned)
+
+
+def _measure(task: Task, trained: Trained) -> Json:
+    roster = task.roster
+    replies = task.sites.ask(truth, roster.everyone, trained.request, least=task.least)
     performance = [
         {"site": site, "rows": "test" if site in roster.federation else "outside", "model": model}
-        | {"labelled": reply["labelled"], "metric": metric, "value": value}
+        | {"labelled": reply.labelled, "metric": metric, "value": value}
         for site, reply in replies.items()
-        for model, measured in reply["measured"].items()
+        for model, measured in reply.measured.items()
         for metric, value in measured.items()
     ]
-    sizes = {site: replies[site]["n"] for site in roster.outside if site in replies}
+    sizes = {site: replies[site].n for site in roster.outside if site in replies}
     return {"performance": performance, "sizes": sizes}
+
+
+class Truth(Record):
+    n: int
+    labelled: int
+    measured: dict[str, dict[str, Number]]  # by model and metric
+
+
+@at_site("evaluate")
+def truth(site: Site, request: ScoresRequest) -> Truth:
+    """The scoring step, and the only one that reads test labels or an outside site's."""
+    split = Split.OUTSIDE if len(site.rows(Split.OUTSIDE)) else Split.TEST
+    scores, labels = request.scores_at(site, split)
+    metrics = class_metrics(schema_of(site).class_names)
+    measured = {
+        model: measure(metrics, scores.decisions(index), labels, site.min_cell)
+        for model, index in request.models.items()
+    }
+    return Truth(n=len(labels), labelled=int((labels != UNLABELLED).sum()), measured=measured)
 
 
 def _validation_curves(trained: Trained, references: Sequence[Reference]) -> list[Json]:
     return [
-        {
-            "round": c.round,
-            "site": c.site,
-            "curve": "validation_accuracy",
-            "value": r.accuracy[index],
-        }
+        {"round": c.round, "site": c.site, "curve": "validation_accuracy", "value": r.accuracy[i]}
         for r in references
-        for index, c in enumerate(trained.checkpoints)
+        for i, c in enumerate(trained.checkpoints)
         if str(c.client) == r.model
     ]

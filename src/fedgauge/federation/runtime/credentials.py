@@ -36,16 +36,9 @@ def _create(files: dict[Path, bytes], secret: Path) -> None:
 def make_node_key(path: Path) -> Path:
     """A P-384 key pair in OpenSSH's format, as Flower wants it. Returns the public key's path."""
     key, public = ec.generate_private_key(ec.SECP384R1()), path.with_name(f"{path.name}.pub")
-    _create(
-        {
-            path: key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()),
-            public: key.public_key().public_bytes(
-                Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
-            )
-            + b"\n",
-        },
-        secret=path,
-    )
+    secret = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+    shared = key.public_key().public_bytes(Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    _create({path: secret, public: shared + b"\n"}, secret=path)
     return public
 
 
@@ -81,18 +74,12 @@ def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
         [_host(host) for host in dict.fromkeys([*hosts, "localhost", "127.0.0.1"])]
     )
     serves = x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH])
-    _create(
-        {
-            folder / AUTHORITY: signed(
-                issuer, authority_key, x509.BasicConstraints(True, 0), signs
-            ),
-            folder / CERTIFICATE: signed(_name("fedgauge SuperLink"), server_key, names, serves),
-            folder / KEY: server_key.private_bytes(
-                Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
-            ),
-        },
-        secret=folder / KEY,
-    )
+    files = {
+        AUTHORITY: signed(issuer, authority_key, x509.BasicConstraints(True, 0), signs),
+        CERTIFICATE: signed(_name("fedgauge SuperLink"), server_key, names, serves),
+        KEY: server_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+    }
+    _create({folder / name: content for name, content in files.items()}, secret=folder / KEY)
 
 
 def _name(common: str) -> x509.Name:

@@ -29,7 +29,8 @@ from flwr.supercore.task_identity import TaskIdentity
 
 from fedgauge.federation import client_app, server_app
 from fedgauge.federation.runtime.base import Runtime
-from fedgauge.store.layout import Layout
+from fedgauge.parameters import Track
+from fedgauge.store.sites import SiteStores
 
 _RUN_ID, _COORDINATOR = 1, 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
@@ -136,15 +137,15 @@ class LocalGrid(Grid):
 
 
 class LocalRuntime(Runtime):
-    """Every store under OUT/sites is a node."""
+    """Every store is a node."""
 
-    def __init__(self, layout: Layout, workers: int = 1) -> None:
-        self.layout, self.workers = layout, workers
+    def __init__(self, track: Track, stores: SiteStores, workers: int = 1) -> None:
+        self.track, self.stores, self.workers = track, stores, workers
 
     def run_server_app(self, job: Path) -> None:
         nodes: dict[int, UserConfig] = {
-            node: {self.layout.track: str(store.path.resolve()), "local": True}
-            for node, store in enumerate(self.layout.sites.values(), start=_COORDINATOR + 1)
+            node: {self.track: str(store.path.resolve()), "local": True}
+            for node, store in enumerate(self.stores.values(), start=_COORDINATOR + 1)
         }
         context = Context(_RUN_ID, _COORDINATOR, {}, RecordDict(), {"job": str(job)})
         server_app.app(LocalGrid(nodes, self.workers), context)

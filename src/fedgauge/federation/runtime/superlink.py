@@ -52,13 +52,8 @@ class SuperLink:
         with tempfile.TemporaryDirectory() as home:
             Path(home, "config.toml").write_text("\n".join(lines), encoding="utf-8")
             command = ["flwr", *arguments, _CONNECTION, *options, "--format", "json"]
-            done = subprocess.run(
-                command,
-                env=flower_environment(Path(home)),
-                capture_output=True,
-                text=True,
-                check=False,
-            )
+            environment = flower_environment(Path(home))
+            done = subprocess.run(command, env=environment, capture_output=True, text=True)
         try:
             answer: Json = json.loads(done.stdout)
         except ValueError:
@@ -74,11 +69,8 @@ class SuperLink:
         return answer
 
     def register(self, public_key: Path) -> str:
-        return str(
-            self.call("supernode", "register", existing(public_key, "a site's public key"))[
-                "node-id"
-            ]
-        )
+        key = existing(public_key, "a site's public key")
+        return str(self.call("supernode", "register", key)["node-id"])
 
     def nodes(self) -> dict[str, str]:
         """Each registered node's status."""

@@ -1,7 +1,6 @@
 """Reading a study's or a site's images, from an .npz or from folders."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from fedgauge.errors import InputError, listing
 from fedgauge.inputs.images.pixels import SUFFIXES, ArrayImages, FileImages, ImageSource
 from fedgauge.inputs.npz import read_npz, whole_numbers
 from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.inputs.tables.cells import natural_order
 from fedgauge.records import Arrays, IntArray
 
 _KEYS = ("images", "labels", "site", "site_names", "group", "class_names", "image_id")
@@ -30,11 +30,6 @@ class ImageSet:
         ids = [self.ids[row] for row in rows] if self.ids else ()
         source = self.source.subset(rows)
         return ImageSet(source, self.labels[rows], self.groups[rows], self.class_names, ids)
-
-
-def natural_order(names: Iterable[str]) -> list[str]:
-    """Sort so that 2 comes before 10."""
-    return sorted(names, key=lambda n: (re.sub(r"\d+", lambda m: m[0].zfill(20), n), n))
 
 
 def read_image_sites(path: Path) -> dict[str, ImageSet]:

@@ -51,11 +51,8 @@ def require_files(layout: str, folder: Path) -> None:
         if not (folder / name).exists()
     ]
     if missing:
-        raise InputError(
-            "\n".join(
-                ["This study's data are not there. Download these, and put them at:", *missing]
-            )
-        )
+        opening = "This study's data are not there. Download these, and put them at:"
+        raise InputError("\n".join([opening, *missing]))
 
 
 def read_published(layout: str, folder: Path) -> dict[str, ImageSet]:
@@ -101,15 +98,12 @@ def _cifar10(folder: Path) -> dict[str, ImageSet]:
     except (OSError, pickle.UnpicklingError, EOFError, KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path}: not the published file ({error}). Download it again.") from None
     second = read_npz(folder / "cifar102_test.npz", ["images", "labels"])[0]
-    return {
-        "cifar10": _in_arrays(
-            folder / "cifar-10-batches-py", np.concatenate(pixels), labels, _CIFAR
-        ),
-        "cifar10.1": _in_arrays(path, recollected[0], recollected[1], _CIFAR),
-        "cifar10.2": _in_arrays(
-            folder / "cifar102_test.npz", second.get("images"), second.get("labels"), _CIFAR
-        ),
+    parts = {
+        "cifar10": (folder / "cifar-10-batches-py", np.concatenate(pixels), labels),
+        "cifar10.1": (path, recollected[0], recollected[1]),
+        "cifar10.2": (folder / "cifar102_test.npz", second.get("images"), second.get("labels")),
     }
+    return {name: _in_arrays(*part, _CIFAR) for name, part in parts.items()}
 
 
 def _medmnist(path: Path, classes: list[str]) -> ImageSet:
@@ -171,16 +165,8 @@ def _camelyon17(folder: Path) -> dict[str, ImageSet]:
     for centre in sorted(centres.unique()):
         table = whole.rows(np.flatnonzero(centres == centre))
         slide = "patient_" + table.text("patient") + "_node_" + table.text("node")
-        names = (
-            slide
-            + "/patch_"
-            + slide
-            + "_x_"
-            + table.text("x_coord")
-            + "_y_"
-            + table.text("y_coord")
-            + ".png"
-        )
+        place = "_x_" + table.text("x_coord") + "_y_" + table.text("y_coord")
+        names = slide + "/patch_" + slide + place + ".png"
         labels = table.text("tumor").replace({"0": "normal", "1": "tumour"})
         paths = [root / "patches" / name for name in names]
         sites[f"hospital-{centre}"] = _in_files(table, paths, labels, ["normal", "tumour"], names)

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.images.image_sets import ImageSet, natural_order
+from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.images.pixels import Shape
+from fedgauge.inputs.tables.cells import natural_order
 from fedgauge.records import Floats, Record
 
 _SAMPLED = 2000

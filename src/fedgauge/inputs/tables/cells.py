@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,11 @@ def tidy(text: str) -> str:
 def name_key(name: str) -> str:
     """What two spellings of a column's name have in common."""
     return re.sub(r"[ _-]+", "_", tidy(name).casefold())
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Sort so that 2 comes before 10."""
+    return sorted(names, key=lambda n: (re.sub(r"\d+", lambda m: m[0].zfill(20), n), n))
 
 
 def cell_key(cell: object) -> str | None:

@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from fedgauge.estimators.ranking import auc
+from fedgauge.estimators.bins import rounded
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories, is_date, numbers
+from fedgauge.metrics.auc import auc
 from fedgauge.records import FloatArray, IntArray, Number, Record
 
 MOST_CATEGORIES = 100
-_POWERS = 10.0 ** np.arange(301)
 
 
 class ColumnSummary(Record):
@@ -29,15 +28,6 @@ class ColumnSummary(Record):
     counts: dict[str, int] = {}
     separation: Number = math.nan  # the best AUC that the column reaches alone
     decided: Number = math.nan  # the share of patients whose outcome one of its values settles
-
-
-def rounded(values: ArrayLike, digits: int = 3) -> FloatArray:
-    """Keep a few significant digits, so that no patient's exact value is passed on."""
-    array = np.asarray(values, dtype=np.float64)
-    size = np.where(np.isfinite(array) & (array != 0), np.abs(array), 1)
-    shift = digits - 1 - np.floor(np.log10(size))
-    scale = _POWERS[np.minimum(np.abs(shift), 300).astype(np.intp)]
-    return np.where(shift >= 0, np.rint(array * scale) / scale, np.rint(array / scale) * scale)
 
 
 def inner_percentiles(values: FloatArray) -> list[float]:
@@ -68,7 +58,7 @@ def describe_column(
             keys[i]: int(sizes[i]) for i in common[: MOST_CATEGORIES + 1] if not is_date(keys[i])
         }
     enough = len(observed) >= min_cell
-    separation, decided = _giveaway(values, codes, labels, min_cell)
+    separation, decided = _leakage(values, codes, labels, min_cell)
     return ColumnSummary(
         n=len(column),
         filled=filled,
@@ -84,7 +74,7 @@ def describe_column(
     )
 
 
-def _giveaway(
+def _leakage(
     values: FloatArray, codes: IntArray, labels: IntArray, min_cell: int
 ) -> tuple[float, float]:
     """Being missing counts as a value here: a date of death gives itself away by being there."""

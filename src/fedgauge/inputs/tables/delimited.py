@@ -34,10 +34,10 @@ def read_delimited(path: Path, expected: Collection[str]) -> tuple[list[str], pd
         encoding = _encoding(head, path)
         try:
             return _read(path, head, encoding, expected)
-        except pa.ArrowInvalid as error:
-            if "UTF8" not in str(error) or encoding != "utf-8":
+        except pa.ArrowInvalid:
+            if encoding != "utf-8":
                 raise
-            return _read(path, head, "cp1252", expected)  # its first accent lies past the head
+            return _read(path, head, "cp1252", expected)  # its first accent may lie past the head
     except (
         OSError,
         EOFError,

@@ -1,7 +1,6 @@
 """The predictors that the federation agreed on, and how a table becomes the model's input."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +11,7 @@ from fedgauge.inputs.tables.cells import categories, numbers
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import FloatArray, IntArray, Number, Record
+from fedgauge.scores import Covariates
 
 ABSENT, UNKNOWN = -1, -2
 
@@ -57,24 +57,12 @@ class TableSchema(Record):
         """For each of the model's inputs, the number of the column that it comes from."""
         return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
 
-    def unit_scale(self, features: FloatArray) -> FloatArray:
-        """Features on [0, 1], by the federation's bounds. Missing values stay NaN."""
+    def covariates(self, features: FloatArray) -> Covariates:
+        """Encoded features, with the federation's bounds and its medians or category shares."""
         low = np.array([c.low if c.kind == "number" else 0 for c in self.columns])[self.owner]
         span = np.array([c.span if c.kind == "number" else 1 for c in self.columns])[self.owner]
-        scaled = np.subtract(features, low, dtype=np.float64)
-        scaled /= span
-        return np.clip(scaled, 0, 1, out=scaled)
-
-    def scaled_blocks(self, features: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
-        """`filled_unit_scale` a thousand rows at a time, so that no large copy is made."""
-        for start in range(0, len(features), 1024):
-            rows = slice(start, start + 1024)
-            yield rows, self.filled_unit_scale(features[rows])
-
-    def filled_unit_scale(self, features: FloatArray) -> FloatArray:
-        """The same, with the federation's median or category shares where a value is missing."""
         usual = np.concatenate([c.shares or c.quartiles[1:2] for c in self.columns])
-        return self.unit_scale(np.where(np.isnan(features), usual, features))
+        return Covariates(features, low, span, usual, self.owner)
 
 
 @dataclass(frozen=True)
@@ -84,7 +72,7 @@ class Encoded:
     features: FloatArray
     codes: dict[str, IntArray]  # for categories: the place in `Column.categories`, or below zero
     absent: list[str]
-    worded: list[str]  # columns of numbers that hold mostly text
+    mostly_text: list[str]  # columns of numbers that hold mostly text
 
 
 def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> Encoded:
@@ -93,7 +81,7 @@ def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> En
     Text among numbers is an error. A column of mostly text is taken as empty if `checked_later`.
     """
     features = np.full((len(table), len(schema.owner)), np.nan, dtype=np.float32, order="F")
-    codes, absent, worded, start = {}, [], [], 0
+    codes, absent, mostly_text, start = {}, [], [], 0
     for column in schema.columns:
         block = features[:, start : start + column.width]
         start += column.width
@@ -102,14 +90,14 @@ def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> En
         elif column.kind == "number":
             block[:, 0], text = numbers(table.column(column.name))
             if checked_later and text.sum() > max(np.isfinite(block).sum(), 2):
-                worded.append(column.name)
+                mostly_text.append(column.name)
             elif text.any():
                 raise _text_error(table, column, text)
         else:
             code = codes[column.name] = category_codes(table, column.name, column)
             for place in range(column.width):
                 block[:, place] = np.where(code == ABSENT, np.nan, code == place)
-    return Encoded(features, codes, absent, worded)
+    return Encoded(features, codes, absent, mostly_text)
 
 
 def category_codes(table: Table, name: str, column: Column) -> IntArray:

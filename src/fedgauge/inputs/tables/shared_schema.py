@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fedgauge.errors import InputError, listing, suggestion
+from fedgauge.errors import InputError, Notice, listing, suggestion
+from fedgauge.estimators.bins import rounded
 from fedgauge.inputs.tables.cells import name_key
-from fedgauge.inputs.tables.column_summary import MOST_CATEGORIES, ColumnSummary, rounded
+from fedgauge.inputs.tables.column_summary import MOST_CATEGORIES, ColumnSummary
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema
 from fedgauge.parameters import Study
@@ -17,12 +18,12 @@ _ID_NAME = re.compile(
     r"(.*_)?(id|mrn|uuid|guid|ssn)|(patient|subject|record|case|stay)_?(id|no|nr|number)"
 )
 _DATE_NAME = re.compile(r"(.*_)?(date|dob|datetime|timestamp)(_.*)?|.?date|birthdate")
-_GIVEAWAY_AUC, _GIVEAWAY_SHARE = 0.95, 0.1
+_LEAKAGE_AUC, _LEAKAGE_SHARE = 0.95, 0.1
 
 
 def agree_schema(
     sites: Mapping[str, Mapping[str, ColumnSummary]], study: Study
-) -> tuple[TableSchema, list[str]]:
+) -> tuple[TableSchema, list[Notice]]:
     """The schema, and warnings about the columns in it or left out of it."""
     names = {name_key(name): name for site in reversed(list(sites.values())) for name in site}
     order = list(dict.fromkeys(name_key(name) for site in sites.values() for name in site))
@@ -47,10 +48,11 @@ def agree_schema(
         if reason := _unusable(key, summaries, key in categorical):
             refused.append(f'"{name}" looks like {reason}')
         elif (column := _column(name, summaries, key in categorical)) is None:
-            warnings.append(f'"{name}" is left out: too few patients share a value in it.')
+            why = "too few patients share a value in it"
+            warnings.append(Notice("column_left_out", f'"{name}" is left out: {why}.'))
         else:
             columns.append(column)
-            warnings += _giveaway_warning(name, summaries)
+            warnings += _leakage_warning(name, summaries)
     if refused:
         raise InputError(
             f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry "
@@ -124,20 +126,21 @@ def _column(name: str, summaries: Sequence[ColumnSummary], categorical: bool) ->
     return Column(name=name, kind="category", missing=missing, categories=keys, shares=shares)
 
 
-def _giveaway_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[str]:
+def _leakage_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[Notice]:
     known = [summary for summary in summaries if not np.isnan(summary.separation)]
     if not known:
         return []
     separation, decided = np.average(
         [[s.separation, s.decided] for s in known], axis=0, weights=[s.n for s in known]
     )
-    if separation >= _GIVEAWAY_AUC:
+    if separation >= _LEAKAGE_AUC:
         evidence = f"alone it has an AUC of {separation:.2f}"
-    elif decided >= _GIVEAWAY_SHARE:
+    elif decided >= _LEAKAGE_SHARE:
         evidence = f"it settles the outcome for {decided:.0%} of patients"
     else:
         return []
-    return [
+    text = (
         f'"{name}" may give the outcome away: {evidence}. If it is not known when the prediction '
         'is made, list it in "exclude_columns".'
-    ]
+    )
+    return [Notice("outcome_leakage", text)]

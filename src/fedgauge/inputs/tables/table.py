@@ -3,7 +3,7 @@
 import zipfile
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 
@@ -63,6 +63,21 @@ class Table:
         return Table(self.cells.iloc[rows], self.source, self.unit)
 
 
+def frame_of(table: Table) -> pd.DataFrame:
+    """The cells, with `attrs` from which `table_of` makes the table again."""
+    frame = table.cells.copy(deep=False)
+    frame.attrs = {f.name: getattr(table, f.name) for f in fields(table) if f.name != "cells"}
+    return frame
+
+
+def table_of(frame: pd.DataFrame, text: Collection[str]) -> Table:
+    if "source" not in frame.attrs:
+        return table_from_frame(frame, "the table", text)
+    cells = frame.copy(deep=False)
+    cells.attrs = {}
+    return Table(cells, **frame.attrs)
+
+
 def read_table(path: Path, expected: Collection[str] = (), text: Collection[str] = ()) -> Table:
     """Read CSV, Parquet or .xlsx. `expected` names help find the header; `text` stay as written."""
     if not path.is_file():
@@ -93,12 +108,10 @@ def table_from_frame(frame: pd.DataFrame, source: str, text: Collection[str] = (
     return _finish([str(name) for name in frame.columns], cells, source, text, "row")
 
 
-def read_table_sites(
-    path: Path, site_column: str, expected: Collection[str], text: Collection[str]
+def read_site_tables(
+    path: Path, expected: Collection[str], text: Collection[str]
 ) -> dict[str, Table]:
-    """A study's rows by site: one file with a site column, or a folder with a file for each."""
-    if not path.is_dir():
-        return by_site(read_table(path, expected, [site_column, *text]), site_column)
+    """A folder with a file for each site, which is named for it."""
     sites: dict[str, Table] = {}
     for file in sorted(path.iterdir()):
         if file.suffix.lower() in _SUFFIXES and not file.name.startswith((".", "~$")):
@@ -107,7 +120,7 @@ def read_table_sites(
                 name = Path(name).stem
             if name in sites:
                 raise InputError(f'{path}: two files are named for site "{name}". Remove one.')
-            sites[name] = read_table(file, expected, [site_column, *text])
+            sites[name] = read_table(file, expected, text)
     if not sites:
         raise InputError(f"{path}: holds no table. Put a CSV file there for each site.")
     return sites

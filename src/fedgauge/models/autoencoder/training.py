@@ -3,15 +3,12 @@
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.optim.adam import adam
 
-from fedgauge.models.autoencoder.encoder import ENCODER_LAYERS, LEAK
+from fedgauge.estimators.risk.profile import ENCODER_LAYERS, LEAK
 from fedgauge.models.hardware import seeded
-from fedgauge.records import Arrays, FloatArray, Json
+from fedgauge.records import Arrays, FloatArray
 
 _BATCH = 64
-_ADAM: Json = {"lr": 0.001, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 
 def reconstruct(weights: dict[str, Tensor], values: Tensor) -> Tensor:
@@ -27,17 +24,15 @@ def train_autoencoder(
 ) -> tuple[Arrays, float]:
     """Adam on the mean squared error. Returns the weights and the last epoch's loss."""
     weights = {name: torch.tensor(array, requires_grad=True) for name, array in start.items()}
-    tensors = list(weights.values())
-    means, squares = ([torch.zeros_like(tensor) for tensor in tensors] for _ in range(2))
-    steps = [torch.zeros(()) for _ in tensors]
+    optimiser = torch.optim.Adam(weights.values(), lr=0.001, fused=True)
     rows, total = torch.tensor(scaled, dtype=torch.float32), 0.0
     with seeded(seed, threads=1):
         for _ in range(epochs):
             total = 0.0
             for batch in rows[torch.randperm(len(rows))].split(_BATCH):  # type: ignore[no-untyped-call]
                 loss = functional.mse_loss(reconstruct(weights, batch), batch)
-                gradients = list(torch.autograd.grad(loss, tensors))
-                with torch.no_grad():  # torch's Adam class would import its compiler, for seconds
-                    adam(tensors, gradients, means, squares, [], steps, **_ADAM)
+                optimiser.zero_grad()
+                loss.backward()  # type: ignore[no-untyped-call]
+                optimiser.step()
                 total += loss.item() * len(batch)
     return {name: tensor.detach().numpy() for name, tensor in weights.items()}, total / len(rows)

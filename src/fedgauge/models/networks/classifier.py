@@ -8,7 +8,6 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.sgd import sgd
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.images.pixels import ArrayImages, ImageSource, Pixels, batches
@@ -44,7 +43,7 @@ class Classifier:
         settings, device, shape = self.settings, self.hardware.device, self.schema.shape
         load_weights(self.network, weights)
         self.network.train()
-        descent = _Descent([p for p in self.network.parameters() if p.requires_grad], settings)
+        optimiser = _optimiser(self.network, settings)
         if settings.local_epochs > 1 and len(rows) <= self._images_held:
             source, rows = ArrayImages(source.batch(rows, shape)), np.arange(len(rows))
         rng, total = np.random.default_rng(seed), torch.zeros((), device=device)
@@ -56,7 +55,9 @@ class Classifier:
                         logits = self.network(self._inputs(source.batch(rows[batch], shape)))
                     wanted = torch.as_tensor(labels[batch], dtype=torch.long, device=device)
                     loss = nn.functional.cross_entropy(logits.float(), wanted)
-                    descent.step(loss)
+                    optimiser.zero_grad()
+                    loss.backward()  # type: ignore[no-untyped-call]
+                    optimiser.step()
                     total += loss.detach()
         return weights_of(self.network), total.item() / steps / settings.local_epochs
 
@@ -105,36 +106,18 @@ class Classifier:
         return ((values - self._mean) / self._std).permute(0, 3, 1, 2)
 
 
-class _Descent:
-    """SGD, with FedProx's pull towards the first weights.
+def _optimiser(network: nn.Module, settings: Network) -> torch.optim.Optimizer:
+    """SGD, with FedProx's proximal term (Li et al. 2020) towards the weights as they are now."""
+    trained = [p for p in network.parameters() if p.requires_grad]
+    optimiser = torch.optim.SGD(
+        trained, settings.learning_rate, settings.momentum, 0, settings.weight_decay, foreach=True
+    )
+    anchors = [(p, p.detach().clone()) for p in trained] if settings.proximal_mu else []
 
-    It calls torch's function, since its optimiser classes import its compiler, which takes seconds.
-    """
+    def add_proximal_gradient(*_: object) -> None:  # that of μ/2 ‖w − w₀‖²
+        for weight, anchor in anchors:
+            if weight.grad is not None:
+                weight.grad.add_(weight.detach() - anchor, alpha=settings.proximal_mu)
 
-    def __init__(self, parameters: list[nn.Parameter], settings: Network) -> None:
-        self._parameters, self._settings = parameters, settings
-        self._anchors = [p.detach().clone() for p in parameters] if settings.proximal_mu else []
-        self._velocities = [torch.zeros_like(p) for p in parameters]
-
-    def step(self, loss: Tensor) -> None:
-        settings = self._settings
-        found = torch.autograd.grad(loss, self._parameters, allow_unused=True)
-        used = [index for index, gradient in enumerate(found) if gradient is not None]
-        weights, gradients = [self._parameters[i].detach() for i in used], [found[i] for i in used]
-        if settings.proximal_mu:  # the gradient of μ/2 ‖w − w₀‖²
-            gradients = [
-                gradient.add(weight - self._anchors[i], alpha=settings.proximal_mu)
-                for i, weight, gradient in zip(used, weights, gradients, strict=True)
-            ]
-        sgd(
-            weights,
-            gradients,
-            [self._velocities[i] for i in used],
-            foreach=True,
-            lr=settings.learning_rate,
-            momentum=settings.momentum,
-            weight_decay=settings.weight_decay,
-            dampening=0,
-            nesterov=False,
-            maximize=False,
-        )
+    optimiser.register_step_pre_hook(add_proximal_gradient)
+    return optimiser

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fedgauge.inputs.tables.column_summary import rounded
+from fedgauge.estimators.bins import rounded
 from fedgauge.models.trees import forest
 from fedgauge.parameters import Boosting
 from fedgauge.records import FloatArray, IntArray, derive_seed
@@ -86,10 +86,8 @@ def base_margin(base_score: float, n: int) -> FloatArray:
     return np.full(n, special.logit(base_score), dtype=np.float32)
 
 
-def train_local_only(
-    features: FloatArray, labels: IntArray, settings: Boosting, seed: int
-) -> bytes:
-    """The model that these rows give with no federation, under the same settings."""
+def train_centrally(features: FloatArray, labels: IntArray, settings: Boosting, seed: int) -> bytes:
+    """The model that these rows give in one place, under the same settings."""
     trainer, base_score = TreeTrainer(features, labels, settings), float(labels.mean())
     margin, rounds = base_margin(base_score, len(labels)), []
     for number in range(1, settings.rounds + 1):

@@ -1,0 +1,41 @@
+"""What a user asks of an assessment: the flags of `fedgauge assess`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedgauge.errors import InputError
+from fedgauge.inputs.cases.base import Roles
+from fedgauge.inputs.priors import Prior, parse_prior
+from fedgauge.metrics.minimums import Minimum
+from fedgauge.records import FloatArray
+
+
+@dataclass(frozen=True)
+class Options(Roles):
+    class_prior: Prior | None = None
+    prevalence: float | None = None
+    minimum: Minimum | None = None
+    threshold: float | None = None
+    labels_are_random: bool = False
+    network: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.class_prior is not None and self.prevalence is not None:
+            raise InputError("Give either a class prior or a prevalence, not both.")
+        for name, value in (("prevalence", self.prevalence), ("threshold", self.threshold)):
+            if value is not None and not (isinstance(value, float | np.floating) and 0 < value < 1):
+                raise InputError(
+                    f"The {name} is {value!r}. Give a fraction between 0 and 1, like 0.15."
+                )
+
+    def prior(self, class_names: list[str]) -> FloatArray | None:
+        """The stated class mix, whichever flag gave it."""
+        if self.prevalence is None:
+            return parse_prior(self.class_prior, class_names)
+        if len(class_names) != 2:
+            raise InputError(
+                f"A prevalence is for two classes, and there are {len(class_names)}. Give a "
+                "class prior."
+            )
+        return np.array([1 - self.prevalence, self.prevalence])

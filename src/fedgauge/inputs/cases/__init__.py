@@ -1,0 +1,1 @@
+"""A site's cases, read for one release: what a predictor takes."""

@@ -1,0 +1,1 @@
+"""Each metric once: its measured value, its expected value and its sampling error."""

@@ -1,0 +1,5 @@
+"""The release, and `auto` at each outside site."""
+
+from fedgauge.pipelines.assessment.pipeline import create_pipeline
+
+__all__ = ["create_pipeline"]

@@ -1,0 +1,39 @@
+from typing import Any
+
+from fedgauge.datasets.sites import BySite
+from fedgauge.federation.ehr import assessment as ehr
+from fedgauge.federation.images import assessment as images
+from fedgauge.models.autoencoder.weights import encoder_of
+from fedgauge.pipelines.stages import StageRun
+from fedgauge.release.folder import ReleaseContents
+from fedgauge.store.checkpoints import Checkpoint, CheckpointFolder
+from fedgauge.store.stages import Stage
+
+
+def release_and_assess_trees(
+    schema: Stage,
+    training: Stage,
+    caches: BySite[Any],
+    checkpoints: CheckpointFolder,
+    ofa: Stage,
+    autoencoder: CheckpointFolder,
+    **parameters: Any,
+) -> tuple[ReleaseContents, Stage]:
+    run = StageRun("assessment", "ehr", parameters, [schema, training, ofa])
+    encoder = encoder_of(autoencoder.checked(Checkpoint(**ofa.content["encoder"])))
+    content = run.run(caches.stores)
+    release = ehr.release_contents(content.pop("release"), training.content, checkpoints, encoder)
+    return release, run.stamp(content)
+
+
+def release_and_assess_networks(
+    schema: Stage,
+    training: Stage,
+    caches: BySite[Any],
+    checkpoints: CheckpointFolder,
+    **parameters: Any,
+) -> tuple[ReleaseContents, Stage]:
+    run = StageRun("assessment", "images", parameters, [schema, training])
+    content = run.run(caches.stores)
+    release = images.release_contents(content.pop("release"), training.content, checkpoints)
+    return release, run.stamp(content)

@@ -1,0 +1,15 @@
+from typing import Any
+
+from fedgauge.datasets.sites import BySite
+from fedgauge.pipelines.stages import StageRun
+from fedgauge.store.checkpoints import CheckpointFolder
+from fedgauge.store.sites import SiteStores
+from fedgauge.store.stages import Stage
+
+
+def train_and_predict(
+    schema: Stage, sites: BySite[Any], **parameters: Any
+) -> tuple[Stage, CheckpointFolder, SiteStores]:
+    """Checkpoints and predictions are written as they are made, so that a rerun can go on."""
+    run = StageRun("federated_training", schema.track, parameters, [schema])
+    return run.stage(sites.stores), run.layout.checkpoints, sites.stores

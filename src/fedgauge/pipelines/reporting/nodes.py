@@ -1,0 +1,36 @@
+import logging
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from fedgauge.records import Json
+from fedgauge.report import ehr_figures, ehr_tables, image_figures, image_tables
+from fedgauge.report.estimator_errors import tracked_metrics
+from fedgauge.report.run import Run
+from fedgauge.store.stages import Stage
+
+logger = logging.getLogger(__name__)
+
+
+def join_with_truth(*stages: Stage) -> pd.DataFrame:
+    return Run(stages).estimates()
+
+
+def make_tables(
+    estimates: pd.DataFrame, simulated: bool, *stages: Stage
+) -> dict[str, pd.DataFrame]:
+    run = Run(stages, simulated)
+    tables = (ehr_tables if run.track == "ehr" else image_tables).tables(run, estimates)
+    errors = tables["estimator_errors"].dropna(axis="columns", how="all").round(3)
+    shown = errors.to_string(index=False, na_rep="-")
+    logger.info("Errors of the estimators on the %s track%s:\n%s", run.track, run.label, shown)
+    return {name: table.assign(simulated=run.simulated) for name, table in tables.items()}
+
+
+def draw_figures(estimates: pd.DataFrame, simulated: bool, *stages: Stage) -> dict[str, Figure]:
+    run = Run(stages, simulated)
+    return (ehr_figures if run.track == "ehr" else image_figures).figures(run, estimates)
+
+
+def log_scores(estimates: pd.DataFrame, *stages: Stage) -> Json:
+    return tracked_metrics(Run(stages), estimates)
