@@ -13,7 +13,7 @@ from benchmarks.image_errors import measure_set
 from benchmarks.image_sets import DEVELOPMENT, PUBLIC, SET_ASIDE, image_sets
 from benchmarks.places import CACHE
 from benchmarks.table_errors import measure_run
-from benchmarks.table_runs import IST, RANDOM_SITES, table_runs
+from benchmarks.table_runs import IST, OTHERS, RANDOM_SITES, table_runs
 
 
 def image_rows(groups: list[str]) -> pd.DataFrame:
@@ -28,7 +28,8 @@ def image_rows(groups: list[str]) -> pd.DataFrame:
 
 
 def table_rows() -> pd.DataFrame:
-    parts = joblib.Parallel(-1)(map(joblib.delayed(measure_run), table_runs(*IST, RANDOM_SITES)))
+    runs = table_runs(*IST, *OTHERS, RANDOM_SITES)
+    parts = joblib.Parallel(-1)(map(joblib.delayed(measure_run), runs))
     return pd.DataFrame([row for part in parts for row in part])
 
 

@@ -38,3 +38,31 @@ def faulty_copies(
                     name,
                     cells.rename(columns={name: other.name, other.name: name}),
                 )
+
+
+def disordered_copies(
+    cells: pd.DataFrame, schema: TableSchema, gain: Mapping[str, float], rng: np.random.Generator
+) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Faults that leave each column's distribution as it was."""
+    for name in (column.name for column in schema.columns if gain[column.name] >= IMPORTANT):
+        moved = cells[name].to_numpy()[rng.permutation(len(cells))]
+        yield "rows out of step", name, cells.assign(**{name: moved})
+
+
+def subpopulations(
+    cells: pd.DataFrame, schema: TableSchema, gain: Mapping[str, float]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Real patients, chosen by one column that the model leans on: (the rule, their rows)."""
+    for column in (column for column in schema.columns if gain[column.name] >= IMPORTANT / 2):
+        own = cells[column.name]
+        if column.kind == "number":
+            low, high = own.astype(float).quantile([0.2, 0.8])
+            rules = {
+                f"≤ {low:g}": own.astype(float) <= low,
+                f"≥ {high:g}": own.astype(float) >= high,
+            }
+        else:
+            rules = {f"is {value}": own == value for value in own.dropna().unique()}
+        for rule, chosen in rules.items():
+            if 50 <= chosen.sum() < 0.9 * len(own):
+                yield f"{column.name} {rule}", np.flatnonzero(chosen)

@@ -130,7 +130,12 @@ def of_tables(rows: pd.DataFrame) -> Tables:
             for how in ("mean", "median")
         },
         "auto against its targets": auto,
-        "auto on both IST tables, by metric": _points(shares, ["kind", "metric"]),
+        "auto on the real tables, by metric": _points(shares, ["kind", "metric"]),
+        "Its coverage, by table": _points(shares, ["kind", "metric", "set"]).coverage.unstack(),
+        "measured, where the model has degraded (%)": 100
+        * real[real.kind == "degraded"].dropna(subset="estimate").groupby("set").apply(_degraded),
+        "check_data on real rows (%)": 100
+        * real[real.kind == "alarm"].astype({"raised": float}).pivot_table("raised", "on", "set"),
         "Audit with 100 labels": _audit(real, ["broken", "set"]),
         "Mean AUC of the models": 100
         * real[real.kind == "model"].groupby(["set", "rows", "model"]).auc.mean(),
@@ -138,6 +143,15 @@ def of_tables(rows: pd.DataFrame) -> Tables:
         * pd.concat([caught, caught.mean().to_frame("mean").T]),
         "Verdicts (%)": 100 * real[real.kind == "verdict"].groupby("set").apply(_table_verdicts),
     }
+
+
+def _degraded(rows: pd.DataFrame) -> pd.Series:
+    return pd.Series(
+        {
+            "coverage": rows.truth.between(rows.future_low, rows.future_high).mean(),
+            "suitable_4_points_under": (rows.future_low >= rows.truth + 0.04).mean(),
+        }
+    )
 
 
 def _table_verdicts(rows: pd.DataFrame) -> pd.Series:

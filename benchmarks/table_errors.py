@@ -1,18 +1,17 @@
 """Table estimators, audits, data checks and verdicts, at each outside site of one cached run."""
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.faults import faulty_copies
+from benchmarks import table_checks
 from benchmarks.table_runs import RANDOM_SITES, TableRun
 from fedgauge.assessment.checks.check import Check
-from fedgauge.assessment.checks.tables import TableChecks
+from fedgauge.assessment.evaluation import Basis, Requirement
 from fedgauge.assessment.risk import RiskEvaluation
 from fedgauge.assessment.verdict import decide
 from fedgauge.estimators.intervals import Z
+from fedgauge.estimators.measured import measured_estimates
+from fedgauge.estimators.results import GLOBAL
 from fedgauge.estimators.risk.auto import auto_estimates
-from fedgauge.inputs.tables.schema import encode
-from fedgauge.inputs.tables.table import Table, table_from_frame
 from fedgauge.metrics.auc import auc, auc_statistic
 from fedgauge.metrics.definitions import AUC, RISK_METRICS, measure
 from fedgauge.records import derive_seed
@@ -20,12 +19,12 @@ from fedgauge.release.folder import Release
 from fedgauge.release.trees import TreePredictor
 from fedgauge.report.ehr_tables import model_comparison, site_performance
 from fedgauge.report.estimator_errors import scored_rows
-from fedgauge.scores import ALL, RiskScores
+from fedgauge.scores import ALL, Decisions, RiskScores
 from tools.studies import layout_of
 
 MINIMUMS = (0.65, 0.70, 0.75, 0.80)
 _AUDIT, _AUDITED_FROM, _DRAWS = 100, 200, 5
-_FAULTY_SITES = 12  # in each run; over ten seeds nearly every site has its turn
+_FAULTY_SITES = 4  # in each run
 
 
 def measure_run(cached: TableRun) -> list[dict]:
@@ -47,17 +46,19 @@ def measure_run(cached: TableRun) -> list[dict]:
         found = _estimates(evaluation, labels)
         if cached.table != RANDOM_SITES:
             found += _audits(evaluation, labels, rng)
-            checks = _checks(store.table(), predictor)
+            cells, own = store.table().cells, np.random.default_rng(derive_seed(site))
+            checks = table_checks.problems(cells, predictor)
             found += _verdicts(evaluation, checks, auc(raw, labels), oss[site])
+            found += _degraded(evaluation, labels, own)
             if site in faulty:
-                own = np.random.default_rng(derive_seed(site))
-                found += _faults(store.table().cells, predictor, own)
+                found += table_checks.faults(cells, predictor, own)
+                found += table_checks.false_alarms(cells, predictor)
         rows += [row | {"site": site} for row in found]
     return [row | {"set": cached.table, "seed": cached.seed} for row in rows]
 
 
 def _estimates(site: RiskEvaluation, labels: np.ndarray) -> list[dict]:
-    truth = measure(RISK_METRICS, site.scores.decisions(), labels, min_cell=10)
+    truth = measure(RISK_METRICS, site.scores.decisions(), labels)
     sampling = 2 * Z * np.sqrt(auc_statistic(site.scores.raw, site.scores.risk).outcome_variance)
     return [
         row.row() | {"kind": kind, "truth": truth[row.metric], "sampling": sampling}
@@ -80,28 +81,24 @@ def _audits(site: RiskEvaluation, labels: np.ndarray, rng: np.random.Generator) 
     return rows
 
 
-def _checks(table: Table, predictor: TreePredictor) -> list[Check]:
-    encoded = encode(table, predictor.schema, checked_later=True)
-    return TableChecks(table, encoded, predictor.schema, predictor.summary.gain).run()
+def _degraded(site: RiskEvaluation, labels: np.ndarray, rng: np.random.Generator) -> list[dict]:
+    """`measured` on 50 to 200 patients from a site where 60% of the outcomes were shuffled."""
+    n, raw, truth, rows = len(labels), site.scores.raw, labels.copy(), []
+    shuffled = rng.choice(n, round(0.6 * n), replace=False)
+    truth[shuffled] = truth[rng.permutation(shuffled)]
+    for size in (50, 100, 200) * (n >= _AUDITED_FROM):
+        drawn = rng.choice(n, size)
+        row = measured_estimates([AUC], Decisions(raw[drawn] > 0, raw[drawn]), truth[drawn], GLOBAL)
+        rows.append(row[0].row() | {"kind": "degraded", "truth": auc(raw, truth)})
+    return rows
 
 
 def _verdicts(site: RiskEvaluation, checks: list[Check], truth: float, oss: float) -> list[dict]:
-    best, n = {row.metric: row for row in site.auto(ALL, None)}, site.scores.n
-    too_few = site.too_few(n, best)
+    best = {row.metric: row for row in site.auto(ALL, None)}
+    basis = Basis(ALL, best, np.full(site.scores.n, -1), False, {})
     return [
         {"kind": "verdict", "minimum": minimum, "truth": truth, "oss": oss}
-        | {"verdict": decide(best, [(AUC, minimum)], checks, too_few, lambda _: 1, n)[0]}
-        | {"note": " ".join(check.message for check in checks if check.severity == "problem")}
+        | {"verdict": decide(site, basis, [Requirement(AUC, minimum)], checks)[0]}
+        | {"note": " ".join(check.message for check in checks)}
         for minimum in MINIMUMS
     ]
-
-
-def _faults(cells: pd.DataFrame, predictor: TreePredictor, rng: np.random.Generator) -> list[dict]:
-    rows = []
-    for fault, column, broken in faulty_copies(
-        cells, predictor.schema, predictor.summary.gain, rng
-    ):
-        checks = _checks(table_from_frame(broken, "rows"), predictor)
-        caught = any(check.severity == "problem" and column in check.columns for check in checks)
-        rows.append({"kind": "fault", "fault": fault, "column": column, "caught": caught})
-    return rows

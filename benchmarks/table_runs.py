@@ -14,7 +14,13 @@ from fedgauge.report.run import Run
 from tools.studies import run_stage, run_track, stored_run
 
 IST, RANDOM_SITES = ("ist_hospital", "ist_country"), "ist_random_sites"
+OTHERS = ("mexico_covid", "orchestra_icu", "severe_malaria", "eicu_demo")
 SEEDS = range(10)
+_NOT_PREDICTORS = {
+    "mexico_covid": ["date"],
+    "orchestra_icu": ["date", "saps3", "saps3_risk"],
+    "severe_malaria": ["date"],
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,12 @@ class TableRun:
             if self.table == RANDOM_SITES
             else data_folder() / f"tables/{self.table}.csv.gz"
         )
-        return Study.parse({"table": str(file), "out": str(self.out), "seed": self.seed})
+        own = {"table": str(file), "out": str(self.out), "seed": self.seed}
+        own["exclude_columns"] = _NOT_PREDICTORS.get(self.table, [])
+        # OFA's autoencoder is trained in full on the stroke trial only, where OFA is compared.
+        return Study.parse(
+            own | ({"ofa": {"rounds": 1, "epochs": 1}} if self.table in OTHERS else {})
+        )
 
     def build(self) -> None:
         if (self.out / "finished").exists():
@@ -60,4 +71,6 @@ def table_runs(*tables: str) -> list[TableRun]:
 
 
 if __name__ == "__main__":
-    joblib.Parallel(-1)(joblib.delayed(run.build)() for run in table_runs(*IST, RANDOM_SITES))
+    joblib.Parallel(-1)(
+        joblib.delayed(run.build)() for run in table_runs(*IST, *OTHERS, RANDOM_SITES)
+    )

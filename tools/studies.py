@@ -3,6 +3,7 @@
 Tests and benchmarks run studies through this, so the order of stages is only in the graph.
 """
 
+import logging
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,7 @@ from fedgauge.report.run import Run
 from fedgauge.store.layout import Layout
 from fedgauge.store.stages import Stage
 
+logging.getLogger("kedro.runner").setLevel(logging.WARNING)
 PIPELINES = register_pipelines()
 
 

@@ -79,6 +79,7 @@ images:
   threads: 1              # for each site; 0: all cores. Results depend on it in their last digits
   prediction_rule: paper  # eq4, eq5 or aline_d for all six strategies; paper: each its own
   resample_classes: false # bring outside sites to the federation's class mix, using their labels
+  positive_class: null    # of two classes, the disease: what --prevalence and a label of 1 mean
   release_checkpoints: 50 # the most that a release holds, and that `auto` uses
   minimum: {accuracy: 0.7}
 

@@ -13,6 +13,9 @@ from fedgauge.records import Json, plain
 
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
+ADDED = (
+    "images.positive_class",
+)  # since format 1; unset, they leave its fingerprints as they were
 PATHS = ("out", "table", "image_data")
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
@@ -91,6 +94,7 @@ class Images(Network):
     image_size: Annotated[int, Field(ge=8)] | None = None
     prediction_rule: Literal["paper", "eq4", "eq5", "aline_d"] = "paper"
     resample_classes: bool = False
+    positive_class: Text | None = None
     release_checkpoints: Annotated[int, Field(ge=2)] = 50
     minimum: dict[str, Share] = {"accuracy": 0.7}
 
@@ -218,7 +222,8 @@ class Study(Group):
 
 def recorded_settings(parameters: Json) -> Json:
     """What a stage records of its node's parameters: all that can change its result."""
-    return plain(_flatten({k: v for k, v in parameters.items() if k not in (*EXECUTION, *PATHS)}))
+    flat = _flatten({k: v for k, v in parameters.items() if k not in (*EXECUTION, *PATHS)})
+    return plain({k: v for k, v in flat.items() if v is not None or k not in ADDED})
 
 
 def _flatten(values: Json, prefix: str = "") -> Json:

@@ -5,16 +5,15 @@ import os
 import warnings
 
 from fedgauge.project.config import StudyConfigLoader, StudyContext
+from fedgauge.project.guards import GuardHooks
 from fedgauge.project.hooks import StudyHooks
 from fedgauge.project.staleness import StalenessHooks
 
-# Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
-warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
 # kedro-mlflow's import draws a warning about type hints, which MLflow lets no filter hide.
 with warnings.catch_warnings(record=True):
     importlib.import_module("kedro_mlflow.mlflow")
 
-HOOKS = (StudyHooks(), StalenessHooks())
+HOOKS = (GuardHooks(), StudyHooks(), StalenessHooks())
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
 CONTEXT_CLASS = StudyContext
 CONFIG_LOADER_CLASS = StudyConfigLoader

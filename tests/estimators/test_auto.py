@@ -112,12 +112,13 @@ def simulated_site(rng, n, missed=0.0):
 
 
 def effects_from(rng, sites, missed=0.0):
-    own = moments(simulated_site(rng, 2000)[0])
+    own = moments(simulated_site(rng, 2000)[0], 10)
     federation = FederationMoments(
         moments=own, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1
     )
     return fit_site_effects(
-        federation, [SiteEvidence.of(*simulated_site(rng, 400, missed), 0) for _ in range(sites)]
+        federation,
+        [SiteEvidence.of(*simulated_site(rng, 400, missed), 0, 10) for _ in range(sites)],
     )
 
 

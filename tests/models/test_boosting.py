@@ -51,7 +51,7 @@ def test_the_global_margin_is_the_weighted_mean_of_the_sites(ehr_run):
 def test_federating_one_site_equals_plain_xgboost_there(tmp_path, settings, weight):
     ehr = {"rounds": 3, "subsample": 1} | settings
     study = making.table_study(
-        tmp_path, making.patients({"A": 600, "B": 50}), federation=["A"], ehr=ehr
+        tmp_path, making.patients({"A": 600, "B": 50}), federation=["A"], ehr=ehr, min_cell=1
     )
     making.prepare(study, "ehr")
     run_stage("federated_training", "ehr", study)

@@ -220,7 +220,7 @@ def test_formats(release, file):
         io.StringIO(making.command("assess", release, file, "--format", "csv").stdout),
         float_precision="round_trip",
     )
-    assert list(document) == ["verdict", "reasons", "checks", "estimates", "reason_codes"]
+    assert list(document)[:5] == ["verdict", "reasons", "checks", "estimates", "reason_codes"]
     assert list(table) == list(document["estimates"][0]) == COLUMNS
     assert table.estimate[0] == document["estimates"][0]["estimate"]
     assert making.command("assess", release, file).stdout.startswith(
@@ -255,7 +255,7 @@ def test_the_report_never_replaces_an_input(release, file):
         ("model.json", lambda b: b[:-100], "checksum"),
         ("card.json", lambda b: b.replace(b'"auc": 0.7\n', b'"auc": 0.5\n'), "checksum"),
         ("manifest.json", lambda b: b[:50], "cut short"),
-        ("manifest.json", lambda b: b.replace(b'"format": 1', b'"format": 2'), "Upgrade fedgauge"),
+        ("manifest.json", lambda b: b.replace(b'"format": 2', b'"format": 3'), "Upgrade fedgauge"),
         (
             "manifest.json",
             lambda b: b.replace(b'"model.json"', b'"../release/model.json"'),

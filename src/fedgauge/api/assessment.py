@@ -1,5 +1,6 @@
 """Assessing a release on a site's own data."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,16 @@ import pandas as pd
 from fedgauge.api.site import SiteData
 from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.findings import Findings, assess_scores
-from fedgauge.assessment.options import Options
+from fedgauge.assessment.options import Options, as_names
 from fedgauge.assessment.request import Request
-from fedgauge.errors import InputError, needing_full_install
+from fedgauge.errors import needing_full_install
 from fedgauge.inputs.cases.base import Data
 from fedgauge.inputs.priors import Prior
 from fedgauge.metrics.minimums import Minimum
 from fedgauge.records import plain
 from fedgauge.release.folder import Release
 from fedgauge.store.files import write_bytes
+from fedgauge.store.overwriting import is_report, require_replaceable
 
 
 class Assessment:
@@ -30,7 +32,12 @@ class Assessment:
     reasons, reason_codes : list of str
         Sentences for people, whose wording may change; and a lasting code for each.
     checks : list of dict
-        The data checks' findings, with the keys kind, severity, message, columns and weight.
+        The data checks' findings, with the keys kind, severity, message, columns, weight, files,
+        group and accepted.
+    groups : dict
+        The verdict of each group, by COLUMN=VALUE.
+    positive_class : str or None
+        Of two classes of images, the one that was taken for the disease.
     estimates : pandas.DataFrame
         The results table of docs/results.md.
 
@@ -48,12 +55,15 @@ class Assessment:
         self.reasons: list[str] = [reason.text for reason in findings.whole.reasons]
         self.reason_codes: list[str] = [reason.code for reason in findings.whole.reasons]
         self.checks: list[dict[str, Any]] = plain(findings.checks)
+        self.groups: dict[str, str] = {group.name: group.verdict for group in findings.groups}
+        self.positive_class: str | None = findings.request.positive
         self.estimates: pd.DataFrame = findings.table()
 
-    def to_html(self, path: str | PathLike[str]) -> None:
-        """Write the report: one self-contained page."""
+    def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
+        """Write the report, a self-contained page. Only `force` replaces another kind of file."""
         from fedgauge.report.page import render
 
+        require_replaceable(Path(path), is_report, force)
         write_bytes(Path(path), render(*self._shown).encode())
 
     def __repr__(self) -> str:
@@ -73,10 +83,13 @@ def assess(
     labels: Data | None = None,
     labels_are_random: bool = False,
     id_column: str | None = None,
-    group_by: str | None = None,
+    group_by: str | Sequence[str] | None = None,
     site: str | None = None,
     network: str | None = None,
+    positive_class: str | None = None,
+    accept: str | Sequence[str] | None = None,
     report: str | PathLike[str] | None = None,
+    force: bool = False,
 ) -> Assessment:
     """Judge whether a release's model suits a site's cases.
 
@@ -94,8 +107,10 @@ def assess(
         What the model must reach, such as ``{"auc": 0.7}``. By default the release's.
     threshold : float, optional
         The risk at which a patient is flagged. By default the release's.
-    label_column, id_column, group_by : str, optional
-        Columns of `data`: the outcome, each case's id, and subgroups to assess.
+    label_column, id_column : str, optional
+        Columns of `data`: the outcome, and each case's id.
+    group_by : str or sequence of str, optional
+        Columns whose groups are each checked and assessed too.
     labels : path or pandas.DataFrame, optional
         The sheet from ``fedgauge sample``, filled in.
     labels_are_random : bool, default False
@@ -104,8 +119,14 @@ def assess(
         The site's name. What the release learnt from its labels is left out.
     network : str, optional
         Permission to import the release's own network, as "module:function".
+    positive_class : str, optional
+        Of two classes of images, the disease. By default the release's.
+    accept : str or sequence of str, optional
+        Data checks to overrule, each as its kind or as "kind:column". The report records them.
     report : path, optional
         Where to write the HTML report.
+    force : bool, default False
+        Let the report replace a file that is not an earlier report.
 
     Returns
     -------
@@ -126,7 +147,9 @@ def assess(
     options = Options(
         id_column=id_column,
         label_column=label_column,
-        group_by=group_by,
+        group_by=as_names(group_by),
+        positive_class=None if positive_class is None else str(positive_class),
+        accepted=as_names(accept),
         site=None if site is None else str(site),
         class_prior=class_prior,
         prevalence=prevalence,
@@ -136,22 +159,13 @@ def assess(
         network=network,
     )
     if report is not None:
-        refuse_overwriting(Path(report), Path(release), data, labels)
+        require_replaceable(Path(report), is_report, force, [release, data, labels])
     opened = SiteData.open(release, data, options)
     request = Request.of(opened.release.card, opened.cases, options, labels)
     checks = opened.checks()
     scores = opened.predictor.scores(opened.cases)
-    findings = assess_scores(scores, opened.predictor.summary, request, checks.run())
+    findings = assess_scores(scores, opened.predictor.summary, request, checks)
     assessment = Assessment(findings, opened.release, checks.differences())
     if report is not None:
-        assessment.to_html(report)
+        assessment.to_html(report, force=force)
     return assessment
-
-
-def refuse_overwriting(output: Path, release: Path, *inputs: Data | None) -> None:
-    read = [Path(given).resolve() for given in inputs if isinstance(given, str | PathLike)]
-    in_release = output.exists() and output.resolve().is_relative_to(release.resolve())
-    if output.resolve() in read or in_release:
-        raise InputError(
-            f"{output}: this is one of the inputs, and would be lost. Choose another name."
-        )

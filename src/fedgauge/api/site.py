@@ -37,7 +37,7 @@ class SiteData:
         cases, summary = self.cases, self.predictor.summary
         if isinstance(cases, TableCases) and isinstance(summary, RiskSummary):
             ids = cases.ids if cases.has_ids else None
-            return TableChecks(cases.table, cases.encoded, cases.schema, summary.gain, ids)
+            return TableChecks(cases.table, cases.encoded, cases.schema, summary, ids)
         from fedgauge.assessment.checks.images import ImageChecks
         from fedgauge.inputs.cases.images import ImageCases
 

@@ -1,18 +1,23 @@
 """Evaluating a classifier's scores."""
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 
-from fedgauge.assessment.evaluation import FEWEST_CASES
+from fedgauge.assessment.checks.check import Check
+from fedgauge.assessment.evaluation import FEWEST_CASES, Basis, Requirement
+from fedgauge.errors import Notice
 from fedgauge.estimators.classifier import published
 from fedgauge.estimators.classifier.auto import auto_estimates
 from fedgauge.estimators.classifier.fedagree import strategies_for
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.results import GLOBAL, Estimate
-from fedgauge.metrics.definitions import class_metrics, measure, recall_name
+from fedgauge.metrics.definitions import ACCURACY, BALANCED_ACCURACY, class_metrics, recall_name
 from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import ALL, ClassScores, Rows
 
 _NARROW = 0.12  # an interval of accuracy that a stated class mix is not worth asking for
+_PRIOR_GAP = 0.25  # the share of images that a stated class mix would put in another class
 
 
 class ClassEvaluation:
@@ -25,6 +30,9 @@ class ClassEvaluation:
     ) -> None:
         self.scores, self.summary, self.prior, self.classes = scores, summary, prior, class_names
         self.evaluated = {m: i for m, i in summary.lineage.evaluated().items() if i in summary.held}
+        self.metrics = class_metrics(class_names, scores.has_logits)
+        self.decisions = {model: scores.decisions(i) for model, i in self.evaluated.items()}
+        self.probs = summary.probabilities(scores.logits(self.evaluated[GLOBAL]))
 
     def auto(self, rows: Rows, audit: IntArray | None) -> list[Estimate]:
         ensemble, scores = self.summary.committee, self.scores.cases(rows)
@@ -51,20 +59,60 @@ class ClassEvaluation:
         baselines = (published.baseline_estimates(r, scores, self.prior) for r in references)
         return rows + [row for own in baselines for row in own]
 
-    def measure(self, rows: Rows, labels: IntArray) -> dict[str, dict[str, float]]:
-        metrics = class_metrics(self.classes, self.scores.has_logits)
-        return {
-            model: measure(metrics, self.scores.decisions(index).cases(rows), labels)
-            for model, index in self.evaluated.items()
-        }
-
-    def too_few(self, n: int, auto: dict[str, Estimate]) -> str | None:
-        if n >= FEWEST_CASES:
+    def too_few(self, basis: Basis) -> Notice | None:
+        if basis.n < FEWEST_CASES:
+            advice = f"Collect at least {FEWEST_CASES}, and ideally several hundred."
+            return Notice(
+                "too_few_cases", f"There are too few images to say anything: {basis.n}. {advice}"
+            )
+        if len(known := basis.known) < FEWEST_CASES or known.min() < known.max():
             return None
-        return (
-            f"There are too few images to say anything: {n}. Collect at least {FEWEST_CASES}, and "
-            "ideally several hundred."
+        return Notice(
+            "one_outcome",
+            f'All {len(known):,} labelled images are "{self.classes[known[0]]}", and the model '
+            f"calls {basis.labels_alone['accuracy']:.0%} of them so. Nothing shows whether it "
+            "tells the classes apart: more cases are needed, with the other classes among them.",
         )
+
+    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Notice]:
+        shares = self.probs[basis.rows].mean(axis=0)
+        if basis.complete:
+            shares = np.bincount(basis.known, minlength=len(shares)) / len(basis.known)
+        elif self.prior is not None and basis.rows is ALL:
+            shares = self.prior
+        called = np.unique(self.decisions[GLOBAL].predicted[basis.rows])
+        if len(called) == 1 and len(np.unique(basis.known)) > 1:
+            name = self.classes[called[0]]
+            text = f'The model calls every image "{name}", so always naming {name} does as well.'
+            yield Notice("no_better_than_constant", f"{text} Its recall of any other class is 0.")
+        commonest = f"always naming {self.classes[shares.argmax()]}"
+        yield Requirement(BALANCED_ACCURACY, 1 / max(int(np.count_nonzero(shares)), 2), commonest)
+        if "accuracy" in minimum and basis.best["accuracy"].estimate <= shares.max():
+            yield Requirement(ACCURACY, shares.max(), f"{commonest}, if accuracy is what counts")
+
+    def remarks(self, basis: Basis) -> Iterator[Notice]:
+        accuracy = basis.best["accuracy"]
+        if (
+            self.prior is None
+            and not len(basis.known)
+            and not accuracy.high - accuracy.low < _NARROW
+        ):
+            how = "Stating how common each class is here (--class-prior), even roughly,"
+            yield Notice("state_prior", f"{how} would narrow the interval.")
+
+    def checks(self, auto: Mapping[str, Estimate]) -> Iterator[Check]:
+        if "novel" in auto["accuracy"].notes:
+            message = "To the model, these images look unlike those that it was validated on."
+            yield Check(kind="unfamiliar", severity="caution", message=message)
+        expected = self.probs.mean(axis=0)
+        if self.prior is not None and np.abs(self.prior - expected).sum() / 2 > _PRIOR_GAP:
+            c = int(np.abs(self.prior - expected).argmax())
+            message = (
+                f'The stated share of "{self.classes[c]}", {self.prior[c]:.0%}, is far from the '
+                f"{expected[c]:.0%} that the model sees here. Either that figure is wrong, or the "
+                "model misreads these images. The estimates rest on the stated figure."
+            )
+            yield Check(kind="prior", severity="caution", message=message)
 
     def label_worth(self, metric: str) -> float:
         counts = self.summary.committee.class_counts
@@ -73,13 +121,5 @@ class ClassEvaluation:
         return float((worth | {"accuracy": 1}).get(metric, len(shares) ** 2 / (1 / shares).sum()))
 
     def forecasts(self, labels: IntArray) -> tuple[FloatArray, IntArray]:
-        probs = self.summary.probabilities(self.scores.logits(self.evaluated[GLOBAL]))[labels >= 0]
+        probs = self.probs[labels >= 0]
         return probs.max(axis=1), (probs.argmax(axis=1) == labels[labels >= 0]).astype(int)
-
-    def prior_advice(self, auto: dict[str, Estimate]) -> str:
-        if auto["accuracy"].high - auto["accuracy"].low < _NARROW:
-            return ""
-        return (
-            "Stating how common each class is here (--class-prior), even roughly, would narrow the "
-            "interval."
-        )

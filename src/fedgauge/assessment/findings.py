@@ -9,29 +9,31 @@ import pandas as pd
 
 from fedgauge.assessment.audit_sample import NEARLY_ALL
 from fedgauge.assessment.calibration import CalibrationCurve
-from fedgauge.assessment.checks.check import Check, worst_first
+from fedgauge.assessment.checks.check import Check, DataChecks, worst_first
+from fedgauge.assessment.checks.site import checks_by_group
 from fedgauge.assessment.classifier import ClassEvaluation
-from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.evaluation import Basis, Evaluation, Requirement
 from fedgauge.assessment.request import Request
 from fedgauge.assessment.risk import RiskEvaluation
 from fedgauge.assessment.verdict import Verdict, decide
 from fedgauge.errors import Notice
 from fedgauge.estimators.classifier.source import ClassSummary
+from fedgauge.estimators.measured import measured_estimates
 from fedgauge.estimators.results import GLOBAL, Estimate, results_table
 from fedgauge.estimators.risk.source import RiskSummary
+from fedgauge.metrics.definitions import measure
 from fedgauge.records import Json
 from fedgauge.scores import ALL, ClassScores, RiskScores, Rows, Scores
 
 
 @dataclass(frozen=True)
 class Group:
-    """The whole site or one subgroup. `best` are the rows that the verdict rests on."""
+    """The whole site, or a subgroup that is named COLUMN=VALUE."""
 
     name: str
-    n: int
     verdict: Verdict
     reasons: list[Notice]
-    best: dict[str, Estimate]
+    basis: Basis
     rows: list[Json]
 
 
@@ -47,84 +49,120 @@ class Findings:
     def table(self) -> pd.DataFrame:
         card, parts = self.request.card, [self.whole, *self.groups]
         shared = {"site": self.whole.name, "seed": card.seed, "simulated": card.simulated}
-        table = results_table(row | shared | {"n": part.n} for part in parts for row in part.rows)
-        if by := self.request.options.group_by:
-            names = ["", *(f"{by}={group.name}" for group in self.groups)]
+        table = results_table(row | shared | {"n": p.basis.n} for p in parts for row in p.rows)
+        if self.groups:
+            names = ["", *(group.name for group in self.groups)]
             table["group"] = np.repeat(names, [len(part.rows) for part in parts])
         return table
 
 
 def assess_scores(
-    scores: Scores, summary: RiskSummary | ClassSummary, request: Request, checks: list[Check]
+    scores: Scores, summary: RiskSummary | ClassSummary, request: Request, data_checks: DataChecks
 ) -> Findings:
-    """Estimate, and give a verdict, for the whole site and for each group."""
+    """Check, estimate and give a verdict, for the whole site and for each group."""
     evaluation: Evaluation
-    site, labels, threshold = request.options.site, request.labels, None
+    options, labels, threshold = request.options, request.labels, None
     if isinstance(scores, RiskScores) and isinstance(summary, RiskSummary):
-        evaluation = RiskEvaluation(scores, summary, request.prior, site, request.card.min_cell)
+        stated, min_cell = options.threshold is not None, request.card.min_cell
+        evaluation = RiskEvaluation(scores, summary, request.prior, options.site, min_cell, stated)
         threshold = scores.threshold
     else:
         assert isinstance(scores, ClassScores) and isinstance(summary, ClassSummary)
         evaluation = ClassEvaluation(scores, summary, request.prior, request.cases.class_names)
-    checks = worst_first([*checks, *request.cautions])
-    whole = _group(evaluation, request, checks, site or request.cases.name.partition(".")[0], ALL)
-    groups = [_group(evaluation, request, checks, *item) for item in request.groups.items()]
-    whole.reasons.extend(_remarks(evaluation, request, whole, groups))
+    basis, estimates = _estimate(evaluation, request, ALL)
+    auto = {row.metric: row for row in estimates if (row.estimator, row.model) == ("auto", GLOBAL)}
+    checks = checks_by_group(data_checks, request.groups, options.accepted)
+    checks = worst_first([*checks, *evaluation.checks(auto), *request.cautions])
+    name = options.site or request.cases.name.partition(".")[0]
+    whole = _judge(evaluation, request, name, checks, basis, estimates + evaluation.published())
+    groups = []
+    for name, rows in request.groups.items():
+        own = [check for check in checks if check.group in ("", name)]
+        groups.append(_judge(evaluation, request, name, own, *_estimate(evaluation, request, rows)))
+    whole.reasons.extend(_remarks(evaluation, request, whole, groups, checks))
     calibration = None if labels is None else CalibrationCurve.of(*evaluation.forecasts(labels))
     if calibration is not None and whole.verdict != "check_data":
         whole.reasons.extend(calibration.warnings())
     return Findings(request, whole, groups, checks, calibration, threshold)
 
 
-def _group(
-    evaluation: Evaluation, request: Request, checks: list[Check], name: str, rows: Rows
-) -> Group:
+def _estimate(evaluation: Evaluation, request: Request, rows: Rows) -> tuple[Basis, list[Estimate]]:
     """A sample of labels joins `auto`. Complete labels leave it be, and add `measured`."""
-    given = np.full(len(request.cases), -1) if request.labels is None else request.labels
-    labels = given[rows]
-    n, known = len(labels), int((labels >= 0).sum())
-    estimates = informed = evaluation.auto(rows, labels if known else None)
-    if known and (given >= 0).mean() >= NEARLY_ALL:
-        measured = [
-            r.model_copy(update={"estimator": "measured"}) for r in informed if r.n_labelled
-        ]
-        estimates = evaluation.auto(rows, None) + measured
-    best = {row.metric: row for row in informed if row.model == GLOBAL}
-    too_few = evaluation.too_few(n, best)
-    minimums = [(request.metrics[metric], least) for metric, least in request.minimum.items()]
-    verdict, reasons = decide(best, minimums, checks, too_few, evaluation.label_worth, n - known)
-    truth = evaluation.measure(rows, labels) if known else {}
+    labels = (np.full(len(request.cases), -1) if request.labels is None else request.labels)[rows]
+    complete = bool((labels >= 0).mean() >= NEARLY_ALL)
+    estimates = evaluation.auto(rows, None if complete else labels)
+    for model in dict.fromkeys(row.model for row in estimates) if complete else ():
+        decisions = evaluation.decisions[model].cases(rows)
+        estimates += measured_estimates(evaluation.metrics, decisions, labels, model)
+    best = {row.metric: row for row in estimates if row.model == GLOBAL}
+    alone = measure(evaluation.metrics, evaluation.decisions[GLOBAL].cases(rows), labels)
+    return Basis(rows, best, labels, complete, alone), estimates
+
+
+def _judge(
+    evaluation: Evaluation,
+    request: Request,
+    name: str,
+    checks: list[Check],
+    basis: Basis,
+    estimates: list[Estimate],
+) -> Group:
+    minimums = [Requirement(request.metrics[m], least) for m, least in request.minimum.items()]
+    verdict, reasons = decide(evaluation, basis, minimums, checks)
+    truth, n, known = {GLOBAL: basis.labels_alone}, basis.n, len(basis.known)
+    for model in {row.model for row in estimates} - {GLOBAL}:
+        decisions = evaluation.decisions[model].cases(basis.rows)
+        truth[model] = measure(evaluation.metrics, decisions, basis.labels)
+    overruled = ", ".join(dict.fromkeys(check.kind for check in checks if check.accepted))
     notes = {
         "untrustworthy": "untrustworthy: the data checks found a problem"
         * (verdict == "check_data"),
-        "too_small": f"too small to judge: {n} cases" * bool(too_few),
+        "accepted": overruled and f"the user overruled the check {overruled}",
+        "too_small": f"too small to judge: {n} cases" * (reasons[0].code == "too_few_cases"),
+        "one_outcome": "every label is the same" * (reasons[0].code == "one_outcome"),
         "partial_truth": f"truth is measured on {known} of {n} cases" * (0 < known < n),
+        "positive_class": f"the positive class is {request.positive}" * bool(request.positive),
     }
-    estimates = estimates + (evaluation.published() if rows is ALL else [])
     table = [
-        row.noting(**notes).row() | {"truth": truth.get(row.model, {}).get(row.metric, math.nan)}
+        row.noting(**notes).row() | {"truth": truth[row.model].get(row.metric, math.nan)}
         for row in sorted(estimates, key=lambda row: row.model != GLOBAL)
     ]
-    return Group(name, n, verdict, reasons, best, table)
+    return Group(name, verdict, reasons, basis, table)
 
 
 def _remarks(
-    evaluation: Evaluation, request: Request, whole: Group, groups: list[Group]
+    evaluation: Evaluation, request: Request, whole: Group, groups: list[Group], checks: list[Check]
 ) -> Iterator[Notice]:
-    rows = whole.best.values()
-    if whole.verdict not in ("check_data", "collect_cases"):
-        if any("contradicted" in row.notes for row in rows):
+    for check in checks:
+        if check.accepted:
+            yield Notice(
+                "accepted", f"The user overruled this check ({check.kind}): {check.message}"
+            )
+        elif check.kind == "prior":
+            yield Notice("prior_contradicted", check.message)
+    if whole.verdict != "check_data" and not evaluation.too_few(whole.basis):
+        if any("contradicted" in row.notes for row in whole.basis.best.values()):
             text = "The labels disagree with what was expected without them, and count for more."
             yield Notice("contradicted", text)
-        if any("no_outside_sites" in row.notes for row in rows):
-            text = "This release was never tested at an outside site, so its intervals are wide."
-            yield Notice("no_outside_sites", text)
-        uninformed = request.prior is None and not any(row.n_labelled for row in rows)
-        if uninformed and (advice := evaluation.prior_advice(whole.best)):
-            yield Notice("state_prior", advice)
-    if failing := ", ".join(group.name for group in groups if group.verdict == "unsuitable"):
-        text = f"The model is unsuitable where {request.options.group_by} is {failing}."
-        yield Notice("group_unsuitable", text)
+        yield from evaluation.remarks(whole.basis)
+    for code, opening, names in (
+        (
+            "group_unsuitable",
+            "The model is unsuitable",
+            [g.name for g in groups if g.verdict == "unsuitable"],
+        ),
+        (
+            "one_outcome",
+            "Every label is the same",
+            [g.name for g in groups if g.reasons[0].code == "one_outcome"],
+        ),
+    ):
+        if names:
+            yield Notice(
+                code, f"{opening} where {', '.join(n.replace('=', ' is ', 1) for n in names)}."
+            )
+    if request.positive:
+        yield Notice("positive_class", f'The positive class is "{request.positive}".')
     if request.card.simulated:
         text = "This release was trained on simulated data. It is not for use on patients."
         yield Notice("simulated", text)

@@ -1,11 +1,13 @@
 """What a user asks of an assessment: the flags of `fedgauge assess`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.cases.base import Roles
+from fedgauge.inputs.cases.positive_class import negative_then_positive
 from fedgauge.inputs.priors import Prior, parse_prior
 from fedgauge.metrics.minimums import Minimum
 from fedgauge.records import FloatArray
@@ -19,6 +21,7 @@ class Options(Roles):
     threshold: float | None = None
     labels_are_random: bool = False
     network: str | None = None
+    accepted: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.class_prior is not None and self.prevalence is not None:
@@ -29,7 +32,7 @@ class Options(Roles):
                     f"The {name} is {value!r}. Give a fraction between 0 and 1, like 0.15."
                 )
 
-    def prior(self, class_names: list[str]) -> FloatArray | None:
+    def prior(self, class_names: list[str], positive: str | None) -> FloatArray | None:
         """The stated class mix, whichever flag gave it."""
         if self.prevalence is None:
             return parse_prior(self.class_prior, class_names)
@@ -38,4 +41,10 @@ class Options(Roles):
                 f"A prevalence is for two classes, and there are {len(class_names)}. Give a "
                 "class prior."
             )
-        return np.array([1 - self.prevalence, self.prevalence])
+        order = negative_then_positive(class_names, positive, "A prevalence")
+        return np.array([1 - self.prevalence, self.prevalence])[order]
+
+
+def as_names(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    """One name or several, each once."""
+    return tuple(dict.fromkeys([given] if isinstance(given, str) and given else given or ()))

@@ -23,7 +23,7 @@ class Request:
     metrics: dict[str, Metric]
     minimum: dict[str, float]
     prior: FloatArray | None
-    groups: dict[str, IntArray]
+    groups: dict[str, IntArray]  # by COLUMN=VALUE
     labels: IntArray | None  # None if there is not one
     cautions: list[Check]
 
@@ -31,12 +31,24 @@ class Request:
     def of(cls, card: ModelCard, cases: Cases, options: Options, sheet: Data | None) -> Self:
         metrics = RISK_METRICS if card.track == "ehr" else class_metrics(cases.class_names)
         wanted = card.minimum if options.minimum is None else options.minimum
-        minimum, prior = parse_minimum(wanted, metrics), options.prior(cases.class_names)
-        groups = groups_of(cases.table, options.group_by) if options.group_by else {}
+        minimum, prior = (
+            parse_minimum(wanted, metrics),
+            options.prior(cases.class_names, cases.positive),
+        )
+        groups = {
+            f"{column}={value}": rows
+            for column in options.group_by
+            for value, rows in groups_of(cases.table, column).items()
+        }
         labels, cautions = _labels(cases, sheet, options)
         cautions += _about_site(card, options.site)
         by_name = {metric.name: metric for metric in metrics}
         return cls(card, cases, options, by_name, minimum, prior, groups, labels, cautions)
+
+    @property
+    def positive(self) -> str | None:
+        """The positive class, where a reader could be in doubt."""
+        return self.cases.positive if self.card.track == "images" else None
 
 
 def _labels(

@@ -1,21 +1,24 @@
 """Evaluating a risk model's scores."""
 
 import math
+from collections.abc import Iterator, Mapping
 
 from scipy import special
 
-from fedgauge.assessment.evaluation import FEWEST_CASES
-from fedgauge.errors import InputError
+from fedgauge.assessment.checks.check import Check
+from fedgauge.assessment.evaluation import FEWEST_CASES, Basis, Requirement
+from fedgauge.errors import InputError, Notice
 from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.estimators.risk import baselines, ofa
 from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates
 from fedgauge.estimators.risk.profile import site_profile
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.metrics.definitions import RISK_METRICS, measure
+from fedgauge.metrics.definitions import AUC, RISK_METRICS
 from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import ALL, RiskScores, Rows
 
 _FEWEST_EVENTS = 5
+_PRIOR_GAPS = 0.5, 1.2  # in log odds: the least that is remarked on, and one that always is
 
 
 class RiskEvaluation:
@@ -26,6 +29,7 @@ class RiskEvaluation:
         prior: FloatArray | None = None,
         site: str | None = None,
         min_cell: int = 1,
+        threshold_is_stated: bool = False,
     ) -> None:
         if prior is not None and not 0 < prior[1] < 1:
             raise InputError(
@@ -33,6 +37,8 @@ class RiskEvaluation:
             )
         self.scores, self.summary, self.site, self.min_cell = scores, summary, site, min_cell
         self.prevalence = None if prior is None else float(prior[1])
+        self.metrics, self.decisions = RISK_METRICS, {GLOBAL: scores.decisions()}
+        self.threshold_is_stated = threshold_is_stated
         self.effects = summary.effects_for(site)
         self.adjusted = AdjustedScores.of(scores, self.effects)
 
@@ -60,19 +66,82 @@ class RiskEvaluation:
             *baselines.source_estimates(comparable(summary.validation)),
         ]
 
-    def measure(self, rows: Rows, labels: IntArray) -> dict[str, dict[str, float]]:
-        return {GLOBAL: measure(RISK_METRICS, self.scores.decisions().cases(rows), labels)}
-
-    def too_few(self, n: int, auto: dict[str, Estimate]) -> str | None:
-        prevalence = auto["prevalence"].estimate
-        rarer = max(min(prevalence, 1 - prevalence), 1e-6)
-        if n >= (needed := max(FEWEST_CASES, math.ceil(_FEWEST_EVENTS / rarer))):
+    def too_few(self, basis: Basis) -> Notice | None:
+        n, prevalence, known = basis.n, basis.best["prevalence"].estimate, basis.known
+        if len(known) >= FEWEST_CASES and known.min() == known.max():
+            who = "Every one" if known[0] else "None"
+            return Notice(
+                "one_outcome",
+                f"{who} of the {len(known):,} labelled patients had the outcome, so nothing shows "
+                "whether the model tells patients apart. Check the outcome column. If it is right, "
+                "more cases are needed, with both outcomes among them.",
+            )
+        rarer = max(min(prevalence, 1 - prevalence), 1 / max(n, 1000))
+        if n >= (needed := max(FEWEST_CASES, math.ceil(_FEWEST_EVENTS / rarer - 1e-9))):
             return None
-        return (
-            f"There are too few patients to say anything: {n}, of whom about {n * prevalence:.0f} "
-            f"are expected to have the outcome. Collect at least {needed:,}, and ideally several "
-            "hundred."
+        events = f"about {n * prevalence:.0f} are expected to have"
+        events = f"{known.sum()} had" if basis.complete else events
+        needed = needed if 0 < prevalence < 1 else FEWEST_CASES
+        return Notice(
+            "too_few_cases",
+            f"There are too few patients to say anything: {n}, of whom {events} the outcome. "
+            f"Collect at least {needed:,}, and ideally several hundred.",
         )
+
+    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Notice]:
+        yield Requirement(AUC, 0.5, "giving every patient the same risk")
+        flagged, threshold = basis.best["flagged"].estimate, self.scores.threshold
+        if flagged in (0, 1) and (self.threshold_is_stated or set(minimum) - {"auc"}):
+            who = "everyone" if flagged else "no one"
+            text = f"At a threshold of {threshold:.1%} the model flags {who}, which needs no model."
+            yield Notice("no_better_than_constant", text)
+        elif self.threshold_is_stated:  # these two are the same as beating either in net benefit
+            ppv, npv = (next(m for m in self.metrics if m.name == name) for name in ("ppv", "npv"))
+            yield Requirement(ppv, threshold, "treating no one, in net benefit", "no_net_benefit")
+            yield Requirement(
+                npv, 1 - threshold, "treating everyone, in net benefit", "no_net_benefit"
+            )
+
+    def remarks(self, basis: Basis) -> Iterator[Notice]:
+        if self.threshold_is_stated:
+            yield self._net_benefit(basis.best)
+        if not (self.effects.sites or basis.complete):
+            text = "This release was never tested at an outside site, so its intervals are wide."
+            yield Notice("no_outside_sites", text)
+        if self.prevalence is None and not len(basis.known):
+            how = "Stating how common the outcome is here (--prevalence)"
+            yield Notice("state_prior", f"{how} would narrow the intervals of PPV and NPV.")
+
+    def _net_benefit(self, best: Mapping[str, Estimate]) -> Notice:
+        """Vickers and Elkin (2006): true positives, less false ones at the threshold's odds."""
+        threshold, flagged = self.scores.threshold, best["flagged"].estimate
+
+        def per_thousand(treated: float, precision: float) -> int:
+            return (
+                round(1000 * treated * (precision - threshold) / (1 - threshold)) if treated else 0
+            )
+
+        own = per_thousand(flagged, best["ppv"].estimate)
+        everyone = per_thousand(1, best["prevalence"].estimate)
+        return Notice(
+            "net_benefit",
+            f"At a threshold of {threshold:.1%}, the net benefit for 1,000 patients is {own:,} "
+            f"with the model, {everyone:,} from treating all, and 0 from treating none.",
+        )
+
+    def checks(self, auto: Mapping[str, Estimate]) -> Iterator[Check]:
+        if self.prevalence is None:
+            return
+        mean, level = float(self.scores.risk.mean()), self.effects.level
+        gap = abs(special.logit(self.prevalence) - special.logit(mean))
+        usual = abs(level.mean) + 2 * math.sqrt(level.variance)  # between sites
+        if gap > min(max(usual, _PRIOR_GAPS[0]), _PRIOR_GAPS[1]):
+            message = (
+                f"The stated prevalence of {self.prevalence:.1%} is far from the model's mean risk "
+                f"here, {mean:.1%}. Either that figure is wrong, or the risks are miscalibrated at "
+                "this site. PPV and NPV rest on the stated figure."
+            )
+            yield Check(kind="prior", severity="caution", message=message)
 
     def label_worth(self, metric: str) -> float:
         statistic = next(m.statistic for m in RISK_METRICS if m.name == metric)
@@ -80,9 +149,3 @@ class RiskEvaluation:
 
     def forecasts(self, labels: IntArray) -> tuple[FloatArray, IntArray]:
         return self.scores.risk[labels >= 0], labels[labels >= 0]
-
-    def prior_advice(self, auto: dict[str, Estimate]) -> str:
-        return (
-            "Stating how common the outcome is here (--prevalence) would narrow the intervals of "
-            "PPV and NPV."
-        )

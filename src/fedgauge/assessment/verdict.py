@@ -1,18 +1,18 @@
 """The verdict, and its reasons in plain words."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from fedgauge.assessment.checks.check import Check
+from fedgauge.assessment.evaluation import Basis, Evaluation, Requirement
 from fedgauge.errors import Notice
 from fedgauge.estimators.audit import CLOSEST_GAP, labels_to_decide
-from fedgauge.estimators.results import Estimate
-from fedgauge.metrics.definitions import Metric
 
 Verdict = Literal["check_data", "collect_cases", "unsuitable", "suitable", "collect_labels"]
+_Side = Literal["above_minimum", "below_minimum", "undecided", "undefined"]
 
-_SIDES = {
+_WHERE = {
     "above_minimum": "is all at or above",
     "below_minimum": "is all below",
     "undecided": "lies on both sides of",
@@ -20,50 +20,89 @@ _SIDES = {
 
 
 def decide(
-    rows: Mapping[str, Estimate],
-    minimums: Sequence[tuple[Metric, float]],
-    checks: Sequence[Check],
-    too_few: str | None,
-    label_worth: Callable[[str], float],
-    unlabelled: int,
+    evaluation: Evaluation, basis: Basis, minimums: Sequence[Requirement], checks: Sequence[Check]
 ) -> tuple[Verdict, list[Notice]]:
-    """The first verdict that applies. With several minimums, every one must be met."""
+    """The first verdict that applies. Every minimum must be met, and every trivial rule beaten."""
     if problems := [Notice(c.kind, c.message) for c in checks if c.severity == "problem"]:
         warning = Notice("untrustworthy", "Until that is mended, the estimates cannot be trusted.")
         return "check_data", [*problems, warning]
-    if too_few:
-        return "collect_cases", [Notice("too_few_cases", too_few)]
-    reasons = [_compare(rows[metric.name], metric, least) for metric, least in minimums]
-    if any(reason.code == "below_minimum" for reason in reasons):
-        return "unsuitable", reasons
-    needs = [
-        (labels_to_decide(rows[metric.name], least, label_worth(metric.name)), metric.name, least)
-        for (metric, least), reason in zip(minimums, reasons, strict=True)
-        if reason.code != "above_minimum"
+    if too_few := evaluation.too_few(basis):
+        return "collect_cases", [too_few]
+    rivals = list(evaluation.rivals(basis, {m.metric.name: m.least for m in minimums}))
+    failures = [rival for rival in rivals if isinstance(rival, Notice)]
+    required = [*minimums, *(rival for rival in rivals if isinstance(rival, Requirement))]
+    sides = [(wanted, _side(basis, wanted)) for wanted in required]
+    shown = [
+        (w, side) for w, side in sides if not w.rival or (side != "above_minimum" and not failures)
     ]
-    if not needs:
+    reasons = [*failures, *(_reason(basis, *item) for item in shown)]
+    if failures or any(side == "below_minimum" for _, side in sides):
+        return "unsuitable", reasons
+    if not (undecided := [wanted for wanted, side in sides if side != "above_minimum"]):
         return "suitable", reasons
-    labels, hardest, least = max(needs, key=lambda need: need[0])
-    more = " more" if rows[hardest].n_labelled else ""
-    advice = f"About {labels:,}{more} labels would probably decide"
-    if abs(rows[hardest].estimate - least) < CLOSEST_GAP:
-        advice += ", unless the truth lies as close to the minimum as the estimate does"
-    if labels > unlabelled:
-        advice += f". Only {unlabelled:,} cases here are unlabelled, so that takes more cases too"
-    return "collect_labels", [*reasons, Notice("labels_needed", f"{advice}.")]
+    verdict, advice = _what_would_decide(basis, undecided, evaluation.label_worth)
+    return verdict, [*reasons, advice]
 
 
-def _compare(row: Estimate, metric: Metric, minimum: float) -> Notice:
-    """Where the whole interval for future patients lies."""
+def _side(basis: Basis, wanted: Requirement) -> _Side:
+    """Where the whole interval for future patients lies. A rival must be beaten, not matched."""
+    row, least = basis.best[wanted.metric.name], wanted.least + 1e-9 * bool(wanted.rival)
     if math.isnan(row.estimate):
-        return Notice("undefined", f"The {metric.label} cannot be estimated: {row.note}.")
-    side = "above_minimum" if row.future_low >= minimum else "undecided"
-    side = "below_minimum" if row.future_high < minimum else side
-    values = (row.estimate, row.future_low, row.future_high, minimum)
+        return "undefined"
+    if row.future_high < least:
+        return "below_minimum"
+    met = row.future_low >= least and not basis.labels_alone.get(row.metric, 1) < least
+    return "above_minimum" if met else "undecided"
+
+
+def _reason(basis: Basis, wanted: Requirement, side: _Side) -> Notice:
+    metric, row = wanted.metric, basis.best[wanted.metric.name]
+    if side == "undefined":
+        return Notice(side, f"The {metric.label} cannot be estimated: {row.note}.")
+    values = (row.estimate, row.future_low, row.future_high, wanted.least)
     estimate, low, high, least = map(metric.format, values)
-    how = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
-    return Notice(
-        side,
-        f"The {metric.label} is estimated at {estimate}{how}. For future patients it is likely "
-        f"between {low} and {high}, which {_SIDES[side]} the minimum of {least}.",
+    if wanted.rival:
+        doubt = "is no better" if side == "below_minimum" else "may be no better"
+        figures = (
+            f"Its {metric.label} is {estimate} ({low} to {high}), and would have to exceed {least}"
+        )
+        return Notice(wanted.code, f"The model {doubt} than {wanted.rival}. {figures}.")
+    how = "measured" if basis.complete else "estimated"
+    labels = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
+    text = f"The {metric.label} is {how} at {estimate}{labels}."
+    if side == "undecided" and row.future_low >= wanted.least:
+        alone = metric.format(basis.labels_alone[row.metric])
+        return Notice(
+            side, f"{text} But the labels alone give {alone}, under the minimum of {least}."
+        )
+    likely = f"For future patients it is likely between {low} and {high}"
+    return Notice(side, f"{text} {likely}, which {_WHERE[side]} the minimum of {least}.")
+
+
+def _what_would_decide(
+    basis: Basis, undecided: list[Requirement], worth: Callable[[str], float]
+) -> tuple[Verdict, Notice]:
+    """More labels for these cases or, if that would take more than there are, more cases."""
+    unlabelled = 0 if basis.complete else basis.n - len(basis.known)
+    rows = [(basis.best[wanted.metric.name], wanted.least) for wanted in undecided]
+    needs = [
+        (labels_to_decide(r, least, worth(r.metric)), r, least)
+        for r, least in rows
+        if not math.isnan(r.estimate)
+    ]
+    if not needs and unlabelled:
+        return "collect_labels", Notice("labels_needed", "Only labels can decide that.")
+    if not needs:
+        return "collect_cases", Notice("cases_needed", "More cases are needed, with their labels.")
+    labels, row, least = max(needs, key=lambda need: need[0])
+    advice = f"About {labels:,}{' more' if row.n_labelled else ''} labels would probably decide"
+    if abs(row.estimate - least) < CLOSEST_GAP:
+        advice += ", unless the truth lies as close to the minimum as the estimate does"
+    if labels <= unlabelled:
+        return "collect_labels", Notice("labels_needed", f"{advice}.")
+    here = (
+        f"Only {unlabelled:,} cases here are unlabelled"
+        if unlabelled
+        else "The cases here are labelled already"
     )
+    return "collect_cases", Notice("cases_needed", f"{advice}. {here}, so more cases are needed.")

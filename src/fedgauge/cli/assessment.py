@@ -37,6 +37,13 @@ _site = click.option(
     metavar="NAME",
     help="The site's name. What the release learnt from its labels is left out.",
 )
+_positive = click.option("--positive-class", metavar="NAME", help="Of two classes, the disease.")
+_accept = click.option(
+    "--accept", multiple=True, metavar="CHECK", help="Overrule a data check: KIND or KIND:COLUMN."
+)
+_force = click.option(
+    "--force", is_flag=True, help="Replace a file that this command did not write."
+)
 _output = click.option(
     "-o", "--output", type=_PATH, help="Write to this file, not to standard output."
 )
@@ -77,10 +84,18 @@ def estimate(predictions: Path, class_prior: str | None, style: str) -> None:
 @click.option("--labels", type=_PATH, help="The sheet from fedgauge sample, filled in.")
 @click.option("--labels-are-random", is_flag=True, help="Accept labels that fedgauge did not draw.")
 @_id
-@click.option("--group-by", metavar="COLUMN", help="Assess each group too. Dates go by month.")
+@click.option(
+    "--group-by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Assess each group too; dates by month. May be repeated.",
+)
 @_site
 @_network
 @click.option("--report", type=_PATH, metavar="FILE.html", help="Write the report for a board.")
+@_positive
+@_accept
+@_force
 @_format
 def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
     """Judge whether a release's model suits a site's cases."""
@@ -91,10 +106,15 @@ def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
     found = assessment.assess(minimum=minimum or None, **options)
     if style == "json":
         parts = {"verdict": found.verdict, "reasons": found.reasons, "checks": found.checks}
-        codes = {"reason_codes": found.reason_codes}
-        click.echo(to_json(parts | {"estimates": text.records(found.estimates)} | codes))
+        more = {name: getattr(found, name) for name in ("reason_codes", "groups", "positive_class")}
+        click.echo(to_json(parts | {"estimates": text.records(found.estimates)} | more))
         return
     lines = [f"Verdict: {found.verdict}", *map(text.bullet, found.reasons)]
+    if kinds := dict.fromkeys(c["kind"] for c in found.checks if c["severity"] == "problem"):
+        flags = " ".join(f"--accept {kind}" for kind in kinds)
+        lines.append(text.bullet(f"If the data are right as they are, add {flags}."))
+    if found.groups:
+        lines += ["", "Groups:", *(text.bullet(f"{g}: {v}") for g, v in found.groups.items())]
     if others := [
         f"{c['severity']}: {c['message']}" for c in found.checks if c["severity"] != "problem"
     ]:
@@ -117,14 +137,18 @@ def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
 @_id
 @_site
 @_network
+@_positive
 @_output
-def sample(release: Path, data: Path, count: int, output: Path | None, **options: Any) -> None:
+@_force
+def sample(
+    release: Path, data: Path, count: int, output: Path | None, force: bool, **options: Any
+) -> None:
     """Draw the cases to label, as a sheet to fill in."""
     from fedgauge.assessment.audit_sample import sheet
-    from fedgauge.errors import InputError
+    from fedgauge.store.overwriting import require_replaceable
 
-    if output is not None and output.exists():
-        raise InputError(f"{output}: exists already, and may hold labels. Choose another name.")
+    if output is not None:
+        require_replaceable(output, lambda path: False, force, [release, data])
     cases = _open(release, data, options).cases
     if count > len(cases):
         click.echo(f"There are only {len(cases)} cases, so all are listed.", err=True)
@@ -138,15 +162,26 @@ def sample(release: Path, data: Path, count: int, output: Path | None, **options
 @_id
 @_site
 @_network
+@_positive
+@_accept
 @_output
-def predict(release: Path, data: Path, output: Path | None, **options: Any) -> None:
+@_force
+def predict(
+    release: Path,
+    data: Path,
+    accept: tuple[str, ...],
+    output: Path | None,
+    force: bool,
+    **options: Any,
+) -> None:
     """Give each case's risk and decision, or its class."""
-    from fedgauge.api.assessment import refuse_overwriting
+    from fedgauge.assessment.checks.site import checks_by_group
+    from fedgauge.store.overwriting import is_predicted, require_replaceable
 
     if output is not None:
-        refuse_overwriting(output, release, data)
+        require_replaceable(output, is_predicted, force, [release, data])
     opened = _open(release, data, options)
-    for check in opened.checks().run():
+    for check in checks_by_group(opened.checks(), {}, accept):
         if check.severity == "problem":
             click.echo(f"Warning: do not rely on these predictions. {check.message}", err=True)
     cases, predictions = opened.cases, opened.predictor.predictions(opened.cases)
@@ -157,8 +192,15 @@ def predict(release: Path, data: Path, output: Path | None, **options: Any) -> N
 def _open(release: Path, data: Path, options: dict[str, Any]) -> SiteData:
     from fedgauge.api.site import SiteData
     from fedgauge.assessment.options import Options
+    from fedgauge.report.text import printable
 
-    return SiteData.open(release, data, Options(**options, read_labels=False))
+    opened = SiteData.open(release, data, Options(**options, read_labels=False))
+    if opened.release.card.track == "images" and (positive := opened.cases.positive):
+        click.echo(
+            printable(f'The positive class, for which a label of 1 stands, is "{positive}".'),
+            err=True,
+        )
+    return opened
 
 
 def _emit(table: pd.DataFrame, output: Path | None) -> None:

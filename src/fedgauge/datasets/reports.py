@@ -1,6 +1,7 @@
 """Kedro's datasets for tables and figures, made to write whole or not at all."""
 
 import base64
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from fedgauge.store.files import atomic_folder
 from fedgauge.store.spreadsheets import read_csv, write_csv
 
 _TEXT = ["site", "model", "metric", "estimator", "note", "column"]
+_OF_A_SITE = re.compile(r"agreement_.*-[0-9a-f]{8}\.png")  # which a later run may not have
 _Metadata = dict[str, Any] | None
 
 
@@ -58,7 +60,7 @@ class TablesDataset(PartitionedDataset):  # type: ignore[misc]
         return {name: load() for name, load in super().load().items()}
 
     def save(self, data: dict[str, pd.DataFrame]) -> None:
-        with atomic_folder(Path(self._path)) as folder:
+        with atomic_folder(Path(self._path), keep=lambda name: True) as folder:
             PartitionedDataset(path=str(folder), dataset=TableDataset, filename_suffix=".csv").save(
                 data
             )
@@ -81,7 +83,9 @@ class FiguresDataset(MatplotlibDataset):  # type: ignore[misc]
         return {f.stem: f for f in sorted(existing(self._filepath, self._made_by).glob("*.png"))}
 
     def save(self, data: dict[str, Figure]) -> None:
-        with atomic_folder(Path(self._filepath)) as folder:
+        with atomic_folder(
+            Path(self._filepath), keep=lambda n: not _OF_A_SITE.fullmatch(n)
+        ) as folder:
             files = {f"{name}.png": figure for name, figure in data.items()}
             MatplotlibDataset(filepath=folder, save_args=self._save_args).save(files)
 

@@ -50,5 +50,7 @@ class FolderDataset(AbstractDataset[Saved, Loaded]):
     def _copy_from(self, path: Path) -> None:
         """Training writes as it goes, so that it can resume. Usually that is in this folder."""
         if path.resolve() != self._filepath.resolve():
-            with atomic_folder(self._filepath) as folder:
+            with atomic_folder(
+                self._filepath, keep=lambda name: not name.startswith("round-")
+            ) as folder:
                 shutil.copytree(path, folder, dirs_exist_ok=True)

@@ -114,9 +114,9 @@ def labels_to_decide(row: Estimate, minimum: float, worth: float) -> int:
     estimate is right. One label is `worth` so many cases of this metric. Gaps under
     `CLOSEST_GAP` cannot be told in practice, and count as that.
     """
-    gap = max(abs(row.estimate - minimum), CLOSEST_GAP) if not math.isnan(row.estimate) else 0.05
+    gap = max(abs(row.estimate - minimum), CLOSEST_GAP)
     sd = float(_spread(row.estimate, row.future_low, row.future_high, minimum))
-    lacking = (Z / gap) ** 2 - (0 if math.isnan(sd) else 1 / sd**2)
+    lacking = (Z / gap) ** 2 - 1 / sd**2
     labels = max(lacking * minimum * (1 - minimum) / max(worth, 1e-3), 30)
     step = 10 ** (int(math.log10(labels)) - 1) * 5
     return int(math.ceil(labels / step) * step)

@@ -19,6 +19,16 @@ def rounded(values: ArrayLike, digits: int = 3) -> FloatArray:
     return np.where(shift >= 0, np.rint(array * scale) / scale, np.rint(array / scale) * scale)
 
 
+def rounded_apart(values: ArrayLike, spread: float | np.floating) -> FloatArray:
+    """Three digits, or as many as tell apart values that are large beside their `spread`."""
+    largest = float(np.abs(values).max())
+    if not (spread > 0 and largest > 0):
+        return rounded(values)
+    return rounded(
+        values, max(3, int(np.floor(np.log10(largest)) - np.floor(np.log10(spread / 10))) + 1)
+    )
+
+
 def cell_starts(n: int, min_cell: int, most: int) -> IntArray:
     """Where to cut `n` sorted cases into at most `most` even bins of `min_cell` or more."""
     bins = min(n // min_cell, most)

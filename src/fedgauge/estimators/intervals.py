@@ -20,6 +20,28 @@ def share_interval(value: float, variance: float) -> tuple[float, float]:
     return min(math.sin(low) ** 2, value), max(math.sin(high) ** 2, value)
 
 
+def wilson_interval(value: float, size: float) -> tuple[float, float]:
+    """The score interval for a share `value` that was seen in `size` cases."""
+    k = Z**2 / size
+    half = math.sqrt(k * value * (1 - value) + k**2 / 4)
+    low, high = ((value + k / 2 + side * half) / (1 + k) for side in (-1, 1))
+    return min(max(low, 0), value), max(min(high, 1), value)
+
+
+def reaching_the_ends(row: Estimate, size: float, between: float) -> Estimate:
+    """Stretch the interval of a share of `size` cases to 0 or 1, where it may well be just that.
+
+    The cases on each side are a Poisson count, whose mean varies by `between` from site to site.
+    """
+
+    def may_be_none(share: float) -> bool:
+        shape = share**2 / max(between, 1e-12) + 1e-12
+        return shape * math.log1p(share * size / shape) < -math.log((1 - LEVEL) / 2)
+
+    ends = {"low": (0.0, row.estimate), "high": (1.0, 1 - row.estimate)}
+    return row.model_copy(update={e: v for e, (v, share) in ends.items() if may_be_none(share)})
+
+
 def estimate_with_intervals(metric: str, value: float, here: float, future: float) -> Estimate:
     """A row of `auto`, from its variances on these cases and on future ones."""
     (low, high), (future_low, future_high) = (share_interval(value, v) for v in (here, future))

@@ -43,7 +43,9 @@ class Estimate(Record):
 
     def withheld(self) -> Self:
         blank = type(self)(estimator=self.estimator, metric=self.metric, model=self.model)
-        return blank.noting(withheld="withheld: it is a share of fewer than min_cell cases")
+        return blank.noting(
+            withheld="withheld: it would give away a share of fewer than min_cell cases"
+        )
 
     @property
     def note(self) -> str:

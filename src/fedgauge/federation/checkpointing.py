@@ -17,6 +17,7 @@ from fedgauge.inputs.predictions import read_predictions
 from fedgauge.records import Arrays
 from fedgauge.store.checkpoints import CheckpointFolder
 from fedgauge.store.files import atomic_file
+from fedgauge.store.overwriting import is_predictions_file, require_replaceable
 
 
 class KeepCheckpoints(Strategy):
@@ -108,6 +109,7 @@ def write_predictions(
     ood_data: Any,
     ood_labels: ArrayLike | None = None,
     id_client: ArrayLike | None = None,
+    force: bool = False,
 ) -> None:
     """Write a predictions file from a folder that `KeepCheckpoints` filled.
 
@@ -123,6 +125,8 @@ def write_predictions(
         Each validation case's class and, optionally, its client.
     ood_labels : array-like of shape (n_ood_cases,), optional
         They fill in ``truth`` and nothing else.
+    force : bool, default False
+        Replace a file at `path` that is no predictions file.
 
     Examples
     --------
@@ -137,6 +141,7 @@ def write_predictions(
     >>> np.load("p.npz")["ood_logits"].shape
     (1, 3, 2)
     """
+    require_replaceable(Path(path), is_predictions_file, force, [checkpoints])
     folder = CheckpointFolder(Path(checkpoints))
     found = [folder.about(name) for name in folder]
     last_global = [c for c in found if c.client == GLOBAL_CLIENT][-1:]

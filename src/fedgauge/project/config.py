@@ -1,6 +1,7 @@
 """Reading a study's configuration, and completing it from the package's own."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ from fedgauge.errors import InputError, suggestion
 from fedgauge.parameters import PATHS, Study
 from fedgauge.project.template import packaged_conf
 from fedgauge.records import Json
+
+# Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
+warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
 
 
 class StudyConfigLoader(OmegaConfigLoader):

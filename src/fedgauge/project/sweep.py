@@ -2,6 +2,8 @@
 
 import logging
 import shutil
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,13 +17,14 @@ from omegaconf import OmegaConf
 from pydantic import Field, ValidationError
 
 from fedgauge.errors import InputError, listing, suggestion
-from fedgauge.parameters import Group, Study, Track
+from fedgauge.parameters import ADDED, PATHS, Group, Study, Track
 from fedgauge.project.config import load_study
 from fedgauge.project.data import DataLocation
 from fedgauge.project.staleness import settings_of
 from fedgauge.records import Json, fingerprint
 from fedgauge.report import sweep_tables
 from fedgauge.store.files import atomic_folder, read_json, safe_name, write_bytes, write_json
+from fedgauge.store.lock import locked
 from fedgauge.store.spreadsheets import read_csv
 
 logger = logging.getLogger(__name__)
@@ -56,7 +59,7 @@ def run_sweep(project: Path, env: str, seeds: str | None, params: str) -> str:
             for track in plan.tracks or study.tracks:
                 out = folder / "work" / f"{track}-{_training_key(study, track)}"
                 runs.append((name, seed, track, given | {"out": str(out)}, _run_key(study, track)))
-    with _parent_run(project, env, folder):
+    with locked(folder), _parent_run(project, env, folder):
         tables: dict[str, list[pd.DataFrame]] = {}
         for number, (name, seed, track, given, key) in enumerate(runs, start=1):
             kept = folder / "runs" / safe_name(name) / f"{track}-seed-{seed}"
@@ -69,7 +72,7 @@ def run_sweep(project: Path, env: str, seeds: str | None, params: str) -> str:
                 table = read_csv(file, ["site", "model"]).assign(setting=name, seed=seed)
                 tables.setdefault(f"{track}/{file.stem}", []).append(table)
         files = sweep_tables.files(tables, plan.published)
-        with atomic_folder(folder / "tables") as written:
+        with atomic_folder(folder / "tables", keep=lambda name: True) as written:
             for file_name, text in files.items():
                 write_bytes(written / file_name, text.encode())
         mlflow.log_artifacts(str(folder / "tables"), "tables")
@@ -116,7 +119,9 @@ def _training_key(study: Study, track: Track) -> str:
 
 
 def _run_key(study: Study, track: Track) -> str:
-    decisive = study.model_dump(exclude={"out", "table", "image_data", "runtime"})
+    decisive = study.model_dump(exclude={*PATHS, "runtime"})
+    for *groups, name in (key.split(".") for key in ADDED if study.parameter(key) is None):
+        del reduce(getitem, groups, decisive)[name]
     return fingerprint(decisive, _settings_behind("schema", study, track))
 
 

@@ -1,20 +1,26 @@
 """A release on disk: a folder of plain files, and a manifest with their checksums."""
 
+import logging
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 from pydantic import ValidationError
 
 from fedgauge.errors import InputError
 from fedgauge.records import Record, fingerprint, plain
 from fedgauge.release.model_card import ModelCard
-from fedgauge.store.files import atomic_folder, checksum, damaged, read_json, write_json
+from fedgauge.store.files import atomic_folder, checksum, damaged, format_of, read_json, write_json
 from fedgauge.version import __version__
 
+logger = logging.getLogger(__name__)
+
 MANIFEST, CARD, SCHEMA, SOURCE = "manifest.json", "card.json", "schema.json", "source.json"
+EARLIER = "earlier_releases"
 R = TypeVar("R", bound=Record)
 
 
@@ -34,6 +40,19 @@ class ReleaseContents:
     files: Mapping[str, bytes | Path]
 
     def write(self, path: Path) -> None:
+        """A release that is there already stays if it is the same, and is otherwise set aside."""
+        fresh = path.with_name(f".{path.name}.new")
+        self._write(fresh)
+        if _files_of(path) == _files_of(fresh):
+            shutil.rmtree(fresh)
+            return
+        if path.exists():
+            when = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
+            (kept := path.with_name(EARLIER) / when).parent.mkdir(exist_ok=True)
+            logger.info("The earlier release is kept in %s", path.rename(kept))
+        fresh.rename(path)
+
+    def _write(self, path: Path) -> None:
         with atomic_folder(path) as folder:
             card = {"MODEL_CARD.md": self.card.markdown().encode()}
             for name, content in {**self.files, **card}.items():
@@ -61,6 +80,20 @@ class Release:
 
     @classmethod
     def open(cls, path: Path) -> "Release":
+        release = cls._verified(path)
+        if release.manifest.track == "ehr" and format_of(path / MANIFEST) == 1:
+            source = read_json(release.file(SOURCE))
+            if source["evidence"] or np.any(source["federation"]["moments"]):
+                logger.warning(
+                    "%s: its %s holds sums from which single patients' outcomes or values can be "
+                    "read. It can be used here, but should be rebuilt before it is passed on: the "
+                    "federation can rebuild it by running its study again with this fedgauge.",
+                    *(path, SOURCE),
+                )
+        return release
+
+    @classmethod
+    def _verified(cls, path: Path) -> "Release":
         if not (path / MANIFEST).is_file():
             problem = f"holds no {MANIFEST}" if path.is_dir() else "no such folder"
             raise InputError(
@@ -91,6 +124,13 @@ class Release:
 
     def read(self, kind: type[R], name: str) -> R:
         return _parsed(kind, self.file(name))
+
+
+def _files_of(path: Path) -> dict[str, str] | None:
+    try:
+        return Release._verified(path).manifest.files
+    except InputError:
+        return None
 
 
 def _parsed(kind: type[R], path: Path) -> R:

@@ -32,6 +32,7 @@ class ModelCard(Record):
     min_cell: int
     minimum: dict[str, float]
     threshold: float | None = None
+    positive_class: str | None = None
     sites: list[SiteRecord]
     cautions: list[str] = []
 
@@ -47,8 +48,12 @@ class ModelCard(Record):
             lines.append(
                 f"- Threshold: a patient is flagged at a risk of {self.threshold:.3f} or more"
             )
+        if self.positive_class is not None:
+            lines.append(f"- Positive class: {_text(self.positive_class)}")
         lines += [f"- Default minimum: {_text(minimum)}", f"- Seed: {self.seed}"]
-        lines += [f"- No figure here rests on fewer than {self.min_cell} patients"]
+        lines += [
+            f"- Outcomes are summed over at least {self.min_cell} patients, here and in source.json"
+        ]
         for federated, title in (
             (True, "Federation sites, on their test rows"),
             (False, "Labelled outside sites"),

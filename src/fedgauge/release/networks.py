@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -45,7 +46,8 @@ class NetworkPredictor:
             )
 
     def read(self, data: Path | pd.DataFrame, roles: Roles) -> ImageCases:
-        return ImageCases(data, self.schema, roles)
+        named = roles.positive_class or self.release.card.positive_class
+        return ImageCases(data, self.schema, replace(roles, positive_class=named))
 
     def scores(self, cases: ImageCases) -> ClassScores:
         """Logits wait in a temporary file, so memory does not grow with the checkpoints."""

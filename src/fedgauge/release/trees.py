@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
+from fedgauge.errors import InputError
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.cases.base import Roles
@@ -33,6 +34,8 @@ class TreePredictor:
         self.threshold = threshold or self.summary.threshold
 
     def read(self, data: Path | pd.DataFrame, roles: Roles) -> TableCases:
+        if roles.positive_class is not None:
+            raise InputError("A positive class is for images. A table's release knows its outcome.")
         return TableCases(data, self.schema, roles)
 
     def scores(self, cases: TableCases) -> RiskScores:

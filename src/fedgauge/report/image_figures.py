@@ -110,8 +110,11 @@ def _with_legend(figure: Figure, axes: Axes) -> Figure:
 
 
 def _percent_ticks(axes: Axes) -> None:
-    percent = np.array([1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 85, 90, 95, 98, 99, 99.8])
-    places = special.ndtri(percent / 100)
+    """Round shares first, then those between them that leave room for their labels."""
+    percent = [50, 90, 99, 99.9, 10, 1, 70, 30, 80, 95, 20, 5, 60, 40, 98, 85, 99.5, 97]
     for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
-        inside = (low <= places) & (places <= high)
-        axis.set_ticks(places[inside], [f"{value:g}" for value in percent[inside]])
+        ticks: dict[float, str] = {}
+        for value, place in zip(percent, special.ndtri(np.divide(percent, 100)), strict=True):
+            if low <= place <= high and all(abs(place - t) > (high - low) / 9 for t in ticks):
+                ticks[place] = f"{value:g}"
+        axis.set_ticks(list(ticks), list(ticks.values()))

@@ -18,7 +18,7 @@ HEADLINES = {
     "suitable": "The model is expected to meet the minimum here",
     "unsuitable": "The model is expected to fall short here",
     "collect_labels": "Cannot tell yet: some cases need labels",
-    "collect_cases": "Cannot tell yet: there are too few cases",
+    "collect_cases": "Cannot tell yet: more cases are needed",
     "check_data": "Cannot tell: the data look broken",
 }
 _NEXT_STEPS = {
@@ -27,9 +27,10 @@ _NEXT_STEPS = {
     ),
     "unsuitable": "Do not use the model here as it is. Tell the federation, which may retrain it.",
     "collect_labels": "Have the cases that fedgauge sample draws labelled, then assess again.",
-    "collect_cases": "Export a longer period, then assess again.",
+    "collect_cases": "Export a longer period, with outcomes if you have them, and assess again.",
     "check_data": "Have the export corrected, then assess again. Do not rely on the figures below.",
 }
+_GROUP_STATES = {"too_few_cases": "too small to judge", "one_outcome": "every label is the same"}
 _METHODS = {
     "auto": "fedgauge's own estimate",
     "measured": "Measured on this site's labels",
@@ -64,13 +65,15 @@ def render(findings: Findings, release: Release, differences: list[Difference]) 
         headlines=HEADLINES,
         next_step=_NEXT_STEPS[whole.verdict],
         request=request,
+        too_few=whole.reasons[0].code in _GROUP_STATES,
+        group_states=_GROUP_STATES,
         release=release,
         differences=differences,
         main=main,
         charts=[
             _chart(findings, metric)
             for metric in request.minimum
-            if not math.isnan(whole.best[metric].estimate)
+            if not math.isnan(whole.basis.best[metric].estimate)
         ],
         truth={row["metric"]: row["truth"] for row in rows if not math.isnan(row["truth"])},
         thousand=_per_thousand(findings),
@@ -88,7 +91,7 @@ def render(findings: Findings, release: Release, differences: list[Difference]) 
 
 def _chart(findings: Findings, metric: str) -> Json:
     """The interval, the minimum and other sites' measured values, on one axis."""
-    row, minimum = findings.whole.best[metric], findings.request.minimum[metric]
+    row, minimum = findings.whole.basis.best[metric], findings.request.minimum[metric]
     measured = [(site, site.measured.get(metric, math.nan)) for site in findings.request.card.sites]
     sites = [
         (s, value)
@@ -113,7 +116,7 @@ def _chart(findings: Findings, metric: str) -> Json:
 
 def _per_thousand(findings: Findings) -> list[Json]:
     """Counts that add up to 1,000."""
-    best = findings.whole.best
+    best = findings.whole.basis.best
     if findings.request.card.track == "images":
         if math.isnan(best["accuracy"].estimate):
             return []

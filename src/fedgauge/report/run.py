@@ -114,5 +114,7 @@ class Run:
 def _no_truth(row: Json, truth: dict[tuple[str, str, str], float | None]) -> str:
     if truth.get((row["site"], row["model"], row["metric"]), 0) is not None:
         return ""
-    few = "it would be a share of under min_cell cases"
-    return "no truth: " + ("the site has one class" if row["metric"] == "auc" else few)
+    few = "it would give away a share of under min_cell cases"
+    return "no truth: " + (
+        "the site has one class, or too few of one" if row["metric"] == "auc" else few
+    )

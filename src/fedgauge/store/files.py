@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 from fedgauge.errors import InputError, NewerFormatError
 from fedgauge.records import Json, fingerprint, to_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _beside(path: Path) -> Path:
@@ -38,13 +38,20 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """The same for a folder. The old one is removed only after the new one is in place."""
+def atomic_folder(path: Path, keep: Callable[[str], bool] = lambda name: False) -> Iterator[Path]:
+    """The same for a folder. The old one is removed only after the new one is in place.
+
+    What the old one holds under another name is carried over, if `keep` says so.
+    """
     partial, old = _beside(path), _beside(path)
     partial.mkdir()
     try:
         yield partial
         if path.exists():
+            for entry in path.iterdir():
+                if keep(entry.name) and not (partial / entry.name).exists():
+                    copy = shutil.copytree if entry.is_dir() else shutil.copy2
+                    copy(entry, partial / entry.name)
             path.rename(old)
         partial.rename(path)
     finally:
@@ -70,6 +77,11 @@ def read_json(path: Path) -> Json:
         raise damaged(path, error) from None
     check_format(document.pop("format", None) if isinstance(document, dict) else None, path)
     return dict(document)
+
+
+def format_of(path: Path) -> int:
+    """The version of a JSON file that `read_json` has accepted."""
+    return int(json.loads(path.read_bytes())["format"])
 
 
 def check_format(found: Any, path: Path) -> None:

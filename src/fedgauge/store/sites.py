@@ -21,6 +21,8 @@ from fedgauge.store.files import atomic_folder, checksum, read_json, safe_name, 
 from fedgauge.store.tensors import read_tensors, write_tensors
 
 Role = Literal["trainer", "outside"]
+_DERIVED = ("prepared.safetensors", "predictions")
+_OWN = ("rows.parquet", "images.npy", "cases.safetensors", *_DERIVED)
 
 
 class SiteInfo(Record):
@@ -46,7 +48,15 @@ class SiteStore:
 
     def write(self, name: str, data: Table | ImageSet, role: Role | None = None) -> None:
         """Take in a site's data. What was derived from the same data is kept."""
-        with atomic_folder(self.path) as folder:
+        if (
+            self.path.exists()
+            and not (self.path / "site.json").exists()
+            and any(self.path.iterdir())
+        ):
+            raise InputError(
+                f"{self.path}: holds files that are no site's store. Choose another folder."
+            )
+        with atomic_folder(self.path, keep=lambda name: name not in _OWN) as folder:
             if isinstance(data, Table):
                 about = _write_table(folder, data)
             else:
@@ -56,7 +66,7 @@ class SiteStore:
             if (self.path / "site.json").exists() and SiteStore(
                 self.path
             ).info.digest == info.digest:
-                for derived in ("prepared.safetensors", "predictions"):
+                for derived in _DERIVED:
                     if (self.path / derived).exists():
                         shutil.move(self.path / derived, folder)
         self.info = info

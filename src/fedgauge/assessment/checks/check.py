@@ -1,10 +1,10 @@
 """What a data check finds."""
 
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 from scipy import special
 
-from fedgauge.records import Record
+from fedgauge.records import IntArray, Record
 
 Severity = Literal["problem", "caution", "note"]
 
@@ -17,6 +17,9 @@ class Check(Record):
     message: str
     columns: list[str] = []
     weight: float | None = None
+    files: list[str] = []
+    group: str = ""  # COLUMN=VALUE, if it was found only there
+    accepted: bool = False  # a problem that the user overruled
 
 
 class Difference(Record):
@@ -29,6 +32,11 @@ class Difference(Record):
 
 
 class DataChecks(Protocol):
+    kinds: tuple[str, ...]  # those that can be a problem
+
+    def within(self, rows: IntArray) -> Self:
+        """The same checks on a group of the cases."""
+
     def run(self) -> list[Check]: ...
 
     def differences(self) -> list[Difference]: ...

@@ -15,6 +15,7 @@ from fedgauge.records import FloatArray, IntArray
 _SENTINELS = {0, -1, -7, -8, -9, 77, 88, 99, -99, 777, 888, 998, 999, -999, 9999, -9999, 99999}
 _SITE_TO_SITE = 12.0  # a Dirichlet concentration: how much real sites' category shares differ
 _DECISIVE = 4.0  # a log likelihood ratio
+_SELECTED = "These patients seem to be chosen by it. If they were not, check the export"
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,17 @@ class Finding:
     kind: str
     broken: bool
     text: str
+    otherwise: "Finding | None" = None  # what it is, if the other columns explain it
 
 
-def check_missing(column: Column, filled: int, n: int) -> Finding | None:
+def check_missing(column: Column, filled: int, n: int, ever_empty: bool) -> Finding | None:
+    """`ever_empty`: a site that trained the model did not record this column either."""
     empty = share_lower_bound(n - filled, n)
     text = (
         f"is empty for {1 - filled / n:.0%} of patients, against {column.missing:.0%} in the "
         "federation"
     )
-    if empty > 0.5 and 1 - filled / n >= 0.9 and column.missing < 0.5:
+    if empty > 0.5 and 1 - filled / n >= 0.9 and column.missing < 0.5 and not ever_empty:
         return Finding("emptied", True, f"{text}. Check that it was exported")
     return Finding("missing_values", False, text) if empty > column.missing + 0.2 else None
 
@@ -66,6 +69,9 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
     rescaled = q1 > 0 and n >= 10 and (0 < upper < min(q1, q3 / 5) or lower > max(q3, q1 * 5))
     far_out = share_lower_bound(beyond(column, outside, 0.1).sum(), n) > 0.07
     text = f"has a median of {median:.4g}, against {q2:g} in the federation"
+    if _is_a_tail(column, values, len(outside)) and not (rescaled and median < q1):
+        held = f"from {values.min():.4g} to {values.max():.4g}"
+        return Finding("selected", False, f"runs only {held}. {_SELECTED}")
     if rescaled or far_out or share_lower_bound(len(outside), n) > 0.5:
         ratio = f", about {median / q2:.2g} times as much" if q2 and median / q2 > 0 else ""
         text = f"{text}{ratio}, and {len(outside) / n:.0%} of its values are out of range; {usual}"
@@ -74,12 +80,21 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
         return Finding(
             "constant", True, f"is {median:g} for every patient. Check for a default value"
         )
-    if share_lower_bound(len(outside), n) > 0.05:
+    stray = share_lower_bound(beyond(column, outside, 0.25).sum(), n) > 0.015
+    if stray or share_lower_bound(len(outside), n) > 0.05:
         return Finding(
             "range", False, f"is out of range for {len(outside) / n:.0%} of patients; {usual}"
         )
     above, below = (share_lower_bound(side.sum(), n) for side in (values > q3, values < q1))
     return Finding("case_mix", False, text) if max(above, below) > 0.5 else None
+
+
+def _is_a_tail(column: Column, values: FloatArray, outside: int) -> bool:
+    """Patients chosen by this column stay mostly in range, and on one side of its median."""
+    (low, high), (q1, q2, q3) = np.percentile(values, [2, 98]), column.quartiles
+    one_grade = column.span <= 10 and float(low).is_integer() and q1 < q3
+    chosen = one_grade if low == high else low > q2 or high < q2
+    return len(values) >= 20 and outside < len(values) / 2 and chosen
 
 
 def fit_of(counts: np.ndarray, shares: FloatArray) -> float:
@@ -122,6 +137,9 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
         f'is "{column.categories[most]}" for {counts[most] / n:.0%} of patients, against '
         f"{shares[most]:.0%} in the federation"
     )
+    if n >= 15 and np.count_nonzero(counts) == 1 and shares[counts.argmax()] < 0.8:
+        only = column.categories[counts.argmax()]
+        return Finding("selected", False, f'is "{only}" for every patient. {_SELECTED}')
     if (
         n >= 15
         and moved.sum() > 0.5
@@ -131,6 +149,7 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
             "recoded",
             True,
             f"{text}, as if its codes had been exchanged. Check what each code means",
+            otherwise=Finding("case_mix", False, text),
         )
     differs = moved[most] > 0.15 + 2 * np.sqrt(0.25 / n)
     return Finding("case_mix", False, text) if differs else None

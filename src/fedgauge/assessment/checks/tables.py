@@ -1,6 +1,6 @@
 """The data checks for a table. A finding weighs as much as the model leans on its column."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -15,7 +15,9 @@ from fedgauge.assessment.checks.check import (
     worst_first,
 )
 from fedgauge.assessment.checks.columns import Finding
+from fedgauge.assessment.checks.relations import RelationChecks
 from fedgauge.errors import listing, suggestion
+from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.tables.cells import numbers
 from fedgauge.inputs.tables.schema import (
     ABSENT,
@@ -26,23 +28,34 @@ from fedgauge.inputs.tables.schema import (
     category_codes,
 )
 from fedgauge.inputs.tables.table import Table
-from fedgauge.records import FloatArray
+from fedgauge.records import FloatArray, IntArray
 
 IMPORTANT, IMPORTANT_TOGETHER = 0.02, 0.05  # shares of the model's gain
 _MOST_ROWS = 50_000  # an even sample of this size shows a column's distribution
 
 
 class TableChecks:
+    kinds: tuple[str, ...] = (
+        *("missing_column", "text", "emptied", "sentinel", "unit", "constant", "recoded"),
+        *("swapped", "relations", "repeated"),
+    )
+
     def __init__(
         self,
         table: Table,
         encoded: Encoded,
         schema: TableSchema,
-        gain: Mapping[str, float],
+        summary: RiskSummary,
         ids: pd.Series | None = None,
     ) -> None:
-        self.table, self.encoded, self.schema, self.gain = table, encoded, schema, gain
-        self.ids = ids
+        self.table, self.encoded, self.schema, self.summary = table, encoded, schema, summary
+        self.ids, self.gain = ids, summary.gain
+        names = [column.name for column in schema.columns]
+        emptiest = np.max([profile.missing for profile in summary.profiles], axis=0)
+        self.ever_empty = {name for name, own in zip(names, emptiest, strict=True) if own >= 0.9}
+        self.relations = summary.relations and RelationChecks(
+            schema.covariates(encoded.features), names, summary.relations
+        )
         rows: slice | np.ndarray = slice(None)
         if len(table) > _MOST_ROWS:
             rows = np.sort(np.random.default_rng(0).choice(len(table), _MOST_ROWS, replace=False))
@@ -56,22 +69,44 @@ class TableChecks:
             if c.name not in encoded.absent
         }
 
+    def within(self, rows: IntArray) -> "TableChecks":
+        codes = {name: own[rows] for name, own in self.encoded.codes.items()}
+        encoded = replace(self.encoded, features=self.encoded.features[rows], codes=codes)
+        ids = None if self.ids is None else self.ids.iloc[rows]
+        return TableChecks(self.table.rows(rows), encoded, self.schema, self.summary, ids)
+
     def run(self) -> list[Check]:
         findings = {c.name: found for c in self.schema.columns if (found := self._finding(c))}
+        selected = {name for name, found in findings.items() if found.kind == "selected"}
+        for name, found in findings.items():
+            if found.otherwise and self._is_explained(name, selected):
+                findings[name] = found.otherwise
         checks, broken = [], {name for name, found in findings.items() if found.broken}
         together = sum(self.gain[name] for name in broken) >= IMPORTANT_TOGETHER
-        for pair in self._swaps(broken):
+        for pair in self._swaps(broken, selected):
             message = (
                 f'Columns "{pair[0]}" and "{pair[1]}" look swapped: each holds what is usual for '
                 "the other."
             )
             checks.append(self._check("swapped", True, message, list(pair), together))
             findings = {name: found for name, found in findings.items() if name not in pair}
+            broken.update(pair)
+        for columns, found in self.relations.findings(broken) if self.relations else ():
+            message = f'Column "{columns[0]}" {found.text}.'.replace("?.", "?")
+            sure = not self.relations or not self.relations.related(columns[0], selected)
+            checks.append(self._check(found.kind, sure, message, columns, together))
         for name, found in findings.items():
             if found.broken or found.kind != "case_mix" or self.gain[name] >= IMPORTANT:
                 message = f'Column "{name}" {found.text}.'.replace("?.", "?")
                 checks.append(self._check(found.kind, found.broken, message, [name], together))
         return worst_first([*checks, *self._repeats(self.ids), self._unfamiliar()])
+
+    def _is_explained(self, name: str, selected: set[str]) -> bool:
+        """Whether a column's odd shares come from the patients, not from its codes."""
+        relations = self.relations
+        return name in selected or bool(
+            relations and (relations.related(name, selected) or relations.are_kept(name))
+        )
 
     def _check(
         self, kind: str, broken: bool, message: str, columns: list[str], together: bool
@@ -98,14 +133,15 @@ class TableChecks:
             text = f'holds text such as "{example}"; the model expects {column.expectation()}'
             return Finding("text", True, text)
         filled = self._filled(column)
-        empty, content = column_checks.check_missing(column, len(filled), self.n), None
+        ever_empty, content = column.name in self.ever_empty, None
+        empty = column_checks.check_missing(column, len(filled), self.n, ever_empty)
         if len(filled) and column.kind == "number":
             content = column_checks.check_numbers(column, filled)
         elif len(filled):
             content = column_checks.check_categories(column, filled, self.table)
         return max(filter(None, (content, empty)), key=lambda found: found.broken, default=None)
 
-    def _swaps(self, broken: set[str]) -> list[tuple[str, str]]:
+    def _swaps(self, broken: set[str], selected: set[str]) -> list[tuple[str, str]]:
         """Broken columns that fit each other's place, and like ones with each other's shares."""
         present = [column for column in self.schema.columns if column.name in self.cells]
         pairs = [(a, b) for a, b in combinations([c for c in present if c.name in broken][:12], 2)]
@@ -124,6 +160,7 @@ class TableChecks:
                 for (a, one), (b, other) in combinations(group, 2)
                 if self.gain[a.name] + self.gain[b.name] >= IMPORTANT
                 and column_checks.are_swapped(one, other)
+                and not any(self._is_explained(c.name, selected) for c in (a, b))
             ]
         return list(dict.fromkeys((a.name, b.name) for a, b in pairs))
 

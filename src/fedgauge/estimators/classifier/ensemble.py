@@ -15,6 +15,7 @@ from fedgauge.estimators.classifier.confidence import (
     best_temperature,
     temperature_losses,
 )
+from fedgauge.metrics.disclosure import pooled_classes
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
 from fedgauge.scores import ClassScores, softmax
 
@@ -106,7 +107,8 @@ class EnsembleScores(Record):
     ) -> Self:
         signature, classes = scaling.signature(output), output.logits.shape[1]
         counts = np.bincount(labels, minlength=classes)
-        bin_of = _bins(counts, min_cell)
+        bin_of = np.arange(classes)
+        bin_of[pooled_classes(counts, min_cell)] = classes
         bin_classes = np.zeros((classes + 1, classes), dtype=np.int64)
         bin_classes[bin_of, np.arange(classes)] = counts
         sums = np.zeros((classes + 1, signature.shape[1]))
@@ -117,7 +119,7 @@ class EnsembleScores(Record):
             model: np.array(
                 [
                     np.bincount(bin_of[labels], own == labels, classes + 1),
-                    np.bincount(own, signature[cases, own], classes + 1),
+                    _confidence_by_class(own, signature[cases, own], classes, min_cell),
                 ]
             )
             for model, own in preds.items()
@@ -132,15 +134,17 @@ class EnsembleScores(Record):
         )
 
 
-def _bins(counts: IntArray, min_cell: int) -> IntArray:
-    """While the gathered bin is itself too small, the next smallest class joins it."""
-    order = np.argsort(counts, kind="stable")
-    gathered = int((counts < min_cell).sum())
-    if 0 < counts[order[:gathered]].sum() < min_cell:
-        gathered += 1
-    bins = np.arange(len(counts))
-    bins[order[:gathered]] = len(counts)
-    return bins
+def _confidence_by_class(
+    predicted: IntArray, confidence: FloatArray, classes: int, min_cell: int
+) -> FloatArray:
+    """Sums by predicted class, in which classes that are seldom predicted share one mean."""
+    counts, sums = (
+        np.bincount(predicted, w, classes + 1).astype(float) for w in (None, confidence)
+    )
+    pooled = pooled_classes(counts.astype(int), min_cell)
+    if np.count_nonzero(counts[pooled]) > 1:
+        sums[pooled] = counts[pooled] * sums[pooled].sum() / counts[pooled].sum()
+    return sums
 
 
 class Ensemble(Record):

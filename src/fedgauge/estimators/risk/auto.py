@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize, special
 
 from fedgauge.estimators.audit import audited
-from fedgauge.estimators.intervals import estimate_with_intervals
+from fedgauge.estimators.intervals import estimate_with_intervals, reaching_the_ends
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.risk.site_evidence import SiteEffects
 from fedgauge.metrics.auc import auc_statistic
@@ -153,6 +153,7 @@ def _shares(
         floor = (0.5 / (expected.size + 1)) ** 2  # a share of 0 or 1 here need not stay so
         here, future = between + expected.outcome_variance, between + expected.case_mix_variance
         row = estimate_with_intervals(metric.name, expected.value, here, future + floor)
+        row = reaching_the_ends(row, expected.size, between)
         nobody = "it would be a share of no patients" * math.isnan(expected.value)
         rows.append(row.noting(undefined=nobody))
     return rows

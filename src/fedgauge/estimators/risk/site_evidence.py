@@ -11,8 +11,11 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from fedgauge.estimators.bins import rounded
+from fedgauge.estimators.risk.anonymity import microaggregated, without_rare_values
 from fedgauge.estimators.risk.random_effects import Prediction, predict_new_site
 from fedgauge.metrics.auc import auc, auc_statistic, auc_variance
+from fedgauge.metrics.disclosure import can_rank
 from fedgauge.records import FloatArray, Floats, IntArray, Number, Record
 from fedgauge.scores import RiskScores
 
@@ -20,20 +23,24 @@ from fedgauge.scores import RiskScores
 _AUC_SPREAD, _LEVEL_SPREAD, _SLOPE_SPREAD = 0.05, 0.6, 0.3
 _MISSED_EFFECT = 0.03  # log odds for a standard deviation of one predictor; see docs/accuracy.md
 _LEAST_DEVIATION = 0.2
-_ROWS_PER_TERM = 3  # a site with fewer sends no moments: they would say too much about its rows
+_RIDGE = np.diag([0.04, 0.25])  # it keeps a separable site's level and slope finite
 
 
-def _design(log_odds: FloatArray, scaled: FloatArray) -> FloatArray:
-    return np.column_stack([np.ones(len(log_odds)), log_odds, scaled])
+def _design(scores: RiskScores, min_cell: int) -> FloatArray:
+    predictors = without_rare_values(scores.covariates, min_cell)
+    return np.column_stack([np.ones(scores.n), scores.log_odds, predictors])
 
 
-def moments(scores: RiskScores) -> FloatArray:
-    """A federation site's Σ p (1 − p) d dᵀ. It uses no label."""
-    total = np.zeros(())
-    for rows, scaled in scores.covariates.blocks():
-        block, risk = _design(scores.log_odds[rows], scaled), scores.risk[rows]
-        total = total + block.T * (risk * (1 - risk)) @ block
-    return total if scores.n >= _ROWS_PER_TERM * len(total) else np.zeros_like(total)
+def moments(scores: RiskScores, min_cell: int) -> FloatArray:
+    """A federation site's Σ p (1 − p) d dᵀ. It uses no label.
+
+    Few patients may share two columns' values, so those terms are what the log odds predict.
+    """
+    terms = _design(scores, min_cell)
+    terms *= np.sqrt(scores.risk * (1 - scores.risk))[:, None]
+    total, column = terms.T @ terms, np.r_[-2, -1, scores.covariates.column]
+    predicted = total[:, :2] @ np.linalg.pinv(total[:2, :2], hermitian=True) @ total[:2]
+    return np.where(column[:, None] == column, total, predicted)
 
 
 class FederationMoments(Record):
@@ -47,7 +54,10 @@ class FederationMoments(Record):
 
 
 class SiteEvidence(Record):
-    """A labelled outside site's sums over its patients."""
+    """A labelled outside site's sums over its patients.
+
+    The gradient is a sum over groups of `min_cell`. Of very few events, only the number is used.
+    """
 
     weight: float  # Σ p (1 − p)
     gradient: Floats  # Σ (y − p) d
@@ -58,37 +68,38 @@ class SiteEvidence(Record):
     offset_variances: Floats
 
     @classmethod
-    def of(cls, scores: RiskScores, labels: IntArray, centre: float) -> Self:
+    def of(cls, scores: RiskScores, labels: IntArray, centre: float, min_cell: int) -> Self:
         log_odds, risk = scores.log_odds, scores.risk
-        terms = _design(log_odds, scores.covariates.scaled())
+        terms, enough = _design(scores, min_cell), can_rank(labels.sum(), len(labels), min_cell)
+        grouped = microaggregated(terms, np.maximum(terms.std(axis=0), _LEAST_DEVIATION), min_cell)
         expected, weights = auc_statistic(log_odds, risk), risk * (1 - risk)
         assert expected.gradient is not None
-        offsets, variances = _recalibrate(log_odds, labels, centre)
+        offsets, variances = _recalibrate(log_odds, labels, centre, with_slope=enough)
         events = int(np.clip(labels.sum(), 1, len(labels) - 1))
         rescaled = auc_variance(expected.value, events, len(labels) - events) / auc_variance(
             expected.value, risk.sum(), (1 - risk).sum()
         )
         return cls(
-            weight=weights.sum(),
-            gradient=(labels - risk) @ terms,
-            residual=auc(log_odds, labels) - expected.value,
+            weight=weights.sum() * enough,
+            gradient=rounded((labels - risk) @ grouped if enough else np.zeros(terms.shape[1])),
+            residual=round(auc(log_odds, labels) - expected.value, 3) if enough else np.nan,
             variance=expected.outcome_variance * rescaled,
             sensitivity=(expected.gradient * weights) @ terms,
-            offsets=offsets,
-            offset_variances=variances,
+            offsets=offsets.round(2),
+            offset_variances=rounded(variances, 2),
         )
 
 
 def _recalibrate(
-    log_odds: FloatArray, labels: IntArray, centre: float
+    log_odds: FloatArray, labels: IntArray, centre: float, with_slope: bool
 ) -> tuple[FloatArray, FloatArray]:
-    """Damped Newton steps of logistic regression. A weak ridge keeps a separable site finite."""
-    terms, offsets = np.column_stack([np.ones(len(labels)), log_odds - centre]), np.zeros(2)
-    ridge = np.diag([0.04, 0.25])
+    """Damped Newton steps of logistic regression."""
+    terms = np.column_stack([np.ones(len(labels)), (log_odds - centre) * with_slope])
+    offsets = np.zeros(2)
     for _ in range(100):
         risk = special.expit(log_odds + terms @ offsets)
-        covariance = np.linalg.inv(terms.T * (risk * (1 - risk)) @ terms + ridge)
-        step = covariance @ ((labels - risk) @ terms - ridge @ offsets)
+        covariance = np.linalg.inv(terms.T * (risk * (1 - risk)) @ terms + _RIDGE)
+        step = covariance @ ((labels - risk) @ terms - _RIDGE @ offsets)
         offsets += step / max(1, 2 * np.abs(step).max())
         if np.abs(step).max() < 1e-9:
             break

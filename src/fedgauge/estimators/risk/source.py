@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from fedgauge.estimators.risk.ofa import Point, Profile
+from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import (
     FederationMoments,
     SiteEffects,
@@ -24,6 +25,7 @@ class RiskSummary(Record):
     evidence: dict[str, SiteEvidence]
     measured: dict[str, dict[str, Number]]
     points: dict[str, Point]
+    relations: Relations | None = None  # format 1 has none
     encoder: Arrays = Field(default={}, exclude=True)  # OFA's, which has a file of its own
 
     def effects_for(self, site: str | None) -> SiteEffects:

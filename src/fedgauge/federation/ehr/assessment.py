@@ -7,6 +7,7 @@ import numpy as np
 from fedgauge.errors import InputError
 from fedgauge.estimators.risk import site_evidence
 from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates
+from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import FederationMoments, SiteEffects, SiteEvidence
 from fedgauge.federation.ehr.bagging import whole_forest
 from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send
@@ -80,17 +81,23 @@ def _summarise_source(task: Task, trained: Trained) -> TreeSummary:
         evidence=task.sites.ask_outside(summarise_residuals, labelled, request),
         measured=scorable_sites(training, task.study.ofa),
         points=ofa["points"],
+        relations=Relations.pooled([reply.relations for reply in replies.values()]),
     )
 
 
 class Moments(Record):
     moments: Floats
+    relations: Relations
 
 
 @at_site("evaluate")
 def summarise_predictors(site: Site, request: ScoresRequest) -> Moments:
     rows = np.concatenate([site.rows(Split.TRAINING), site.rows(Split.VALIDATION)])
-    return Moments(moments=site_evidence.moments(request.scores_at(site).cases(rows)))
+    scores = request.scores_at(site).cases(rows)
+    return Moments(
+        moments=site_evidence.moments(scores, site.min_cell),
+        relations=Relations.of(scores.covariates, site.min_cell),
+    )
 
 
 class ResidualsRequest(ScoresRequest):
@@ -103,7 +110,7 @@ def summarise_residuals(site: Site, request: ResidualsRequest) -> SiteEvidence:
     if len(rows) < site.min_cell:
         raise InputError(f"It has fewer than min_cell ({site.min_cell}) labelled patients.")
     scores = request.scores_at(site).cases(rows)
-    return SiteEvidence.of(scores, site.arrays["labels"][rows], request.centre)
+    return SiteEvidence.of(scores, site.arrays["labels"][rows], request.centre, site.min_cell)
 
 
 class AssessRequest(ScoresRequest):

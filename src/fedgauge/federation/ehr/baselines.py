@@ -14,6 +14,7 @@ from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
+from fedgauge.metrics.disclosure import AT_THRESHOLD
 from fedgauge.models.trees import boosting, forest
 from fedgauge.parameters import Ehr, Study
 from fedgauge.records import FloatArray, Json, derive_seed
@@ -40,12 +41,14 @@ def train_local_only(site: Site, request: Empty) -> Truth:
     settings, features, labels = site.study.ehr, site.arrays["features"], site.arrays["labels"]
     training, validation, test = map(site.rows, (Split.TRAINING, Split.VALIDATION, Split.TEST))
     seed = site.seed("boost")
-    model = boosting.train_centrally(features[training], labels[training], settings, seed)
+    model = boosting.train_centrally(
+        features[training], labels[training], settings, seed, site.min_cell
+    )
     margins = forest.margins(model, features, settings.missing)
     decide = _decision_rule(OutcomeBins.of(margins[validation], labels[validation], 1), settings)
     found = Performance.of(decide(margins[test]), labels[test], site.min_cell)
     if found and not 0 < labels[validation].mean() < 1:
-        found = found.without_threshold()
+        found = found.withholding(*AT_THRESHOLD, "flagged")
     return Truth(measured={"test": found} if found else {})
 
 
@@ -64,7 +67,7 @@ def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: S
 
     settings, seed = study.ehr, derive_seed(study.seed, "pooled")
     features, labels = pooled("features", Split.TRAINING), pooled("labels", Split.TRAINING)
-    model = boosting.train_centrally(features, labels, settings, seed)
+    model = boosting.train_centrally(features, labels, settings, seed, study.min_cell)
     margins = forest.margins(model, pooled("features", Split.VALIDATION), settings.missing)
     validation = OutcomeBins.of(margins, pooled("labels", Split.VALIDATION), study.min_cell)
     decide, table = _decision_rule(validation, settings), []

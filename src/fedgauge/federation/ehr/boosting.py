@@ -45,9 +45,8 @@ def _trainer(site: Site, request: BoostRequest) -> boosting.TreeTrainer:
         rows = site.rows(Split.TRAINING) if request.fold is None else fold(site, request.fold)[0]
         if len(rows) < site.min_cell:
             raise InputError(f"It has fewer than min_cell ({site.min_cell}) training rows.")
-        kept = boosting.TreeTrainer(
-            site.arrays["features"][rows], site.arrays["labels"][rows], settings
-        )
+        features, labels = site.arrays["features"][rows], site.arrays["labels"][rows]
+        kept = boosting.TreeTrainer(features, labels, settings, site.min_cell)
     _TRAINERS[site.store.path] = ((site.key, request.run), kept)
     if request.round == settings.rounds:
         del _TRAINERS[site.store.path]

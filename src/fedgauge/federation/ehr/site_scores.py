@@ -1,6 +1,5 @@
 """The global model's scores at a site, as later steps read them from its prediction cache."""
 
-import math
 from typing import Self
 
 import numpy as np
@@ -12,10 +11,12 @@ from fedgauge.federation.site import Site
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.definitions import RISK_METRICS, measure
+from fedgauge.metrics.disclosure import AT_THRESHOLD, can_rank, is_small, without
 from fedgauge.records import IntArray, Json, Number, Record
 from fedgauge.scores import Decisions, RiskScores
 
 CACHE_ENTRY = "global"
+AT_RAW_THRESHOLD = ("raw_sensitivity", "raw_specificity")
 
 
 def schema_of(site: Site) -> TableSchema:
@@ -44,19 +45,24 @@ class Performance(Record):
 
     @classmethod
     def of(cls, decisions: Decisions, labels: IntArray, min_cell: int) -> Self | None:
+        """Outcomes are given only for groups of `min_cell`, whichever figures are subtracted."""
         if not (values := measure(RISK_METRICS, decisions, labels, min_cell)):
             return None
         assert decisions.ranking is not None
-        papers = [m for m in RISK_METRICS if m.name in ("sensitivity", "specificity")]
-        raw = measure(papers, Decisions(decisions.ranking >= 0, None), labels, min_cell)
-        values |= {f"raw_{name}": value for name, value in raw.items()}
-        labelled, events = np.sum(labels != UNLABELLED), np.sum(labels == 1)
-        return cls(labelled=int(labelled), events=int(events), metrics=values)
+        known, raw = labels != UNLABELLED, Decisions(decisions.ranking >= 0, None)
+        papers = [m for m in RISK_METRICS if f"raw_{m.name}" in AT_RAW_THRESHOLD]
+        values |= {f"raw_{m}": v for m, v in measure(papers, raw, labels, min_cell).items()}
+        # The two thresholds cut the patients into three groups.
+        sizes = np.bincount((2 * decisions.predicted + raw.predicted)[known], minlength=4)
+        hidden = [*AT_RAW_THRESHOLD] if any(is_small(size, min_cell) for size in sizes) else []
+        if any(is_small(size, min_cell) for size in (sizes[:2].sum(), sizes[2:].sum())):
+            hidden += AT_THRESHOLD
+        labelled, events = int(known.sum()), int(np.sum(labels == 1))
+        hidden += [] if can_rank(events, labelled, min_cell) else ["auc"]
+        return cls(labelled=labelled, events=events, metrics=without(values, hidden))
 
-    def without_threshold(self) -> Self:
-        kept = ("auc", "prevalence", "raw_sensitivity", "raw_specificity")
-        metrics = {name: v if name in kept else math.nan for name, v in self.metrics.items()}
-        return self.model_copy(update={"metrics": metrics})
+    def withholding(self, *names: str) -> Self:
+        return self.model_copy(update={"metrics": without(self.metrics, names)})
 
     def row(self, site: str, rows: str, model: str) -> Json:
         counts = {"labelled": self.labelled, "events": self.events}
@@ -64,7 +70,7 @@ class Performance(Record):
 
 
 def safe_to_send(estimates: list[Estimate], scores: RiskScores, min_cell: int) -> Estimates:
-    """PPV and NPV are means over the patients on one side of the threshold, who may be few."""
-    sizes = {"ppv": scores.flagged.sum(), "npv": (~scores.flagged).sum()}
-    few = {metric for metric, size in sizes.items() if 0 < size < min_cell}
-    return Estimates(estimates=[row.withheld() if row.metric in few else row for row in estimates])
+    """The figures at the threshold give sums over the patients on each side, who may be few."""
+    few = any(is_small(side.sum(), min_cell) for side in (scores.flagged, ~scores.flagged))
+    rows = [row.withheld() if few and row.metric in AT_THRESHOLD else row for row in estimates]
+    return Estimates(estimates=rows)

@@ -14,7 +14,12 @@ from fedgauge.estimators.risk.calibration import (
 )
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
 from fedgauge.federation.ehr.boosting import BoostRequest, boost
-from fedgauge.federation.ehr.site_scores import CACHE_ENTRY, Performance, ScoresRequest
+from fedgauge.federation.ehr.site_scores import (
+    AT_RAW_THRESHOLD,
+    CACHE_ENTRY,
+    Performance,
+    ScoresRequest,
+)
 from fedgauge.federation.messages import WithModel
 from fedgauge.federation.rounds import absences, curves, run_rounds
 from fedgauge.federation.site import Site
@@ -27,6 +32,7 @@ from fedgauge.metrics.definitions import compared_metrics
 from fedgauge.models.trees import forest
 from fedgauge.parameters import Boosting, Ehr, Ofa
 from fedgauge.records import Json, Number, Record, fingerprint
+from fedgauge.scores import Decisions
 from fedgauge.store.checkpoints import Checkpoint
 from fedgauge.store.tensors import as_array
 
@@ -115,12 +121,20 @@ class Truth(Record):
 @at_site("evaluate")
 def truth(site: Site, request: ScoresRequest) -> Truth:
     """The scoring step: the global model against each split's labels."""
-    decisions, labels, measured = request.scores_at(site).decisions(), site.arrays["labels"], {}
-    for split in (Split.VALIDATION, Split.TEST, Split.OUTSIDE):
+    scores, labels, measured = request.scores_at(site), site.arrays["labels"], {}
+    for split in (Split.TEST, Split.OUTSIDE):
         rows = site.rows(split)
-        if found := Performance.of(decisions.cases(rows), labels[rows], site.min_cell):
-            measured[split.name.lower()] = found
-    return Truth(measured=measured)
+        measured[split] = Performance.of(
+            scores.decisions().cases(rows), labels[rows], site.min_cell
+        )
+    # The validation rows' outcomes have been sent in bins, so the threshold must not cut a bin.
+    raw, known = scores.raw[rows := site.rows(Split.VALIDATION)], labels[rows]
+    bins, flagged = OutcomeBins.of(raw, known, site.min_cell), np.zeros(len(rows), dtype=bool)
+    whole_bins = request.calibration.risk(bins.margins) >= request.threshold
+    flagged[np.argsort(raw, kind="stable")[: bins.counts.sum()]] = whole_bins.repeat(bins.counts)
+    if validation := Performance.of(Decisions(flagged, raw), known, site.min_cell):
+        measured = {Split.VALIDATION: validation.withholding(*AT_RAW_THRESHOLD), **measured}
+    return Truth(measured={split.name.lower(): found for split, found in measured.items() if found})
 
 
 def choose_threshold(bins: OutcomeBins, calibration: Calibration, settings: Ehr) -> float:
@@ -151,6 +165,7 @@ def scorable_sites(training: Json, settings: Ofa) -> dict[str, dict[str, float]]
         row["site"]: {name: math.nan if row.get(name) is None else row[name] for name in names}
         for row in training["performance"]
         if row["rows"] == "outside"
+        and row["auc"] is not None
         and row["labelled"] >= settings.min_patients
         and min(row["events"], row["labelled"] - row["events"]) >= settings.min_per_class
     }

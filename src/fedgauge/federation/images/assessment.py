@@ -20,6 +20,7 @@ from fedgauge.federation.model_card import common_card
 from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
+from fedgauge.inputs.cases.positive_class import positive_class
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.splits import Split
 from fedgauge.metrics.definitions import class_metrics, recall_name
@@ -124,5 +125,6 @@ def _model_card(task: Task, schema: ImageSchema) -> ModelCard:
         task=f"tell the classes {classes} apart, in images of {schema.width} × {schema.height}",
         model=f"the network {settings.network}, federated for {settings.rounds} rounds",
         minimum=parse_minimum(settings.minimum, class_metrics(schema.class_names)),
+        positive_class=positive_class(schema.class_names, settings.positive_class),
         **common_card(task, measured),
     )

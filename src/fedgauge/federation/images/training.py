@@ -15,7 +15,7 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.splits import UNLABELLED, Split
-from fedgauge.metrics.definitions import class_metrics, measure
+from fedgauge.metrics.disclosure import measure_classes
 from fedgauge.parameters import Network
 from fedgauge.records import Arrays, Floats, Json, Number, Record, derive_seed
 from fedgauge.store.checkpoints import Checkpoint
@@ -183,9 +183,9 @@ def truth(site: Site, request: ScoresRequest) -> Truth:
     """The scoring step, and the only one that reads test labels or an outside site's."""
     split = Split.OUTSIDE if len(site.rows(Split.OUTSIDE)) else Split.TEST
     scores, labels = request.scores_at(site, split)
-    metrics = class_metrics(schema_of(site).class_names)
+    names = schema_of(site).class_names
     measured = {
-        model: measure(metrics, scores.decisions(index), labels, site.min_cell)
+        model: measure_classes(names, scores.decisions(index), labels, site.min_cell)
         for model, index in request.models.items()
     }
     return Truth(n=len(labels), labelled=int((labels != UNLABELLED).sum()), measured=measured)

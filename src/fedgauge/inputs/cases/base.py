@@ -16,11 +16,12 @@ Data: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that a user names, and the site to take from a file that holds several."""
+    """The columns and the class that a user names, and the site to take from a shared file."""
 
     id_column: str | None = None
     label_column: str | None = None
-    group_by: str | None = None
+    group_by: tuple[str, ...] = ()
+    positive_class: str | None = None
     site: str | None = None
     read_labels: bool = True
 
@@ -31,6 +32,7 @@ class Cases(ABC):
     ids: pd.Series
     labels: IntArray  # those that came with the data; -1 where unknown
     class_names: list[str]
+    positive: str | None  # of two classes, the disease, if that is known
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fedgauge.errors import InputError, listing
 from fedgauge.inputs.cases.base import Cases, Roles
+from fedgauge.inputs.cases.positive_class import negative_then_positive, positive_class
 from fedgauge.inputs.images.image_sets import ImageSet, read_image_site, with_classes
 from fedgauge.inputs.images.pixels import SUFFIXES, FileImages
 from fedgauge.inputs.images.schema import ImageSchema
@@ -24,7 +25,8 @@ class ImageCases(Cases):
 
     def __init__(self, data: Path | pd.DataFrame, schema: ImageSchema, roles: Roles) -> None:
         self.schema, self.class_names = schema, schema.class_names
-        images, table = _read(data, schema.class_names, roles.site)
+        self.positive = positive_class(schema.class_names, roles.positive_class)
+        images, table = _read(data, schema.class_names, roles, self.positive)
         self.source, self.files = images.source, table.text(FILE).tolist()
         self.traits = ImageTraits(images.source)
         self.rows = np.flatnonzero(self.traits.readable)
@@ -40,11 +42,11 @@ class ImageCases(Cases):
         return fingerprint_arrays({"brightness": self.traits.brightness})[:12]
 
     def read_labels(self, table: Table, column: str) -> IntArray:
-        return class_labels(table, column, self.class_names)
+        return class_labels(table, column, self.class_names, self.positive)
 
 
 def _read(
-    data: Path | pd.DataFrame, classes: list[str], site: str | None
+    data: Path | pd.DataFrame, classes: list[str], roles: Roles, positive: str | None
 ) -> tuple[ImageSet, Table]:
     """A folder, an .npz, or a table whose column "file" lists images, and any other columns.
 
@@ -58,7 +60,7 @@ def _read(
         )
     if not data.is_dir() and data.suffix.lower() != ".npz":
         return _listed(read_table(data, text=[FILE]), data.parent, classes)
-    images = read_image_site(data, site)
+    images = read_image_site(data, roles.site)
     ids = list(images.ids) or [str(number + 1) for number in range(len(images.source))]
     columns = {FILE: ids}
     if data.is_dir():
@@ -66,7 +68,9 @@ def _read(
         if not set(images.class_names) <= set(classes):
             images = ImageSet(images.source, np.full(len(ids), UNLABELLED), images.groups, classes)
     elif _only_numbered(images.class_names, classes):
-        images = ImageSet(images.source, images.labels, images.groups, classes)
+        numbered = roles.read_labels and (images.labels != UNLABELLED).any()
+        names = _by_number(classes, positive, f"{data}: a label of 1") if numbered else classes
+        images = ImageSet(images.source, images.labels, images.groups, names)
     return with_classes(images, classes), table_from_frame(
         pd.DataFrame(columns), str(data), list(columns)
     )
@@ -90,12 +94,20 @@ def _listed(table: Table, folder: Path, classes: list[str]) -> tuple[ImageSet, T
     ), table
 
 
-def class_labels(table: Table, column: str, classes: list[str]) -> IntArray:
+def _by_number(classes: list[str], positive: str | None, what: str) -> list[str]:
+    """The classes that labels from 0 stand for: of two, 1 is the positive one."""
+    if len(classes) != 2:
+        return classes
+    return [classes[c] for c in negative_then_positive(classes, positive, what)]
+
+
+def class_labels(table: Table, column: str, classes: list[str], positive: str | None) -> IntArray:
     """A column of class names, or of their numbers where no class is named by a number."""
     codes, keys = categories(table.column(column, "the label"))
     known = {cell_key(name): number for number, name in enumerate(classes)}
-    if not any(name.isdigit() for name in classes):
-        known |= {str(number): number for number in range(len(classes))}
+    if not any(name.isdigit() for name in classes) and any(map(str.isdigit, keys)):
+        names = _by_number(classes, positive, f'{table.source}: a 1 in column "{column}"')
+        known = {str(number): classes.index(name) for number, name in enumerate(names)} | known
     for place, key in enumerate(keys):
         if key not in known:
             raise InputError(

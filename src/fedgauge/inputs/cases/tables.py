@@ -16,7 +16,7 @@ from fedgauge.records import IntArray, fingerprint_arrays
 
 class TableCases(Cases):
     def __init__(self, data: Path | pd.DataFrame, schema: TableSchema, roles: Roles) -> None:
-        self.schema, self.class_names = schema, ["0", "1"]
+        self.schema, self.class_names, self.positive = schema, ["0", "1"], "1"
         self.table = table = _read(data, schema, roles)
         id_column = roles.id_column or (schema.id_column and table.find(schema.id_column))
         self.has_ids, self.id_name = bool(id_column), id_column or "row"
@@ -43,7 +43,7 @@ class TableCases(Cases):
 
 def _read(data: Path | pd.DataFrame, schema: TableSchema, roles: Roles) -> Table:
     names = [column.name for column in schema.columns]
-    named = filter(None, (roles.id_column or schema.id_column, roles.group_by))
+    named = filter(None, (roles.id_column or schema.id_column, *roles.group_by))
     text = [name for name in named if name_key(name) not in map(name_key, names)]
     if isinstance(data, pd.DataFrame):
         table = table_from_frame(data, "the DataFrame", text)

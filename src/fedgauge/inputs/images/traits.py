@@ -18,6 +18,7 @@ class ImageTraits:
         self.sizes: Counter[tuple[int, int]] = Counter()
         self.readable = np.zeros(len(source), dtype=bool)
         traits, digests = np.zeros((len(source), 4)), set()
+        thumbnails = np.zeros((len(source), 8, 8, 3), dtype=np.uint8)
         for row in progress(range(len(source)), "checking images"):
             try:
                 original = source.original(row)
@@ -30,5 +31,7 @@ class ImageTraits:
             colour = np.abs(small - small.mean(axis=2, keepdims=True)).mean()
             contrast, spread = centre_contrast(small[None])[0], small.std(axis=(0, 1)).max()
             traits[row] = small.mean() / 255, contrast / 255, spread, colour
+            thumbnails[row] = small.reshape(8, 4, 8, 4, 3).mean(axis=(1, 3)).round()
         self.n, self.distinct = int(self.readable.sum()), len(digests)
+        self.thumbnails = thumbnails[self.readable]
         self.brightness, self.contrast, self.spread, self.colour = traits[self.readable].T

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from fedgauge.estimators.bins import rounded
+from fedgauge.estimators.bins import rounded_apart
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories, is_date, numbers
 from fedgauge.metrics.auc import auc
@@ -34,7 +34,7 @@ def inner_percentiles(values: FloatArray) -> list[float]:
     """Rounded percentiles. The outer two step inwards, so they are never the extremes."""
     low = np.percentile(values, 1, method="higher")
     high = np.percentile(values, 99, method="lower")
-    return [float(v) for v in rounded([low, *np.percentile(values, [25, 50, 75]), high])]
+    return rounded_apart([low, *np.percentile(values, [25, 50, 75]), high], high - low).tolist()
 
 
 def describe_column(
@@ -93,4 +93,4 @@ def _leakage(
         )
     by_chance = np.where(rate > 0.5, prevalence, 1 - prevalence) ** sizes
     settled = (np.minimum(rate, 1 - rate) < 0.005) & (by_chance < 1e-4)
-    return separation, float(sizes[settled].sum() / len(labels))
+    return round(separation, 2), round(float(sizes[settled].sum() / len(labels)), 2)

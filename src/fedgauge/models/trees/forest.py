@@ -22,8 +22,12 @@ def _model(document: Json) -> Json:
     return model
 
 
+def trees_in(document: Json) -> list[Json]:
+    return list(_model(document)["trees"])
+
+
 def trees_of(forest: bytes) -> list[Json]:
-    return list(_model(json.loads(forest))["trees"])
+    return trees_in(json.loads(forest))
 
 
 def join(forests: Sequence[bytes], weights: Sequence[float], base_score: float = 0.5) -> bytes:

@@ -10,7 +10,7 @@ def create_pipeline() -> Pipeline:
     models, made = TRAINED | {"checkpoints": "checkpoints"}, ["release", "auto_estimates"]
     ofa = {"ofa": "ofa_estimates", "autoencoder": "autoencoder"}
     trees = federated("ehr.minimum", "simulated", **models, **ofa)
-    networks = federated(*_NETWORKS, **models)
+    networks = federated(*_NETWORKS, "images.positive_class", **models)
     return on_track(
         "ehr", Node(nodes.release_and_assess_trees, trees, made, name="release_and_assess")
     ) + on_track(

@@ -1,0 +1,99 @@
+"""Images on which a confident verdict would be wrong."""
+
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import fedgauge
+from fedgauge import InputError
+from fedgauge.assessment.checks.images import ImageChecks
+from fedgauge.inputs.images.pixels import ArrayImages
+from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.inputs.images.traits import ImageTraits
+from tests import making
+
+DIGITS = making.digit_arrays()
+WEST = DIGITS["site"] == "west"
+IMAGES, IS_MELANOMA = DIGITS["images"][WEST], DIGITS["labels"][WEST] < 2
+
+
+def train(folder, melanoma, **images):
+    """Digits under other names, so that the disease is the first class."""
+    labels = {"labels": np.where(melanoma, 0, 1), "class_names": np.array(["melanoma", "nevus"])}
+    return making.release_of(making.run_images(folder, DIGITS | labels, images=images))
+
+
+@pytest.fixture(scope="module")
+def unnamed(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("unnamed"), DIGITS["labels"] < 2)
+
+
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+    return making.write_pngs(tmp_path_factory.mktemp("pictures"), IMAGES)
+
+
+def listed(pictures, labels):
+    return pd.DataFrame({"file": map(str, sorted(pictures.iterdir())), "label": labels})
+
+
+def test_the_positive_class_is_asked_for_where_it_matters(unnamed, pictures):
+    ones = listed(pictures, IS_MELANOMA.astype(int))
+    for data, options in ((pictures, {"prevalence": 0.2}), (ones, {})):
+        with pytest.raises(InputError, match="--positive-class"):
+            fedgauge.assess(unnamed, data, **options)
+    named, by_class = (
+        fedgauge.assess(unnamed, pictures, **options)
+        for options in (
+            {"prevalence": 0.2, "positive_class": "Melanoma"},
+            {"class_prior": {"melanoma": 0.2, "nevus": 0.8}},
+        )
+    )
+    np.testing.assert_allclose(named.estimates.estimate, by_class.estimates.estimate)
+    assert 'The positive class is "melanoma".' in named.reasons
+    found = fedgauge.assess(unnamed, ones, positive_class="melanoma")
+    assert making.pick(found.estimates, "measured", "accuracy").estimate > 0.85
+
+
+def test_a_model_that_always_names_the_commonest_class(tmp_path, pictures):
+    rare = np.arange(len(WEST)) % 20 == 0  # nothing in an image shows it
+    release = train(tmp_path, rare, positive_class="melanoma", rounds=2)
+    found = fedgauge.assess(release, listed(pictures, rare[WEST].astype(int)))
+    assert making.pick(found.estimates, "measured", "accuracy").estimate > 0.9
+    assert (found.verdict, found.positive_class) == ("unsuitable", "melanoma")
+    assert "always naming nevus does as well" in found.reasons[0]
+
+
+@pytest.fixture(scope="module")
+def radiographs(real_data):
+    with zipfile.ZipFile(real_data / "images/cxr_pneumonia.zip") as archive:
+        names = [name for name in archive.namelist() if "RSNA" in name and name[-1] != "/"][::5]
+        opened = (Image.open(io.BytesIO(archive.read(name))) for name in names[:300])
+        return np.stack([image.convert("L").resize((32, 32)) for image in opened])[..., None]
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("inverted", lambda images: 255 - images),
+        ("blank", np.zeros_like),
+        ("rotated", lambda images: np.rot90(images, axes=(1, 2))),
+        ("other_kind", lambda images: np.kron(IMAGES[: len(images)], np.ones((1, 4, 4, 1), "u1"))),
+    ],
+)
+def test_a_minority_of_odd_images_is_named(radiographs, kind, change):
+    size = {"height": 32, "width": 32, "channels": 1, "original": (32, 32, 1)}
+    schema = ImageSchema(class_names=["a", "b"], mean=[0.5], std=[0.2], contrast=0, **size)
+    files = [f"{number}.png" for number in range(len(radiographs))]
+
+    def problems(images):
+        checks = ImageChecks(ImageTraits(ArrayImages(images)), files, schema).run()
+        return {check.kind: set(check.files) for check in checks if check.severity == "problem"}
+
+    assert not problems(radiographs)
+    named = problems(np.concatenate([change(radiographs[:40]), radiographs[40:]]))[kind]
+    assert len(named & set(files[:40])) >= max(28, 0.9 * len(named))
