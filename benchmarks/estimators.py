@@ -1,4 +1,4 @@
-"""`make bench-estimators`: every estimator's error on every set, then the targets.
+"""`make bench-estimators`: every estimator's error on every set.
 
 Figures are in points (percent). Image constants are refitted without each set's training run.
 """

@@ -129,7 +129,7 @@ def of_tables(rows: pd.DataFrame) -> Tables:
             f"AUC, {how} over tables": by_set.groupby("estimator", sort=False).agg(how)
             for how in ("mean", "median")
         },
-        "auto against its targets": auto,
+        "auto, beside the best of the others and beside sampling error": auto,
         "auto on the real tables, by metric": _points(shares, ["kind", "metric"]),
         "Its coverage, by table": _points(shares, ["kind", "metric", "set"]).coverage.unstack(),
         "measured, where the model has degraded (%)": 100

@@ -53,6 +53,7 @@ def test_it_goes_on_from_its_last_finished_round(study):
     kept = [*study.glob("data/06_models/*/*/round-0001-*"), *study.glob("data/*/images/*/round-*")]
     written = [path.stat().st_mtime_ns for path in kept]
     making.kedro_run(study)
+    assert "format 1" in (study / "data/06_models/ehr/release/MODEL_CARD.md").read_text()
     assert len(kept) > 10
     assert [path.stat().st_mtime_ns for path in kept] == written
     for track in TRACKS:  # auto may improve between versions, and the others never change

@@ -33,6 +33,12 @@ def read_tensors(path: Path, only_about: bool = False) -> tuple[Arrays, Json]:
         raise damaged(path, error) from None
 
 
+def tensor_format(path: Path) -> int:
+    """The version of a file that `read_tensors` has accepted."""
+    with safe_open(path, "numpy") as file:
+        return int(json.loads(file.metadata()["fedgauge"])["format"])
+
+
 def as_array(content: bytes) -> np.ndarray:
     """Bytes, such as a forest's JSON, in the form that messages and checkpoints hold."""
     return np.frombuffer(content, dtype=np.uint8)

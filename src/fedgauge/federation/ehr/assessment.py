@@ -1,5 +1,6 @@
 """assessment for tables: summarise the source, run `auto` at outside sites, and release."""
 
+import logging
 import math
 
 import numpy as np
@@ -26,7 +27,15 @@ from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard
 from fedgauge.release.trees import ENCODER, MODEL, TreeSummary
 from fedgauge.store.checkpoints import CheckpointFolder
-from fedgauge.store.tensors import tensor_bytes
+from fedgauge.store.tensors import tensor_bytes, tensor_format
+
+logger = logging.getLogger(__name__)
+
+_OLD_TREES = (
+    "Some trees are from checkpoints of format 1, whose leaves may hold fewer than min_cell "
+    "patients, and whose inputs were rounded to four digits. To train them anew, run the study "
+    'with another "out".'
+)
 
 
 def assessment(task: Task) -> Json:
@@ -50,6 +59,9 @@ def release_contents(
     trained = Trained(**training["trained"])
     model = whole_forest(checkpoints.global_model(trained.checkpoints), trained.base_score)
     card, schema = ModelCard(**parts["card"]), TableSchema(**parts["schema"])
+    if tensor_format(checkpoints.file(trained.checkpoints[0].name)) == 1:
+        logger.warning(_OLD_TREES)
+        card = card.model_copy(update={"cautions": [*card.cautions, _OLD_TREES]})
     files = {MODEL: model, ENCODER: tensor_bytes(encoder, {})}
     return ReleaseContents(card, schema, TreeSummary(**parts["summary"]), files)
 
