@@ -8,8 +8,7 @@ from PIL import Image
 
 import fedgauge
 from fedgauge import InputError
-from fedgauge.inputs.images.image_sets import read_image_sites
-from fedgauge.inputs.images.pixels import read_image
+from fedgauge.inputs.images.image_sets import read_image_site, read_image_sites
 from fedgauge.inputs.images.publishers import read_published
 from fedgauge.inputs.splits import Split, resample_classes, split_site
 from tests import making
@@ -33,7 +32,7 @@ def test_folders_share_one_list_of_classes(tmp_path):
 
 def test_sixteen_bit_grey_is_scaled_not_clipped(tmp_path):
     Image.fromarray(np.array([[0, 128 * 257, 65535]], dtype=np.uint16)).save(tmp_path / "deep.png")
-    assert read_image(tmp_path / "deep.png").ravel().tolist() == [0, 128, 255]
+    assert read_image_site(tmp_path).source.original(0).ravel().tolist() == [0, 128, 255]
 
 
 @pytest.mark.parametrize(

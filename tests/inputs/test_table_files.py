@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from fedgauge import InputError
 from fedgauge.inputs.tables.cells import categories, numbers
 from fedgauge.inputs.tables.outcomes import Outcome
-from fedgauge.inputs.tables.table import by_site, read_site_tables, read_table, table_from_frame
+from fedgauge.inputs.tables.site_folders import read_site_tables
+from fedgauge.inputs.tables.table import by_site, read_table, table_from_frame
 
 values = st.lists(
     st.none() | st.integers(-(10**7), 10**7).map(lambda n: n / 100), min_size=1, max_size=12
@@ -116,13 +117,13 @@ def test_other_containers(tmp_path):
 )
 def test_refusals(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
-        read_table(written(tmp_path, content))
+        read_table(written(tmp_path, content)).column("a")
 
 
 def test_site_names_stay_text_and_a_folder_works_too(tmp_path):
     table = read_table(written(tmp_path, "center,x\n007,1\n7,2\nNA,3\n"), text=["center"])
     assert list(by_site(table, "center")) == ["007", "7", "NA"]
-    assert list(read_site_tables(tmp_path, [], [])) == ["patients"]
+    assert list(read_site_tables(tmp_path, [], [])[0]) == ["patients"]
     with pytest.raises(InputError, match='no column "centre".*Did you mean "center"'):
         by_site(table, "centre")
 

@@ -6,11 +6,18 @@ from typing import Any, TypeVar
 import pandas as pd
 from kedro.io import AbstractDataset, DatasetError
 
+from fedgauge.inputs.account import log_account
 from fedgauge.inputs.images.digits import digit_sites
-from fedgauge.inputs.images.image_sets import ImageSet, read_image_sites
+from fedgauge.inputs.images.image_sets import (
+    ImageSet,
+    beside_the_sites,
+    read_image_sites,
+    require_whole,
+)
 from fedgauge.inputs.images.publishers import read_published
 from fedgauge.inputs.tables.simulated import simulated_cohort
-from fedgauge.inputs.tables.table import frame_of, read_site_tables, read_table, table_from_frame
+from fedgauge.inputs.tables.site_folders import read_site_tables
+from fedgauge.inputs.tables.table import Table, frame_of, read_table, table_from_frame
 from fedgauge.project.data import DataLocation
 
 Loaded = TypeVar("Loaded")
@@ -33,22 +40,36 @@ class RawTableDataset(_RawDataset[pd.DataFrame | dict[str, pd.DataFrame] | None]
     `label_column` helps to find the header, and `text_columns` are never read as numbers.
     """
 
-    def __init__(self, label_column: str, text_columns: list[str | None], **location: Any) -> None:
+    def __init__(
+        self,
+        label_column: str,
+        text_columns: list[str | None],
+        encoding: str | None = None,
+        sheet: str | None = None,
+        **location: Any,
+    ) -> None:
         super().__init__(**location)
-        self._columns = [label_column], [name for name in text_columns if name]
+        self._how = [label_column], [name for name in text_columns if name], encoding, sheet
 
     def load(self) -> pd.DataFrame | dict[str, pd.DataFrame] | None:
         if self._location.deployed:
             return None
         if self._location.filepath is None:
             return frame_of(table_from_frame(simulated_cohort(), "the simulated cohort"))
-        if (path := self._location.existing()).is_dir():
-            return {site: frame_of(t) for site, t in read_site_tables(path, *self._columns).items()}
-        return frame_of(read_table(path, *self._columns))
+        if not (path := self._location.existing()).is_dir():
+            return _logged(read_table(path, *self._how))
+        tables, account = read_site_tables(path, *self._how)
+        log_account(path, account)
+        return {site: _logged(table) for site, table in tables.items()}
+
+
+def _logged(table: Table) -> pd.DataFrame:
+    log_account(table.source, table.account)
+    return frame_of(table)
 
 
 class RawImagesDataset(_RawDataset[dict[str, ImageSet] | None]):
-    """Loads the images by site; deployed, None. Files are opened only when they are needed."""
+    """Loads the images by site; deployed, None. Pixels stay in their files."""
 
     def load(self) -> dict[str, ImageSet] | None:
         if self._location.deployed:
@@ -56,7 +77,12 @@ class RawImagesDataset(_RawDataset[dict[str, ImageSet] | None]):
         if self._location.filepath is None:
             return digit_sites()
         path, layout = self._location.existing(), self._location.layout
-        return read_published(layout, path) if layout else read_image_sites(path)
+        sites = read_published(layout, path) if layout else read_image_sites(path)
+        log_account(path, () if layout else beside_the_sites(path))
+        for name, images in sites.items():
+            require_whole(images, path / name)
+            log_account(path / name, images.account)
+        return sites
 
 
 class FingerprintDataset(_RawDataset[str]):

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from fedgauge.inputs.account import Account
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import IntArray
 
@@ -16,7 +17,7 @@ Data: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns and the class that a user names, and the site to take from a shared file."""
+    """The columns and the class that a user names, and how to read their file."""
 
     id_column: str | None = None
     label_column: str | None = None
@@ -24,6 +25,8 @@ class Roles:
     positive_class: str | None = None
     site: str | None = None
     read_labels: bool = True
+    encoding: str | None = None
+    sheet: str | None = None
 
 
 class Cases(ABC):
@@ -33,6 +36,7 @@ class Cases(ABC):
     labels: IntArray  # those that came with the data; -1 where unknown
     class_names: list[str]
     positive: str | None  # of two classes, the disease, if that is known
+    account: Account  # of all that was given and not taken as it stood
 
     def __len__(self) -> int:
         return len(self.ids)

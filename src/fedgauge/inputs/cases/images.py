@@ -1,19 +1,24 @@
 """The forms in which a site's images reach `fedgauge assess`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, listing
+from fedgauge.inputs.account import Account, Entry
 from fedgauge.inputs.cases.base import Cases, Roles
 from fedgauge.inputs.cases.positive_class import negative_then_positive, positive_class
-from fedgauge.inputs.images.image_sets import ImageSet, read_image_site, with_classes
-from fedgauge.inputs.images.pixels import SUFFIXES, FileImages
+from fedgauge.inputs.images.files import is_dicom, is_image
+from fedgauge.inputs.images.image_sets import ImageSet, class_of, read_image_site, with_classes
+from fedgauge.inputs.images.pixels import FileImages
+from fedgauge.inputs.images.scaling import SIXTEEN_BITS
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.inputs.images.survey import survey
 from fedgauge.inputs.images.traits import ImageTraits
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import categories, cell_key
+from fedgauge.inputs.tables.cells import categories
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
 from fedgauge.records import IntArray, fingerprint_arrays
 
@@ -27,11 +32,14 @@ class ImageCases(Cases):
         self.schema, self.class_names = schema, schema.class_names
         self.positive = positive_class(schema.class_names, roles.positive_class)
         images, table = _read(data, schema.class_names, roles, self.positive)
+        images = _as_trained(images, schema)
         self.source, self.files = images.source, table.text(FILE).tolist()
-        self.traits = ImageTraits(images.source)
+        self.traits, self.account = ImageTraits(images.source), table.account + images.account
         self.rows = np.flatnonzero(self.traits.readable)
         if not len(self.rows):
-            raise InputError(f"{table.source}: none of its {len(table)} files is a readable image.")
+            raise InputError(
+                f"{table.source}: none of its {len(table)} files can be read. {_why(images)}"
+            )
         self.table, self.id_name = table.rows(self.rows), roles.id_column or FILE
         self.ids, self.labels = self.table.text(self.id_name, "the id"), images.labels[self.rows]
         if roles.read_labels and (column := roles.label_column or self.table.find("label")):
@@ -52,28 +60,66 @@ def _read(
 
     Subfolders are labels if all are named for classes. They are also the column "folder".
     """
+    text = [FILE, *filter(None, [roles.id_column])]
     if isinstance(data, pd.DataFrame):
-        return _listed(table_from_frame(data, "the DataFrame", [FILE]), Path(), classes)
-    if data.suffix.lower() in SUFFIXES and data.is_file():
-        return _listed(
-            table_from_frame(pd.DataFrame({FILE: [data.name]}), str(data)), data.parent, classes
-        )
+        return _listed(table_from_frame(data, "the DataFrame", text), Path(), classes, text)
+    if data.is_file() and is_image(data):
+        table = table_from_frame(pd.DataFrame({FILE: [data.name]}), str(data))
+        return _listed(table, data.parent, classes, text)
     if not data.is_dir() and data.suffix.lower() != ".npz":
-        return _listed(read_table(data, text=[FILE]), data.parent, classes)
+        table = read_table(data, [FILE], text, roles.encoding, roles.sheet)
+        return _listed(table, data.parent, classes, text)
     images = read_image_site(data, roles.site)
     ids = list(images.ids) or [str(number + 1) for number in range(len(images.source))]
     columns = {FILE: ids}
     if data.is_dir():
         columns["folder"] = [name.rpartition("/")[0] for name in ids]
-        if not set(images.class_names) <= set(classes):
-            images = ImageSet(images.source, np.full(len(ids), UNLABELLED), images.groups, classes)
+        if account := _folders_that_are_no_class(images, classes):
+            unknown = np.full(len(ids), UNLABELLED)
+            images = replace(images, labels=unknown, account=images.account + account)
     elif _only_numbered(images.class_names, classes):
         numbered = roles.read_labels and (images.labels != UNLABELLED).any()
         names = _by_number(classes, positive, f"{data}: a label of 1") if numbered else classes
-        images = ImageSet(images.source, images.labels, images.groups, names)
-    return with_classes(images, classes), table_from_frame(
-        pd.DataFrame(columns), str(data), list(columns)
+        images = replace(images, class_names=names)
+    cells = pd.DataFrame(columns, pd.RangeIndex(1, len(ids) + 1), dtype="str")
+    return with_classes(images, classes), Table(cells, str(data), "row")
+
+
+def _folders_that_are_no_class(images: ImageSet, classes: list[str]) -> Account:
+    if not (odd := [name for name in images.class_names if class_of(name, classes) < 0]):
+        return ()
+    text = (
+        f"No folder was taken as a label, since {listing(odd, 3)} is not among the classes "
+        f"({listing(classes)})."
     )
+    some = len(odd) < len(images.class_names)
+    return (Entry("unknown_folders", len(odd), "folders", text, "caution" if some else "note"),)
+
+
+def _as_trained(images: ImageSet, schema: ImageSchema) -> ImageSet:
+    """A release of format 1 learnt from the top byte of 16. If that left it dark, so are these."""
+    source = images.source
+    if schema.scaling != "top_byte" or not isinstance(source, FileImages) or source.ranges is None:
+        return images
+    low, high = source.ranges.T
+    picture = [not is_dicom(Path(path)) for path in source.paths]
+    dark = (low == 0) & (np.mean(schema.mean) * 2**16 < high) & (high < 2**16) & picture
+    if not dark.any():
+        return images
+    text = f"Scaled {dark.sum():,} images as 16 bits, as this release was trained. They are dark."
+    account = [entry for entry in images.account if entry.code != "scaled"]
+    account.append(Entry("scaled", int(dark.sum()), "images", text, "caution"))
+    ranges = np.where(dark[:, None], SIXTEEN_BITS, source.ranges)
+    return replace(images, source=replace(source, ranges=ranges), account=tuple(account))
+
+
+def _why(images: ImageSet) -> str:
+    """Why the first image cannot be read."""
+    try:
+        images.source.original(0)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _only_numbered(names: list[str], classes: list[str]) -> bool:
@@ -82,16 +128,25 @@ def _only_numbered(names: list[str], classes: list[str]) -> bool:
     return numbered and not set(names) <= set(classes)
 
 
-def _listed(table: Table, folder: Path, classes: list[str]) -> tuple[ImageSet, Table]:
+def _listed(
+    table: Table, folder: Path, classes: list[str], ids: list[str]
+) -> tuple[ImageSet, Table]:
+    """A file of several pages gets a row for each, and its `ids` the number of the page."""
     if table.find(FILE) is None:
         raise InputError(
             f"{table.source}: this release is for images, not for a table of patients. Give a "
             f'folder of images, an .npz, or a table whose column "{FILE}" lists the images.'
+            + table.encoding_hint
         )
-    paths = [str(folder / name) for name in table.text(FILE)]
-    return ImageSet(
-        FileImages(paths), np.full(len(paths), UNLABELLED), np.arange(len(paths)), classes
-    ), table
+    found = survey(folder, table.text(FILE).tolist())
+    if not len(found.files):
+        raise InputError(f"{table.source}: holds no image. {found.account[0].text}")
+    table = table.rows(found.files)
+    if any(found.suffixes):
+        paged = {name: table.text(name) + found.suffixes for name in map(table.require, ids)}
+        table = replace(table, cells=table.cells.assign(**paged))
+    unknown = np.full(len(table), UNLABELLED)
+    return ImageSet(found.source, unknown, found.groups, classes, account=found.account), table
 
 
 def _by_number(classes: list[str], positive: str | None, what: str) -> list[str]:
@@ -103,8 +158,9 @@ def _by_number(classes: list[str], positive: str | None, what: str) -> list[str]
 
 def class_labels(table: Table, column: str, classes: list[str], positive: str | None) -> IntArray:
     """A column of class names, or of their numbers where no class is named by a number."""
-    codes, keys = categories(table.column(column, "the label"))
-    known = {cell_key(name): number for number, name in enumerate(classes)}
+    found, spelt = categories(pd.Series(classes, dtype="str"))
+    known = {spelt[code]: number for number, code in enumerate(found) if code >= 0}
+    codes, keys = categories(table.column(column, "the label", known), known)
     if not any(name.isdigit() for name in classes) and any(map(str.isdigit, keys)):
         names = _by_number(classes, positive, f'{table.source}: a 1 in column "{column}"')
         known = {str(number): classes.index(name) for number, name in enumerate(names)} | known
@@ -113,6 +169,6 @@ def class_labels(table: Table, column: str, classes: list[str], positive: str | 
             raise InputError(
                 f'{table.source}: column "{column}" holds "{key}" '
                 f"({table.where(int((codes == place).argmax()))}), which is no class. Write "
-                f"one of {listing(classes, 20)}, or leave it empty."
+                f"one of {listing(classes, 20)}, or leave it empty.{table.encoding_hint}"
             )
     return np.asarray(np.array([*(known[key] for key in keys), UNLABELLED])[codes])

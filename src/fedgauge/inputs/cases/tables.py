@@ -11,23 +11,29 @@ from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.schema import TableSchema, encode
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
+from fedgauge.inputs.tables.value_account import rows_with_predictors, values_account
 from fedgauge.records import IntArray, fingerprint_arrays
 
 
 class TableCases(Cases):
     def __init__(self, data: Path | pd.DataFrame, schema: TableSchema, roles: Roles) -> None:
         self.schema, self.class_names, self.positive = schema, ["0", "1"], "1"
-        self.table = table = _read(data, schema, roles)
+        table = _read(data, schema, roles)
+        encoded = encode(table, schema, checked_later=True)
+        rows, empty = rows_with_predictors(table, encoded, schema)
+        if empty:
+            table = table.rows(rows)
+            encoded = encode(table, schema, checked_later=True)
+        self.table, self.encoded = table, encoded
+        self.account = table.account + empty + values_account(table, encoded, schema)
         id_column = roles.id_column or (schema.id_column and table.find(schema.id_column))
         self.has_ids, self.id_name = bool(id_column), id_column or "row"
-        numbered = pd.Series(np.arange(1, len(table) + 1))
-        self.ids = table.text(id_column, "the id") if id_column else numbered
+        self.ids = table.text(id_column, "the id") if id_column else pd.Series(rows + 1)
         if roles.label_column:
             table.column(roles.label_column, "the outcome")
         self.labels = np.full(len(table), UNLABELLED)
         if roles.read_labels:
             self.labels = self.read_labels(table, roles.label_column or schema.outcome.column)
-        self.encoded = encode(table, schema, checked_later=True)
 
     @property
     def digest(self) -> str:
@@ -46,17 +52,17 @@ def _read(data: Path | pd.DataFrame, schema: TableSchema, roles: Roles) -> Table
     named = filter(None, (roles.id_column or schema.id_column, *roles.group_by))
     text = [name for name in named if name_key(name) not in map(name_key, names)]
     if isinstance(data, pd.DataFrame):
-        table = table_from_frame(data, "the DataFrame", text)
-    elif data.is_dir() or data.suffix.lower() in (".npz", ".png", ".jpg", ".jpeg"):
+        table = table_from_frame(data, "the DataFrame", text, names)
+    elif data.is_dir() or data.suffix.lower() in (".npz", ".png", ".jpg", ".jpeg", ".dcm"):
         raise InputError(
             f"{data}: this release is for a table of patients, not for images. Give a CSV file."
         )
     else:
-        table = read_table(data, names, text)
+        table = read_table(data, names, text, roles.encoding, roles.sheet)
     if not any(map(table.find, names)):
         raise InputError(
             f"{table.source}: has none of the model's columns ({listing(names, 4)}). Its own are "
             f"{listing(table.cells.columns, 4)}. Check that it has a header, and is meant for "
-            "this release."
+            f"this release.{table.encoding_hint}"
         )
     return table

@@ -1,16 +1,23 @@
 """Reading a study's or a site's images, from an .npz or from folders."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from fedgauge.errors import InputError, listing
-from fedgauge.inputs.images.pixels import SUFFIXES, ArrayImages, FileImages, ImageSource
+from fedgauge.inputs import limits
+from fedgauge.inputs.account import Account, left_out
+from fedgauge.inputs.images import scaling
+from fedgauge.inputs.images.files import SUFFIXES
+from fedgauge.inputs.images.folders import find_images, is_shown
+from fedgauge.inputs.images.pixels import ArrayImages, ImageSource
+from fedgauge.inputs.images.survey import shared_range, survey
 from fedgauge.inputs.npz import read_npz, whole_numbers
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import natural_order
+from fedgauge.inputs.tables.cells import natural_order, spellings, written_key
 from fedgauge.records import Arrays, IntArray
 
 _KEYS = ("images", "labels", "site", "site_names", "group", "class_names", "image_id")
@@ -25,6 +32,7 @@ class ImageSet:
     groups: IntArray
     class_names: list[str]
     ids: Sequence[str] = ()
+    account: Account = ()
 
     def subset(self, rows: IntArray) -> "ImageSet":
         ids = [self.ids[row] for row in rows] if self.ids else ()
@@ -37,13 +45,43 @@ def read_image_sites(path: Path) -> dict[str, ImageSet]:
     if not path.is_dir():
         arrays = _read_arrays(path)
         whole, names = _from_arrays(arrays, path), _site_of_each(arrays, path)
-        return {str(name): whole.subset(np.flatnonzero(names == name)) for name in np.unique(names)}
-    folders = [entry for entry in sorted(path.iterdir()) if entry.is_dir() and _shown(entry.name)]
+        parts = {
+            str(name): whole.subset(np.flatnonzero(names == name)) for name in np.unique(names)
+        }
+        return {name: _as_bytes(part) for name, part in parts.items()}
+    folders = [entry for entry in sorted(path.iterdir()) if entry.is_dir() and is_shown(entry.name)]
     if not folders:
         raise InputError(f"{path}: holds no site's folder. Lay images out as SITE/CLASS/FILE.")
     sites = {folder.name: _from_folder(folder) for folder in folders}
-    classes = natural_order({name for site in sites.values() for name in site.class_names})
+    classes = shared_classes([site.class_names for site in sites.values()])
     return {name: with_classes(site, classes) for name, site in sites.items()}
+
+
+def beside_the_sites(path: Path) -> Account:
+    """What a study's folder holds besides its sites' folders."""
+    entries = sorted(path.iterdir()) if path.is_dir() else []
+    loose = [entry.name for entry in entries if not (entry.is_dir() and is_shown(entry.name))]
+    return left_out("other_files", loose, "files", f"in no site's folder ({listing(loose, 3)})")
+
+
+def require_whole(images: ImageSet, source: object) -> None:
+    """Training has no verdict to withhold, so it refuses a site that lost many of its files."""
+    for entry in images.account:
+        if entry.severity == "problem" and entry.unit != "images":
+            raise InputError(f"{source}: {entry.text} Or move them out of the folder.")
+
+
+def shared_classes(sites: Sequence[Sequence[str]]) -> list[str]:
+    """One list for all sites, in which one's Melanoma is another's melanoma."""
+    return natural_order(set(spellings(sites, written_key).values()))
+
+
+def class_of(name: str, classes: Sequence[str]) -> int:
+    """The number of the class of this name, in any letter case; -1 if there is none."""
+    if name in classes:
+        return classes.index(name)
+    keys = [written_key(known) for known in classes]
+    return keys.index(written_key(name)) if written_key(name) in keys else UNLABELLED
 
 
 def read_image_site(path: Path, site: str | None = None) -> ImageSet:
@@ -61,44 +99,54 @@ def read_image_site(path: Path, site: str | None = None) -> ImageSet:
 def with_classes(images: ImageSet, classes: list[str]) -> ImageSet:
     """Renumber the labels to follow `classes`."""
     present = [images.class_names[c] for c in np.unique(images.labels) if c != UNLABELLED]
-    unknown_names = [name for name in present if name not in classes]
+    unknown_names = [name for name in present if class_of(name, classes) == UNLABELLED]
     if unknown_names:
         raise InputError(
             f"There are images of class {listing(unknown_names)}, but the model's classes are "
             f"{listing(classes, 20)}. Rename or remove that class."
         )
-    numbers = [
-        classes.index(name) if name in classes else UNLABELLED for name in images.class_names
-    ]
+    numbers = [class_of(name, classes) for name in images.class_names]
     labels = np.array([*numbers, UNLABELLED])[images.labels]
-    return ImageSet(images.source, labels, images.groups, classes, images.ids)
-
-
-def image_files(folder: Path) -> list[Path]:
-    """Every picture below a folder, in an order that does not depend on the file system."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
-    shown = (p for p in found if all(map(_shown, p.relative_to(folder).parts)) and not p.is_dir())
-    return [Path(name) for name in natural_order(map(str, shown))]
-
-
-def _shown(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX"))
+    return replace(images, labels=labels, class_names=classes)
 
 
 def _from_folder(folder: Path) -> ImageSet:
-    files = [path.relative_to(folder) for path in image_files(folder)]
-    if not files:
-        raise InputError(f"{folder}: holds no image. These are read: {' '.join(sorted(SUFFIXES))}.")
-    classes = natural_order({file.parts[0] for file in files if len(file.parts) > 1})
-    number = {name: index for index, name in enumerate(classes)}
-    labels = np.array([number[f.parts[0]] if len(f.parts) > 1 else UNLABELLED for f in files])
-    root = folder.resolve()
-    source = FileImages([str(root / file) for file in files])
-    return ImageSet(source, labels, np.arange(len(files)), classes, [f.as_posix() for f in files])
+    names, account = find_images(folder)
+    found = survey(folder.resolve(), names)
+    account += found.account
+    if not len(found.files):
+        raise InputError(
+            f"{folder}: holds no image. These are read: {' '.join(sorted(SUFFIXES))}, and DICOM "
+            f"under any name. {' '.join(entry.text for entry in account)}".rstrip()
+        )
+    files = [names[place] for place in found.files]
+    tops = [name.partition("/")[0] if "/" in name else None for name in files]
+    folders = natural_order({top for top in tops if top})
+    classes = shared_classes([[name] for name in folders])
+    limits.CLASSES.check(len(classes), folder)
+    number = {name: class_of(name, classes) for name in folders}
+    labels = np.array([number[top] if top else UNLABELLED for top in tops])
+    ids = [name + suffix for name, suffix in zip(files, found.suffixes, strict=True)]
+    return ImageSet(found.source, labels, found.groups, classes, ids, account)
+
+
+def _as_bytes(images: ImageSet) -> ImageSet:
+    """Scale one site's array of 16-bit images."""
+    assert isinstance(images.source, ArrayImages)
+    if (array := images.source.array).dtype == np.uint8:
+        return images
+    bounds, account = shared_range(np.array([scaling.extremes(image) for image in array]), True)
+    pixels = np.stack([scaling.to_bytes(image, bounds) for image in array])
+    return replace(images, source=ArrayImages(pixels), account=account)
+
+
+def _check_shape(path: Path, key: str, shape: tuple[int, ...]) -> None:
+    if key == "images" and len(shape) > 2:
+        limits.PIXELS.check(shape[1] * shape[2], path)
 
 
 def _read_arrays(path: Path) -> Arrays:
-    arrays, found = read_npz(path, _KEYS)
+    arrays, found = read_npz(path, _KEYS, partial(_check_shape, path))
     if "images" not in arrays:
         raise InputError(f'{path}: needs an array "images", but holds {listing(found)}.')
     images = arrays["images"] = np.atleast_1d(arrays["images"])
@@ -107,12 +155,12 @@ def _read_arrays(path: Path) -> Arrays:
     if (
         images.ndim != 4
         or images.shape[3] not in (1, 3)
-        or images.dtype != np.uint8
+        or images.dtype not in (np.uint8, np.uint16, np.int16)
         or not images.size
     ):
         raise InputError(
-            f'{path}: "images" is {images.dtype} of shape {images.shape}. It must be uint8, 0 to '
-            "255, of shape (images, height, width, 1 or 3)."
+            f'{path}: "images" is {images.dtype} of shape {images.shape}. It must be uint8 or '
+            "of 16 bits, and of shape (images, height, width, 1 or 3)."
         )
     for key in {"labels", "site", "group", "image_id"} & set(arrays):
         if arrays[key].shape not in ((len(images),), (len(images), 1)):
@@ -128,6 +176,7 @@ def _from_arrays(arrays: Arrays, path: Path) -> ImageSet:
     n = len(arrays["images"])
     given = arrays.get("labels", np.full(n, UNLABELLED))
     labels = whole_numbers(given, "labels", str(path), UNLABELLED).astype(np.int64)
+    limits.CLASSES.check(int(labels.max()) + 1, f'{path}: "labels"')
     names = _names(arrays, "class_names", labels, path)
     groups = np.unique(arrays.get("group", np.arange(n)), return_inverse=True)[1]
     ids = arrays["image_id"].astype(str).tolist() if "image_id" in arrays else ()
@@ -144,7 +193,11 @@ def _site_of_each(arrays: Arrays, path: Path) -> np.ndarray:
 
 
 def _names(arrays: Arrays, key: str, numbers: IntArray, path: Path) -> list[str]:
-    names = np.atleast_1d(arrays.get(key, np.arange(numbers.max() + 1))).astype(str).tolist()
+    names = (
+        np.atleast_1d(arrays[key] if key in arrays else np.arange(numbers.max() + 1))
+        .astype(str)
+        .tolist()
+    )
     if len(set(names)) < len(names) or len(names) <= numbers.max():
         raise InputError(
             f'{path}: "{key}" needs a different name for each number from 0 to {numbers.max()}, '

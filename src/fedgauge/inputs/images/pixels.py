@@ -1,24 +1,21 @@
 """Images that are read a batch at a time, so that a set need not fit in memory."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from fedgauge.errors import PrivateInputError
-from fedgauge.records import IntArray
+from fedgauge.inputs.images.files import UNREADABLE, decode
+from fedgauge.inputs.images.scaling import SIXTEEN_BITS
+from fedgauge.inputs.images.scaling import Pixels as Pixels
+from fedgauge.records import Arrays, FloatArray, IntArray
 
-Pixels: TypeAlias = NDArray[np.uint8]
 Shape: TypeAlias = tuple[int, int, int]  # height, width, channels
 Fit: TypeAlias = Literal["stretch", "crop"]
-
-SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".ppm"}
-UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
 class ImageSource(Protocol):
@@ -56,17 +53,39 @@ class ArrayImages:
 
 @dataclass(frozen=True)
 class FileImages:
-    """A file for each image. With `fit` "crop", the centre is cut out before resizing."""
+    """A file for each image. With `fit` "crop", the centre is cut out before resizing.
+
+    `frames` is each image's page, by default the first. `ranges`, of shape (n, 2), is what each
+    is scaled by if it is deep and its file does not say; by default 16 bits.
+    """
 
     paths: Sequence[str]
     fit: Fit = "stretch"
+    frames: IntArray | None = None
+    ranges: FloatArray | None = None
 
     def __len__(self) -> int:
         return len(self.paths)
 
+    @property
+    def extras(self) -> Arrays:
+        """Those of `frames` and `ranges` that are set."""
+        return {k: v for k in ("frames", "ranges") if (v := getattr(self, k)) is not None}
+
+    @classmethod
+    def joined(cls, parts: Sequence["FileImages"]) -> Self:
+        usual = {"frames": 0, "ranges": SIXTEEN_BITS}
+        extras = {
+            key: np.concatenate([p.extras.get(key, np.array([usual[key]] * len(p))) for p in parts])
+            for key in {key for part in parts for key in part.extras}
+        }
+        return cls([path for part in parts for path in part.paths], parts[0].fit, **extras)
+
     def original(self, row: int) -> Pixels:
+        frame = 0 if self.frames is None else int(self.frames[row])
+        bounds = SIXTEEN_BITS if self.ranges is None else self.ranges[row].tolist()
         try:
-            return read_image(Path(self.paths[row]))
+            return decode(Path(self.paths[row]), frame).pixels(bounds)
         except UNREADABLE as error:
             raise PrivateInputError(
                 f"{self.paths[row]}: not a readable image ({error}). Replace or remove the file.",
@@ -77,7 +96,8 @@ class FileImages:
         return _conformed(self, rows, shape, self.fit)
 
     def subset(self, rows: IntArray) -> "FileImages":
-        return FileImages([self.paths[row] for row in rows], self.fit)
+        extras = {key: values[rows] for key, values in self.extras.items()}
+        return FileImages([self.paths[row] for row in rows], self.fit, **extras)
 
 
 def _conformed(source: ImageSource, rows: IntArray, shape: Shape, fit: Fit) -> Pixels:
@@ -85,16 +105,6 @@ def _conformed(source: ImageSource, rows: IntArray, shape: Shape, fit: Fit) -> P
     for image, row in zip(pixels, rows, strict=True):
         image[:] = conform(source.original(row), shape, fit)
     return pixels
-
-
-def read_image(path: Path) -> Pixels:
-    """Decode a file into HWC bytes with one or three channels."""
-    with warnings.catch_warnings(action="ignore"), Image.open(path) as opened:
-        image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I"):  # 16-bit grey, which Pillow's conversion would clip
-            return (np.clip(np.asarray(image), 0, 65535) >> 8).astype(np.uint8)[..., None]
-        grey = image.mode in ("1", "L", "LA", "F")
-        return np.atleast_3d(np.asarray(image.convert("L" if grey else "RGB")))
 
 
 def conform(pixels: Pixels, shape: Shape, fit: Fit = "stretch") -> Pixels:

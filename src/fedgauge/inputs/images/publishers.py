@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.images.image_sets import ImageSet, image_files
+from fedgauge.inputs.images.folders import find_images
+from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.images.pixels import ArrayImages, FileImages
 from fedgauge.inputs.npz import read_npz
 from fedgauge.inputs.tables.table import Table, read_table
@@ -141,7 +142,7 @@ def _ham10000(folder: Path) -> dict[str, ImageSet]:
         folder / "bcn_20k_train.csv", text=["bcn_filename", "diagnosis", "lesion_id"]
     )
     table = table.rows(np.flatnonzero(table.text("diagnosis") != "SCC"))
-    found = {path.stem: path for path in image_files(folder)}
+    found = {Path(name).stem: folder / name for name in find_images(folder)[0]}
     paths = [found.get(Path(name).stem, folder / name) for name in table.text("bcn_filename")]
     labels = table.text("diagnosis").replace(dict(zip(_BCN, _LESIONS, strict=True)))
     outside = _in_files(table, paths, labels, _LESIONS, table.text("lesion_id"))

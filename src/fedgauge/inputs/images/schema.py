@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.images.image_sets import ImageSet
+from fedgauge.inputs.images.image_sets import ImageSet, shared_classes
 from fedgauge.inputs.images.pixels import Shape
-from fedgauge.inputs.tables.cells import natural_order
+from fedgauge.inputs.images.scaling import Scaling
 from fedgauge.records import Floats, Record
 
 _SAMPLED = 2000
@@ -59,6 +59,7 @@ class ImageSchema(Record):
     std: list[float]
     contrast: float
     original: Shape  # of the largest site's files
+    scaling: Scaling = "top_byte"  # of images of over 8 bits
 
     @property
     def shape(self) -> Shape:
@@ -69,7 +70,7 @@ def agree_image_schema(sites: Sequence[ImageSummary], side: int | None) -> Image
     """Take the largest site's shape unless `side` is given, and colour if any site has it."""
     names = sites[0].class_names
     if any(site.class_names != names for site in sites):
-        names = natural_order({name for site in sites for name in site.class_names})
+        names = shared_classes([site.class_names for site in sites])
     if len(names) < 2:
         raise InputError(f"The federation's images have {len(names)} class, but two are needed.")
     height, width, _ = original = max(sites, key=lambda site: site.n).shape

@@ -4,55 +4,43 @@ import re
 from collections.abc import Collection
 
 import pandas as pd
-import pyarrow as pa
 
-from fedgauge.errors import PrivateInputError
-from fedgauge.inputs.tables.cells import MISSING, tidy
+from fedgauge.inputs.tables.cells import MISSING, holds, name_key, tidy
 
-_POINT = re.compile(r"[+−-]?((\d*|[1-9]\d{0,2}([, '’]\d{3})+)(\.\d*)?)([eE][+-]?\d+)?")
-_COMMA = re.compile(r"[+−-]?((\d*|[1-9]\d{0,2}([. '’]\d{3})+)(,\d*)?)([eE][+-]?\d+)?")
+_NUMBER = r"([<>≤≥]=? ?)?[+−-]?((\d*|[1-9]\d{0,2}([%s '’]\d{3})+)([%s]\d*)?)([eE][+-]?\d+)?"
+_STYLES = {".": re.compile(_NUMBER % (",", ".")), ",": re.compile(_NUMBER % (".", ","))}
+_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ". '’")}
 
 
-def with_decimal_points(cells: pd.DataFrame, text: Collection[str], source: str) -> pd.DataFrame:
-    """Respell such numbers plainly. "1,234" is read as the rest of the file is, never guessed."""
-    columns = [name for name in cells if name not in text and cells[name].dtype == "str"]
-    if not any(_has_comma(cells[name]) for name in columns):
-        return cells
-    spellings = {name: _spellings(cells[name]) for name in columns}
-    marks = {name: _decimal_marks(values.values()) for name, values in spellings.items()}
-    in_file = set().union(*marks.values())
-    respelt = {}
-    for name, values in spellings.items():
+def with_points(cells: pd.DataFrame, text: Collection[str]) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Respell such numbers as the rest of the file settles them, and say where it does not."""
+    columns = [name for name in cells if name_key(name) not in text and cells[name].dtype == "str"]
+    if not any(holds(cells[name], b",") for name in columns):
+        return cells, {}
+    found = {name: _numerals(cells[name]) for name in columns}
+    marks = {name: set().union(*map(_only_mark, found[name].values())) for name in columns}
+    in_file, respelt, faults = set().union(*marks.values()), {}, {}
+    for name, values in found.items():
         mark = marks[name] or in_file
-        with_comma = [value for value in values.values() if "," in value]
-        if len(mark) != 1 and with_comma:
-            raise PrivateInputError(
-                f'{source}: in column "{name}", "{with_comma[0]}" could have a decimal comma or a '
-                "thousands mark. Export numbers with a decimal point and no thousands marks."
+        if len(mark) == 1:
+            plain = {cell: v.translate(_PLAIN[min(mark)]) for cell, v in values.items()}
+            if changes := {cell: v for cell, v in plain.items() if v != values[cell]}:
+                respelt[name] = cells[name].map(changes).fillna(cells[name]).astype("str")
+        elif unclear := [value for value in values.values() if "," in value]:
+            faults[name] = (
+                f'in column "{name}", "{unclear[0]}" could have a decimal comma or a thousands '
+                "mark. Export numbers with a decimal point and no thousands marks."
             )
-        table = str.maketrans(",", ".", ". '’") if mark == {","} else str.maketrans("", "", ",")
-        changes = {
-            cell: v.translate(table) for cell, v in values.items() if v.translate(table) != v
-        }
-        if changes:
-            respelt[name] = cells[name].map(changes).fillna(cells[name]).astype("str")
-    return cells.assign(**{str(name): column for name, column in respelt.items()})
+    return cells.assign(**respelt), faults
 
 
-def _has_comma(column: pd.Series) -> bool:
-    chunks = pa.chunked_array(pa.array(column)).chunks
-    return any(b"," in chunk.buffers()[2].to_pybytes() for chunk in chunks if chunk.buffers()[2])
-
-
-def _spellings(column: pd.Series) -> dict[str, str]:
+def _numerals(column: pd.Series) -> dict[str, str]:
     """The column's cells that are numbers in either style, if most of them are."""
-    filled = {cell: tidy(cell) for cell in column.dropna().unique()}
-    filled = {cell: value for cell, value in filled.items() if value.casefold() not in MISSING}
-    numeric = {c: v for c, v in filled.items() if _POINT.fullmatch(v) or _COMMA.fullmatch(v)}
+    filled = {c: v for c in column.dropna().unique() if (v := tidy(c)).casefold() not in MISSING}
+    numeric = {c: v for c, v in filled.items() if any(s.fullmatch(v) for s in _STYLES.values())}
     return numeric if 2 * len(numeric) > len(filled) else {}
 
 
-def _decimal_marks(values: Collection[str]) -> set[str]:
-    """The decimal marks shown by values that can be read in only one way."""
-    styles = {(bool(_POINT.fullmatch(value)), bool(_COMMA.fullmatch(value))) for value in values}
-    return {"." if point else "," for point, comma in styles if point != comma}
+def _only_mark(value: str) -> set[str]:
+    marks = {mark for mark, style in _STYLES.items() if style.fullmatch(value)}
+    return marks if len(marks) == 1 else set()

@@ -1,169 +1,180 @@
-"""Reading delimited text as people and spreadsheets save it."""
+"""Reading delimited text as people, spreadsheets and SQL clients save it."""
 
 import bz2
-import codecs
 import contextlib
 import csv
 import gzip
 import io
 import lzma
 import re
-import zlib
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+import charset_normalizer
+import clevercsv
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from fedgauge.errors import InputError, PrivateInputError
-from fedgauge.inputs.tables.cells import name_key
+from fedgauge.inputs import limits
+from fedgauge.inputs.account import Entry
+from fedgauge.inputs.tables.cells import holds
+from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles
+from fedgauge.inputs.tables.non_data_rows import FILLER
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DELIMITERS = ",;\t|"
-_SNIFFED_BYTES, _SNIFFED_ROWS = 1 << 18, 60
-
-
-def read_delimited(path: Path, expected: Collection[str]) -> tuple[list[str], pd.DataFrame, int]:
-    """The header, the cells below it as text, and the line of the first row of cells."""
-    try:
-        with _open(path) as file:
-            head = file.read(_SNIFFED_BYTES)
-        encoding = _encoding(head, path)
-        try:
-            return _read(path, head, encoding, expected)
-        except pa.ArrowInvalid:
-            if encoding != "utf-8":
-                raise
-            return _read(path, head, "cp1252", expected)  # its first accent may lie past the head
-    except (
-        OSError,
-        EOFError,
-        UnicodeError,
-        csv.Error,
-        zlib.error,
-        lzma.LZMAError,
-        pa.ArrowException,
-    ) as error:
-        raise PrivateInputError(f"{path}: cannot be read ({error}). Export it again.") from None
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_MARKS = ",;\t|"
+_RECORD = re.compile(r'(?:"[^"]{0,200}"|[^\r\n])*+(?:\r\n?|\n|\Z)')
+_HEAD = 1 << 21  # bytes
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:
-    """The header's place below any titles, and how many of the expected names it holds."""
-    wanted = {name_key(name) for name in expected}
-    matches = [0]
-    for place, row in enumerate(rows if wanted else []):
-        matches[place:] = [len(wanted & {name_key(cell) for cell in row})]
-        if 2 * matches[place] > len(wanted):
-            break
-    if max(matches) > 0:
-        return matches.index(max(matches)), max(matches)
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
-    return next(i for i, count in enumerate(filled) if 2 * count >= max(filled)), 0
+def read_delimited(path: Path, expected: Collection[str], stated: str | None) -> Grid:
+    """Every cell is text. `stated` is the encoding, if the user gave one."""
+    raw, lines = _unpacked(path)
+    encoding = stated or _encoding(raw, path)
+    head = raw[:_HEAD].decode(encoding, errors="replace").removeprefix("\ufeff")
+    if "\0" in head:
+        raise InputError(f"{path}: not a table of text. Export it as CSV, or state --encoding.")
+    top = list(islice(io.StringIO(re.sub(r"\Asep=.", "", head), newline=""), HEADER_ROWS))
+    if not "".join(top).strip():
+        raise InputError(f"{path}: the file is empty. It needs a header, and a row a patient.")
+    mark = _delimiter("".join(top), expected)
+    reader = csv.reader(top, delimiter=mark, skipinitialspace=True)
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    place = find_header(rows, expected)[0]
+    header, below = rows[place], [row for row in rows[place + 1 : -1] or rows[-1:] if row[1:]]
+    if below and all(len(row) == len(header) + 1 for row in below):  # a column without a name
+        if not any(row[-1] for row in below):
+            header = [*header, ""]
+        elif len({r[0] for r in below}) == len(below) and (
+            mark != "," or top[ends[place]][0] == '"'
+        ):
+            header = ["", *header]  # R's row names
+    limits.check_table_size(lines, len(header), path)
+    cells = pd.DataFrame(columns=range(len(header)))
+    if ends[place] < len(top):
+        cells = _parse(raw, encoding, mark, len(header), ends[place], path)
+    account, assumed = titles(rows[:place]), ""
+    if encoding == "cp1252" and not stated:
+        assumed = "Windows-1252"
+        text = f"The encoding was guessed to be {assumed}. If names look wrong, state --encoding."
+        account += (Entry("encoding", 0, "values", text),)
+    return Grid(header, cells, "line", account, assumed)
 
 
-def _open(path: Path) -> IO[bytes]:
-    file: IO[bytes] = _OPENERS.get(path.suffix.lower(), open)(path, "rb")
-    return file
+def _unpacked(path: Path) -> tuple[bytes, int]:
+    """The bytes and the number of lines, which are counted before any memory is taken."""
+    opener, size, lines = OPENERS.get(path.suffix.lower(), open), 0, 0
+    limits.BYTES.check(path.stat().st_size, path)
+    with opener(path, "rb") as file:
+        while block := file.read(1 << 20):
+            size += len(block)
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            limits.ROWS.check(lines - 1, path)
+            limits.PACKED_BYTES.check(0 if opener is open else size, path)
+        file.seek(0)
+        return file.read(size), lines - 1
 
 
-def _encoding(head: bytes, path: Path) -> str:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if head[1:40:2].count(0) > 15:
-        return "utf-16-le"
-    if b"\0" in head or head.startswith(b"PK\x03\x04"):
-        raise InputError(f"{path}: not a table. Give a CSV, Parquet or .xlsx file.")
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
-
-
-def _layout(text: str, expected: Collection[str]) -> tuple[str, list[str], int]:
-    """The delimiter, the header, and the number of lines up to the header's end."""
-    best = None
-    for delimiter in [mark for mark in _DELIMITERS if mark in text] or ",":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        rows, ends = [], []
-        try:
-            for row, _ in zip(reader, range(_SNIFFED_ROWS), strict=False):
-                rows.append([] if re.fullmatch("sep=.?", "".join(row)) else row)
-                ends.append(reader.line_num)
-        except csv.Error:
-            if not rows:
-                continue
-        place, matches = find_header(rows, expected)
-        usual = Counter(len(row) for row in rows[place:] if row).most_common(1)
-        steady = bool(usual) and usual[0][0] == len(rows[place]) > 1
-        merit = (matches, steady, len(rows[place]))
-        if best is None or merit > best[0]:
-            best = (merit, delimiter, rows[place], ends[place])
-    if best is None:
-        raise csv.Error("no header")
-    return best[1:]
-
-
-def _read(
-    path: Path, head: bytes, encoding: str, expected: Collection[str]
-) -> tuple[list[str], pd.DataFrame, int]:
-    text = head.decode(encoding, errors="replace").removeprefix("\ufeff")
-    if not text.strip():
+def _encoding(raw: bytes, path: Path) -> str:
+    # A sample of one byte turns off the scoring of languages, which misjudges short files: the
+    # first encoding that decodes the whole file is taken. Only UTF-16 has zero bytes.
+    allowed = ["utf_16", "utf_16_le"] if b"\0" in raw[:64] else ["utf_16", "utf_8", "cp1252"]
+    found = charset_normalizer.from_bytes(raw, 1, 1, 9, allowed, preemptive_behaviour=False).best()
+    if found is None:
         raise InputError(
-            f"{path}: the file is empty. It needs a header and a row for each patient."
+            f"{path}: not a table of text in UTF-8, UTF-16 or Windows-1252. Export it as CSV, or "
+            "state its encoding, as in --encoding cp1250."
         )
-    delimiter, header, skipped = _layout(text, expected)
-    names = [str(index) for index in range(len(header))]
-    below = io.StringIO(text, newline="").readlines()[skipped:]
-    if len(head) < _SNIFFED_BYTES and not "".join(below).strip():
-        return header, pd.DataFrame(columns=names, dtype="str"), skipped + 1
-    ragged: list[Any] = []
+    return found.encoding
+
+
+def _delimiter(text: str, expected: Collection[str]) -> str:
+    """The dialect is sought from the header down, among the marks between the header's names."""
+    lines, pieces = _RECORD.findall(text), re.compile(f'["{_MARKS}]+').split
+    names = [piece for name in expected for piece in pieces(name) if piece]
+    start = find_header([pieces(line) for line in lines], names)[0]
+    known = "|".join(map(re.escape, sorted(expected, key=len, reverse=True)))
+    between = re.sub(f'(?i)"[^"]*"|{known or "x"}', "x", lines[start]).strip(" \r\n")
+    marks = [mark for mark in _MARKS if mark in between] or [" " if " " in between else ","]
+    dialect = clevercsv.Sniffer().sniff("".join(lines[start : start + 20])[:8192], marks)
+    return (dialect and dialect.delimiter) or marks[0]
+
+
+def _parse(raw: bytes, encoding: str, mark: str, width: int, skip: int, path: Path) -> pd.DataFrame:
+    names, odd = [str(index) for index in range(width)], []
 
     def on_ragged_row(row: Any) -> str:
-        if row.text.strip(f" \t\x1a{delimiter}"):
-            ragged.append(row)
-        return "error" if ragged else "skip"
+        odd.append(row)
+        return "skip" if FILLER.fullmatch(row.text.strip(mark)) else "error"
 
-    def parse(careful: bool) -> pa.Table:
+    def parse(careful: bool) -> pd.DataFrame:
         """Threads are quicker, but cannot say which line is at fault."""
-        with _open(path) as file:
-            return arrow_csv.read_csv(
-                file if careful else str(path),
-                arrow_csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=skipped,
-                    encoding=encoding,
-                    use_threads=not careful,
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_ragged_row if careful else None,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.large_string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
+        block = min(3 * len(raw), 2**31 - 1) if careful else 1 << 23
+        return arrow_csv.read_csv(
+            pa.BufferReader(raw),
+            arrow_csv.ReadOptions(
+                column_names=names,
+                skip_rows=skip,
+                encoding=encoding,
+                use_threads=not careful,
+                block_size=block,
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=mark,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged_row if careful else None,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        ).to_pandas()
 
-    if encoding == "utf-8" and path.suffix.lower() not in _OPENERS and len(head) == _SNIFFED_BYTES:
+    cells = None
+    if encoding == "utf_8" and len(raw) > _HEAD:
         with contextlib.suppress(pa.ArrowInvalid):
-            return header, parse(careful=False).to_pandas(), skipped + 1
+            cells = parse(careful=False)
     try:
-        cells = parse(careful=True)
+        cells = parse(careful=True) if cells is None else cells
     except pa.ArrowInvalid:
-        if not ragged:
+        if not odd or FILLER.fullmatch((row := odd[-1]).text.strip(mark)):
             raise
+        if row.text.count('"') % 2 or _holds_rows(row.text, mark, width):
+            raise _open_quote(path, row.number, row.text) from None
         raise PrivateInputError(
-            f"{path}: line {ragged[0].number} has {ragged[0].actual_columns} cells, but the header "
-            f'has {len(header)} ("{ragged[0].text[:40]}"). Remove notes and totals, quote cells '
-            f"that contain {delimiter!r}, and check that the file was not cut short."
+            f"{path}: line {row.number} has {row.actual_columns} cells, but the header has {width} "
+            f'("{row.text[:40]}"). Remove notes and totals, quote cells that contain {mark!r}, and '
+            "check that the file was not cut short."
         ) from None
-    return header, cells.to_pandas(), skipped + 1
+    lines = pd.RangeIndex(skip + 1, skip + 1 + len(cells) + len(odd))
+    cells = cells.set_axis(lines.drop([row.number for row in odd]) if odd else lines)
+    if odd:  # they go back in, to be left out and counted with the others of their kind
+        cells = cells.reindex(lines)
+        cells.loc[[row.number for row in odd], "0"] = [row.text.strip(mark) for row in odd]
+    for _, column in cells.items() if raw.rfind(b'"') > raw.find(b"\n") else ():
+        if holds(column, b"\n", b"\r"):
+            for line, cell in column[column.str.contains("[\r\n]")].items():
+                if _holds_rows(cell, mark, width):
+                    raise _open_quote(path, line, cell)
+    return cells.set_axis(range(width), axis="columns")
+
+
+def _holds_rows(cell: str, mark: str, width: int) -> bool:
+    """A note may have several lines, but not with a row's worth of delimiters in each."""
+    lines = [line for line in cell.splitlines()[1:] if line.strip()]
+    marks = cell.count(mark) - (cell.count(f"{mark} ") if len(lines) < 10 else 0)
+    return len(lines) > (width == 1) and marks >= (width - 1) * max(len(lines) / 2, 1)
+
+
+def _open_quote(path: Path, line: object, text: str) -> PrivateInputError:
+    return PrivateInputError(
+        f'{path}: line {line} opens a quote and does not close it ("{text.splitlines()[0][:40]}"), '
+        "so the rows after it would be lost. Close or remove the quote."
+    )

@@ -3,15 +3,16 @@
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fedgauge.errors import InputError, PrivateInputError, listing
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import categories, cell_key
+from fedgauge.inputs.tables.cells import PLUS, categories
 from fedgauge.inputs.tables.table import Table
 from fedgauge.parameters import Study
 from fedgauge.records import IntArray, Record
 
-_YES, _NO = {"1", "yes", "y"}, {"0", "no", "n"}
+YES, NO = {"1", "yes", "y"}, {"0", "no", "n"}
 
 
 class Outcome(Record):
@@ -37,11 +38,15 @@ class Outcome(Record):
         """Each row's label. All are unknown if the table has no such column."""
         if table.find(self.column) is None:
             return np.full(len(table), UNLABELLED)
-        codes, keys = categories(table.column(self.column))
         positive, negative = _keys(self.positive), _keys(self.negative)
+        known = positive | negative or YES | NO
+        cells = table.column(self.column, known=known)
+        codes, keys = categories(cells, known)
+        if any(map(PLUS.fullmatch, keys)) and not (positive and negative):
+            codes, keys = categories(cells, known | {"-"})
         if not positive and not negative:
-            positive, negative = _YES, _NO
-            unclear = set(keys) - _YES - _NO
+            positive, negative = YES, NO
+            unclear = set(keys) - YES - NO
         elif not positive or not negative:  # the other outcome must then have a single spelling
             rest = set(keys) - positive - negative
             unclear = rest if len(rest) > 1 else set()
@@ -54,7 +59,7 @@ class Outcome(Record):
             raise PrivateInputError(
                 f'{table.source}: the outcome column "{self.column}" holds {listing(keys)} '
                 f'({table.where(row)}: "{keys[codes[row]]}"), but an outcome has two values, '
-                f"1 and 0. {remedy}",
+                f"1 and 0. {remedy}{table.encoding_hint}",
                 f'its outcome column "{self.column}" has values other than 1 and 0. {remedy}',
             )
         labels = [1 if key in positive else 0 if key in negative else UNLABELLED for key in keys]
@@ -62,7 +67,9 @@ class Outcome(Record):
 
 
 def _keys(labels: list[str] | None) -> set[str]:
-    keys = {cell_key(label) or "" for label in labels or []}
-    for synonyms in (_YES, _NO):  # YAML turns an unquoted yes into true
+    """Codes such as 250.00 and a lone dash stay as they are written."""
+    given = pd.Series(labels or [], dtype="str")
+    keys = set(categories(given)[1]) | (set(given) & {"-"})
+    for synonyms in (YES, NO):  # YAML turns an unquoted yes into true
         keys |= synonyms if keys & synonyms else set()
     return keys

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 
 from fedgauge.errors import PrivateInputError
+from fedgauge.inputs import limits
 from fedgauge.inputs.tables.cells import categories, numbers
-from fedgauge.inputs.tables.outcomes import Outcome
+from fedgauge.inputs.tables.outcomes import NO, YES, Outcome
 from fedgauge.inputs.tables.table import Table
-from fedgauge.records import FloatArray, IntArray, Number, Record
+from fedgauge.records import BoolArray, FloatArray, IntArray, Number, Record
 from fedgauge.scores import Covariates
 
 ABSENT, UNKNOWN = -1, -2
@@ -20,7 +21,7 @@ class Column(Record):
     """One predictor, with aggregates over the federation.
 
     `low` and `high` are rounded 1st and 99th percentiles, and `quartiles` the sites' mean ones.
-    `shares` are of filled cells. `categories` are spelt as `cells.cell_key` spells them.
+    `shares` are of filled cells. `categories` are spelt as `cells.categories` spells them.
     """
 
     name: str
@@ -80,6 +81,7 @@ def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> En
 
     Text among numbers is an error. A column of mostly text is taken as empty if `checked_later`.
     """
+    limits.CELLS.check(len(table) * len(schema.owner), table.source)
     features = np.full((len(table), len(schema.owner)), np.nan, dtype=np.float32, order="F")
     codes, absent, mostly_text, start = {}, [], [], 0
     for column in schema.columns:
@@ -88,8 +90,8 @@ def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> En
         if table.find(column.name) is None:
             absent.append(column.name)
         elif column.kind == "number":
-            block[:, 0], text = numbers(table.column(column.name))
-            if checked_later and text.sum() > max(np.isfinite(block).sum(), 2):
+            block[:, 0], text = _numbers(table, column)
+            if checked_later and text.any() and text.sum() > max(np.isfinite(block).sum(), 2):
                 mostly_text.append(column.name)
             elif text.any():
                 raise _text_error(table, column, text)
@@ -100,8 +102,17 @@ def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> En
     return Encoded(features, codes, absent, mostly_text)
 
 
+def _numbers(table: Table, column: Column) -> tuple[FloatArray, BoolArray]:
+    """A flag that is labelled yes and no is 1 and 0, whatever its codes."""
+    if table.find(column.name) in table.value_labels and column.low >= 0 and column.high <= 1:
+        found, keys = categories(table.column(column.name))
+        if set(keys) <= YES | NO:
+            return np.array([*(key in YES for key in keys), np.nan])[found], found < ABSENT
+    return numbers(table.codes(column.name), measured=True)
+
+
 def category_codes(table: Table, name: str, column: Column) -> IntArray:
-    found, keys = categories(table.column(name))
+    found, keys = categories(table.column(name, known=column.categories), column.categories)
     known = {key: place for place, key in enumerate(column.categories)}
     places = np.array([*(known.get(key, UNKNOWN) for key in keys), ABSENT], dtype=np.int16)
     return np.asarray(places[found])
@@ -112,6 +123,7 @@ def _text_error(table: Table, column: Column, text: np.ndarray) -> PrivateInputE
     return PrivateInputError(
         f'{table.source}: column "{column.name}" has text in {text.sum()} of {len(table)} rows '
         f'({table.where(row)}: "{table.column(column.name).iloc[row]}").\n'
-        f"The model expects {column.expectation()}. Correct or empty those cells.",
+        f"The model expects {column.expectation()}. Correct or empty those cells. In a study, "
+        f'list a column of codes in "categorical_columns".{table.encoding_hint}',
         f'its column "{column.name}" has text where numbers are expected',
     )

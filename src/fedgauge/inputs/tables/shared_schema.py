@@ -8,7 +8,8 @@ import numpy as np
 
 from fedgauge.errors import InputError, Notice, listing, suggestion
 from fedgauge.estimators.bins import rounded
-from fedgauge.inputs.tables.cells import name_key
+from fedgauge.inputs import limits
+from fedgauge.inputs.tables.cells import cell_key, name_key, spellings
 from fedgauge.inputs.tables.column_summary import MOST_CATEGORIES, ColumnSummary
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema
@@ -52,7 +53,7 @@ def agree_schema(
             warnings.append(Notice("column_left_out", f'"{name}" is left out: {why}.'))
         else:
             columns.append(column)
-            warnings += _leakage_warning(name, summaries)
+            warnings += _leakage_warning(name, summaries) + _category_warning(column, summaries)
     if refused:
         raise InputError(
             f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry "
@@ -118,12 +119,33 @@ def _column(name: str, summaries: Sequence[ColumnSummary], categorical: bool) ->
             high=each[:, 4].max(),
             quartiles=quartiles.tolist(),
         )
-    counts = sum((Counter(summary.counts) for summary in summaries), Counter[str]())
+    counts = _shared_counts(summaries)
     if not counts:
         return None
     keys = sorted(sorted(counts, key=lambda key: (-counts[key], key))[:MOST_CATEGORIES])
     shares = [counts[key] / filled for key in keys]
     return Column(name=name, kind="category", missing=missing, categories=keys, shares=shares)
+
+
+def _shared_counts(summaries: Sequence[ColumnSummary]) -> Counter[str]:
+    """One site's 2.50 is another's 2.5, unless a site has both."""
+    spelt, counts = spellings((summary.counts for summary in summaries), cell_key), Counter[str]()
+    for summary in summaries:
+        counts.update({spelt[key]: count for key, count in summary.counts.items()})
+    return counts
+
+
+def _category_warning(column: Column, summaries: Sequence[ColumnSummary]) -> list[Notice]:
+    if column.kind == "number":
+        return []
+    limits.CATEGORIES.check(max(s.distinct for s in summaries), f'Column "{column.name}"')
+    if len(_shared_counts(summaries)) <= MOST_CATEGORIES:
+        return []
+    text = (
+        f'"{column.name}" has over {MOST_CATEGORIES} categories. The model knows the commonest '
+        f"{MOST_CATEGORIES}, and takes the others as one."
+    )
+    return [Notice("many_categories", text)]
 
 
 def _leakage_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[Notice]:

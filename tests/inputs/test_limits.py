@@ -1,0 +1,162 @@
+"""Input past a stated limit is refused from its header, with exit status 2."""
+
+import gzip
+import io
+import struct
+import subprocess
+import sys
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pytest
+from PIL import Image
+from pyarrow import parquet
+
+from fedgauge import InputError
+from fedgauge.inputs import limits
+from tests import making
+from tests.inputs.exports import refusal, write_dicom
+
+TABLES, IMAGES = (["assess", making.STORED / f"{track}_release"] for track in ("ehr", "images"))
+SMALL = np.zeros((8, 8), np.uint8)
+
+
+def declared(key, shape, dtype="<f4"):
+    """An .npz with an array's header and none of its data."""
+
+    def write(path):
+        with zipfile.ZipFile(path, "w") as archive, archive.open(f"{key}.npy", "w") as file:
+            header = {"descr": dtype, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+
+    return write
+
+
+def predictions(models=3, label=1, predicted=1):
+    preds = np.tile([0, 1, 0, predicted], (models, 1))
+    return lambda path: np.savez(path, id_preds=preds, ood_preds=preds, id_labels=[0, 1, 0, label])
+
+
+def png(side):
+    def write(path):
+        Image.fromarray(SMALL).save(content := io.BytesIO(), "PNG")
+        header = b"IHDR" + struct.pack(">II", side, side) + content.getvalue()[24:29]
+        checked = header + struct.pack(">I", zlib.crc32(header))
+        path.write_bytes(content.getvalue()[:12] + checked + content.getvalue()[33:])
+
+    return write
+
+
+def far_cell(path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "age", 1
+    book.save(path)
+
+
+def sparse(path):
+    with path.open("wb") as file:
+        file.truncate(limits.BYTES.most + 1)
+
+
+def packed(line, millions):
+    return lambda path: path.write_bytes(gzip.compress(line * 10**6) * millions)
+
+
+CASES = {
+    "rows": (TABLES, "a.csv.gz", packed(b"1\n", 21), limits.ROWS),
+    "parquet rows": (
+        TABLES,
+        "a.parquet",
+        lambda p: parquet.write_table(pa.table({"a": pa.nulls(21_000_000)}), p),
+        limits.ROWS,
+    ),
+    "columns": (
+        TABLES,
+        "a.csv",
+        lambda p: p.write_text(("a," * 30_000 + "a\n") * 2),
+        limits.COLUMNS,
+    ),
+    "cells": (
+        TABLES,
+        "a.csv",
+        lambda p: p.write_text("a," * 9_999 + "a\n" + "\n" * 300_000),
+        limits.CELLS,
+    ),
+    "sheet": (TABLES, "a.xlsx", far_cell, limits.SHEET_CELLS),
+    "file": (TABLES, "a.csv", sparse, limits.BYTES),
+    "label": (["estimate"], "a.npz", predictions(label=99_999), limits.CLASSES),
+    "predicted class": (["estimate"], "a.npz", predictions(predicted=99_999), limits.CLASSES),
+    "classes": (["estimate"], "a.npz", declared("id_logits", (2, 9, 5000)), limits.CLASSES),
+    "checkpoints": (["estimate"], "a.npz", predictions(4000), limits.CHECKPOINTS),
+    "models": (["estimate"], "a.npz", predictions(600), limits.MODELS),
+    "array": (["estimate"], "a.npz", declared("id_logits", (100, 10**6, 100)), limits.BYTES),
+    "image label": (
+        IMAGES,
+        "a.npz",
+        lambda p: np.savez(p, images=[SMALL], labels=[10**12]),
+        limits.CLASSES,
+    ),
+    "array pixels": (
+        IMAGES,
+        "a.npz",
+        declared("images", (1, 20_000, 20_000), "|u1"),
+        limits.PIXELS,
+    ),
+    "pixels": (IMAGES, "a.png", png(12_000), limits.PIXELS),
+    "more pixels": (IMAGES, "a.png", png(100_000), limits.PIXELS),
+    "dicom pixels": (
+        IMAGES,
+        "a.dcm",
+        lambda p: write_dicom(p, SMALL, Rows=60_000, Columns=60_000),
+        limits.PIXELS,
+    ),
+    "frames": (
+        IMAGES,
+        "a.dcm",
+        lambda p: write_dicom(p, SMALL, NumberOfFrames=10**6),
+        limits.FRAMES,
+    ),
+}
+LONG = {
+    "unpacked": (TABLES, "a.csv.gz", packed(b"1,", 2000), limits.PACKED_BYTES),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_limit_is_named(tmp_path, name):
+    command, file, write, limit = CASES[name]
+    write(tmp_path / file)
+    assert f"{limit.unit} or more, and the limit is {limit.most:,}" in refusal(
+        *command, tmp_path / file
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", [*CASES, *LONG])
+def test_each_limit_is_refused_in_2_gb(tmp_path, name):
+    command, file, write, limit = (CASES | LONG)[name]
+    write(tmp_path / file)
+    capped = ["prlimit", f"--data={2 * 10**9}", sys.executable, "-m", "fedgauge"]
+    done = subprocess.run([*capped, *command, tmp_path / file], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert f"the limit is {limit.most:,}" in done.stderr
+
+
+def test_categories(tmp_path, monkeypatch):
+    rows = making.patients({"A": 1600, "B": 60})
+    rows["code"] = [f"c{number % 150}" for number in rows.index]
+    study = making.table_study(tmp_path, rows)
+    assert "has over 100 categories" in making.prepare(study, "ehr").content["warnings"][0]
+    monkeypatch.setattr(limits, "CATEGORIES", limits.Limit(120, "categories", "Group them"))
+    with pytest.raises(InputError, match='"code": has 150 categories'):
+        making.prepare(study, "ehr")
+
+
+def test_the_docs_state_every_limit():
+    text = (Path(__file__).parents[2] / "docs" / "data.md").read_text().partition("## Limits")[2]
+    for limit in (value for value in vars(limits).values() if isinstance(value, limits.Limit)):
+        assert f"{limit.most:,}" in text or f"{limit.most // 10**9} GB" in text

@@ -1,0 +1,289 @@
+"""Exports as hospitals make them: each gives the clean table's risks, or a named refusal."""
+
+import csv
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyreadstat
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+import fedgauge
+from fedgauge import InputError
+from fedgauge.inputs.tables.table import read_table
+from tests import making
+from tests.inputs.exports import TYPED, assessed, predicted, refusal, write_text, write_typed
+
+ROWS = making.new_site(60)[0]
+TEXT = ROWS.to_csv(index=False, lineterminator="\n")
+CELLS = [list(ROWS), *ROWS.astype("str").fillna("").to_numpy().tolist()]
+
+
+@pytest.fixture(scope="module")
+def release(ehr_run):
+    return making.release_of(ehr_run)
+
+
+@pytest.fixture(scope="module")
+def risks(release, tmp_path_factory):
+    return predicted(release, saved(tmp_path_factory.mktemp("clean"), TEXT)).risk.tolist()
+
+
+def saved(folder, text, name="patients.csv", encoding="utf-8"):
+    (folder / name).write_bytes(text.encode(encoding))
+    return folder / name
+
+
+@settings(max_examples=60)
+@given(
+    suffix=st.sampled_from([".csv"] * 9 + list(TYPED)),
+    delimiter=st.sampled_from(",;\t| "),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    decimal=st.sampled_from(".,"),
+    missing=st.sampled_from(["", "NA", "n/a", "NULL", ".", "-", "?"]),
+    case=st.sampled_from([str, str.upper, str.title]),
+    note=st.sampled_from(["none", "Süd; 5 µg, 37 °C", 'says "no"', "two,\nlines", "1,234"]),
+    order=st.permutations(range(7)),
+)
+def test_any_format_dialect_and_spelling_gives_the_same_risks(
+    release,
+    risks,
+    tmp_path_factory,
+    suffix,
+    delimiter,
+    encoding,
+    ending,
+    quoting,
+    decimal,
+    missing,
+    case,
+    note,
+    order,
+):
+    rows = ROWS.assign(grade=ROWS.grade.map(case), note=note).iloc[:, order].rename(columns=case)
+    path = tmp_path_factory.mktemp("export") / f"patients{suffix}"
+    if suffix == ".csv":
+        cells = rows.astype("str").replace(r"\.", decimal, regex=True).fillna(missing)
+        dialect = {"delimiter": delimiter, "lineterminator": ending, "quoting": quoting}
+        write_text(path, [list(rows), *cells.to_numpy()], encoding, **dialect)
+    else:
+        write_typed(rows, path)
+    assert predicted(release, path).risk.tolist() == risks
+
+
+@given(
+    titles=st.integers(0, 3),
+    extras=st.lists(st.tuples(st.integers(2, 60), st.sampled_from("ebhrv")), max_size=8),
+    units=st.booleans(),
+    total=st.booleans(),
+    footer=st.booleans(),
+)
+def test_rows_given_equal_rows_used_and_rows_reported(
+    release, tmp_path_factory, titles, extras, units, total, footer
+):
+    kinds = {"e": [], "b": [""] * 6, "h": CELLS[0], "r": ["-----"], "v": [*[""] * 5, "a visit"]}
+    lines = CELLS[1:]
+    for place, kind in extras:
+        lines.insert(place, kinds[kind])
+    lines[:0] = [["Export"]] * titles + [CELLS[0]] + [["(years)", *[""] * 5]] * units
+    lines += [[ROWS.age.sum(), "", "", "", ROWS.noise.sum(), "Total"]] * total
+    lines += [["(60 rows affected)"]] * footer
+    found = fedgauge.assess(release, write_text(tmp_path_factory.mktemp("rows") / "p.csv", lines))
+    reported = sum(check["count"] for check in found.checks if check["unit"] == "rows")
+    assert (found.estimates.n[0], reported) == (60, len(lines) - 1 - 60)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT + "\n(60 rows affected)\n\nCompletion time: 2024-01-05T10:00:00\n",
+        TEXT.replace(",", " | ").replace("\n", "\n-----+------+---\n", 1) + "(60 rows)\n\n",
+        TEXT + "\n60 rows selected.\n",
+        "sep=;\n" + TEXT.replace(",", ";"),
+        TEXT.replace("\n", ",\n").replace(",\n", "\n", 1),
+        *(
+            ROWS.set_axis(ROWS.id.to_numpy()).to_csv(
+                sep=mark, index_label=False, na_rep="NA", quoting=quoting
+            )
+            for mark, quoting in [(" ", 2), ("\t", 2), (",", 2), (" ", 0), ("\t", 0)]
+        ),
+        ROWS.assign(a="x", b="y").rename(columns={"a": "comment", "b": "Comment"}).to_csv(),
+        pd.concat([ROWS, ROWS.age], axis=1).to_csv(index=False),
+        ROWS.assign(cost=["1,234", "1.5", "2,5"] * 20).to_csv(index=False),
+        ROWS.assign(note=['5" wound', "a, b, c, d, e, f, g\nh, i, j, k, l, m, n"] * 30).to_csv(),
+        ROWS.assign(id=[*ROWS.id[:-1], "total"]).to_csv(index=False),
+        ROWS.assign(resection=["partial"] * 59 + ["total"]).to_csv(index=False),
+        TEXT + f"{ROWS.age.sum()},,,,,Total\n{ROWS.age.mean():.1f},,,,,Mean\n",
+    ],
+    ids=range(17),
+)
+def test_every_patient_is_read_and_nothing_else(release, risks, tmp_path, text):
+    assert predicted(release, saved(tmp_path, text)).risk.tolist() == risks
+
+
+def test_what_was_left_out_is_in_the_output_the_json_and_the_report(release, tmp_path):
+    path = saved(tmp_path, TEXT.replace(",,", ",NA,") + "\n(60 rows affected)\n")
+    counts = assessed(release, path, "--report", tmp_path / "r.html")["counts"]
+    assert (counts["blank_rows"], counts["missing_marks"]) == (2, ROWS.lab.isna().sum())
+    for text in (
+        (tmp_path / "r.html").read_text(),
+        making.command("assess", release, path).stdout,
+        making.command("predict", release, path).stderr,
+        making.command("sample", release, path).stderr,
+    ):
+        assert "Left out 2 rows" in text
+
+
+def with_notes(notes, first=False):
+    rows = ROWS.assign(note=[notes.get(row, "none") for row in ROWS.index])
+    return (rows.iloc[:, ::-1] if first else rows).to_csv(index=False, quoting=csv.QUOTE_NONE)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (with_notes({9: '"dizzy'}), "line 11 opens a quote"),
+        (with_notes({9: '"dizzy'}, first=True), "line 11 opens a quote"),
+        (with_notes({9: '"dizzy', 10: 'cut of 5"'}), "line 11 opens a quote"),
+        (with_notes({9: '"dizzy', 40: '"faint'}, first=True), "line 11 opens a quote"),
+        (TEXT + "\n(412 rows affected)\n", "counts 412 rows, but it has 60"),
+        (ROWS.assign(Age=1).to_csv(), 'more than one column is called "Age"'),
+        (ROWS.assign(lab="1,234", age=60, noise=50).to_csv(sep=";"), '"1,234" could have a'),
+    ],
+    ids=range(7),
+)
+def test_a_loss_is_refused_and_named(release, tmp_path, text, message):
+    assert message in refusal("assess", release, saved(tmp_path, text))
+
+
+def test_an_unclosed_quote_in_a_large_file(tmp_path):
+    lines = "61,none\n" * 200_000
+    with pytest.raises(InputError, match="line 200002 opens a quote"):
+        read_table(saved(tmp_path, f'age,note\n{lines}61,"dizzy\n{lines}{lines}'))
+
+
+def test_an_unquoted_decimal_comma_is_not_taken_for_row_names(tmp_path):
+    with pytest.raises(InputError, match="line 2 has 4 cells"):
+        read_table(saved(tmp_path, "id,age,lab\n1,61,1,5\n2,70,2,5\n3,55,0,5\n"))
+
+
+def workbook(path, **sheets):
+    with pd.ExcelWriter(path) as book:
+        for name, rows in sheets.items():
+            rows.to_excel(book, sheet_name=name, index=False, header=name != "more")
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".ods"])
+def test_sheets(release, risks, tmp_path, suffix):
+    path = workbook(tmp_path / f"a{suffix}", north=ROWS[:20], south=ROWS[20:])
+    assert '"north", "south" all hold patients' in refusal("assess", release, path)
+    assert predicted(release, path, "--sheet", "South").risk.tolist() == risks[20:]
+    assert fedgauge.assess(release, path, sheet="north").estimates.n[0] == 20
+    assert 'Did you mean "north"' in refusal("assess", release, path, "--sheet", "nort")
+    workbook(path, north=ROWS[:20], more=ROWS[20:])
+    assert '"north", "more" all hold patients' in refusal("assess", release, path)
+    workbook(path, codebook=pd.DataFrame({"name": list(ROWS), "meaning": "x"}), patients=ROWS)
+    found = assessed(release, path)
+    assert (found["n"], found["counts"]["other_sheets"]) == (60, 1)
+
+
+@pytest.mark.parametrize("marker", ["redcap_repeat_instrument", "redcap_event_name"])
+def test_redcaps_other_rows_are_no_patients(release, risks, tmp_path, marker):
+    visits = pd.DataFrame({"id": ROWS.id[::2], marker: "visit", "weight": 70})
+    export = pd.concat([ROWS, visits]).sort_values("id", kind="stable")
+    path = saved(tmp_path, export.to_csv(index=False))
+    assert predicted(release, path).risk.tolist() == risks
+    found = fedgauge.assess(release, export, id_column="id")
+    assert found.verdict == fedgauge.assess(release, ROWS).verdict
+    assert [check["count"] for check in found.checks if check["unit"] == "rows"] == [30]
+
+
+def test_rows_that_cannot_be_left_out_safely(release):
+    visits = pd.DataFrame({"id": ROWS.id, "redcap_repeat_instrument": "labs", "lab": 2.5})
+    with pytest.raises(InputError, match='"lab" is in a repeating REDCap form'):
+        fedgauge.assess(release, pd.concat([ROWS, visits]))
+    half_empty = pd.concat([ROWS, ROWS[["id"]] + "x"])
+    assert fedgauge.assess(release, half_empty).reason_codes[0] == "empty_rows"
+    assert fedgauge.assess(release, half_empty, accept="empty_rows").verdict != "check_data"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "ward"), [("cp1250", "Oddział męski"), ("cp1251", "Терапия"), ("gbk", "内科")]
+)
+def test_an_encoding_is_stated_or_said_to_be_guessed(release, tmp_path, encoding, ward):
+    path = saved(tmp_path, ROWS.assign(ward=ward).to_csv(index=False), encoding=encoding)
+    stated = assessed(release, path, "--group-by", "ward", "--encoding", encoding)
+    assert (list(stated["groups"]), "encoding" in stated["counts"]) == ([f"ward={ward}"], False)
+    assert "encoding" in assessed(release, path)["counts"]
+    assert "Windows-1252" in refusal("assess", release, path, "--group-by", "wing")
+    saved(tmp_path, ROWS.assign(grade=ward).to_csv(index=False), encoding=encoding)
+    assert "Windows-1252" in fedgauge.assess(release, path).reasons[0]
+    assert "cannot be read" in refusal("assess", release, path, "--encoding", "ascii")
+    assert '"klingon" is unknown' in refusal("assess", release, path, "--encoding", "klingon")
+
+
+def test_large_ids_survive(release, tmp_path):
+    ids = [None, *range(2**53 + 1, 2**53 + 60)]
+    columns = ROWS.to_dict("list") | {"id": pa.array(ids), "scan": [b"\xff\x00"] * 60}
+    parquet.write_table(
+        pa.table(columns).drop_columns("lab").append_column("lab", pa.array(ROWS.lab)),
+        tmp_path / "a.parquet",
+    )
+    found = predicted(release, tmp_path / "a.parquet", "--id-column", "id")
+    assert found.id[1:].tolist() == list(map(str, ids[1:]))
+    with pytest.raises(InputError, match="lost their last digits"):
+        fedgauge.assess(release, ROWS.assign(id=pd.Series(ids, dtype=float)), id_column="id")
+
+
+GRADES = {1: "mild", 2: "moderate", 3: "severe"}
+
+
+@pytest.mark.parametrize("suffix", [".sav", ".dta"])
+def test_value_labels_and_missing_codes(release, risks, tmp_path, suffix):
+    rows = ROWS.assign(grade=ROWS.grade.map({v: k for k, v in GRADES.items()}))
+    labels = {"grade": GRADES, "age": {int(ROWS.age[0]): "a label on one value"}}
+    path = tmp_path / f"a{suffix}"
+    if suffix == ".sav":
+        rows, ranges = rows.fillna({"lab": 999}), {"lab": [999]}
+        pyreadstat.write_sav(rows, path, variable_value_labels=labels, missing_ranges=ranges)
+    else:
+        rows, codes = rows.astype({"lab": object}).fillna({"lab": "a"}), {"lab": ["a"]}
+        pyreadstat.write_dta(rows, path, variable_value_labels=labels, missing_user_values=codes)
+    assert predicted(release, path).risk.tolist() == risks
+    assert assessed(release, path)["counts"]["missing_codes"] == ROWS.lab.isna().sum()
+
+
+def test_a_study_reads_value_labels_a_sheet_and_an_encoding(tmp_path):
+    rows = making.patients({"Łódź": 200, "B": 150, "C": 60})
+
+    def schema(path, **parameters):
+        study = making.table_study(tmp_path, rows, **{"table": str(path)} | parameters)
+        return json.dumps(making.prepare(study, "ehr").content["schema"])
+
+    coded = rows.assign(
+        grade=rows.grade.map({v: k for k, v in GRADES.items()}), label=2 - rows.label
+    )
+    labels = {"grade": GRADES, "label": {1: "Yes", 2: "No"}}
+    pyreadstat.write_sav(coded, tmp_path / "a.sav", variable_value_labels=labels)
+    clean = schema(tmp_path / "table.csv")
+    assert schema(tmp_path / "a.sav") == clean
+    assert schema(workbook(tmp_path / "a.xlsx", old=rows[:9], new=rows), sheet="new") == clean
+    twice = rows.assign(a="x", b="y").rename(columns={"a": "note", "b": "note"})
+    path = saved(tmp_path, twice.to_csv(index=False), encoding="cp1250")
+    named = {"encoding": "cp1250", "federation": ["Łódź", "B"]}
+    assert schema(path, exclude_columns=["note"], **named) == clean
+    with pytest.raises(InputError, match='more than one column is called "note"'):
+        schema(path, **named)
+
+
+@pytest.mark.parametrize("suffix", [*TYPED, ".sas7bdat", ".csv.gz", ".rds"])
+def test_a_damaged_file_of_any_format_is_named(release, tmp_path, suffix):
+    (tmp_path / f"a{suffix}").write_bytes(np.random.default_rng(0).bytes(3000))
+    assert f"a{suffix}: " in refusal("assess", release, tmp_path / f"a{suffix}")
