@@ -16,6 +16,7 @@ from fedgauge.estimators.classifier.ensemble import Ensemble
 from fedgauge.estimators.classifier.lineage import MOST_CHECKPOINTS
 from fedgauge.estimators.classifier.source import Reference, SourceCounts, SourceScores
 from fedgauge.estimators.results import GLOBAL, results_table
+from fedgauge.inputs.account import log_account
 from fedgauge.inputs.npz import whole_numbers
 from fedgauge.inputs.predictions import Predictions, read_predictions
 from fedgauge.inputs.priors import Prior, parse_prior
@@ -91,6 +92,7 @@ def estimate(
     [0.88, 0.88]
     """
     given = read_predictions(predictions)
+    log_account(given.name, given.account)
     prior, target = parse_prior(class_prior, given.class_names), given.ood_outputs
     references, evaluated = references_of(given), given.lineage.evaluated()
     rows, _ = auto_estimates(ensemble_of(given), target, evaluated, given.class_names, prior)
@@ -105,9 +107,12 @@ def estimate(
         metrics = class_metrics(given.class_names, target.has_logits)
         truth = {m: measure(metrics, target.decisions(i), labels) for m, i in evaluated.items()}
     few = f"only {target.n} cases" if target.n < _FEW_CASES else ""
+    read = {e.code: e.text.rstrip(".") for e in given.account if e.severity != "note"}
     shared = {"site": given.name, "n": target.n, "simulated": False}
     return results_table(
-        row.noting(few_cases=few).row() | shared | {"truth": truth[row.model].get(row.metric)}
+        row.noting(few_cases=few, **read).row()
+        | shared
+        | {"truth": truth[row.model].get(row.metric)}
         for row in sorted(
             rows, key=lambda row: evaluated[row.model] if row.model != GLOBAL else np.inf
         )

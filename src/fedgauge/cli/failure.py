@@ -12,6 +12,9 @@ def plain_errors() -> Iterator[None]:
     """Kedro wraps what a dataset raises, so the causes are searched too."""
     try:
         yield
+    except MemoryError:
+        print("Error: the data do not fit in this machine's free memory.", file=sys.stderr)
+        sys.exit(2)
     except Exception as error:
         cause: BaseException | None = error
         while cause is not None and not isinstance(cause, InputError):

@@ -84,5 +84,5 @@ def _random_clients(sites: list[ImageSet], clients: int, study: Study) -> dict[s
 def _joined(sources: list[ImageSource]) -> ImageSource:
     files = [source for source in sources if isinstance(source, FileImages)]
     if files:
-        return FileImages([path for source in files for path in source.paths], files[0].fit)
+        return FileImages.joined(files)
     return ArrayImages(np.concatenate([s.array for s in sources if isinstance(s, ArrayImages)]))

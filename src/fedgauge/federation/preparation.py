@@ -22,6 +22,7 @@ class Prepared(Record):
     rows: dict[str, int]  # by split
     training_events: int = 0
     absent_columns: list[str] = []
+    at_limit: dict[str, int] = {}  # values such as "<0.01", by column
 
     @classmethod
     def of(cls, split: IntArray, **more: Any) -> Self:

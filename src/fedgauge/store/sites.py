@@ -35,6 +35,7 @@ class SiteInfo(Record):
     unit: str = "line"
     role: Role | None = None
     class_names: list[str] = []
+    meaning: Json = {}  # of a table's cells
 
 
 class SiteStore:
@@ -74,13 +75,14 @@ class SiteStore:
     def table(self) -> Table:
         with parquet.ParquetFile(self.path / "rows.parquet") as file:
             cells = file.read(use_threads=False).to_pandas(use_threads=False)
-        return Table(cells, self.info.source, self.info.unit)
+        return Table(cells, self.info.source, self.info.unit, **self.info.meaning)
 
     def images(self) -> ImageSet:
         arrays, about = read_tensors(self.path / "cases.safetensors")
         source: ImageSource
         if "paths" in arrays:
-            source = FileImages(arrays["paths"].tobytes().decode().split("\0"), about["fit"])
+            paths = arrays["paths"].tobytes().decode().split("\0")
+            source = FileImages(paths, about["fit"], arrays.get("frames"), arrays.get("ranges"))
         else:
             source = ArrayImages(np.load(self.path / "images.npy", mmap_mode="r"))
         return ImageSet(source, arrays["labels"], arrays["groups"], self.info.class_names)
@@ -103,7 +105,9 @@ def _write_table(folder: Path, table: Table) -> Json:
     rows = pa.Table.from_pandas(cells, preserve_index=True, nthreads=1)
     parquet.write_table(rows, folder / "rows.parquet", write_statistics=False)
     digest = checksum(folder / "rows.parquet")[:24]
-    return {"n": len(table), "digest": digest, "source": table.source, "unit": table.unit}
+    digest = fingerprint(digest, table.value_labels) if table.value_labels else digest
+    origin = {"source": table.source, "unit": table.unit, "meaning": table.meaning}
+    return {"n": len(table), "digest": digest, **origin}
 
 
 def _write_images(folder: Path, images: ImageSet) -> Json:
@@ -114,6 +118,7 @@ def _write_images(folder: Path, images: ImageSet) -> Json:
     about, source = {}, images.source
     if isinstance(source, FileImages):  # the files stay where they are, and stream from there
         arrays["paths"] = np.frombuffer("\0".join(source.paths).encode(), dtype=np.uint8)
+        arrays |= source.extras
         about["fit"] = source.fit
         found = (Path(path).stat() for path in source.paths)
         content = {"files": np.array([(file.st_size, file.st_mtime_ns) for file in found])}

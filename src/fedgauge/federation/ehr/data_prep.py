@@ -15,6 +15,7 @@ from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import TableSchema, encode
 from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
+from fedgauge.inputs.tables.value_account import limit_counts, limit_notices
 from fedgauge.parameters import Study
 from fedgauge.records import IntArray, Json, Record
 
@@ -33,6 +34,7 @@ def data_prep(task: Task) -> Json:
         if unused := reply.rows["unused"]:
             text = f'Site "{site}": {unused} rows have no usable outcome, and are left out.'
             warnings.append(Notice("no_outcome", text))
+    warnings += limit_notices(reply.at_limit for reply in prepared.values())
     events = sum(reply.training_events for reply in prepared.values())
     cautions = [warning.text for warning in warnings if warning.code == "outcome_leakage"]
     return {
@@ -63,7 +65,7 @@ def predictor_names(table: Table, study: Study, strict: bool = True) -> list[str
     roles = [study.site_column, study.label_column, *filter(None, [study.id_column])]
     if strict:
         for name in study.exclude_columns:
-            table.column(name, 'named in "exclude_columns"')
+            table.require(name, 'named in "exclude_columns"')
         for name in study.predictors or []:
             table.column(name, 'named in "predictors"')
             if name_key(name) in map(name_key, roles):
@@ -104,7 +106,10 @@ def prepare(site: Site, request: PrepareRequest[TableSchema]) -> Prepared:
     arrays = {"features": encoded.features, "labels": labels, "split": split, "patients": patients}
     site.store.write_prepared(site.key, arrays, {"schema": schema})
     events = int(trained_on.sum())
-    return Prepared.of(split, training_events=events, absent_columns=encoded.absent)
+    at_limit = limit_counts(table, schema, site.min_cell)
+    return Prepared.of(
+        split, training_events=events, absent_columns=encoded.absent, at_limit=at_limit
+    )
 
 
 def _patients(table: Table, schema: TableSchema, needed: bool) -> IntArray:

@@ -53,7 +53,10 @@ def release_contents(parts: Json, training: Json, checkpoints: CheckpointFolder)
         checkpoints.checked(trained.checkpoints[index])
         files[name] = checkpoints.file(trained.checkpoints[index].name)
     return ReleaseContents(
-        ModelCard(**parts["card"]), ImageSchema(**parts["schema"]), summary, files
+        ModelCard(**parts["card"]),
+        ImageSchema(**parts["schema"], scaling="range_in_use"),
+        summary,
+        files,
     )
 
 

@@ -17,7 +17,8 @@ def data_prep(task: Task) -> Json:
     schema = agree_image_schema(list(summaries.values()), task.study.images.image_size)
     prepared = prepare_sites(task, prepare, roster, schema)
     splits = [{"site": site, **reply.rows} for site, reply in prepared.items()]
-    return {"roster": roster, "schema": schema, "splits": splits, "warnings": []}
+    agreed = schema.model_dump(exclude={"scaling"})  # the release adds it; older stages have none
+    return {"roster": roster, "schema": agreed, "splits": splits, "warnings": []}
 
 
 @at_site("query")
