@@ -26,7 +26,11 @@ _root = click.option(
     required=True,
     help="An outside site only evaluates.",
 )
-@click.option("--table", type=_PATH, help="This site's patients: CSV, Parquet or .xlsx.")
+@click.option(
+    "--table",
+    type=_PATH,
+    help="This site's patients: CSV, a workbook, Parquet, Stata, SAS or SPSS.",
+)
 @click.option(
     "--images", type=_PATH, help="This site's images: a folder of CLASS/FILE, or an .npz."
 )
@@ -46,6 +50,8 @@ _root = click.option(
 )
 @click.option("--label-column", default="label", show_default=True)
 @click.option("--id-column", help="Keeps ids such as 1,234 as they are written.")
+@click.option("--encoding", metavar="NAME", help="The table's encoding, such as cp1250.")
+@click.option("--sheet", metavar="NAME", help="The sheet to read of a workbook.")
 @click.option(
     "--network",
     metavar="MODULE:FUNCTION",
@@ -79,6 +85,7 @@ def site(
     key: Path | None,
     port: int,
     check: bool,
+    **reading: str | None,
 ) -> None:
     """Check a site's data, show what leaves, and run its node."""
     from fedgauge.errors import InputError
@@ -98,7 +105,9 @@ def site(
             authority = existing(root_certificates, "the coordinator's ca.crt")
             arguments += ["--root-certificates", authority]
     lines = (
-        [*site_setup.load_table(store, name, role, table, label_column, id_column)] if table else []
+        [*site_setup.load_table(store, name, role, table, label_column, id_column, **reading)]
+        if table
+        else []
     )
     lines += site_setup.load_images(store, name, role, images) if images else []
     lines += [

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fedgauge.errors import InputError, listing
-from fedgauge.inputs.images.image_sets import ImageSet, read_image_site
+from fedgauge.inputs.images.image_sets import ImageSet, read_image_site, require_whole
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories
 from fedgauge.inputs.tables.table import Table, read_table
@@ -40,13 +40,20 @@ _LEAVES = {
 
 
 def load_table(
-    store: Path, name: str, role: Role, path: Path, label_column: str, id_column: str | None
+    store: Path,
+    name: str,
+    role: Role,
+    path: Path,
+    label_column: str,
+    id_column: str | None,
+    **reading: str | None,
 ) -> Iterator[str]:
     """Yields lines that describe what was read."""
-    table: Table = read_table(path, [label_column], [id_column] if id_column else [])
+    table: Table = read_table(path, [label_column], [id_column] if id_column else [], **reading)
     if role == "trainer":
         table.column(label_column, "a trainer needs the outcome; set --label-column")
     yield f"{path}: {len(table):,} patients, with the columns {listing(table.cells.columns, 100)}."
+    yield from (f"  {entry.text}" for entry in table.account)
     if table.find(label_column):
         codes, keys = categories(table.column(label_column))
         yield (
@@ -60,6 +67,7 @@ def load_table(
 
 def load_images(store: Path, name: str, role: Role, path: Path) -> Iterator[str]:
     images: ImageSet = read_image_site(path, name)
+    require_whole(images, path)
     for row in progress(range(len(images.source)), "reading images"):
         images.source.original(row)
     known = images.labels[images.labels != UNLABELLED]
@@ -72,6 +80,7 @@ def load_images(store: Path, name: str, role: Role, path: Path) -> Iterator[str]
     )
     by_class = ", ".join(f"{label} {count}" for label, count in counts) or "no labels"
     yield f"{path}: {len(images.source):,} readable images ({by_class})."
+    yield from (f"  {entry.text}" for entry in images.account)
     SiteStore(store / "images").write(name, images, role)
 
 
