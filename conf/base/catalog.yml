@@ -14,6 +14,8 @@ ehr.table:
   <<: *table
   type: fedgauge.datasets.RawTableDataset
   label_column: ${runtime_params:label_column,label}
+  encoding: ${runtime_params:encoding,null}
+  sheet: ${runtime_params:sheet,null}
   text_columns: ["${runtime_params:site_column,center}", "${runtime_params:id_column,null}"]
 
 images.data_fingerprint: &images

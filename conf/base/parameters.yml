@@ -6,13 +6,15 @@ out: data               # where everything is written
 seed: 0                 # decides the splits, the first weights and the order of batches
 
 # --- Data. Without any, the built-in data are used: real digits, and a simulated cohort. ---
-table: null             # a CSV, Parquet or .xlsx file, or a folder with one for each site
+table: null             # a file in a format of docs/data.md, or a folder with one for each site
 image_data: null        # an .npz, or a folder laid out as SITE/CLASS/FILE
 image_layout: null      # cifar10, ham10000, deepdrid or camelyon17: image_data as publishers ship it
 data_source: null       # where to get the data; shown when they are missing
 simulated: false        # mark results and releases as coming from simulated data
 
 # --- A table's columns ---
+encoding: null          # of a text file, such as cp1250; null: UTF-8, UTF-16 or Windows-1252
+sheet: null             # of a workbook; null: the one with the outcome column
 site_column: center
 label_column: label
 id_column: null         # a patient's rows then stay in one split

@@ -13,9 +13,8 @@ from fedgauge.records import Json, plain
 
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
-ADDED = (
-    "images.positive_class",
-)  # since format 1; unset, they leave its fingerprints as they were
+# Added since format 1; unset, they leave its fingerprints as they were
+ADDED = ("images.positive_class", "encoding", "sheet")
 PATHS = ("out", "table", "image_data")
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
@@ -134,6 +133,8 @@ class Study(Group):
     data_source: str | None = None
     simulated: bool = False
 
+    encoding: Text | None = None
+    sheet: Text | None = None
     site_column: Text = "center"
     label_column: Text = "label"
     id_column: Text | None = None

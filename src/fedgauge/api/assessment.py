@@ -33,7 +33,7 @@ class Assessment:
         Sentences for people, whose wording may change; and a lasting code for each.
     checks : list of dict
         The data checks' findings, with the keys kind, severity, message, columns, weight, files,
-        group and accepted.
+        count, unit, group and accepted.
     groups : dict
         The verdict of each group, by COLUMN=VALUE.
     positive_class : str or None
@@ -86,6 +86,8 @@ def assess(
     group_by: str | Sequence[str] | None = None,
     site: str | None = None,
     network: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
     positive_class: str | None = None,
     accept: str | Sequence[str] | None = None,
     report: str | PathLike[str] | None = None,
@@ -119,6 +121,8 @@ def assess(
         The site's name. What the release learnt from its labels is left out.
     network : str, optional
         Permission to import the release's own network, as "module:function".
+    encoding, sheet : str, optional
+        The encoding of a table of text, such as "cp1250"; the sheet to read of a workbook.
     positive_class : str, optional
         Of two classes of images, the disease. By default the release's.
     accept : str or sequence of str, optional
@@ -157,6 +161,8 @@ def assess(
         threshold=threshold,
         labels_are_random=labels_are_random,
         network=network,
+        encoding=encoding,
+        sheet=sheet,
     )
     if report is not None:
         require_replaceable(Path(report), is_report, force, [release, data, labels])

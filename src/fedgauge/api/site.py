@@ -8,6 +8,7 @@ from typing import Self
 import pandas as pd
 
 from fedgauge.assessment.checks.check import DataChecks
+from fedgauge.assessment.checks.left_out import AccountedChecks
 from fedgauge.assessment.checks.tables import TableChecks
 from fedgauge.assessment.options import Options
 from fedgauge.errors import InputError
@@ -34,6 +35,10 @@ class SiteData:
         return cls(release, predictor, predictor.read(given, options))
 
     def checks(self) -> DataChecks:
+        cases = self.cases
+        return AccountedChecks(self._own_checks(), cases.account, cases.table.encoding_hint)
+
+    def _own_checks(self) -> DataChecks:
         cases, summary = self.cases, self.predictor.summary
         if isinstance(cases, TableCases) and isinstance(summary, RiskSummary):
             ids = cases.ids if cases.has_ids else None

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, listing
+from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.base import Cases, Data
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import cell_key
@@ -51,12 +52,17 @@ def sheet(cases: Cases, n: int) -> pd.DataFrame:
     )
 
 
-def labels_from_sheet(cases: Cases, given: Data, column: str | None) -> IntArray:
+def labels_from_sheet(
+    cases: Cases, given: Data, column: str | None, encoding: str | None
+) -> IntArray:
     text = [cases.id_name]
     if isinstance(given, pd.DataFrame):
         table = table_from_frame(given, "the labels", text)
     else:
         table = read_table(Path(given), [LABEL], text)
+        if table.assumed and encoding:  # it was written as UTF-8, and may have been saved again
+            table = read_table(Path(given), [LABEL], text, encoding)
+    log_account(table.source, table.account)
     named = table.text(
         cases.id_name, "the id, as fedgauge sample wrote it; pass the same --id-column"
     ).map(unescape)

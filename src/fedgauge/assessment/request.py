@@ -56,7 +56,9 @@ def _labels(
 ) -> tuple[IntArray | None, list[Check]]:
     labels = cases.labels
     if sheet is not None:
-        labels = audit_sample.labels_from_sheet(cases, sheet, options.label_column)
+        labels = audit_sample.labels_from_sheet(
+            cases, sheet, options.label_column, options.encoding
+        )
     if not (known := int((labels >= 0).sum())):
         return None, []
     lacking = len(cases) - known

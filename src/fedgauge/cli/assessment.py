@@ -37,6 +37,8 @@ _site = click.option(
     metavar="NAME",
     help="The site's name. What the release learnt from its labels is left out.",
 )
+_encoding = click.option("--encoding", metavar="NAME", help="The table's encoding, such as cp1250.")
+_sheet = click.option("--sheet", metavar="NAME", help="The sheet to read of a workbook.")
 _positive = click.option("--positive-class", metavar="NAME", help="Of two classes, the disease.")
 _accept = click.option(
     "--accept", multiple=True, metavar="CHECK", help="Overrule a data check: KIND or KIND:COLUMN."
@@ -92,6 +94,8 @@ def estimate(predictions: Path, class_prior: str | None, style: str) -> None:
 )
 @_site
 @_network
+@_encoding
+@_sheet
 @click.option("--report", type=_PATH, metavar="FILE.html", help="Write the report for a board.")
 @_positive
 @_accept
@@ -137,6 +141,8 @@ def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
 @_id
 @_site
 @_network
+@_encoding
+@_sheet
 @_positive
 @_output
 @_force
@@ -162,6 +168,8 @@ def sample(
 @_id
 @_site
 @_network
+@_encoding
+@_sheet
 @_positive
 @_accept
 @_output
@@ -195,6 +203,8 @@ def _open(release: Path, data: Path, options: dict[str, Any]) -> SiteData:
     from fedgauge.report.text import printable
 
     opened = SiteData.open(release, data, Options(**options, read_labels=False))
+    for entry in opened.cases.account:
+        click.echo(printable(entry.text), err=True)
     if opened.release.card.track == "images" and (positive := opened.cases.positive):
         click.echo(
             printable(f'The positive class, for which a label of 1 stands, is "{positive}".'),

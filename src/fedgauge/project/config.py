@@ -39,7 +39,13 @@ class StudyConfigLoader(OmegaConfigLoader):
             raise
         except OmegaConfBaseException as error:
             raise InputError(f"The {key} cannot be put together: {error}") from None
-        return packaged_catalog(self.study) | own if key == "catalog" else own
+        if key != "catalog":
+            return own
+        catalog = (packaged := packaged_catalog(self.study)) | own
+        if catalog["ehr.table"].get("type") == packaged["ehr.table"]["type"]:
+            reading = {name: packaged["ehr.table"][name] for name in ("encoding", "sheet")}
+            catalog["ehr.table"] = reading | catalog["ehr.table"]
+        return catalog
 
     @property
     def study(self) -> Study:

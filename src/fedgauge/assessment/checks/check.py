@@ -18,6 +18,8 @@ class Check(Record):
     columns: list[str] = []
     weight: float | None = None
     files: list[str] = []
+    count: int | None = None  # of `unit`s that the reader left out or reinterpreted
+    unit: str = ""
     group: str = ""  # COLUMN=VALUE, if it was found only there
     accepted: bool = False  # a problem that the user overruled
 

@@ -6,6 +6,7 @@ from fedgauge.pipelines.wiring import federated, inputs, on_track
 _FEDERATION = ("seed", "federation", "federation_size")
 _SPLITS = ("validation_share", "test_share", "min_cell")
 _ROLES = ("site_column", "id_column", "label_column", "positive_labels", "negative_labels")
+_READING = ("encoding", "sheet")
 _PREDICTORS = ("predictors", "exclude_columns", "categorical_columns")
 _CLIENTS = ("image_layout", "images.clients", "images.label_skew")
 
@@ -15,7 +16,7 @@ def create_pipeline() -> Pipeline:
         "ehr",
         Node(
             nodes.partition_table,
-            inputs(*_ROLES, table="table", data="data_fingerprint"),
+            inputs(*_READING, *_ROLES, table="table", data="data_fingerprint"),
             ["site_tables", "partition"],
             name="partition_by_site",
         ),
@@ -23,6 +24,7 @@ def create_pipeline() -> Pipeline:
             nodes.agree_on_table_schema,
             federated(
                 *(*_FEDERATION, "criteria", *_SPLITS, *_ROLES, *_PREDICTORS, "image_data"),
+                *_READING,
                 sites="site_tables",
                 data="data_fingerprint",
             ),
