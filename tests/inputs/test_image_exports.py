@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pydicom
 import pytest
+from kedro.io import DatasetError
 from PIL import Image
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, pixel_array
 
@@ -217,7 +218,7 @@ def test_everything_in_a_folder_is_read_or_counted(release, tmp_path):
     for number in range(9):
         (folder / f"{number}.nii.gz").write_text("x")
     assert fedgauge.assess(release, folder).reason_codes[0] == "unread_files"
-    with pytest.raises(InputError, match="10 files: of a type that is not read"):
+    with pytest.raises(DatasetError, match="10 files: of a type that is not read"):
         making.prepare(making.image_study(tmp_path, image_data=str(tmp_path)), "images")
 
 

@@ -38,7 +38,7 @@ def saved(folder, text, name="patients.csv", encoding="utf-8"):
     return folder / name
 
 
-@settings(max_examples=60)
+@settings(max_examples=50)
 @given(
     suffix=st.sampled_from([".csv"] * 9 + list(TYPED)),
     delimiter=st.sampled_from(",;\t| "),

@@ -31,7 +31,7 @@ class AccountedChecks:
                 check.model_copy(update={"message": check.message + self.encoding_hint})
                 if check.kind in _NOT_FOUND
                 else check
-                for check in (*self.checks.run(), *map(_as_check, self.account))
+                for check in (*map(_as_check, self.account), *self.checks.run())
             ]
         )
 

@@ -34,7 +34,7 @@ class _Sheet:
         """Whether it holds patients as `other` does: under a like header, or with none."""
         own, theirs = ({name_key(n) for n in sheet.header if n} for sheet in (self, other))
         numeric = np.isfinite(numbers(pd.Series(self.header, dtype="str"))[0])
-        headless = len(self.header) == len(other.header) and numeric.mean() >= 0.5
+        headless = len(self.header) == len(other.header) and numeric.any()
         alike = self.matches > 1 and 2 * self.matches > other.matches
         return alike or 2 * len(own & theirs) > len(theirs) or bool(headless)
 
