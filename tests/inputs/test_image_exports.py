@@ -203,6 +203,14 @@ def test_pages_are_cases_and_thumbnails_are_counted(release, tmp_path):
     assert fedgauge.assess(release, listed, id_column="id").estimates.n[0] == 4
 
 
+def test_a_tiff_that_was_cut_short_does_not_pass_for_its_first_page(tmp_path):
+    first, *rest = (Image.fromarray(image[..., 0]) for image in IMAGES[:4])
+    first.save(path := tmp_path / "a.tif", save_all=True, append_images=rest)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match="a.tif: not a readable image"):
+        read_image_site(tmp_path).source.original(0)
+
+
 def test_everything_in_a_folder_is_read_or_counted(release, tmp_path):
     folder = making.write_pngs(tmp_path / "site", IMAGES[:20])
     exported(folder, "dicom 8, no suffix", GREY[20:40], [""] * 20)

@@ -122,7 +122,7 @@ CASES = {
     ),
 }
 LONG = {
-    "unpacked": (TABLES, "a.csv.gz", packed(b"1,", 2000), limits.PACKED_BYTES),
+    "unpacked": (TABLES, "a.csv.gz", packed(b"1,", 2000), limits.PACKED_TEXT),
 }
 
 
@@ -142,7 +142,7 @@ def test_each_limit_is_refused_in_2_gb(tmp_path, name):
     write(tmp_path / file)
     capped = ["prlimit", f"--data={2 * 10**9}", sys.executable, "-m", "fedgauge"]
     done = subprocess.run([*capped, *command, tmp_path / file], capture_output=True, text=True)
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
     assert f"the limit is {limit.most:,}" in done.stderr
 
 

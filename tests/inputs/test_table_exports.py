@@ -287,3 +287,10 @@ def test_a_study_reads_value_labels_a_sheet_and_an_encoding(tmp_path):
 def test_a_damaged_file_of_any_format_is_named(release, tmp_path, suffix):
     (tmp_path / f"a{suffix}").write_bytes(np.random.default_rng(0).bytes(3000))
     assert f"a{suffix}: " in refusal("assess", release, tmp_path / f"a{suffix}")
+
+
+def test_error_cells_are_counted_and_zero_bytes_ignored(release, risks, tmp_path):
+    errors = write_typed(ROWS.astype(object).fillna("#DIV/0!"), tmp_path / "a.xlsx")
+    assert assessed(release, errors)["counts"]["error_cells"] == ROWS.lab.isna().sum()
+    padded = saved(tmp_path, TEXT.replace("mild", "mild\0\0"))
+    assert predicted(release, padded).risk.tolist() == risks

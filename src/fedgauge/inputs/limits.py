@@ -38,7 +38,8 @@ MODELS = Limit(500, "checkpoints to judge", 'Keep fewer, or add "client" and "ro
 PIXELS = Limit(120_000_000, "pixels in an image", "Scale it down, or cut it into tiles")
 FRAMES = Limit(10_000, "pages or frames", "Export the ones to be classified")
 BYTES = Limit(8 * 10**9, "bytes of data", _SPLIT)
-PACKED_BYTES = Limit(2 * 10**9, "bytes when unpacked", "Split it, or give it uncompressed")
+PACKED_BYTES = Limit(2 * 10**9, "bytes when unpacked", "Split it")
+PACKED_TEXT = Limit(10**9, "bytes when unpacked", "Give it uncompressed")
 
 
 def check_table_size(rows: int, columns: int, source: object) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.pixels import processing
 from pydicom.pixels.utils import pixel_array
-from pydicom.errors import BytesLengthException, InvalidDicomError
 
 from fedgauge.inputs import limits
 from fedgauge.inputs.images.decoded import Decoded, Header, NoImageError

@@ -1,5 +1,6 @@
 """Choosing an image file's reader: DICOM by its content, the others by their suffix."""
 
+import struct
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,10 @@ from fedgauge.inputs.images.decoded import Decoded, Header
 
 DICOM_SUFFIXES = {".dcm", ".dicom", ".dic", ".ima"}
 SUFFIXES = pictures.SUFFIXES | DICOM_SUFFIXES
+NO_HEADER = -1  # in place of the frame, for a file whose pages could not be counted
 UNREADABLE = (
+    LookupError,
+    struct.error,
     OSError,
     ValueError,
     SyntaxError,
@@ -45,6 +49,8 @@ def read_header(path: Path) -> Header:
 
 
 def decode(path: Path, frame: int = 0) -> Decoded:
+    if frame == NO_HEADER:
+        frame = read_header(path).frames[0]  # it fails again, and says why
     with warnings.catch_warnings(action="ignore"):
         if is_dicom(path):
             from fedgauge.inputs.images import dicom

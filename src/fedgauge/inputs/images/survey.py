@@ -12,7 +12,7 @@ from fedgauge.errors import listing
 from fedgauge.inputs.account import Account, Entry, counted, left_out
 from fedgauge.inputs.images import scaling
 from fedgauge.inputs.images.decoded import Header, NoImageError
-from fedgauge.inputs.images.files import UNREADABLE, decode, is_dicom, read_header
+from fedgauge.inputs.images.files import NO_HEADER, UNREADABLE, decode, is_dicom, read_header
 from fedgauge.inputs.images.folders import TOLERATED
 from fedgauge.inputs.images.pixels import FileImages
 from fedgauge.inputs.limits import LimitError, out_of_memory
@@ -44,7 +44,7 @@ def survey(folder: Path, names: Sequence[str]) -> Survey:
         except MemoryError:
             raise out_of_memory(folder / names[place]) from None
         except UNREADABLE:
-            headers[place] = Header()
+            headers[place] = Header((NO_HEADER,))
     files = np.array([place for place, h in headers.items() for _ in h.frames], dtype=np.int64)
     frames = np.array([frame for h in headers.values() for frame in h.frames], dtype=np.int64)
     paths = [str(folder / names[place]) for place in files]

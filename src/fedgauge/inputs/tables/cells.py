@@ -20,7 +20,7 @@ _WHOLE = re.compile(r"'?[+−-]?(0|[1-9]\d{0,14})(\.0*)?", re.ASCII)
 BOUND = re.compile(r"\A([<>]=?|[≤≥]) ?")
 PLUS = re.compile(r"\(?(1?\++|\+/?-|±)\)?")
 _DASHES = {"–": "-", "—": "-", "−": "-"}
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
 _TRUTH = {"true": "1", "false": "0"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(

@@ -37,9 +37,9 @@ def read_delimited(path: Path, expected: Collection[str], stated: str | None) ->
     raw, lines = _unpacked(path)
     encoding = stated or _encoding(raw, path)
     head = raw[:_HEAD].decode(encoding, errors="replace").removeprefix("\ufeff")
-    if "\0" in head:
+    if "\0" in head.partition("\n")[0]:
         raise InputError(f"{path}: not a table of text. Export it as CSV, or state --encoding.")
-    top = list(islice(io.StringIO(re.sub(r"\Asep=.", "", head), newline=""), HEADER_ROWS))
+    top = list(islice(io.StringIO(re.sub(r"\Asep=.|\x00", "", head), newline=""), HEADER_ROWS))
     if not "".join(top).strip():
         raise InputError(f"{path}: the file is empty. It needs a header, and a row a patient.")
     mark = _delimiter("".join(top), expected)
@@ -75,7 +75,7 @@ def _unpacked(path: Path) -> tuple[bytes, int]:
             size += len(block)
             lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             limits.ROWS.check(lines - 1, path)
-            limits.PACKED_BYTES.check(0 if opener is open else size, path)
+            limits.PACKED_TEXT.check(0 if opener is open else size, path)
         file.seek(0)
         return file.read(size), lines - 1
 
@@ -83,7 +83,7 @@ def _unpacked(path: Path) -> tuple[bytes, int]:
 def _encoding(raw: bytes, path: Path) -> str:
     # A sample of one byte turns off the scoring of languages, which misjudges short files: the
     # first encoding that decodes the whole file is taken. Only UTF-16 has zero bytes.
-    allowed = ["utf_16", "utf_16_le"] if b"\0" in raw[:64] else ["utf_16", "utf_8", "cp1252"]
+    allowed = ["utf_16", "utf_16_le"] if b"\0" in raw[:4] else ["utf_16", "utf_8", "cp1252"]
     found = charset_normalizer.from_bytes(raw, 1, 1, 9, allowed, preemptive_behaviour=False).best()
     if found is None:
         raise InputError(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs import limits
-from fedgauge.inputs.account import left_out
+from fedgauge.inputs.account import Entry, counted, left_out
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles
 
@@ -43,7 +43,7 @@ def read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> 
     """Without a `wanted` sheet, the one with the expected columns. Two such are refused."""
     from python_calamine import CalamineError
 
-    _check_size(path)
+    errors = _scan(path)
     try:
         with pd.ExcelFile(path, engine="calamine") as book:
             sheets = [s for name in book.sheet_names if (s := _sheet(book, str(name), expected))]
@@ -59,6 +59,9 @@ def read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> 
     account = left_out(
         "other_sheets", others, "sheets", why, "caution" if wanted is None else "note"
     )
+    if errors:
+        text = f"Read as missing, being errors such as #DIV/0!: {counted(errors, 'cells')}."
+        account += (Entry("error_cells", errors, "values", text),)
     cells = cells.replace("", None).astype("str").set_axis(cells.index + 1)
     return Grid(
         chosen.header,
@@ -99,10 +102,11 @@ def _choose(sheets: list[_Sheet], wanted: str | None, path: Path) -> _Sheet:
     return best
 
 
-def _check_size(path: Path) -> None:
-    """A sheet takes memory for its whole range, however few of its cells are filled."""
+def _scan(path: Path) -> int:
+    """Count an .xlsx's error cells, and check each sheet's range: all of it takes memory."""
+    errors = 0
     if not zipfile.is_zipfile(path):
-        return
+        return errors
     with zipfile.ZipFile(path) as archive:
         limits.PACKED_BYTES.check(sum(part.file_size for part in archive.infolist()), path)
         for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
@@ -112,7 +116,9 @@ def _check_size(path: Path) -> None:
                     if found := _FILLED_CELL.findall(block):
                         rows = max(rows, int(found[-1][1]))
                         columns = max(columns, *map(_column_number, {cell[0] for cell in found}))
+                    errors += block.count(b' t="e"')
                     limits.SHEET_CELLS.check(rows * columns, path)
+    return errors
 
 
 def _column_number(letters: bytes) -> int:
