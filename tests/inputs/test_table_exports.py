@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from pyarrow import parquet
 import fedgauge
 from fedgauge import InputError
 from fedgauge.inputs.tables.table import read_table
+from fedgauge.project.config import StudyConfigLoader
 from tests import making
 from tests.inputs.exports import TYPED, assessed, predicted, refusal, write_text, write_typed
 
@@ -294,3 +296,10 @@ def test_error_cells_are_counted_and_zero_bytes_ignored(release, risks, tmp_path
     assert assessed(release, errors)["counts"]["error_cells"] == ROWS.lab.isna().sum()
     padded = saved(tmp_path, TEXT.replace("mild", "mild\0\0"))
     assert predicted(release, padded).risk.tolist() == risks
+
+
+def test_a_catalog_of_format_1_is_given_the_sheet_and_the_encoding(tmp_path):
+    shutil.unpack_archive(making.STORED.with_name("format_1_study.zip"), tmp_path)
+    stated = {"sheet": "2024", "encoding": "cp1250"}
+    entry = StudyConfigLoader(tmp_path / "conf", "base", stated, base_env="base")["catalog"]
+    assert stated.items() <= entry["ehr.table"].items()
