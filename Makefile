@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators refit
+.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators bench-scores bench-monitor refit
 
 setup: $(INSTALLED)
 
@@ -52,6 +52,12 @@ bench-data: setup
 
 bench-estimators: setup
 	$(BIN)/python -m benchmarks.estimators
+
+bench-scores: setup
+	$(BIN)/python -m benchmarks.score_releases
+
+bench-monitor: setup
+	$(BIN)/python -m benchmarks.monitoring
 
 refit: setup
 	$(BIN)/python -m benchmarks.refit

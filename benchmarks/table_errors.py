@@ -49,7 +49,7 @@ def measure_run(cached: TableRun) -> list[dict]:
             cells, own = store.table().cells, np.random.default_rng(derive_seed(site))
             checks = table_checks.problems(cells, predictor)
             found += _verdicts(evaluation, checks, auc(raw, labels), oss[site])
-            found += _degraded(evaluation, labels, own)
+            found += _degraded(evaluation, labels, rng)
             if site in faulty:
                 found += table_checks.faults(cells, predictor, own)
                 found += table_checks.false_alarms(cells, predictor)
@@ -86,7 +86,7 @@ def _degraded(site: RiskEvaluation, labels: np.ndarray, rng: np.random.Generator
     n, raw, truth, rows = len(labels), site.scores.raw, labels.copy(), []
     shuffled = rng.choice(n, round(0.6 * n), replace=False)
     truth[shuffled] = truth[rng.permutation(shuffled)]
-    for size in (50, 100, 200) * (n >= _AUDITED_FROM):
+    for size in (50, 100, 200) * _DRAWS * (n >= _AUDITED_FROM):
         drawn = rng.choice(n, size)
         row = measured_estimates([AUC], Decisions(raw[drawn] > 0, raw[drawn]), truth[drawn], GLOBAL)
         rows.append(row[0].row() | {"kind": "degraded", "truth": auc(raw, truth)})

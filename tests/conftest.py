@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import fedgauge
 from tests import making
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -32,6 +33,12 @@ def ehr_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def image_run(tmp_path_factory):
     return making.run_images(tmp_path_factory.mktemp("images"))
+
+
+@pytest.fixture(scope="session")
+def score_release(tmp_path_factory):
+    rows = making.scored(6000).assign(site=lambda rows: rows.index % 8)
+    return fedgauge.make_release(rows, tmp_path_factory.mktemp("scores") / "r", site_column="site")
 
 
 @pytest.fixture

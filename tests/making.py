@@ -61,6 +61,18 @@ def new_site(n=400, seed=1):
     return rows.drop(columns="label").assign(id=[f"P{i:04d}" for i in range(n)]), rows.label
 
 
+def scored(n, seed=0, level=0.0, slope=1.0):
+    """Simulated patients with related columns, and a vendor's risk that is right unless moved."""
+    rng = np.random.default_rng(seed)
+    unseen = rng.normal(size=(n, 1)) + rng.normal(size=(n, 3))
+    rows = pd.DataFrame(unseen * [8, 10, 1] + [70, 85, 7], columns=["age", "pulse", "urea"]).round(
+        1
+    )
+    log_odds = unseen @ [0.3, 0.4, 0.5]
+    label = rng.random(n) < special.expit(slope * log_odds - 1 + level)
+    return rows.assign(score=special.expit(log_odds - 1), label=label.astype(int))
+
+
 def prepare(study, track):
     return run_stage("data_prep", track, study)
 

@@ -67,6 +67,12 @@ def small(folder: Path, source: str, patients: Path, release: Path) -> None:
     risks = run(scripts / "fedgauge", "predict", release, patients, cwd=folder)
     if len(risks.splitlines()) != len(patients.read_text().splitlines()):
         sys.exit(f"predict did not give a risk for each patient:\n{risks[:500]}")
+    scored = simulated_cohort().query("center == 'simulated-13'")[["label"]]
+    scored["score"] = [float(line.split(",")[1]) for line in risks.splitlines()[1:]]
+    scored.assign(day="2024-05-13").to_csv(folder / "scored.csv", index=False)
+    run(scripts / "fedgauge", "release", "scored.csv", "-o", "own", cwd=folder)
+    watched = ("own", "scored.csv", "--date-column", "day", "--report", "h.html")
+    run(scripts / "fedgauge", "monitor", *watched, cwd=folder)
     images = ("assess", STORED / "images_release", STORED / "digits.npz")
     for command in (images, ("init", "study"), ("sweep", "smoke"), ("keygen", "key")):
         if "pip install" not in (said := run(scripts / "fedgauge", *command, cwd=folder, status=2)):

@@ -36,6 +36,13 @@ validation_share: 0.2   # of each federation site: calibration, thresholds and t
 test_share: 0.2         # of each federation site: the model's reported figures, and nothing else
 min_cell: 10            # the fewest patients behind any bin, category or share that leaves a site
 
+purpose:                # for the model card and each report, which show what is not given as missing
+  intended_use: null
+  outcome: null
+  time_horizon: null
+  population: null
+  contact: null
+
 ehr:
   rounds: 10
   trees_per_round: 5      # added by each site

@@ -12,26 +12,39 @@ from fedgauge.version import __version__
 if TYPE_CHECKING:
     from fedgauge.api.assessment import Assessment, assess
     from fedgauge.api.estimation import agreement_matrix, estimate
+    from fedgauge.api.monitoring import History, monitor
+    from fedgauge.api.prediction import predict
+    from fedgauge.api.releases import make_release, recalibrate
     from fedgauge.federation.checkpointing import KeepCheckpoints, write_predictions
 
 __all__ = [
     "Assessment",
+    "History",
     "InputError",
     "KeepCheckpoints",
     "__version__",
     "agreement_matrix",
     "assess",
     "estimate",
+    "make_release",
+    "monitor",
+    "predict",
+    "recalibrate",
     "write_predictions",
 ]
 
 # Loaded on first use, so that `fedgauge --help` imports no numerical library.
 _HOMES = {
     "Assessment": "api.assessment",
+    "History": "api.monitoring",
     "KeepCheckpoints": "federation.checkpointing",
     "agreement_matrix": "api.estimation",
     "assess": "api.assessment",
     "estimate": "api.estimation",
+    "make_release": "api.releases",
+    "monitor": "api.monitoring",
+    "predict": "api.prediction",
+    "recalibrate": "api.releases",
     "write_predictions": "federation.checkpointing",
 }
 

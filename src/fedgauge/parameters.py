@@ -13,8 +13,9 @@ from fedgauge.records import Json, plain
 
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
+_PURPOSE = ("intended_use", "outcome", "time_horizon", "population", "contact")
 # Added since format 1; unset, they leave its fingerprints as they were
-ADDED = ("images.positive_class", "encoding", "sheet")
+ADDED = ("images.positive_class", "encoding", "sheet", *(f"purpose.{name}" for name in _PURPOSE))
 PATHS = ("out", "table", "image_data")
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
@@ -122,6 +123,19 @@ class Runtime(Group):
     timeout: Positive = 3600.0
 
 
+class Purpose(Group):
+    """What a model's maker says of it, for its card and for reports."""
+
+    intended_use: Text | None = None
+    outcome: Text | None = None
+    time_horizon: Text | None = None
+    population: Text | None = None
+    contact: Text | None = None
+
+    def lines(self) -> dict[str, str | None]:
+        return {name.replace("_", " ").capitalize(): value for name, value in self}
+
+
 class Study(Group):
     """Everything that decides a run."""
 
@@ -151,6 +165,7 @@ class Study(Group):
     test_share: Share = 0.2
     min_cell: Count = 10
 
+    purpose: Purpose = Field(default_factory=Purpose)
     ehr: Ehr = Field(default_factory=Ehr)
     ofa: Ofa = Field(default_factory=Ofa)
     images: Images = Field(default_factory=Images)

@@ -7,13 +7,14 @@ import warnings
 from fedgauge.project.config import StudyConfigLoader, StudyContext
 from fedgauge.project.guards import GuardHooks
 from fedgauge.project.hooks import StudyHooks
+from fedgauge.project.pyfunc import ModelHooks
 from fedgauge.project.staleness import StalenessHooks
 
 # kedro-mlflow's import draws a warning about type hints, which MLflow lets no filter hide.
 with warnings.catch_warnings(record=True):
     importlib.import_module("kedro_mlflow.mlflow")
 
-HOOKS = (GuardHooks(), StudyHooks(), StalenessHooks())
+HOOKS = (GuardHooks(), StudyHooks(), StalenessHooks(), ModelHooks())
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)
 CONTEXT_CLASS = StudyContext
 CONFIG_LOADER_CLASS = StudyConfigLoader

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from kedro.framework.session import KedroSession
 from kedro.framework.startup import bootstrap_project
 
+import fedgauge
 from fedgauge.estimators.results import COLUMNS
 from fedgauge.offline import SWITCHES
 from tests import making
@@ -79,6 +81,23 @@ def test_mlflow_holds_the_run(smoke):
     ]
 
 
+def test_each_release_is_an_mlflow_model(smoke, tmp_path):
+    client = mlflow.MlflowClient(uri := f"sqlite:///{smoke / 'mlflow.db'}")
+    run = client.search_runs([client.get_experiment_by_name("fedgauge").experiment_id])[-1]
+    assert run.info.run_name == "both tracks: built-in data, seed 0"
+    assert {"ehr.test.auc", "images.test.accuracy"} <= set(run.data.metrics)
+    assert len(run.outputs.model_outputs) == 2
+    data = making.STORED / "simulated_patients.csv"
+    script = (
+        f"import mlflow, pandas; mlflow.set_tracking_uri({uri!r})\n"
+        f"model = mlflow.pyfunc.load_model('runs:/{run.info.run_id}/ehr_release')\n"
+        f"model.predict(pandas.read_csv({str(data)!r})).to_csv('risks.csv')"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    own = fedgauge.predict(smoke / "data/06_models/ehr/release", data)
+    assert pd.read_csv(tmp_path / "risks.csv").risk.tolist() == pytest.approx(own.risk.tolist())
+
+
 def test_the_catalog_loads_and_previews(smoke):
     bootstrap_project(smoke)
     with KedroSession.create(smoke, env="smoke") as session:
@@ -102,14 +121,15 @@ def test_the_catalog_loads_and_previews(smoke):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("notebooks/*.ipynb")))
-def test_notebooks(smoke, name):
+def test_notebooks(smoke, name, real_data):
     notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", path)
+        patch.setenv("FEDGAUGE_DATA", str(real_data))
         nbclient.execute(notebook, cwd=smoke)
     assert any(
-        "image/png" in output.get("data", {})
+        {"image/png", "text/html"} & set(output.get("data", {}))
         for cell in notebook.cells
         for output in cell.get("outputs", [])
     )

@@ -33,6 +33,7 @@ def test_assess_gives_the_studys_auto_values(ehr_run, release):
     for site in ("D", "H"):
         rows = making.patients().query("center == @site").drop(columns="label")
         own = fedgauge.assess(release, rows, site=site).estimates.query("estimator == 'auto'")
+        own = own[own.metric.isin(stored.metric)]
         np.testing.assert_allclose(own[figures], stored[stored.site == site][figures], atol=1e-12)
         assert (
             making.pick(fedgauge.assess(release, rows).estimates).estimate

@@ -11,6 +11,7 @@ from PIL import Image
 import fedgauge
 from fedgauge import InputError
 from fedgauge.assessment.checks.images import ImageChecks
+from fedgauge.assessment.checks.odd_images import odd_images
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.images.traits import ImageTraits
@@ -66,6 +67,13 @@ def test_a_model_that_always_names_the_commonest_class(tmp_path, pictures):
     assert making.pick(found.estimates, "measured", "accuracy").estimate > 0.9
     assert (found.verdict, found.positive_class) == ("unsuitable", "melanoma")
     assert "always naming nevus does as well" in found.reasons[0]
+
+
+def test_a_class_that_shades_into_the_majority_is_not_another_kind():
+    rng, distance = np.random.default_rng(0), np.square(np.mgrid[:8, :8] - 3.5).sum(axis=0)
+    widths = rng.normal(1.25 + 0.6 * (np.arange(200) < 40), 0.25)[:, None, None]
+    spots = 0.1 + 0.7 * np.exp(-distance / (2 * widths**2)) + rng.normal(0, 0.02, (200, 8, 8))
+    assert odd_images(spots[..., None].repeat(3, axis=3))["other_kind"].sum() <= 2
 
 
 @pytest.fixture(scope="module")

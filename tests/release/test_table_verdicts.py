@@ -64,6 +64,12 @@ def test_exchanged_codes_are_a_fault_and_a_sicker_population_is_not(release):
         assert "selected" in [check["kind"] for check in found.checks]
 
 
+def test_a_childrens_hospital_is_no_unit_error_if_one_trained_the_model(real_data, tmp_path):
+    rows = pd.read_csv(real_data / "tables/severe_malaria.csv.gz").drop(columns="date")
+    made = making.release_of(making.run_table(tmp_path, rows, federation_size=5))
+    assert not problems(fedgauge.assess(made, rows.query("center == 'Kenya'")))
+
+
 def test_accept_overrules_one_check_and_the_report_says_so(release, tmp_path):
     rows, report = ROWS.assign(pulse=np.nan), tmp_path / "r.html"
     for other in ("unit", "emptied:age"):
@@ -72,7 +78,7 @@ def test_accept_overrules_one_check_and_the_report_says_so(release, tmp_path):
     assert found.verdict != "check_data" and "accepted" in found.reason_codes
     assert "Overruled with --accept emptied" in report.read_text()
     with pytest.raises(InputError, match='Did you mean "emptied"'):
-        fedgauge.assess(release, rows, accept="empty")
+        fedgauge.assess(release, rows, accept="emptid")
 
 
 @pytest.mark.parametrize(("threshold", "suitable"), [(0.005, False), (0.3, True), (0.99, False)])

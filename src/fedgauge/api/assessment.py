@@ -10,7 +10,7 @@ import pandas as pd
 from fedgauge.api.site import SiteData
 from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.findings import Findings, assess_scores
-from fedgauge.assessment.options import Options, as_names
+from fedgauge.assessment.options import Options
 from fedgauge.assessment.request import Request
 from fedgauge.errors import needing_full_install
 from fedgauge.inputs.cases.base import Data
@@ -36,6 +36,8 @@ class Assessment:
         count, unit, group and accepted.
     groups : dict
         The verdict of each group, by COLUMN=VALUE.
+    gaps : list of dict
+        Between groups, with the keys group, reference, metric, gap, low, high and flagged.
     positive_class : str or None
         Of two classes of images, the one that was taken for the disease.
     estimates : pandas.DataFrame
@@ -56,6 +58,7 @@ class Assessment:
         self.reason_codes: list[str] = [reason.code for reason in findings.whole.reasons]
         self.checks: list[dict[str, Any]] = plain(findings.checks)
         self.groups: dict[str, str] = {group.name: group.verdict for group in findings.groups}
+        self.gaps: list[dict[str, Any]] = plain(findings.gaps)
         self.positive_class: str | None = findings.request.positive
         self.estimates: pd.DataFrame = findings.table()
 
@@ -112,7 +115,7 @@ def assess(
     label_column, id_column : str, optional
         Columns of `data`: the outcome, and each case's id.
     group_by : str or sequence of str, optional
-        Columns whose groups are each checked and assessed too.
+        Columns whose groups are each checked and assessed too; or bands, like "age:50,65,80".
     labels : path or pandas.DataFrame, optional
         The sheet from ``fedgauge sample``, filled in.
     labels_are_random : bool, default False
@@ -148,22 +151,7 @@ def assess(
     >>> bool(auc.future_low < auc.estimate < auc.future_high)
     True
     """
-    options = Options(
-        id_column=id_column,
-        label_column=label_column,
-        group_by=as_names(group_by),
-        positive_class=None if positive_class is None else str(positive_class),
-        accepted=as_names(accept),
-        site=None if site is None else str(site),
-        class_prior=class_prior,
-        prevalence=prevalence,
-        minimum=minimum,
-        threshold=threshold,
-        labels_are_random=labels_are_random,
-        network=network,
-        encoding=encoding,
-        sheet=sheet,
-    )
+    options = Options.of(locals())
     if report is not None:
         require_replaceable(Path(report), is_report, force, [release, data, labels])
     opened = SiteData.open(release, data, options)

@@ -7,7 +7,7 @@ from typing import Self
 
 import pandas as pd
 
-from fedgauge.assessment.checks.check import DataChecks
+from fedgauge.assessment.checks.check import Check, DataChecks
 from fedgauge.assessment.checks.left_out import AccountedChecks
 from fedgauge.assessment.checks.tables import TableChecks
 from fedgauge.assessment.options import Options
@@ -37,6 +37,12 @@ class SiteData:
     def checks(self) -> DataChecks:
         cases = self.cases
         return AccountedChecks(self._own_checks(), cases.account, cases.table.encoding_hint)
+
+    def unreadable(self) -> list[Check]:
+        """The files that belong to no group or period, since they are no cases."""
+        if isinstance(self.cases, TableCases):
+            return []
+        return [check for check in self._own_checks().run() if check.kind == "unreadable"]
 
     def _own_checks(self) -> DataChecks:
         cases, summary = self.cases, self.predictor.summary

@@ -16,7 +16,8 @@ from fedgauge.inputs.cases.base import Cases, Data
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import cell_key
 from fedgauge.inputs.tables.table import read_table, table_from_frame
-from fedgauge.records import IntArray
+from fedgauge.records import BoolArray, IntArray
+from fedgauge.scores import ALL, Rows
 from fedgauge.store.spreadsheets import unescape
 
 LABEL = "label"
@@ -24,8 +25,8 @@ NEARLY_ALL = 0.95
 _SKIPPED = 0.1  # the share of drawn cases that may prove impossible to label
 
 
-def _ids(cases: Cases) -> pd.Index:
-    ids = pd.Index(cases.ids.astype("str"))
+def _ids(cases: Cases, rows: Rows = ALL) -> pd.Index:
+    ids = pd.Index(cases.ids.iloc[rows].astype("str"))
     if not ids.is_unique or (ids == "").any():
         odd = ids[ids.duplicated() | (ids == "")].unique()
         raise InputError(
@@ -35,21 +36,35 @@ def _ids(cases: Cases) -> pd.Index:
     return ids
 
 
-def draw_order(cases: Cases) -> IntArray:
+def draw_order(cases: Cases, rows: Rows = ALL) -> IntArray:
     keys = [
         hashlib.blake2b(name.encode(), digest_size=8, person=b"fedgauge draw 1").digest()
-        for name in _ids(cases)
+        for name in _ids(cases, rows)
     ]
     return np.argsort(np.frombuffer(b"".join(keys), dtype=">u8"), kind="stable")
 
 
-def sheet(cases: Cases, n: int) -> pd.DataFrame:
-    """Ids and an empty label column. Predictions are left off, so that they sway nobody."""
+def draw(cases: Cases, n: int, parts: list[IntArray] | None = None) -> IntArray:
+    """The rows of `n` cases, or of `n` from each of `parts`."""
     if n < 1:
         raise InputError(f"The number of cases to label is {n}. Give 1 or more.")
-    return pd.DataFrame(
-        {cases.id_name: cases.ids.iloc[draw_order(cases)[:n]].to_numpy(), LABEL: ""}
-    )
+    _ids(cases)
+    return np.concatenate([p[draw_order(cases, p)[:n]] for p in parts or [np.arange(len(cases))]])
+
+
+def sheet(cases: Cases, rows: IntArray) -> pd.DataFrame:
+    """Ids and an empty label column. Predictions are left off, so that they sway nobody."""
+    return pd.DataFrame({cases.id_name: cases.ids.iloc[rows].to_numpy(), LABEL: ""})
+
+
+def with_earlier(drawn: pd.DataFrame, earlier: Path) -> pd.DataFrame:
+    """The earlier sheet as it is, and under it the cases that are new."""
+    name = drawn.columns[0]
+    table = read_table(earlier, [LABEL], [name, LABEL])
+    kept = pd.DataFrame({column: table.text(column).map(unescape) for column in table.cells})
+    kept = kept.rename(columns={table.require(column): column for column in (name, LABEL)})
+    new = ~drawn[name].astype("str").map(cell_key).isin(set(kept[name].map(cell_key)))
+    return pd.concat([kept, drawn[new]], ignore_index=True)
 
 
 def labels_from_sheet(
@@ -91,14 +106,27 @@ def labels_from_sheet(
     return labels
 
 
+def _skipped(known_in_order: BoolArray) -> int | None:
+    """How many drawn cases have no label, or None if the labels are not the start of the draw."""
+    places = np.flatnonzero(known_in_order)
+    skipped = int(places[-1]) + 1 - len(places)
+    return skipped if skipped <= _SKIPPED * (places[-1] + 1) else None
+
+
+def is_a_draw(cases: Cases, rows: IntArray, known: BoolArray) -> bool:
+    """Whether the `known` among these `rows` were drawn. Most of them could seem so by chance."""
+    ids = cases.ids.iloc[rows]
+    if known.mean() > 1 - 2 * _SKIPPED or not ids.is_unique or (ids == "").any():
+        return False
+    return _skipped(known[draw_order(cases, rows)]) is not None
+
+
 def require_draw(cases: Cases, labels: IntArray) -> int:
     """Refuse labels that are not a draw. Returns how many drawn cases were left unlabelled."""
-    places = np.flatnonzero(labels[draw_order(cases)] != UNLABELLED)
-    skipped = int(places[-1]) + 1 - len(places)
-    if skipped > _SKIPPED * (places[-1] + 1):
+    if (skipped := _skipped(labels[draw_order(cases)] != UNLABELLED)) is None:
         raise InputError(
-            f"{cases.name}: {len(places)} of {len(cases)} cases have labels, and they are not "
-            "the cases that fedgauge sample draws. Labels that happen to exist are usually the "
+            f"{cases.name}: {(labels >= 0).sum()} of {len(cases)} cases have labels, and they are "
+            "not the cases that fedgauge sample draws. Labels that happen to exist are usually the "
             "sickest patients', and would mislead. Label the drawn cases from the top down (with "
             "the same --id-column), or add --labels-are-random if these really are a random sample."
         )

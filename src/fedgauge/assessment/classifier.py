@@ -13,6 +13,7 @@ from fedgauge.estimators.classifier.fedagree import strategies_for
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.metrics.definitions import ACCURACY, BALANCED_ACCURACY, class_metrics, recall_name
+from fedgauge.metrics.forecasts import Forecasts
 from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import ALL, ClassScores, Rows
 
@@ -27,7 +28,9 @@ class ClassEvaluation:
         summary: ClassSummary,
         prior: FloatArray | None,
         class_names: list[str],
+        positive: str | None = None,
     ) -> None:
+        self.positive = None if positive is None else class_names.index(positive)
         self.scores, self.summary, self.prior, self.classes = scores, summary, prior, class_names
         self.evaluated = {m: i for m, i in summary.lineage.evaluated().items() if i in summary.held}
         self.metrics = class_metrics(class_names, scores.has_logits)
@@ -120,6 +123,26 @@ class ClassEvaluation:
         worth = {recall_name(name): share for name, share in zip(self.classes, shares, strict=True)}
         return float((worth | {"accuracy": 1}).get(metric, len(shares) ** 2 / (1 / shares).sum()))
 
+    def risks(self) -> Forecasts | None:
+        if self.positive is None:
+            return None
+        logs = np.log(np.maximum(self.probs, 1e-300))
+        return Forecasts(logs[:, self.positive] - logs[:, 1 - self.positive], 0.5)
+
+    def outcomes(self, labels: IntArray) -> IntArray:
+        return np.where(labels < 0, -1, labels == self.positive)
+
+    def expected_outcomes(self) -> list[FloatArray]:
+        return []  # at a new site a network's probabilities are no guide to it
+
+    def elsewhere(self, metric: str) -> list[float]:
+        return []
+
+    def probabilities(self) -> FloatArray:
+        return self.probs
+
     def forecasts(self, labels: IntArray) -> tuple[FloatArray, IntArray]:
         probs = self.probs[labels >= 0]
+        if self.positive is not None:
+            return probs[:, self.positive], self.outcomes(labels)[labels >= 0]
         return probs.max(axis=1), (probs.argmax(axis=1) == labels[labels >= 0]).astype(int)

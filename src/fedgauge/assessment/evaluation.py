@@ -8,6 +8,7 @@ from fedgauge.assessment.checks.check import Check
 from fedgauge.errors import Notice
 from fedgauge.estimators.results import Estimate
 from fedgauge.metrics.definitions import Metric
+from fedgauge.metrics.forecasts import Forecasts
 from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import Decisions, Rows
 
@@ -69,6 +70,21 @@ class Evaluation(Protocol):
 
     def label_worth(self, metric: str) -> float:
         """How many cases of this metric one label is worth."""
+
+    def risks(self) -> Forecasts | None:
+        """Of the positive class, where there is one."""
+
+    def outcomes(self, labels: IntArray) -> IntArray:
+        """1 for the positive class, 0 for the other, and -1 where unknown."""
+
+    def expected_outcomes(self) -> list[FloatArray]:
+        """Each case's chance of it without labels, if the site's level is usual, low and high."""
+
+    def elsewhere(self, metric: str) -> list[float]:
+        """One of `FORECAST_METRICS`, at each known site."""
+
+    def probabilities(self) -> FloatArray:
+        """Calibrated, of shape (n_cases, n_classes)."""
 
     def forecasts(self, labels: IntArray) -> tuple[FloatArray, IntArray]:
         """For the labelled cases: the model's probability of an event, and whether it happened."""

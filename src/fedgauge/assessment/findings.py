@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fedgauge.assessment.audit_sample import NEARLY_ALL
+from fedgauge.assessment.board import Usefulness, forecast_rows
 from fedgauge.assessment.calibration import CalibrationCurve
 from fedgauge.assessment.checks.check import Check, DataChecks, worst_first
 from fedgauge.assessment.checks.site import checks_by_group
 from fedgauge.assessment.classifier import ClassEvaluation
 from fedgauge.assessment.evaluation import Basis, Evaluation, Requirement
+from fedgauge.assessment.fairness import Gap, gaps_between
+from fedgauge.assessment.plugins import plugin_estimates
 from fedgauge.assessment.request import Request
 from fedgauge.assessment.risk import RiskEvaluation
 from fedgauge.assessment.verdict import Verdict, decide
@@ -35,6 +39,11 @@ class Group:
     reasons: list[Notice]
     basis: Basis
     rows: list[Json]
+    forecasts: dict[str, Estimate]
+
+    @property
+    def can_be_judged(self) -> bool:
+        return self.reasons[0].code not in ("too_few_cases", "one_outcome")
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,12 @@ class Findings:
     checks: list[Check]
     calibration: CalibrationCurve | None
     threshold: float | None
+    gaps: list[Gap]
+    evaluation: Evaluation
+
+    @cached_property
+    def usefulness(self) -> Usefulness | None:
+        return Usefulness.of(self.evaluation, self.whole.basis)
 
     def table(self) -> pd.DataFrame:
         card, parts = self.request.card, [self.whole, *self.groups]
@@ -57,38 +72,78 @@ class Findings:
 
 
 def assess_scores(
-    scores: Scores, summary: RiskSummary | ClassSummary, request: Request, data_checks: DataChecks
+    scores: Scores,
+    summary: RiskSummary | ClassSummary,
+    request: Request,
+    data_checks: DataChecks,
 ) -> Findings:
     """Check, estimate and give a verdict, for the whole site and for each group."""
     evaluation: Evaluation
-    options, labels, threshold = request.options, request.labels, None
+    options, threshold = request.options, None
     if isinstance(scores, RiskScores) and isinstance(summary, RiskSummary):
         stated, min_cell = options.threshold is not None, request.card.min_cell
         evaluation = RiskEvaluation(scores, summary, request.prior, options.site, min_cell, stated)
-        threshold = scores.threshold
+        threshold, request = scores.threshold, _without_reused_labels(request, scores, summary)
     else:
         assert isinstance(scores, ClassScores) and isinstance(summary, ClassSummary)
-        evaluation = ClassEvaluation(scores, summary, request.prior, request.cases.class_names)
+        names, positive = request.cases.class_names, request.cases.positive
+        evaluation = ClassEvaluation(scores, summary, request.prior, names, positive)
+    labels = request.labels
+    request = replace(request, labels=np.full(scores.n, -1) if labels is None else labels)
     basis, estimates = _estimate(evaluation, request, ALL)
     auto = {row.metric: row for row in estimates if (row.estimator, row.model) == ("auto", GLOBAL)}
     checks = checks_by_group(data_checks, request.groups, options.accepted)
     checks = worst_first([*checks, *evaluation.checks(auto), *request.cautions])
     name = options.site or request.cases.name.partition(".")[0]
-    whole = _judge(evaluation, request, name, checks, basis, estimates + evaluation.published())
+    if request.rows is None:
+        estimates += evaluation.published()
+        taken = {"measured", *(row.estimator for row in estimates)}
+        estimates += plugin_estimates(evaluation.probabilities(), estimates[0].metric, taken)
+    whole = _judge(evaluation, request, name, checks, basis, estimates)
     groups = []
     for name, rows in request.groups.items():
         own = [check for check in checks if check.group in ("", name)]
         groups.append(_judge(evaluation, request, name, own, *_estimate(evaluation, request, rows)))
     whole.reasons.extend(_remarks(evaluation, request, whole, groups, checks))
+    sound = {g.name: g.basis for g in groups if g.can_be_judged and g.verdict != "check_data"}
+    compared = dict.fromkeys([*request.minimum, *({"sensitivity"} & set(request.metrics))])
+    gaps = gaps_between(sound, list(compared))
+    whole.reasons.extend(_gap_notice(gap, request) for gap in gaps if gap.flagged)
     calibration = None if labels is None else CalibrationCurve.of(*evaluation.forecasts(labels))
     if calibration is not None and whole.verdict != "check_data":
         whole.reasons.extend(calibration.warnings())
-    return Findings(request, whole, groups, checks, calibration, threshold)
+    return Findings(request, whole, groups, checks, calibration, threshold, gaps, evaluation)
+
+
+def _without_reused_labels(request: Request, scores: RiskScores, summary: RiskSummary) -> Request:
+    sketch = summary.recalibration and summary.recalibration.fitted_on
+    if request.labels is None or not sketch:
+        return request
+    known = np.flatnonzero(request.labels >= 0)
+    places = known if request.rows is None else request.rows[known]
+    if not sketch.overlaps(scores.covariates.values[known], places):
+        return request
+    message = (
+        "This release was recalibrated on these labels, or on many of them, so they are no test "
+        "of it and were not used. Assess it on other patients."
+    )
+    caution = Check(kind="labels_reused", severity="caution", message=message)
+    return replace(request, labels=None, cautions=[*request.cautions, caution])
+
+
+def _gap_notice(gap: Gap, request: Request) -> Notice:
+    here, there = (name.replace("=", " is ", 1) for name in (gap.group, gap.reference))
+    size, way = f"{100 * abs(gap.gap):.0f} points", "lower" if gap.gap < 0 else "higher"
+    label = request.metrics[gap.metric].label
+    return Notice(
+        "group_gap", f"The {label} is about {size} {way} where {here} than where {there}."
+    )
 
 
 def _estimate(evaluation: Evaluation, request: Request, rows: Rows) -> tuple[Basis, list[Estimate]]:
     """A sample of labels joins `auto`. Complete labels leave it be, and add `measured`."""
-    labels = (np.full(len(request.cases), -1) if request.labels is None else request.labels)[rows]
+    assert request.labels is not None
+    labels = request.labels[rows]
     complete = bool((labels >= 0).mean() >= NEARLY_ALL)
     estimates = evaluation.auto(rows, None if complete else labels)
     for model in dict.fromkeys(row.model for row in estimates) if complete else ():
@@ -109,7 +164,12 @@ def _judge(
 ) -> Group:
     minimums = [Requirement(request.metrics[m], least) for m, least in request.minimum.items()]
     verdict, reasons = decide(evaluation, basis, minimums, checks)
-    truth, n, known = {GLOBAL: basis.labels_alone}, basis.n, len(basis.known)
+    forecasts, n, known = forecast_rows(evaluation, basis), basis.n, len(basis.known)
+    measured = {m: row.estimate for m, row in forecasts.items() if basis.complete}
+    truth, estimates = (
+        {GLOBAL: {**basis.labels_alone, **measured}},
+        [*estimates, *forecasts.values()],
+    )
     for model in {row.model for row in estimates} - {GLOBAL}:
         decisions = evaluation.decisions[model].cases(basis.rows)
         truth[model] = measure(evaluation.metrics, decisions, basis.labels)
@@ -127,7 +187,7 @@ def _judge(
         row.noting(**notes).row() | {"truth": truth[row.model].get(row.metric, math.nan)}
         for row in sorted(estimates, key=lambda row: row.model != GLOBAL)
     ]
-    return Group(name, verdict, reasons, basis, table)
+    return Group(name, verdict, reasons, basis, table, forecasts)
 
 
 def _remarks(
@@ -138,6 +198,8 @@ def _remarks(
             yield Notice(
                 "accepted", f"The user overruled this check ({check.kind}): {check.message}"
             )
+        elif check.kind == "labels_reused":
+            yield Notice(check.kind, check.message)
         elif check.kind == "prior":
             yield Notice("prior_contradicted", check.message)
     if whole.verdict != "check_data" and not evaluation.too_few(whole.basis):
@@ -163,6 +225,8 @@ def _remarks(
             )
     if request.positive:
         yield Notice("positive_class", f'The positive class is "{request.positive}".')
+    if request.card.recalibration:
+        yield Notice("recalibrated", request.card.recalibration)
     if request.card.simulated:
         text = "This release was trained on simulated data. It is not for use on patients."
         yield Notice("simulated", text)

@@ -1,7 +1,8 @@
 """What a user asks of an assessment: the flags of `fedgauge assess`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +23,14 @@ class Options(Roles):
     labels_are_random: bool = False
     network: str | None = None
     accepted: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], **more: Any) -> Self:
+        """From those of a public function's `keywords` that are options."""
+        given = {f.name: keywords[f.name] for f in fields(cls) if keywords.get(f.name) is not None}
+        given |= {name: str(given[name]) for name in ("positive_class", "site") if name in given}
+        given |= {"group_by": as_names(keywords.get("group_by"))}
+        return cls(**given | more, accepted=as_names(keywords.get("accept")))
 
     def __post_init__(self) -> None:
         if self.class_prior is not None and self.prevalence is not None:

@@ -5,7 +5,7 @@ from typing import Self
 
 from fedgauge.assessment import audit_sample
 from fedgauge.assessment.checks.check import Check
-from fedgauge.assessment.groups import groups_of
+from fedgauge.assessment.groups import groups_by
 from fedgauge.assessment.options import Options
 from fedgauge.errors import suggestion
 from fedgauge.inputs.cases.base import Cases, Data
@@ -26,6 +26,7 @@ class Request:
     groups: dict[str, IntArray]  # by COLUMN=VALUE
     labels: IntArray | None  # None if there is not one
     cautions: list[Check]
+    rows: IntArray | None = None  # among `cases`, if it is about one period of them
 
     @classmethod
     def of(cls, card: ModelCard, cases: Cases, options: Options, sheet: Data | None) -> Self:
@@ -35,11 +36,7 @@ class Request:
             parse_minimum(wanted, metrics),
             options.prior(cases.class_names, cases.positive),
         )
-        groups = {
-            f"{column}={value}": rows
-            for column in options.group_by
-            for value, rows in groups_of(cases.table, column).items()
-        }
+        groups = {n: r for by in options.group_by for n, r in groups_by(cases.table, by).items()}
         labels, cautions = _labels(cases, sheet, options)
         cautions += _about_site(card, options.site)
         by_name = {metric.name: metric for metric in metrics}
@@ -62,7 +59,9 @@ def _labels(
     if not (known := int((labels >= 0).sum())):
         return None, []
     lacking = len(cases) - known
-    if known < audit_sample.NEARLY_ALL * len(cases):
+    if options.by_period:
+        lacking = 0
+    elif known < audit_sample.NEARLY_ALL * len(cases):
         lacking = 0 if options.labels_are_random else audit_sample.require_draw(cases, labels)
     message = (
         f"{lacking} cases that should have a label have none. If they differ from the rest, the "
@@ -77,6 +76,11 @@ def _about_site(card: ModelCard, site: str | None) -> list[Check]:
         message = (
             f'"{site}" helped to train this model. If these cases were among its data, the results '
             "flatter it."
+        )
+    elif site in known and card.from_scores:
+        message = (
+            f'"{site}" is among the validation sites. What it showed of the sites\' spread is left '
+            "out, but its labels also helped to calibrate the score."
         )
     elif site and site not in known and site.casefold() in map(str.casefold, known):
         hint = suggestion(site, known)

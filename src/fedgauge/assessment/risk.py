@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
+import numpy as np
 from scipy import special
 
 from fedgauge.assessment.checks.check import Check
 from fedgauge.assessment.evaluation import FEWEST_CASES, Basis, Requirement
 from fedgauge.errors import InputError, Notice
+from fedgauge.estimators.intervals import Z
 from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.estimators.risk import baselines, ofa
-from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates
+from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates, site_risks
 from fedgauge.estimators.risk.profile import site_profile
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.metrics.definitions import AUC, RISK_METRICS
+from fedgauge.metrics.forecasts import Forecasts
 from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import ALL, RiskScores, Rows
 
@@ -39,8 +43,20 @@ class RiskEvaluation:
         self.prevalence = None if prior is None else float(prior[1])
         self.metrics, self.decisions = RISK_METRICS, {GLOBAL: scores.decisions()}
         self.threshold_is_stated = threshold_is_stated
-        self.effects = summary.effects_for(site)
-        self.adjusted = AdjustedScores.of(scores, self.effects)
+        lacking = summary.score_column and np.isnan(scores.covariates.values).all(axis=0).any()
+        self.effects = effects = summary.effects_for(site, with_predictors=not lacking)
+        self.adjusted = AdjustedScores.of(summary.as_released(scores), effects)
+        if (
+            local := summary.recalibration
+        ):  # its fit is this site's level and slope, as far as known
+            level = local.level + local.slope * (effects.centre - local.centre)
+            means = {"level": level, "slope": local.slope}
+            moved = {
+                k: getattr(effects, k).model_copy(update={"mean": v}) for k, v in means.items()
+            }
+            self.effects, missed = effects.model_copy(update=moved), self.adjusted.missed
+            missed = missed - np.average(missed, weights=scores.risk * (1 - scores.risk) + 1e-12)
+            self.adjusted = replace(self.adjusted, missed=missed, flagged=scores.flagged)
 
     def auto(self, rows: Rows, audit: IntArray | None) -> list[Estimate]:
         prevalence = self.prevalence if rows is ALL else None
@@ -48,23 +64,28 @@ class RiskEvaluation:
 
     def published(self) -> list[Estimate]:
         scores, summary = self.scores, self.summary
+        same = scores.threshold == summary.threshold and not summary.recalibration
 
         def comparable(values: dict[str, float]) -> dict[str, float]:
-            return values if scores.threshold == summary.threshold else {"auc": values["auc"]}
+            return values if same else {"auc": values["auc"]}
 
         others = [comparable(v) for name, v in summary.measured.items() if name != self.site]
+        return [
+            *(self._ofa() if summary.encoder else ()),
+            *baselines.concordance_estimates(scores),
+            *baselines.site_mean_estimates(others),
+            *baselines.source_estimates(comparable(summary.validation)),
+        ]
+
+    def _ofa(self) -> list[Estimate]:
+        scores, summary = self.scores, self.summary
         profile = site_profile(scores.covariates, summary.encoder, min(self.min_cell, scores.n))
         p_pred = float(special.expit(scores.raw.astype(float)).mean())
         prevalence = self.prevalence or scores.risk.mean()
         factors = ofa.Factors.of(profile, summary.profiles, scores.n, prevalence, p_pred)
         eta_from = "the stated prevalence" if self.prevalence else "the model's mean risk"
         points = ofa.without(summary.points, self.site)
-        return [
-            *ofa.ofa_estimates(factors, points, summary.federation_auc, eta_from),
-            *baselines.concordance_estimates(scores),
-            *baselines.site_mean_estimates(others),
-            *baselines.source_estimates(comparable(summary.validation)),
-        ]
+        return ofa.ofa_estimates(factors, points, summary.federation_auc, eta_from)
 
     def too_few(self, basis: Basis) -> Notice | None:
         n, prevalence, known = basis.n, basis.best["prevalence"].estimate, basis.known
@@ -146,6 +167,24 @@ class RiskEvaluation:
     def label_worth(self, metric: str) -> float:
         statistic = next(m.statistic for m in RISK_METRICS if m.name == metric)
         return statistic(self.adjusted.sample(self.scores.risk)).size / self.scores.n
+
+    def risks(self) -> Forecasts:
+        return Forecasts(self.scores.log_odds, self.scores.threshold)
+
+    def outcomes(self, labels: IntArray) -> IntArray:
+        return labels
+
+    def expected_outcomes(self) -> list[FloatArray]:
+        return [site_risks(self.adjusted, self.effects, self.prevalence, z) for z in (0, -Z, Z)]
+
+    def elsewhere(self, metric: str) -> list[float]:
+        known = [name for name in self.summary.measured if name != self.site]
+        sites = [self.summary.evidence[name] for name in known if name in self.summary.evidence]
+        values = [site.calibration[metric] for site in sites if metric in site.calibration]
+        return [] if self.summary.recalibration else values
+
+    def probabilities(self) -> FloatArray:
+        return np.column_stack([1 - self.scores.risk, self.scores.risk])
 
     def forecasts(self, labels: IntArray) -> tuple[FloatArray, IntArray]:
         return self.scores.risk[labels >= 0], labels[labels >= 0]

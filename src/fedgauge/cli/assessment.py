@@ -2,59 +2,24 @@
 
 from __future__ import annotations
 
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from fedgauge.cli import options
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fedgauge.api.site import SiteData
 
-_PATH = click.Path(path_type=Path)
-_release = click.argument("release", type=_PATH)
-_data = click.argument("data", type=_PATH)
-_format = click.option(
-    "--format",
-    "style",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    help="How to print the results.",
-)
-_prior = click.option(
-    "--class-prior", metavar="PRIOR", help="The site's class mix: P0,P1,... or NAME=P,..."
-)
-_id = click.option("--id-column", metavar="NAME", help="The column that identifies a case.")
-_threshold = click.option(
-    "--threshold", type=float, metavar="RISK", help="Flag at this risk, not the release's."
-)
-_network = click.option(
-    "--network", metavar="MODULE:FUNCTION", help="Allow the release's own network."
-)
-_site = click.option(
-    "--site",
-    metavar="NAME",
-    help="The site's name. What the release learnt from its labels is left out.",
-)
-_encoding = click.option("--encoding", metavar="NAME", help="The table's encoding, such as cp1250.")
-_sheet = click.option("--sheet", metavar="NAME", help="The sheet to read of a workbook.")
-_positive = click.option("--positive-class", metavar="NAME", help="Of two classes, the disease.")
-_accept = click.option(
-    "--accept", multiple=True, metavar="CHECK", help="Overrule a data check: KIND or KIND:COLUMN."
-)
-_force = click.option(
-    "--force", is_flag=True, help="Replace a file that this command did not write."
-)
-_output = click.option(
-    "-o", "--output", type=_PATH, help="Write to this file, not to standard output."
-)
-
 
 @click.command()
-@click.argument("predictions", type=_PATH)
-@_prior
-@_format
+@click.argument("predictions", type=options.PATH)
+@options.class_prior
+@options.style
 def estimate(predictions: Path, class_prior: str | None, style: str) -> None:
     """Run every estimator on a predictions file (.npz)."""
     from fedgauge.api import estimation
@@ -69,48 +34,20 @@ def estimate(predictions: Path, class_prior: str | None, style: str) -> None:
 
 
 @click.command()
-@_release
-@_data
-@_prior
-@click.option(
-    "--prevalence", type=float, metavar="P", help="The share of patients with the outcome."
-)
-@click.option(
-    "--minimum",
-    multiple=True,
-    metavar="METRIC=VALUE",
-    help="What the model must reach, such as auc=0.7. May be repeated.",
-)
-@_threshold
-@click.option("--label-column", metavar="NAME", help="The column of outcomes, where there are any.")
-@click.option("--labels", type=_PATH, help="The sheet from fedgauge sample, filled in.")
-@click.option("--labels-are-random", is_flag=True, help="Accept labels that fedgauge did not draw.")
-@_id
-@click.option(
-    "--group-by",
-    multiple=True,
-    metavar="COLUMN",
-    help="Assess each group too; dates by month. May be repeated.",
-)
-@_site
-@_network
-@_encoding
-@_sheet
-@click.option("--report", type=_PATH, metavar="FILE.html", help="Write the report for a board.")
-@_positive
-@_accept
-@_force
-@_format
-def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
+@options.assessing
+def assess(style: str, minimum: tuple[str, ...], **given: Any) -> None:
     """Judge whether a release's model suits a site's cases."""
     from fedgauge.api import assessment
     from fedgauge.records import to_json
     from fedgauge.report import text
 
-    found = assessment.assess(minimum=minimum or None, **options)
+    found = assessment.assess(minimum=minimum or None, **given)
     if style == "json":
         parts = {"verdict": found.verdict, "reasons": found.reasons, "checks": found.checks}
-        more = {name: getattr(found, name) for name in ("reason_codes", "groups", "positive_class")}
+        more = {
+            name: getattr(found, name)
+            for name in ("reason_codes", "groups", "gaps", "positive_class")
+        }
         click.echo(to_json(parts | {"estimates": text.records(found.estimates)} | more))
         return
     lines = [f"Verdict: {found.verdict}", *map(text.bullet, found.reasons)]
@@ -133,76 +70,84 @@ def assess(style: str, minimum: tuple[str, ...], **options: Any) -> None:
 
 
 @click.command()
-@_release
-@_data
-@click.option(
-    "-n", "count", type=int, default=100, show_default=True, help="How many cases to draw."
+@options.release_and_data
+@click.option("-n", "count", default=100, show_default=True, help="How many cases to draw.")
+@options.text("--date-column", "NAME", "Draw that many from each period of this date.")
+@options.periods
+@options.text(
+    "--keep", "SHEET", "An earlier sheet, whose cases and labels stay.", type=options.PATH
 )
-@_id
-@_site
-@_network
-@_encoding
-@_sheet
-@_positive
-@_output
-@_force
+@options.reading
+@options.site
+@options.images
+@options.output
+@options.force
 def sample(
-    release: Path, data: Path, count: int, output: Path | None, force: bool, **options: Any
+    release: Path,
+    data: Path,
+    count: int,
+    date_column: str | None,
+    keep: Path | None,
+    output: Path | None,
+    force: bool,
+    **given: Any,
 ) -> None:
     """Draw the cases to label, as a sheet to fill in."""
-    from fedgauge.assessment.audit_sample import sheet
+    from fedgauge.assessment.audit_sample import draw, sheet, with_earlier
+    from fedgauge.assessment.monitoring.periods import periods_of
+    from fedgauge.inputs.account import log_account
+    from fedgauge.inputs.tables.dates import read_dates
     from fedgauge.store.overwriting import require_replaceable
 
     if output is not None:
-        require_replaceable(output, lambda path: False, force, [release, data])
-    cases = _open(release, data, options).cases
-    if count > len(cases):
+        require_replaceable(output, lambda path: False, force, [release, data, keep])
+    cases, parts = _open(release, data, given | {"by_period": bool(date_column)}).cases, None
+    if date_column:
+        days, undated = read_dates(cases.table, date_column, given["date_format"], date.today())
+        parts = [period.rows for period in periods_of(days, given["period"])]
+        log_account(cases.name, undated)
+    elif count > len(cases):
         click.echo(f"There are only {len(cases)} cases, so all are listed.", err=True)
-    _emit(sheet(cases, count), output)
+    drawn = sheet(cases, draw(cases, count, parts))
+    _emit(with_earlier(drawn, keep) if keep else drawn, output)
 
 
 @click.command()
-@_release
-@_data
-@_threshold
-@_id
-@_site
-@_network
-@_encoding
-@_sheet
-@_positive
-@_accept
-@_output
-@_force
+@options.release_and_data
+@options.threshold
+@options.reading
+@options.site
+@options.images
+@options.accept
+@options.output
+@options.force
 def predict(
     release: Path,
     data: Path,
     accept: tuple[str, ...],
     output: Path | None,
     force: bool,
-    **options: Any,
+    **given: Any,
 ) -> None:
     """Give each case's risk and decision, or its class."""
-    from fedgauge.assessment.checks.site import checks_by_group
+    from fedgauge.api.prediction import predictions_of
+    from fedgauge.report.text import printable
     from fedgauge.store.overwriting import is_predicted, require_replaceable
 
     if output is not None:
         require_replaceable(output, is_predicted, force, [release, data])
-    opened = _open(release, data, options)
-    for check in checks_by_group(opened.checks(), {}, accept):
-        if check.severity == "problem":
-            click.echo(f"Warning: do not rely on these predictions. {check.message}", err=True)
-    cases, predictions = opened.cases, opened.predictor.predictions(opened.cases)
-    predictions.insert(0, cases.id_name, cases.ids.to_numpy(), allow_duplicates=True)
+    predictions, warnings = predictions_of(_open(release, data, given), accept)
+    for warning in warnings:
+        click.echo(printable(f"Warning: {warning[0].lower()}{warning[1:]}"), err=True)
     _emit(predictions, output)
 
 
-def _open(release: Path, data: Path, options: dict[str, Any]) -> SiteData:
+def _open(release: Path, data: Path, given: dict[str, Any]) -> SiteData:
     from fedgauge.api.site import SiteData
     from fedgauge.assessment.options import Options
     from fedgauge.report.text import printable
 
-    opened = SiteData.open(release, data, Options(**options, read_labels=False))
+    opened = SiteData.open(release, data, Options.of(given, read_labels=False))
     for entry in opened.cases.account:
         click.echo(printable(entry.text), err=True)
     if opened.release.card.track == "images" and (positive := opened.cases.positive):

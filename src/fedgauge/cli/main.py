@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fedgauge.cli import assessment, deployment, projects
+from fedgauge.cli import assessment, deployment, monitoring, projects, releases
 from fedgauge.cli.failure import plain_errors
 from fedgauge.errors import needing_full_install
 from fedgauge.version import __version__
@@ -24,5 +24,6 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
 
 
-for command in (*assessment.COMMANDS, *projects.COMMANDS, *deployment.COMMANDS):
-    main.add_command(command)
+for module in (assessment, releases, monitoring, projects, deployment):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -35,9 +35,14 @@ def measured_estimates(
                 row.noting(undefined="the labelled cases hold none that it could be measured on")
             )
             continue
+        size = (
+            found.size
+        )  # an AUC's assumes scores of a usual shape, so take DeLong's if it is less
+        if 0 < found.value < 1 and found.case_mix_variance:
+            size = min(size, found.value * (1 - found.value) / found.case_mix_variance)
         unknown = 1 - known.mean()  # the value on these cases is in doubt only through those
-        low, high = wilson_interval(found.value, found.size / unknown if unknown else math.inf)
-        future_low, future_high = wilson_interval(found.value, found.size)
+        low, high = wilson_interval(found.value, size / unknown if unknown else math.inf)
+        future_low, future_high = wilson_interval(found.value, size)
         bounds = {"low": low, "high": high, "future_low": future_low, "future_high": future_high}
         rows.append(row.model_copy(update={"estimate": found.value, **bounds}))
     return rows

@@ -24,4 +24,9 @@ def common_card(task: Task, measured: Mapping[str, Json]) -> Json:
     cautions = [f'Site "{gap["site"]}" was missing from round {gap["round"]}.' for gap in absences]
     cautions += task.given["data_prep"].get("cautions", [])
     shared = {"track": task.sites.track, "seed": study.seed, "simulated": study.simulated}
-    return shared | {"min_cell": study.min_cell, "sites": sites, "cautions": cautions}
+    return shared | {
+        "purpose": study.purpose,
+        "min_cell": study.min_cell,
+        "sites": sites,
+        "cautions": cautions,
+    }

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from fedgauge.errors import InputError
-from fedgauge.records import Record, fingerprint, plain
+from fedgauge.records import Json, Record, fingerprint, plain
 from fedgauge.release.model_card import ModelCard
 from fedgauge.store.files import atomic_folder, checksum, damaged, format_of, read_json, write_json
 from fedgauge.version import __version__
@@ -35,8 +35,8 @@ class ReleaseContents:
     """A release that is yet to be written. Each of the model's `files` is bytes, or one to copy."""
 
     card: ModelCard
-    schema: Record
-    summary: Record
+    schema: Record | Json
+    summary: Record | Json
     files: Mapping[str, bytes | Path]
 
     def write(self, path: Path) -> None:
@@ -121,6 +121,13 @@ class Release:
         if name not in self.manifest.files:
             raise damaged(self.path / MANIFEST, f"it does not list {name}")
         return self.path / name
+
+    def contents(self) -> ReleaseContents:
+        """To write it again with another card or summary."""
+        written = (CARD, SCHEMA, SOURCE, "MODEL_CARD.md")
+        files = {name: self.file(name) for name in self.manifest.files if name not in written}
+        schema, summary = (read_json(self.file(name)) for name in (SCHEMA, SOURCE))
+        return ReleaseContents(self.card, schema, summary, files)
 
     def read(self, kind: type[R], name: str) -> R:
         return _parsed(kind, self.file(name))

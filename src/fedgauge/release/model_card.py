@@ -2,7 +2,7 @@
 
 import re
 
-from fedgauge.parameters import Track
+from fedgauge.parameters import Purpose, Track
 from fedgauge.records import Number, Record
 
 LIMITS = (
@@ -35,6 +35,14 @@ class ModelCard(Record):
     positive_class: str | None = None
     sites: list[SiteRecord]
     cautions: list[str] = []
+    purpose: Purpose = Purpose()
+    from_scores: bool = False  # then the one site that "federated" is the whole validation table
+    parent: str | None = None  # the id of the release that was recalibrated
+    recalibration: str | None = None
+
+    @property
+    def source(self) -> str:
+        return "the validation data" if self.from_scores else "the federation"
 
     def markdown(self) -> str:
         by_track = {"ehr": ["auc", "sensitivity", "specificity"]}
@@ -44,6 +52,11 @@ class ModelCard(Record):
             lines += ["**Trained on simulated data. Not for use on patients.**", ""]
         minimum = ", ".join(f"{metric} {value:g}" for metric, value in self.minimum.items())
         lines += [f"- Task: {_text(self.task)}", f"- Model: {_text(self.model)}"]
+        lines += [f"- {k}: {_text(v or 'not stated')}" for k, v in self.purpose.lines().items()]
+        if self.recalibration:
+            lines.append(
+                f"- {_text(self.recalibration)} The figures are of its parent, {self.parent}."
+            )
         if self.threshold is not None:
             lines.append(
                 f"- Threshold: a patient is flagged at a risk of {self.threshold:.3f} or more"
@@ -55,8 +68,8 @@ class ModelCard(Record):
             f"- Outcomes are summed over at least {self.min_cell} patients, here and in source.json"
         ]
         for federated, title in (
-            (True, "Federation sites, on their test rows"),
-            (False, "Labelled outside sites"),
+            (True, "Validation" if self.from_scores else "Federation sites, on their test rows"),
+            (False, "Its sites" if self.from_scores else "Labelled outside sites"),
         ):
             if sites := [site for site in self.sites if site.federated == federated]:
                 lines += ["", f"## {title}", "", " | ".join(["| Site", "Cases", *metrics]) + " |"]

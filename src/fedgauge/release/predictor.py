@@ -28,6 +28,10 @@ class Predictor(Protocol):
 
 def open_predictor(release: Release, threshold: float | None, network: str | None) -> Predictor:
     """Each track's code is imported only when needed: the small install has no image library."""
+    if release.card.from_scores:
+        from fedgauge.release.score_column import ScorePredictor
+
+        return ScorePredictor(release, threshold)
     if release.card.track == "ehr":
         from fedgauge.release.trees import TreePredictor
 

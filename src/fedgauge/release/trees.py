@@ -1,11 +1,11 @@
 """A release of the ehr track, and its predictor: boosted trees."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
-from fedgauge.errors import InputError
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.cases.base import Roles
@@ -34,15 +34,14 @@ class TreePredictor:
         self.threshold = threshold or self.summary.threshold
 
     def read(self, data: Path | pd.DataFrame, roles: Roles) -> TableCases:
-        if roles.positive_class is not None:
-            raise InputError("A positive class is for images. A table's release knows its outcome.")
         return TableCases(data, self.schema, roles)
 
     def scores(self, cases: TableCases) -> RiskScores:
         model, features = self.release.file(MODEL).read_bytes(), cases.encoded.features
         margins = forest.margins(model, features, self.summary.missing)
         log_odds = self.summary.calibration.log_odds(margins)
-        return RiskScores(margins, log_odds, self.threshold, self.schema.covariates(features))
+        scores = self.summary.scores(margins, log_odds, self.schema.covariates(features))
+        return replace(scores, threshold=self.threshold)
 
     def predictions(self, cases: TableCases) -> pd.DataFrame:
         scores = self.scores(cases)

@@ -1,18 +1,17 @@
 """The report for a site's board: one HTML page that needs no other file."""
 
 import math
-from datetime import date
-from importlib import resources
 
-import jinja2
+import numpy as np
 
 from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.findings import Findings
+from fedgauge.assessment.usefulness import DecisionCurve
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.records import Json
+from fedgauge.records import FloatArray, Json
 from fedgauge.release.folder import Release
 from fedgauge.release.model_card import LIMITS
-from fedgauge.version import __version__
+from fedgauge.report.templates import fill, round_ticks
 
 HEADLINES = {
     "suitable": "The model is expected to meet the minimum here",
@@ -25,10 +24,17 @@ _NEXT_STEPS = {
     "suitable": (
         "This supports a supervised trial. Keep checking outcomes once the model is in use."
     ),
-    "unsuitable": "Do not use the model here as it is. Tell the federation, which may retrain it.",
+    "unsuitable": "Do not use the model here as it is. Tell its maker, who may retrain it.",
     "collect_labels": "Have the cases that fedgauge sample draws labelled, then assess again.",
     "collect_cases": "Export a longer period, with outcomes if you have them, and assess again.",
     "check_data": "Have the export corrected, then assess again. Do not rely on the figures below.",
+}
+_WHAT_WOULD_CHANGE = {
+    "suitable": "Outcomes that fall short of the estimate, or other patients, equipment or coding.",
+    "unsuitable": "A better model, another minimum or threshold, or labels that show otherwise.",
+    "collect_labels": "Labels for a random sample of these cases.",
+    "collect_cases": "More cases, best with their outcomes.",
+    "check_data": "A corrected export, or your word (--accept) that the data are right.",
 }
 _GROUP_STATES = {"too_few_cases": "too small to judge", "one_outcome": "every label is the same"}
 _METHODS = {
@@ -39,37 +45,31 @@ _METHODS = {
     "concordance": "Expected from the risks alone",
     "site_mean": "Average at other outside sites",
     "atc": "From the model's confidence (ATC)",
-    "source": "As in the federation",
+    "source": "As at its source",
 }
 
 
 def render(findings: Findings, release: Release, differences: list[Difference]) -> str:
-    request, metrics = findings.request, findings.request.metrics
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.globals.update(
-        shown=lambda metric, value: metrics[metric].format(value),
-        name_of=lambda metric: metrics[metric].label[0].upper() + metrics[metric].label[1:],
-        known=lambda value: not math.isnan(value),
-    )
-    template = environment.from_string(
-        (resources.files(__package__) / "page.html").read_text("utf-8")
-    )
-    whole, main = findings.whole, next(iter(request.minimum))
+    request = findings.request
+    whole = findings.whole
     rows = [row for row in whole.rows if row["model"] == GLOBAL]
     headline = "auc" if request.card.track == "ehr" else "accuracy"
-    return template.render(
+    elsewhere = {metric: findings.evaluation.elsewhere(metric) for metric in whole.forecasts}
+    bins = findings.calibration.bins if findings.calibration else []
+    return fill(
+        "page.html",
+        request,
+        release,
         f=findings,
-        unit="patients" if request.card.track == "ehr" else "images",
+        elsewhere={m: np.quantile(own, [0.05, 0.95]) for m, own in elsewhere.items() if own},
+        calibration_ticks=round_ticks([0, *(max(own.high, own.expected) for own in bins)]),
+        curve=findings.usefulness and _decision_curve(findings.usefulness.curve),
+        what_would_change=_WHAT_WOULD_CHANGE[whole.verdict],
         headlines=HEADLINES,
         next_step=_NEXT_STEPS[whole.verdict],
-        request=request,
         too_few=whole.reasons[0].code in _GROUP_STATES,
         group_states=_GROUP_STATES,
-        release=release,
         differences=differences,
-        main=main,
         charts=[
             _chart(findings, metric)
             for metric in request.minimum
@@ -84,8 +84,6 @@ def render(findings: Findings, release: Release, differences: list[Difference]) 
             if r["metric"] == headline and r["estimator"] in _METHODS
         ],
         limits=[*request.card.cautions, *LIMITS],
-        version=__version__,
-        today=date.today().isoformat(),
     )
 
 
@@ -101,9 +99,15 @@ def _chart(findings: Findings, metric: str) -> Json:
     values = [row.future_low, row.future_high, minimum, *(value for _, value in sites)]
     low = max(math.floor(min(values) * 10 - 0.1), 0)
     high = min(math.ceil(max(values) * 10 + 0.1), 10)
+    scored = findings.request.card.from_scores
+    names = (
+        ("Validation data", "Its sites")
+        if scored
+        else ("Federation's sites", "Other outside sites")
+    )
     strips = [
         (label, [(site.name, value) for site, value in sites if site.federated == federated])
-        for label, federated in (("Federation's sites", True), ("Other outside sites", False))
+        for label, federated in zip(names, (True, False), strict=True)
     ]
     return {
         "row": row,
@@ -111,6 +115,35 @@ def _chart(findings: Findings, metric: str) -> Json:
         "strips": [strip for strip in strips if strip[1]],
         "ticks": [tick / 10 for tick in range(low, high + 1)],
         "x": lambda value: round(150 + 520 * (10 * value - low) / (high - low), 1),
+    }
+
+
+def _decision_curve(curve: DecisionCurve) -> Json:
+    top, reach = max(curve.high.max(), curve.treat_all.max(), 0.01), curve.thresholds[-1]
+    y_ticks = round_ticks([0, top])
+    bottom = -0.15 * y_ticks[-1]
+
+    def x(threshold: float) -> float:
+        return round(60 + 480 * threshold / reach, 1)
+
+    def y(benefit: float) -> float:
+        return round(205 - 195 * (max(benefit, bottom) - bottom) / (y_ticks[-1] - bottom), 1)
+
+    def points(values: FloatArray) -> list[str]:
+        return [f"{x(t)},{y(value)}" for t, value in zip(curve.thresholds, values, strict=True)]
+
+    lines = [
+        ("Treat no one", "#55606e", points(0 * curve.model)),
+        ("Treat all", "#d9700b", points(curve.treat_all)[: (curve.treat_all > bottom).sum() + 1]),
+        ("The model", "#1f6fb2", points(curve.model)),
+    ]
+    return {
+        "x": x,
+        "y": y,
+        "x_ticks": [tick for tick in round_ticks([0, reach]) if tick <= reach + 1e-9],
+        "y_ticks": y_ticks,
+        "band": " ".join(points(curve.low) + points(curve.high)[::-1]),
+        "lines": [(label, colour, " ".join(own)) for label, colour, own in lines],
     }
 
 

@@ -1,6 +1,7 @@
 """Results for a terminal, and as JSON."""
 
 import textwrap
+from typing import Any
 
 import pandas as pd
 
@@ -56,6 +57,32 @@ def bullet(text: str) -> str:
         break_long_words=False,
     )
     return printable(wrapped)
+
+
+def history(periods: list[Json], checks: list[Json]) -> str:
+    """A line for each period, then each alert and notice once, as it was last worded."""
+    lines = [
+        f"{'period':<9}{'cases':>9}{'labelled':>10}  {'':<9}{'estimate':<20}{'verdict':<16}alerts"
+    ]
+    said: dict[tuple[str, str], str] = {}
+    for own in periods:
+        rows = [r for r in own["estimates"] if r["model"] == "global" and not r.get("group")]
+        row = [r for r in rows if r["metric"] == rows[0]["metric"]][-1] if rows else {}
+        figures: list[Any] = [row.get(name) for name in ("estimate", "future_low", "future_high")]
+        shown = "-" if None in figures else "{:.1%} ({:.0%}-{:.0%})".format(*figures)
+        named = ", ".join(a["column"] or a["metric"] or a["code"] for a in own["alerts"])
+        counts = f"{own['period']:<9}{own['n']:>9,}{own['n_labelled']:>10,}"
+        lines.append(
+            f"{counts}  {row.get('metric', ''):<9}{shown:<20}{own['verdict']:<16}{named}".rstrip()
+        )
+        for word, signals in (("Alert", own["alerts"]), ("Notice", own["notices"])):
+            for signal in signals:
+                when = f"{word} in {own['period']}, since {signal['since']}"
+                said[signal["code"], signal["column"]] = (
+                    f"{when}: {signal['message']} {signal['action']}"
+                )
+    notes = [*sorted(said.values()), *(check["message"] for check in checks)]
+    return printable("\n".join([*lines, *[""] * bool(notes), *map(bullet, notes)]))
 
 
 def main_rows(results: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from pathlib import Path
 from fedgauge.errors import InputError
 
 _REPORT = re.compile(
-    rb"<!doctype html>.*<title>Model assessment: .*with fedgauge \S+</p>", re.DOTALL
+    rb"<!doctype html>.*<title>Model (?:assessment|history): .*with fedgauge \S+</p>", re.DOTALL
 )
 
 
@@ -31,6 +31,22 @@ def require_replaceable(
         raise InputError(
             f"{output}: exists already, and may hold labels or other work. Choose another name, or "
             "add --force (in Python, force=True) to replace it."
+        )
+
+
+def require_free_folder(
+    output: Path, is_own: Callable[[Path], bool], force: bool, inputs: Iterable[object]
+) -> None:
+    """For a release, which sets aside whatever is in its place."""
+    given = [Path(path).resolve() for path in inputs if isinstance(path, str | PathLike)]
+    if any(path.is_relative_to(output.resolve()) for path in (*given, Path.cwd())):
+        raise InputError(f"{output}: holds one of the inputs, or is in use. Name a new folder.")
+    if output.is_dir() and not any(output.iterdir()):
+        output.rmdir()
+    if output.exists() and not (force or is_own(output)):
+        raise InputError(
+            f"{output}: exists already. Choose another name, or add --force (in Python, "
+            "force=True) to move it to earlier_releases."
         )
 
 

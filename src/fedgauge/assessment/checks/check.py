@@ -39,6 +39,9 @@ class DataChecks(Protocol):
     def within(self, rows: IntArray) -> Self:
         """The same checks on a group of the cases."""
 
+    def alone(self, rows: IntArray) -> Self:
+        """The checks as if these were all the cases, and quick enough for each of many periods."""
+
     def run(self) -> list[Check]: ...
 
     def differences(self) -> list[Difference]: ...

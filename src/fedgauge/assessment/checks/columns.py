@@ -46,8 +46,8 @@ def beyond(column: Column, values: FloatArray, slack: float = 0.0) -> np.ndarray
     return np.asarray((values < column.low - reach) | (values > column.high + reach))
 
 
-def check_numbers(column: Column, values: FloatArray) -> Finding | None:
-    """`values` are the filled cells."""
+def check_numbers(column: Column, values: FloatArray, at_sites: FloatArray) -> Finding | None:
+    """`values` are the filled cells, and `at_sites` the federation's sites' upper quartiles."""
     n, usual = len(values), f"the model expects {column.expectation()}"
     outside = values[beyond(column, values)]
     if len(outside):
@@ -67,6 +67,7 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
     lower, median, upper = np.percentile(values, [25, 50, 75])
     q1, q2, q3 = column.quartiles
     rescaled = q1 > 0 and n >= 10 and (0 < upper < min(q1, q3 / 5) or lower > max(q3, q1 * 5))
+    rescaled = rescaled and not ((upper / 2.5 < at_sites) & (at_sites < 2.5 * upper)).any()
     far_out = share_lower_bound(beyond(column, outside, 0.1).sum(), n) > 0.07
     text = f"has a median of {median:.4g}, against {q2:g} in the federation"
     if _is_a_tail(column, values, len(outside)) and not (rescaled and median < q1):
@@ -87,6 +88,13 @@ def check_numbers(column: Column, values: FloatArray) -> Finding | None:
         )
     above, below = (share_lower_bound(side.sum(), n) for side in (values > q3, values < q1))
     return Finding("case_mix", False, text) if max(above, below) > 0.5 else None
+
+
+def of_a_score(found: Finding | None, column: Column, values: FloatArray) -> Finding | None:
+    """Sicker patients can have many times the risk. Only scores out of range show another scale."""
+    if found and found.kind == "unit" and beyond(column, values).mean() < 0.5:
+        return Finding("case_mix", False, found.text.removesuffix(". Check its unit"))
+    return found
 
 
 def _is_a_tail(column: Column, values: FloatArray, outside: int) -> bool:
@@ -140,10 +148,11 @@ def check_categories(column: Column, codes: IntArray, table: Table) -> Finding |
     if n >= 15 and np.count_nonzero(counts) == 1 and shares[counts.argmax()] < 0.8:
         only = column.categories[counts.argmax()]
         return Finding("selected", False, f'is "{only}" for every patient. {_SELECTED}')
+    by_chance = max(special.gammaln(len(shares) + 1) - special.gammaln(5), 0) / 2  # many orders
     if (
         n >= 15
         and moved.sum() > 0.5
-        and fit_of(counts, reordered) - fit_of(counts, shares) > _DECISIVE
+        and fit_of(counts, reordered) - fit_of(counts, shares) > _DECISIVE + by_chance
     ):
         return Finding(
             "recoded",

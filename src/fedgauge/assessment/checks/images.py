@@ -40,6 +40,10 @@ class ImageChecks:
         group.rows = rows
         return group
 
+    def alone(self, rows: IntArray) -> "ImageChecks":
+        files = self.files[self.traits.readable][rows].tolist()
+        return ImageChecks(self.traits.of_rows(rows), files, self.schema)
+
     def run(self) -> list[Check]:
         checks = list(self._of_files())
         if self.rows is None:

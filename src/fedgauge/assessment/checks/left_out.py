@@ -7,7 +7,7 @@ from fedgauge.assessment.checks.check import Check, DataChecks, Difference, wors
 from fedgauge.inputs.account import Account, Entry
 from fedgauge.records import IntArray
 
-_PROBLEMS = ("empty_rows", "at_limit", "unread_files", "closed_folders", "mixed_depths")
+_PROBLEMS = ("empty_rows", "at_limit", "unread_files", "closed_folders", "mixed_depths", "no_score")
 _NOT_FOUND = ("missing_column", "recoded", "unknown_category", "unknown_values", "text")
 
 
@@ -25,13 +25,16 @@ class AccountedChecks:
     def within(self, rows: IntArray) -> Self:
         return replace(self, checks=self.checks.within(rows), account=())
 
+    def alone(self, rows: IntArray) -> Self:
+        return replace(self, checks=self.checks.alone(rows), account=())
+
     def run(self) -> list[Check]:
         return worst_first(
             [
                 check.model_copy(update={"message": check.message + self.encoding_hint})
                 if check.kind in _NOT_FOUND
                 else check
-                for check in (*map(_as_check, self.account), *self.checks.run())
+                for check in (*map(as_check, self.account), *self.checks.run())
             ]
         )
 
@@ -39,7 +42,7 @@ class AccountedChecks:
         return self.checks.differences()
 
 
-def _as_check(entry: Entry) -> Check:
+def as_check(entry: Entry) -> Check:
     return Check(
         kind=entry.code,
         severity=entry.severity,

@@ -11,8 +11,9 @@ from fedgauge.records import BoolArray, FloatArray
 
 FEWEST_IMAGES = 30
 _CORE, _MOST_FITTED, _RIDGE = 0.6, 2000, 0.05
-_ODD, _MENDED, _ALIEN = 2.2, 0.38, 12.0  # squared distances: to the median's, and after to before
+_ODD, _MENDED, _ALIEN = 2.2, 0.38, 9.0  # squared distances: to the median's, and after to before
 
+_TAKEN_IN = 4.0  # likewise
 _UNDOING: dict[str, list[Callable[[FloatArray], FloatArray]]] = {
     "inverted": [lambda small: 1 - small],
     "rotated": [lambda small, k=k: np.rot90(small, k, axes=(1, 2)) for k in (1, 2, 3)],  # type: ignore[misc]
@@ -26,7 +27,8 @@ def odd_images(thumbnails: FloatArray) -> dict[str, BoolArray]:
     """
     if len(thumbnails) < FEWEST_IMAGES:
         return {}
-    distance = _distance_from_majority(thumbnails)
+    step = len(thumbnails) // _MOST_FITTED + 1
+    distance = _distance_from_majority(thumbnails[::step])
     own = distance(thumbnails)
     usual, found = np.quantile(own, _CORE / 2 + 0.1), {}
     left = own > _ODD * usual
@@ -36,6 +38,9 @@ def odd_images(thumbnails: FloatArray) -> dict[str, BoolArray]:
             mended[left] = np.min([distance(undo(thumbnails[left])) for undo in undoings], axis=0)
         found[kind] = (mended < _MENDED * own) & (mended < 2 * _ODD * usual)
         left &= ~found[kind]
+    for _ in range(3):  # a class that shades into the majority is taken in, and another kind is not
+        own = _distance_from(thumbnails[::step][own[::step] <= _TAKEN_IN * usual])(thumbnails)
+        usual = np.quantile(own, _CORE / 2 + 0.1)
     return found | {"other_kind": left & (own > _ALIEN * usual)}
 
 
@@ -47,16 +52,21 @@ def _features(thumbnails: FloatArray) -> FloatArray:
 
 
 def _distance_from_majority(thumbnails: FloatArray) -> Callable[[FloatArray], FloatArray]:
-    """The squared Mahalanobis distance from the tightest majority (Rousseeuw's C-steps)."""
-    points = _features(thumbnails[:: len(thumbnails) // _MOST_FITTED + 1])
-    size, width = int(_CORE * len(points)), points.shape[1]
+    """From the tightest majority, which Rousseeuw's C-steps find."""
+    points = _features(thumbnails)
     apart = np.square(points - np.median(points, axis=0)).sum(axis=1)
     for _ in range(3):
-        core = points[np.argsort(apart, kind="stable")[:size]]
-        mean, covariance = core.mean(axis=0), np.cov(core.T)
-        ridge = (_RIDGE + width / size) * np.trace(covariance) / width + 1e-5
-        precision = np.linalg.inv(covariance + ridge * np.eye(width))
-        apart = ((points - mean) @ precision * (points - mean)).sum(axis=1)
+        distance = _distance_from(thumbnails[np.argsort(apart)[: int(_CORE * len(points))]])
+        apart = distance(thumbnails)
+    return distance
+
+
+def _distance_from(thumbnails: FloatArray) -> Callable[[FloatArray], FloatArray]:
+    """The squared Mahalanobis distance, with a ridge that grows as the images get fewer."""
+    points = _features(thumbnails)
+    mean, covariance, width = points.mean(axis=0), np.cov(points.T), points.shape[1]
+    ridge = (_RIDGE + width / len(points)) * np.trace(covariance) / width + 1e-5
+    precision = np.linalg.inv(covariance + ridge * np.eye(width))
 
     def distance(images: FloatArray) -> FloatArray:
         centred = _features(images) - mean

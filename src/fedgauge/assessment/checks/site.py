@@ -29,9 +29,13 @@ def checks_by_group(
         else:
             everywhere.add(_subject(check))
     checks += [check for check in local if _subject(check) not in everywhere]
+    return overruled(checks, accepted, data_checks.kinds)
+
+
+def overruled(checks: list[Check], accepted: Sequence[str], kinds: Sequence[str]) -> list[Check]:
     for word in accepted:
         kind, _, column = (part.strip() for part in word.partition(":"))
-        known = {*data_checks.kinds, *(check.kind for check in checks)}
+        known = {*kinds, *(check.kind for check in checks)}
         if (kind := kind.lower()) not in known:
             raise InputError(
                 f'--accept names "{kind}", which is no check.{suggestion(kind, known)} Choose from '

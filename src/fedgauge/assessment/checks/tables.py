@@ -1,6 +1,6 @@
 """The data checks for a table. A finding weighs as much as the model leans on its column."""
 
-from dataclasses import replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -47,20 +47,19 @@ class TableChecks:
         schema: TableSchema,
         summary: RiskSummary,
         ids: pd.Series | None = None,
+        most_rows: int = _MOST_ROWS,
     ) -> None:
         self.table, self.encoded, self.schema, self.summary = table, encoded, schema, summary
         self.ids, self.gain = ids, summary.gain
         names = [column.name for column in schema.columns]
         emptiest = np.max([profile.missing for profile in summary.profiles], axis=0)
         self.ever_empty = {name for name, own in zip(names, emptiest, strict=True) if own >= 0.9}
-        self.relations = summary.relations and RelationChecks(
-            schema.covariates(encoded.features), names, summary.relations
-        )
         rows: slice | np.ndarray = slice(None)
-        if len(table) > _MOST_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(len(table), _MOST_ROWS, replace=False))
+        if len(table) > most_rows:
+            rows = np.sort(np.random.default_rng(0).choice(len(table), most_rows, replace=False))
         first = np.unique(schema.owner, return_index=True)[1]
-        self.n = min(len(table), _MOST_ROWS)
+        self.sampled = rows
+        self.n = min(len(table), most_rows)
         self.cells: dict[str, np.ndarray] = {
             c.name: encoded.codes[c.name][rows]
             if c.kind == "category"
@@ -69,11 +68,19 @@ class TableChecks:
             if c.name not in encoded.absent
         }
 
-    def within(self, rows: IntArray) -> "TableChecks":
-        codes = {name: own[rows] for name, own in self.encoded.codes.items()}
-        encoded = replace(self.encoded, features=self.encoded.features[rows], codes=codes)
+    @cached_property
+    def relations(self) -> RelationChecks | None:
+        covariates = self.schema.covariates(self.encoded.features[self.sampled])
+        names, usual = [column.name for column in self.schema.columns], self.summary.relations
+        return RelationChecks(covariates, names, usual) if usual else None
+
+    def within(self, rows: IntArray, most_rows: int = _MOST_ROWS) -> "TableChecks":
+        table, encoded = self.table.rows(rows), self.encoded.rows(rows)
         ids = None if self.ids is None else self.ids.iloc[rows]
-        return TableChecks(self.table.rows(rows), encoded, self.schema, self.summary, ids)
+        return TableChecks(table, encoded, self.schema, self.summary, ids, most_rows)
+
+    def alone(self, rows: IntArray) -> "TableChecks":
+        return self.within(rows, most_rows=2000)
 
     def run(self) -> list[Check]:
         findings = {c.name: found for c in self.schema.columns if (found := self._finding(c))}
@@ -99,7 +106,11 @@ class TableChecks:
             if found.broken or found.kind != "case_mix" or self.gain[name] >= IMPORTANT:
                 message = f'Column "{name}" {found.text}.'.replace("?.", "?")
                 checks.append(self._check(found.kind, found.broken, message, [name], together))
-        return worst_first([*checks, *self._repeats(self.ids), self._unfamiliar()])
+        checks += [*self._repeats(self.ids), self._unfamiliar()]
+        source = "the validation data" if self.summary.score_column else "the federation"
+        worded = (check.message.replace("the federation", source) for check in checks)
+        pairs = zip(checks, worded, strict=True)
+        return worst_first([check.model_copy(update={"message": text}) for check, text in pairs])
 
     def _is_explained(self, name: str, selected: set[str]) -> bool:
         """Whether a column's odd shares come from the patients, not from its codes."""
@@ -116,11 +127,18 @@ class TableChecks:
         severity: Severity = "problem" if serious else "caution"
         return Check(kind=kind, severity=severity, message=message, columns=columns, weight=weight)
 
+    def _upper_quartiles(self, column: Column) -> FloatArray:
+        place = np.searchsorted(self.schema.owner, self.schema.columns.index(column))
+        scaled = np.array([profile.upper_quartiles[place] for profile in self.summary.profiles])
+        return column.low + column.span * scaled
+
     def _filled(self, column: Column) -> np.ndarray:
         cells = self.cells[column.name]
         return np.asarray(cells[cells != ABSENT if column.kind == "category" else ~np.isnan(cells)])
 
     def _finding(self, column: Column) -> Finding | None:
+        if column.name in self.encoded.absent and self.summary.score_column:
+            return Finding("missing_column", False, "is not in the file, and so was not checked")
         if column.name in self.encoded.absent:
             used = {self.table.find(other.name) for other in self.schema.columns}
             hint = suggestion(
@@ -136,7 +154,9 @@ class TableChecks:
         ever_empty, content = column.name in self.ever_empty, None
         empty = column_checks.check_missing(column, len(filled), self.n, ever_empty)
         if len(filled) and column.kind == "number":
-            content = column_checks.check_numbers(column, filled)
+            content = column_checks.check_numbers(column, filled, self._upper_quartiles(column))
+            if column.name == self.summary.score_column:
+                content = column_checks.of_a_score(content, column, filled)
         elif len(filled):
             content = column_checks.check_categories(column, filled, self.table)
         return max(filter(None, (content, empty)), key=lambda found: found.broken, default=None)

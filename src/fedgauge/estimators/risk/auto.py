@@ -63,7 +63,7 @@ def auto_estimates(
     """
     order = np.argsort(scores.log_odds)
     scores = scores.cases(order)
-    risks = _site_risks(scores, effects, prevalence)
+    risks = site_risks(scores, effects, prevalence)
     estimated = [metric for metric in RISK_METRICS if metric.about != "workload"]
     shares = _shares([m for m in estimated if m is not AUC], scores, effects, prevalence, risks)
     stated = "at the stated prevalence" if prevalence else ""
@@ -113,7 +113,7 @@ def _auc(
     return estimate_with_intervals("auc", value, between + noise, future)
 
 
-def _site_risks(
+def site_risks(
     scores: AdjustedScores,
     effects: SiteEffects,
     prevalence: float | None,
@@ -142,7 +142,7 @@ def _shares(
     """The error between sites is how far each share moves when the level and the slope do."""
 
     def moved(**by: float) -> list[float]:
-        sample = scores.sample(_site_risks(scores, effects, prevalence, **by))
+        sample = scores.sample(site_risks(scores, effects, prevalence, **by))
         return [metric.value(sample) for metric in metrics]
 
     pairs = [(moved(level=1), moved(level=-1)), (moved(slope=1), moved(slope=-1))]

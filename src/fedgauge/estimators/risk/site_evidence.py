@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from fedgauge.estimators.bins import rounded
 from fedgauge.estimators.risk.anonymity import microaggregated, without_rare_values
 from fedgauge.estimators.risk.random_effects import Prediction, predict_new_site
 from fedgauge.metrics.auc import auc, auc_statistic, auc_variance
 from fedgauge.metrics.disclosure import can_rank
+from fedgauge.metrics.forecasts import fit_logistic
 from fedgauge.records import FloatArray, Floats, IntArray, Number, Record
 from fedgauge.scores import RiskScores
 
@@ -66,6 +66,7 @@ class SiteEvidence(Record):
     sensitivity: Floats  # of the expected AUC, to a weight on each term of d
     offsets: Floats  # the level and slope that recalibrate its risks
     offset_variances: Floats
+    calibration: dict[str, float] = {}  # of `FORECAST_METRICS`, where there are enough events
 
     @classmethod
     def of(cls, scores: RiskScores, labels: IntArray, centre: float, min_cell: int) -> Self:
@@ -79,6 +80,8 @@ class SiteEvidence(Record):
         rescaled = auc_variance(expected.value, events, len(labels) - events) / auc_variance(
             expected.value, risk.sum(), (1 - risk).sum()
         )
+        calibration = {"oe_ratio": labels.sum() / risk.sum(), "calibration_slope": 1 + offsets[1]}
+        calibration["brier"] = np.mean((labels - risk) ** 2)
         return cls(
             weight=weights.sum() * enough,
             gradient=rounded((labels - risk) @ grouped if enough else np.zeros(terms.shape[1])),
@@ -86,6 +89,7 @@ class SiteEvidence(Record):
             variance=expected.outcome_variance * rescaled,
             sensitivity=(expected.gradient * weights) @ terms,
             offsets=offsets.round(2),
+            calibration={name: round(value, 2) for name, value in calibration.items() if enough},
             offset_variances=rounded(variances, 2),
         )
 
@@ -93,16 +97,8 @@ class SiteEvidence(Record):
 def _recalibrate(
     log_odds: FloatArray, labels: IntArray, centre: float, with_slope: bool
 ) -> tuple[FloatArray, FloatArray]:
-    """Damped Newton steps of logistic regression."""
     terms = np.column_stack([np.ones(len(labels)), (log_odds - centre) * with_slope])
-    offsets = np.zeros(2)
-    for _ in range(100):
-        risk = special.expit(log_odds + terms @ offsets)
-        covariance = np.linalg.inv(terms.T * (risk * (1 - risk)) @ terms + _RIDGE)
-        step = covariance @ ((labels - risk) @ terms - _RIDGE @ offsets)
-        offsets += step / max(1, 2 * np.abs(step).max())
-        if np.abs(step).max() < 1e-9:
-            break
+    offsets, covariance = fit_logistic(terms, labels, log_odds, _RIDGE)
     return offsets, np.diag(covariance)
 
 

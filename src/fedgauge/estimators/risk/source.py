@@ -1,8 +1,12 @@
 """The source summary of a risk model: all that its estimators know besides a site's scores."""
 
+from dataclasses import replace
+
+import numpy as np
 from pydantic import Field
 
 from fedgauge.estimators.risk.ofa import Point, Profile
+from fedgauge.estimators.risk.recalibration import Recalibration
 from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import (
     FederationMoments,
@@ -10,7 +14,8 @@ from fedgauge.estimators.risk.site_evidence import (
     SiteEvidence,
     fit_site_effects,
 )
-from fedgauge.records import Arrays, Number, Record
+from fedgauge.records import Arrays, FloatArray, Number, Record
+from fedgauge.scores import Covariates, RiskScores
 
 
 class RiskSummary(Record):
@@ -26,9 +31,24 @@ class RiskSummary(Record):
     measured: dict[str, dict[str, Number]]
     points: dict[str, Point]
     relations: Relations | None = None  # format 1 has none
+    score_column: str | None = None  # of another's model; the other columns are then optional
+    recalibration: Recalibration | None = None
     encoder: Arrays = Field(default={}, exclude=True)  # OFA's, which has a file of its own
 
-    def effects_for(self, site: str | None) -> SiteEffects:
+    def scores(self, raw: FloatArray, log_odds: FloatArray, covariates: Covariates) -> RiskScores:
+        """`log_odds` are as calibrated on the source."""
+        local = self.recalibration.apply(log_odds) if self.recalibration else log_odds
+        return RiskScores(raw, local, self.threshold, covariates)
+
+    def as_released(self, scores: RiskScores) -> RiskScores:
+        """Before any recalibration: the risks that the other sites' evidence is about."""
+        local = self.recalibration
+        return replace(scores, log_odds=local.undo(scores.log_odds)) if local else scores
+
+    def effects_for(self, site: str | None, with_predictors: bool = True) -> SiteEffects:
         """Fitted on the other sites: an estimate never rests on its own site's labels."""
         others = [evidence for name, evidence in self.evidence.items() if name != site]
-        return fit_site_effects(self.federation, others)
+        moments = (
+            self.federation.moments if with_predictors else np.zeros_like(self.federation.moments)
+        )
+        return fit_site_effects(self.federation.model_copy(update={"moments": moments}), others)

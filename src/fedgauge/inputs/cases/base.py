@@ -25,6 +25,7 @@ class Roles:
     positive_class: str | None = None
     site: str | None = None
     read_labels: bool = True
+    by_period: bool = False  # keep what would be left out or refused, for a period's checks
     encoding: str | None = None
     sheet: str | None = None
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, listing
+from fedgauge.inputs.account import Account
 from fedgauge.inputs.cases.base import Cases, Roles
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import name_key
@@ -17,10 +18,14 @@ from fedgauge.records import IntArray, fingerprint_arrays
 
 class TableCases(Cases):
     def __init__(self, data: Path | pd.DataFrame, schema: TableSchema, roles: Roles) -> None:
+        if roles.positive_class is not None:
+            raise InputError("A positive class is for images. A table's release knows its outcome.")
         self.schema, self.class_names, self.positive = schema, ["0", "1"], "1"
         table = _read(data, schema, roles)
         encoded = encode(table, schema, checked_later=True)
         rows, empty = rows_with_predictors(table, encoded, schema)
+        if roles.by_period:
+            rows, empty = np.arange(len(table)), ()
         if empty:
             table = table.rows(rows)
             encoded = encode(table, schema, checked_later=True)
@@ -34,6 +39,11 @@ class TableCases(Cases):
         self.labels = np.full(len(table), UNLABELLED)
         if roles.read_labels:
             self.labels = self.read_labels(table, roles.label_column or schema.outcome.column)
+
+    def keep(self, rows: IntArray, why: Account) -> None:
+        self.table, self.encoded = self.table.rows(rows), self.encoded.rows(rows)
+        self.ids, self.labels = self.ids.iloc[rows], self.labels[rows]
+        self.account += why
 
     @property
     def digest(self) -> str:

@@ -1,7 +1,7 @@
 """The predictors that the federation agreed on, and how a table becomes the model's input."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -74,6 +74,10 @@ class Encoded:
     codes: dict[str, IntArray]  # for categories: the place in `Column.categories`, or below zero
     absent: list[str]
     mostly_text: list[str]  # columns of numbers that hold mostly text
+
+    def rows(self, rows: IntArray) -> "Encoded":
+        codes = {name: own[rows] for name, own in self.codes.items()}
+        return replace(self, features=self.features[rows], codes=codes)
 
 
 def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> Encoded:

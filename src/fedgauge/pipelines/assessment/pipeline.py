@@ -9,8 +9,8 @@ _NETWORKS = ("images.release_checkpoints", "images.prediction_rule", "images.min
 def create_pipeline() -> Pipeline:
     models, made = TRAINED | {"checkpoints": "checkpoints"}, ["release", "auto_estimates"]
     ofa = {"ofa": "ofa_estimates", "autoencoder": "autoencoder"}
-    trees = federated("ehr.minimum", "simulated", **models, **ofa)
-    networks = federated(*_NETWORKS, "images.positive_class", **models)
+    trees = federated("ehr.minimum", "simulated", "purpose", **models, **ofa)
+    networks = federated(*_NETWORKS, "images.positive_class", "purpose", **models)
     return on_track(
         "ehr", Node(nodes.release_and_assess_trees, trees, made, name="release_and_assess")
     ) + on_track(

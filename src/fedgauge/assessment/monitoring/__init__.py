@@ -1,0 +1,1 @@
+"""Watching a model in use, period by period."""

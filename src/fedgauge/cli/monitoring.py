@@ -1,0 +1,48 @@
+"""monitor: a site's history, for people and for schedulers."""
+
+from typing import Any
+
+import click
+
+from fedgauge.cli import options
+from fedgauge.errors import InputError
+
+
+@click.command()
+@options.text("--date-column", "NAME", "Each case's date.", required=True)
+@options.periods
+@options.text("--outcome-delay", "DAYS", "When a period's outcomes are complete.", type=int)
+@options.text("--as-of", "YYYY-MM-DD", "The day of the export. By default its last date.")
+@options.text("--baseline", "N", "How many first periods to compare with.", default=3)
+@click.option("--fail-on-alert", is_flag=True, help="Exit with 1 if there is an alert.")
+@options.text("--alerts-from", "PERIOD", "Fail only for alerts in this period or a later one.")
+@options.assessing
+def monitor(
+    style: str, minimum: tuple[str, ...], fail_on_alert: bool, alerts_from: str | None, **given: Any
+) -> None:
+    """Assess each period of a growing export, and alert to a broken feed or a worse model."""
+    from fedgauge.api import monitoring
+    from fedgauge.records import to_json
+    from fedgauge.report import text
+    from fedgauge.store.spreadsheets import to_csv
+
+    history = monitoring.monitor(minimum=minimum or None, **given)
+    example = history.periods[-1]["period"]
+    if alerts_from and alerts_from.translate(_DIGITS) != example.translate(_DIGITS):
+        raise InputError(f'--alerts-from is "{alerts_from}". Write a period, like {example}.')
+    if style == "json":
+        parts = {"periods": history.periods, "alerts": history.alerts, "checks": history.checks}
+        click.echo(to_json(parts))
+    else:
+        click.echo(text.history(history.periods, history.checks), err=style == "csv")
+    if style == "csv":
+        click.echo(to_csv(history.estimates).encode(), nl=False)
+    unread = any(check["severity"] == "problem" for check in history.checks)
+    if fail_on_alert and (
+        unread or any(a["period"] >= (alerts_from or "") for a in history.alerts)
+    ):
+        raise click.exceptions.Exit(1)
+
+
+_DIGITS = str.maketrans("123456789", "0" * 9)
+COMMANDS = (monitor,)

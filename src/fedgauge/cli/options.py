@@ -1,0 +1,89 @@
+"""Arguments and flags that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def text(flag: str, metavar: str, explanation: str, **more: Any) -> Decorator:
+    return click.option(flag, metavar=metavar, help=explanation, show_default=True, **more)
+
+
+release_and_data = _together(
+    click.argument("release", type=PATH), click.argument("data", type=PATH)
+)
+style = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    help="How to print the results.",
+)
+class_prior = text("--class-prior", "PRIOR", "The site's class mix: P0,P1,... or NAME=P,...")
+prevalence = text("--prevalence", "P", "The share of patients with the outcome.", type=float)
+minimum = text(
+    "--minimum",
+    "METRIC=VALUE",
+    "What the model must reach, such as auc=0.7. May be repeated.",
+    multiple=True,
+)
+threshold = text("--threshold", "RISK", "Flag at this risk, not the release's.", type=float)
+accept = text("--accept", "CHECK", "Overrule a data check: KIND or KIND:COLUMN.", multiple=True)
+force = click.option("--force", is_flag=True, help="Replace what this command did not write.")
+output = click.option(
+    "-o", "--output", type=PATH, help="Write to this file, not to standard output."
+)
+site = text(
+    "--site", "NAME", "The site's name. What the release learnt from its labels is left out."
+)
+reading = _together(
+    text("--id-column", "NAME", "The column that identifies a case."),
+    text("--encoding", "NAME", "The table's encoding, such as cp1250."),
+    text("--sheet", "NAME", "The sheet to read of a workbook."),
+)
+images = _together(
+    text("--network", "MODULE:FUNCTION", "Allow the release's own network."),
+    text("--positive-class", "NAME", "Of two classes, the disease."),
+)
+labels = _together(
+    text("--label-column", "NAME", "The column of outcomes, where there are any."),
+    click.option("--labels", type=PATH, help="The sheet from fedgauge sample, filled in."),
+    click.option(
+        "--labels-are-random", is_flag=True, help="Accept labels that fedgauge did not draw."
+    ),
+)
+periods = _together(
+    click.option(
+        "--period",
+        type=click.Choice(["week", "month", "quarter"], case_sensitive=False),
+        default="month",
+        show_default=True,
+    ),
+    text("--date-format", "FORMAT", "Such as %d/%m/%Y, where day and month are ambiguous."),
+)
+assessing = _together(
+    *(release_and_data, class_prior, prevalence, minimum, threshold, labels),
+    text(
+        "--group-by",
+        "COLUMN",
+        "Assess each group too; bands as age:50,65. May be repeated.",
+        multiple=True,
+    ),
+    *(reading, site, images, accept),
+    text("--report", "FILE.html", "Write the report.", type=PATH),
+    *(force, style),
+)
