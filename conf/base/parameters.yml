@@ -104,3 +104,6 @@ runtime:
   workers: 0              # local processes for networks; 0: one for each core, up to 8
   min_sites: null         # go on while this many federation sites answer; null: all must
   timeout: 3600.0         # seconds that a site may take to answer one message
+  rejoin_timeout: 120.0   # seconds to wait for a site or the SuperLink that goes away in mid-stage
+  control_port: null      # the SuperLink's --control-port; null: the port after the sites'
+  study: null             # this study's name, for sites that allow only named studies

@@ -121,6 +121,9 @@ class Runtime(Group):
     workers: Annotated[int, Field(ge=0)] = 0
     min_sites: Count | None = None
     timeout: Positive = 3600.0
+    rejoin_timeout: NonNegative = 120.0
+    control_port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    study: Text | None = None
 
 
 class Purpose(Group):

@@ -34,6 +34,7 @@ class Header(Record):
     step: str
     key: str
     study: Json
+    study_name: str = ""
 
 
 @dataclass(frozen=True)
