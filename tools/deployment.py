@@ -2,16 +2,16 @@
 
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Self
 
-from fedgauge.errors import InputError
+import psutil
+
 from fedgauge.federation.runtime.credentials import make_certificates, make_node_key
 from fedgauge.federation.runtime.superlink import SuperLink
 
@@ -19,9 +19,14 @@ FEDGAUGE = [sys.executable, "-m", "fedgauge"]
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that is free, as is the next."""
+    while True:
+        with (
+            socket.create_server(("127.0.0.1", 0)) as probe,
+            contextlib.suppress(OSError, OverflowError),
+            socket.create_server(("127.0.0.1", probe.getsockname()[1] + 1)),
+        ):
+            return probe.getsockname()[1]
 
 
 def wait_until(
@@ -34,40 +39,24 @@ def wait_until(
         time.sleep(pause)
 
 
-def _family(root: int) -> set[int]:
-    """A process and its descendants. Flower starts some in sessions of their own."""
-    listed = subprocess.run(
-        ["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True, check=True
-    )
-    pairs, family = [tuple(map(int, line.split())) for line in listed.stdout.splitlines()], {root}
-    while new := {pid for pid, parent in pairs if parent in family} - family:
-        family |= new
-    return family
-
-
 class Deployment:
-    """On leaving the `with` block, every process that it started has ended."""
+    """On leaving the `with` block, every process that it started has ended.
+
+    Certificates that are in `folder` already are used.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.port = folder, free_port()
-        self.authority = folder / "certificates" / "ca.crt"
-        self.superlink = SuperLink(f"127.0.0.1:{self.port}", str(self.authority))
+        self.address, self.authority = f"127.0.0.1:{self.port}", folder / "certificates" / "ca.crt"
+        if not self.authority.exists():
+            make_certificates(self.authority.parent, [])
+        self.superlink = SuperLink(self.address, str(self.authority))
         self.processes: dict[str, subprocess.Popen] = {}
-        self.node_ids: dict[str, str] = {}
+        self.node_ids: dict[str, int] = {}
 
     def __enter__(self) -> Self:
-        make_certificates(self.authority.parent, [])
-        arguments = [
-            "--certificates",
-            self.authority.parent,
-            "--port",
-            self.port,
-            "--state",
-            self.folder / "superlink",
-        ]
-        self.start("superlink", [*FEDGAUGE, "superlink", *arguments])
         try:
-            wait_until(self._answers, "The SuperLink's start", 60)
+            self.start_superlink()
         except BaseException:
             self.__exit__()
             raise
@@ -76,18 +65,25 @@ class Deployment:
     def __exit__(self, *_: object) -> None:
         for name in reversed(list(self.processes)):
             self.kill(name)
+        self.superlink.__exit__()
 
-    def _answers(self) -> bool:
-        try:
-            return self.superlink.nodes() is not None
-        except InputError:
-            return False
+    def start_superlink(self) -> None:
+        places = ["--certificates", self.authority.parent, "--state", self.folder / "superlink"]
+        self.start("superlink", [*FEDGAUGE, "superlink", "--port", self.port, *places])
+        self.superlink.wait(60)
 
-    def start(self, name: str, command: list, cwd: Path | None = None) -> subprocess.Popen:
+    def start(
+        self,
+        name: str,
+        command: list,
+        cwd: Path | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> subprocess.Popen:
         with (self.folder / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(
                 list(map(str, command)),
                 cwd=cwd,
+                env={**os.environ, **(environment or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -95,50 +91,56 @@ class Deployment:
             )
         return self.processes[name]
 
+    def log(self, name: str) -> str:
+        return (self.folder / f"{name}.log").read_text()
+
     def kill(self, name: str) -> None:
-        """Freeze the family first, so that none starts another while they are being ended."""
-        process, frozen = self.processes.pop(name), set()
-        while process.poll() is None and (new := _family(process.pid) - frozen):
-            for pid in new:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, signal.SIGSTOP)
-            frozen |= new
-        for pid in frozen:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        """End a process, and any that it started, with no chance to tidy up."""
+        process = self.processes.pop(name)
+        if process.poll() is None:
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.kill()
+            process.kill()
         process.wait()
 
     def store(self, site: str) -> Path:
         return self.folder / "sites" / site / "store"
 
-    def start_site(
-        self,
-        site: str,
-        role: str,
-        *data: object,
-        register: bool = True,
-        authority: Path | None = None,
-    ) -> None:
-        key = self.store(site).with_name("key")
+    def key(self, site: str, register: bool = True) -> Path:
+        key = self.store(site).with_name(f"{site}.key")
         if not key.exists():
             public = make_node_key(key)
             if register:
                 self.node_ids[site] = self.superlink.register(public)
-        connection = [
-            "--superlink",
-            self.superlink.address,
-            "--root-certificates",
-            authority or self.authority,
-        ]
-        own = ["--store", self.store(site), "--key", key, "--port", free_port()]
-        self.start(site, [*FEDGAUGE, "site", site, "--role", role, *data, *own, *connection])
+        return key
+
+    def site_arguments(self, site: str, role: str, *more: object) -> list:
+        """Of a flag that is in `more` too, that one counts."""
+        connection = ["--superlink", self.address, "--root-certificates", self.authority]
+        own = ["--store", self.store(site), "--key", self.key(site)]
+        return ["site", site, "--role", role, *own, *connection, *more]
+
+    def start_site(
+        self, site: str, role: str, *more: object, environment: Mapping[str, str] | None = None
+    ) -> subprocess.Popen:
+        command = [*FEDGAUGE, *self.site_arguments(site, role, *more)]
+        return self.start(site, command, environment=environment)
 
     def status(self, site: str) -> str:
-        return self.superlink.nodes()[self.node_ids[site]]
+        return self.superlink.nodes()[self.node_ids[site]].status
+
+    def wait_for(self, *sites: str) -> None:
+        def joined() -> bool:
+            for site in sites:
+                if self.processes[site].poll() is not None:
+                    raise RuntimeError(f"The site {site} has ended:\n{self.log(site)}")
+            nodes = self.superlink.nodes()
+            return all(nodes[self.node_ids[site]].online for site in sites)
+
+        wait_until(joined, "The sites' joining")
 
     @property
     def parameters(self) -> str:
         """For `kedro run --env deployed --params`."""
-        return (
-            f"runtime.superlink={self.superlink.address},runtime.root_certificates={self.authority}"
-        )
+        return f"runtime.superlink={self.address},runtime.root_certificates={self.authority}"

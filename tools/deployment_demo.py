@@ -21,7 +21,6 @@ from tools.deployment import FEDGAUGE, Deployment
 
 KEDRO = [sys.executable, "-m", "kedro", "run"]
 ROLES = {"north": "trainer", "east": "trainer", "south": "trainer", "west": "outside"}
-TOLERANCE = 1e-6
 _COUNTRIES = dict.fromkeys(["UK", "ITAL", "SWIT", "POLA", "NETH"], "trainer") | dict.fromkeys(
     ["SWED", "AUSL", "ARGE"], "outside"
 )
@@ -100,6 +99,7 @@ def demonstrate(folder: Path, short: bool, countries: Path | None) -> bool:
             images = ["--images", data / "images" / site] if "images" in tracks else []
             deployment.start_site(site, role, "--table", data / "tables" / f"{site}.csv", *images)
         began, parameters = time.monotonic(), f"{settings},{deployment.parameters},out=deployed"
+        deployment.wait_for(*roles)
         subprocess.run(
             [*KEDRO, "--env", "deployed", *chosen, "--params", parameters], cwd=project, check=True
         )
@@ -114,7 +114,7 @@ def demonstrate(folder: Path, short: bool, countries: Path | None) -> bool:
     }
     for track, gap in gaps.items():
         print(f"{track}: deployed and local differ by at most {gap:.1e}")
-    return all(gap <= TOLERANCE for gap in gaps.values())
+    return all(gap == 0 for gap in gaps.values())
 
 
 def main() -> None:
@@ -129,7 +129,7 @@ def main() -> None:
     arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="fedgauge-demo-"))
     print(f"Working in {folder}. It is kept, with every process's log, if anything fails.")
     if not demonstrate(folder, arguments.short, arguments.countries):
-        sys.exit(f"The runtimes differ by more than {TOLERANCE}.")
+        sys.exit("The runtimes differ.")
     shutil.rmtree(folder)
 
 

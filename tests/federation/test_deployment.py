@@ -1,21 +1,26 @@
-"""Real SuperLinks and SuperNodes, on loopback."""
+"""Whole deployments, on loopback."""
 
-import shutil
+import os
+import signal
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
+import psutil
 import pytest
 
 from fedgauge.federation.runtime.credentials import make_certificates
 from fedgauge.store.checkpoints import CheckpointFolder
 from tests import making
+from tests.federation.networks import HOST, forward_proxy
 from tests.markers import planted, traces
 from tools.deployment import Deployment, wait_until
-from tools.deployment_demo import KEDRO
+from tools.deployment_demo import KEDRO, largest_difference
 
 ROLES = {"A": "trainer", "B": "trainer", "C": "outside"}
-SETTINGS = "id_column=id,ehr.rounds=4,ofa.rounds=1,ofa.epochs=1,federation_size=2"
+SETTINGS = "id_column=id,ehr.rounds=30,ofa.rounds=1,ofa.epochs=1,federation_size=2"
+TRAINING = "data_prep,federated_training"
 
 
 def test_a_site_is_checked_and_told_what_leaves(tmp_path):
@@ -52,7 +57,7 @@ def test_the_short_demonstration():
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "ehr: deployed and local differ by at most" in done.stdout
+    assert "ehr: deployed and local differ by at most 0.0e+00" in done.stdout
 
 
 @pytest.fixture
@@ -64,73 +69,161 @@ def tables(tmp_path):
     return tmp_path / "tables"
 
 
-@pytest.mark.long
-def test_only_registered_keys_that_trust_our_certificate_join(tmp_path, tables):
-    make_certificates(tmp_path / "another", [])
+@pytest.mark.parametrize("address", ["host", "https://host:8000", "host:0", ":8000", "a b:c"])
+def test_an_address_is_a_host_and_a_port(address):
+    assert "must be HOST:PORT" in making.command("sites", "--superlink", address).stderr
+
+
+APP = {
+    "pyproject.toml": """
+[project]
+name = "fedgauge-apps"
+version = "0.1.0"
+[tool.flwr.app]
+publisher = "fedgauge"
+components = {{serverapp = "server:app", clientapp = "client:app"}}
+""",
+    "client.py": """
+import pathlib
+from flwr.clientapp import ClientApp
+pathlib.Path({marker!r}).touch()
+app = ClientApp()
+""",
+    "server.py": """
+import pathlib
+from flwr.app import Message, RecordDict
+from flwr.serverapp import ServerApp
+app = ServerApp()
+@app.main()
+def main(grid, context):
+    sent = [Message(RecordDict(), node, "query") for node in grid.get_node_ids()]
+    reasons = [reply.error.reason for reply in grid.send_and_receive(sent, timeout=60)]
+    pathlib.Path({answers!r}).write_text("\\n".join(reasons))
+""",
+}
+
+
+@pytest.mark.slow
+def test_no_site_runs_an_app_that_the_coordinator_submits(tmp_path, tables):
+    """With Flower's own command and executor, and under the name of fedgauge's app."""
+    marker, answers = tmp_path / "marker", tmp_path / "answers"
+    (tmp_path / "app").mkdir()
+    for name, text in APP.items():
+        (tmp_path / "app" / name).write_text(text.format(marker=str(marker), answers=str(answers)))
     with Deployment(tmp_path) as deployment:
-        own = ("trainer", "--table", tables / "A.csv")
-        deployment.start_site("stranger", *own, register=False)
-        deployment.start_site("misled", *own, authority=tmp_path / "another" / "ca.crt")
-        deployment.start_site("member", *own)
-        wait_until(lambda: deployment.status("member") == "online", "Joining")
-        wait_until(
-            lambda: deployment.processes["stranger"].poll() is not None, "The stranger's refusal"
+        for site in "AC":
+            deployment.start_site(site, ROLES[site], "--table", tables / f"{site}.csv")
+        control, authority = deployment.superlink.control, deployment.authority
+        (tmp_path / "config.toml").write_text(
+            f'[superlink.own]\naddress = "{control}"\nroot-certificates = "{authority}"\n'
         )
-        wait_until(
-            lambda: (
-                "Connection attempt failed" in (log := (tmp_path / "misled.log").read_text())
-                or "certificate" in log.lower()
-            ),
-            "The misled node's refusal",
-        )
-        assert deployment.superlink.nodes() == {
-            deployment.node_ids["misled"]: "registered",
-            deployment.node_ids["member"]: "online",
-        }
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+        flower = {"PATH": path, "FLWR_HOME": str(tmp_path), "no_proxy": "127.0.0.1"}
+        deployment.wait_for("A", "C")
+        submit = ["flwr", "run", tmp_path / "app", "own"]
+        assert deployment.start("flwr", submit, environment=flower).wait(60) == 0
+        executor = ["--runtime-api-address", control, "--root-certificates", authority]
+        deployment.start("executor", ["flower-superexec", *executor], environment=flower)
+        wait_until(lambda: answers.exists() and answers.read_text(), "The app's end", 120)
+        assert answers.read_text().count("runs only its own installed fedgauge") == 2
+        assert not marker.exists()
+        for site in "AC":
+            assert "Refused the app 'fedgauge/fedgauge-apps 0.1.0'" in deployment.log(site)
+            assert "refused the app" in (deployment.store(site) / "sent.log").read_text()
+            process = psutil.Process(deployment.processes[site].pid)
+            assert not process.children()
+            assert not [c for c in process.net_connections() if c.status == "LISTEN"]
+            process.terminate()
+            assert deployment.processes[site].wait(30) == 0
+            assert deployment.status(site) == "offline"
+
+
+def coordinate(deployment, project, pipelines, settings, environment=None):
+    chosen = ["--env", "deployed", "--pipelines", pipelines, "--namespaces", "ehr"]
+    command = [*KEDRO, *chosen, "--params", f"{deployment.parameters},{settings}"]
+    return deployment.start("coordinator", command, project, environment)
+
+
+def run_locally(project, tables, pipelines, settings, out):
+    chosen = ["--pipelines", pipelines, "--namespaces", "ehr"]
+    making.kedro_run(project, *chosen, "--params", f"{settings},table={tables},out={out}")
+    return project / out
+
+
+@pytest.mark.long
+def test_warm_sites_behind_a_proxy_carry_nothing_from_one_study_to_the_next(
+    tmp_path, tables, project
+):
+    """The certificate has the host's name alone. The first study stops in mid-training."""
+    make_certificates(tmp_path / "certificates", [HOST], own_names=[])
+    with Deployment(tmp_path) as deployment, forward_proxy(deployment.port) as (proxy, asked):
+        address = f"{HOST}:{deployment.port}"
+        for site, role in ROLES.items():
+            own = ["--table", tables / f"{site}.csv", "--superlink", address]
+            deployment.start_site(
+                site, role, *own, "--study", "x", "--study", "y", environment=proxy
+            )
+        deployment.wait_for(*ROLES)
+        shared = f"id_column=id,federation_size=2,runtime.superlink={address}"
+        first = f"{shared},runtime.study=x,out=first,ehr.rounds=200,ehr.max_depth=5"
+        coordinate(deployment, project, TRAINING, first, proxy)
+        checkpoints = CheckpointFolder(project / "first/06_models/ehr/checkpoints")
+        wait_until(lambda: "round-0002-global" in list(checkpoints), "Round 2")
+        deployment.kill("coordinator")
+        second = f"{shared},runtime.study=y,ehr.rounds=3"
+        assert coordinate(deployment, project, TRAINING, second, proxy).wait(120) == 0
+        assert set(asked) == {address}
+    local = run_locally(project, tables, TRAINING, second, "local")
+    assert largest_difference(project / "data", local, "ehr", estimates=False) == 0
 
 
 @pytest.mark.long
 def test_killed_processes_lose_nothing_and_a_marker_never_leaves(tmp_path, tables, project):
     checkpoints = CheckpointFolder(project / "data/06_models/ehr/checkpoints")
+    rest = "federated_training,baselines,ofa,assessment,reporting"
+
+    def finished():
+        return sum(name.endswith("global") for name in checkpoints)
+
     with Deployment(tmp_path) as deployment:
 
         def start(site):
             deployment.start_site(site, ROLES[site], "--table", tables / f"{site}.csv")
 
-        def coordinate(pipelines, timeout=200):
-            parameters = f"{SETTINGS},{deployment.parameters},runtime.timeout={timeout}"
-            return deployment.start(
-                "coordinator",
-                [
-                    *KEDRO,
-                    "--env",
-                    "deployed",
-                    "--pipelines",
-                    pipelines,
-                    "--namespaces",
-                    "ehr",
-                    "--params",
-                    parameters,
-                ],
-                project,
-            )
+        def hold_up_a_later_round():
+            """B is frozen, so the round under way cannot end."""
+            before = finished()
+            wait_until(lambda: finished() > before + 1, "Two more rounds", pause=0.02)
+            deployment.processes["B"].send_signal(signal.SIGSTOP)
 
         for site in ROLES:
             start(site)
-        running = coordinate("data_prep,federated_training", timeout=45)
-        wait_until(lambda: "round-0001-global" in list(checkpoints), "Round 1")
-        deployment.kill("B")
-        assert running.wait(200) == 2
-        assert 'Site "B", at step "boost"' in (tmp_path / "coordinator.log").read_text()
+        deployment.wait_for(*ROLES)
+        running = coordinate(deployment, project, TRAINING, SETTINGS)
+        hold_up_a_later_round()
         first = checkpoints.file("round-0001-global").stat().st_mtime_ns
-
-        wait_until(lambda: deployment.status("B") == "offline", "Noticing the dead node")
+        deployment.kill("B")
         start("B")
-        wait_until(lambda: deployment.status("B") == "online", "Joining again")
-        coordinate("federated_training")
-        wait_until(lambda: "round-0002-global" in list(checkpoints), "Round 2")
+
+        hold_up_a_later_round()
+        deployment.kill("superlink")
+        deployment.processes["B"].send_signal(signal.SIGCONT)
+        deployment.start_superlink()
+
+        hold_up_a_later_round()
+        deployment.kill("B")
+        assert running.poll() is None
+        for loss in ("The site B (node", "The SuperLink stopped answering. Going on"):
+            assert loss in deployment.log("coordinator")
         deployment.kill("coordinator")
-        assert coordinate("federated_training,baselines,ofa,assessment,reporting").wait(500) == 0
+        hasty = f"{SETTINGS},runtime.rejoin_timeout=1"
+        assert coordinate(deployment, project, rest, hasty).wait(120) == 2
+        assert 'Site "B", at step "boost"' in deployment.log("coordinator")
+        assert finished() < 30
+
+        start("B")
+        deployment.wait_for("B")
+        assert coordinate(deployment, project, rest, SETTINGS).wait(200) == 0
         assert checkpoints.file("round-0001-global").stat().st_mtime_ns == first
 
     searched = [
@@ -142,15 +235,5 @@ def test_killed_processes_lose_nothing_and_a_marker_never_leaves(tmp_path, table
     assert {"mlflow.db", "state.db", "estimates.csv"} <= {path.name for path in searched}
     assert not [path for path in searched if traces(path.read_bytes())]
     assert "ehr.boost" in (deployment.store("A") / "sent.log").read_text()
-    shutil.rmtree(project / "data/sites")
-    making.kedro_run(
-        project,
-        "--pipelines",
-        "data_prep,federated_training",
-        "--namespaces",
-        "ehr",
-        "--params",
-        f"{SETTINGS},table={tables},out=local",
-    )
-    local = CheckpointFolder(project / "local/06_models/ehr/checkpoints")
-    assert checkpoints.about("round-0004-global").digest == local.about("round-0004-global").digest
+    local = run_locally(project, tables, f"data_prep,{rest}", SETTINGS, "local")
+    assert largest_difference(project / "data", local, "ehr", estimates=True) == 0

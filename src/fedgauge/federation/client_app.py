@@ -1,15 +1,15 @@
 """The ClientApp: it opens the site's store, runs one step there, and replies with aggregates."""
 
-import importlib
 import logging
 from datetime import UTC, datetime
 from pathlib import Path
 
-from flwr.app import Context, Message, RecordDict, UserConfig
+from flwr.app import Context, Message, UserConfig
 from flwr.clientapp import ClientApp
 
 from fedgauge.errors import InputError, PrivateInputError
 from fedgauge.federation.messages import Envelope, Header, size_of
+from fedgauge.federation.permissions import Permissions, steps_of
 from fedgauge.federation.site import Site
 from fedgauge.parameters import TRACKS, Study
 from fedgauge.store.sites import SiteStore
@@ -19,16 +19,32 @@ app = ClientApp()
 
 
 def answer(message: Message, context: Context) -> Message:
+    config, request = context.node_config, Envelope.of(message.content)
+    header = request.open(Header)
+    reply = reply_to(header, request, config)
+    content = reply.content()
+    holds = [*reply.body, *([f"{len(reply.arrays)} model arrays"] if reply.arrays else [])]
+    step = ascii(f"{header.track}.{header.step}")[1:-1][:60]
+    log_sent(config, step, size_of(content), ", ".join(holds) or "nothing")
+    return Message(content, reply_to=message)
+
+
+for register in (app.query, app.train, app.evaluate):
+    register()(answer)
+
+
+def reply_to(header: Header, request: Envelope, config: UserConfig) -> Envelope:
     """Paths and limits come from the node's own configuration, never from the message."""
-    config = context.node_config
-    request = Envelope.of(message.content)
-    header, local, sender = request.open(Header), bool(config.get("local")), ""
+    if header.track not in TRACKS or header.track not in config:
+        return Envelope({"absent": True})
+    if why := Permissions.of(config).refusal(header.study_name, f"{header.track}.{header.step}"):
+        logger.warning("Refused a request: %s", why)
+        return Envelope({"refused": why})
+    local, sender = bool(config.get("local")), ""
     try:
-        reply = Envelope({"absent": True})
-        if header.track in TRACKS and header.track in config:
-            store = SiteStore(Path(str(config[header.track])))
-            sender = store.info.name
-            reply = _run_step(header, request, store, config)
+        store = SiteStore(Path(str(config[header.track])))
+        sender = store.info.name
+        reply = _run_step(header, request, store, config)
     except InputError as error:
         private = isinstance(error, PrivateInputError) and not local
         if private:
@@ -39,14 +55,7 @@ def answer(message: Message, context: Context) -> Message:
             raise
         logger.exception("A step failed")  # a library's message may quote a patient's data
         reply = Envelope({"error": f"it failed with {type(error).__name__}; its own log says why"})
-    content = Envelope(reply.body, reply.arrays, sender).content()
-    if "log" in config:
-        _log_sent(Path(str(config["log"])), header, reply, content)
-    return Message(content, reply_to=message)
-
-
-for register in (app.query, app.train, app.evaluate):
-    register()(answer)
+    return Envelope(reply.body, reply.arrays, sender)
 
 
 def _run_step(header: Header, request: Envelope, store: SiteStore, config: UserConfig) -> Envelope:
@@ -58,18 +67,21 @@ def _run_step(header: Header, request: Envelope, store: SiteStore, config: UserC
         raise InputError(
             f'It has not allowed the network "{network}": see fedgauge site --network.'
         )
-    stages = importlib.import_module(f"fedgauge.federation.{track}.stages")
-    steps = {known.name: known for known in stages.STEPS}
-    if step not in steps:
+    known = steps_of([track]).get(f"{track}.{step}")
+    if known is None:
         raise InputError(f"It knows no step {step!r}. Install the coordinator's version there.")
     if step != "hello" and store.info.n < site.min_cell:
         raise InputError(f"It has fewer than min_cell ({site.min_cell}) cases.")
-    return steps[step].answer(site, request)
+    return known.answer(site, request)
 
 
-def _log_sent(path: Path, header: Header, reply: Envelope, content: RecordDict) -> None:
-    holds = [*reply.body, *([f"{len(reply.arrays)} model arrays"] if reply.arrays else [])]
-    step = ascii(f"{header.track}.{header.step}")[1:-1][:60]
-    when = datetime.now(UTC).isoformat(timespec="seconds")
-    with path.open("a", encoding="utf-8") as log:
-        log.write(f"{when}\t{step}\t{size_of(content)} bytes\t{', '.join(holds) or 'nothing'}\n")
+def log_sent(config: UserConfig, step: str, size: int, holds: str) -> None:
+    """A reply that cannot be logged is not sent."""
+    if "log" not in config:
+        return
+    path, when = Path(str(config["log"])), datetime.now(UTC).isoformat(timespec="seconds")
+    try:
+        with path.open("a", encoding="utf-8") as log:
+            log.write(f"{when}\t{step}\t{size} bytes\t{holds}\n")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}).") from None

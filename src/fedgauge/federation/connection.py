@@ -17,7 +17,7 @@ from fedgauge.progress import progress
 logger = logging.getLogger(__name__)
 
 _NOT_FOR_SITES = {"out": True, "table": True, "image_data": True, "runtime": True}
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _REMINDER_SECONDS = 0.01, 30
 
 
 class Sites:
@@ -51,6 +51,8 @@ class Sites:
         for label, reply in self._exchange(self.hello, nodes, HelloRequest(details=details)):
             if isinstance(reply, str):
                 logger.warning("%s did not introduce itself: %s", label, reply)
+            elif "refused" in reply.body:
+                logger.warning("%s takes no part: %s", label, reply.body["refused"])
             elif "error" in reply.body:
                 raise SiteError(str(reply.body["error"]))
             elif "absent" not in reply.body:
@@ -108,10 +110,17 @@ class Sites:
         self, step: Step[Q, R], names: Collection[str], request: Q | Callable[[str], Q]
     ) -> Iterator[tuple[str, Envelope | str]]:
         """Each site's reply as it arrives, or why there is none."""
-        header = Header(track=self.track, step=step.name, study=self._settings, key=self.key)
+        runtime = self.study.runtime
+        header = Header(
+            track=self.track,
+            step=step.name,
+            study=self._settings,
+            key=self.key,
+            study_name=runtime.study or "",
+        )
         title, training = f"{self.track}: {step.name}", step.kind == "train"
         self.report("" if training else f"{title}, at {len(names)} sites")
-        shared, messages = None, []
+        shared, contents = None, []
         for name in names:
             content = shared
             if content is None:
@@ -119,32 +128,40 @@ class Sites:
                 content = Envelope.around(own, header).content()
                 shared = None if callable(request) else content
             self.bytes_sent += size_of(content)
-            messages.append(Message(content, self.nodes[name], step.kind))
+            contents.append((content, self.nodes[name]))
+        deadline = time.monotonic() + runtime.timeout  # no later than the messages expire
+        messages = [Message(*to_node, step.kind, ttl=runtime.timeout) for to_node in contents]
         names_of = {self.nodes[name]: name for name in names}
         ids = list(self.grid.push_messages(messages)) if messages else []
         waiting = {i: names_of[m.metadata.dst_node_id] for i, m in zip(ids, messages, strict=True)}
-        del messages
-        replies = self._collect(waiting)
+        del messages, contents
+        replies = self._collect(waiting, title, deadline)
         for _ in names if training else progress(names, title):
             yield next(replies)
 
-    def _collect(self, waiting: dict[str, str]) -> Iterator[tuple[str, Envelope | str]]:
-        waiting, timeout = dict(waiting), self.study.runtime.timeout
-        deadline = time.monotonic() + timeout
+    def _collect(
+        self, waiting: dict[str, str], title: str, deadline: float
+    ) -> Iterator[tuple[str, Envelope | str]]:
+        waiting, reminder = dict(waiting), time.monotonic() + _REMINDER_SECONDS
+        late = f"it did not answer within runtime.timeout ({self.study.runtime.timeout:g} s)"
         while waiting:
             for reply in self.grid.pull_messages(list(waiting)):
                 name = waiting.pop(reply.metadata.reply_to_message_id, None)
                 if name is not None:
-                    yield name, self._open(reply)
-            if time.monotonic() > deadline:
+                    expired = reply.has_error() and time.monotonic() > deadline
+                    yield name, late if expired else self._open(reply)
+            if (now := time.monotonic()) > deadline:
                 break
+            if waiting and now > reminder:
+                reminder, sites = now + _REMINDER_SECONDS, listing(sorted(waiting.values()))
+                self.report(f"{title}: waiting for {sites}, for up to {deadline - now:.0f} s more")
             time.sleep(_POLL_SECONDS if waiting else 0)
         for name in waiting.values():
-            yield name, f"it did not answer within runtime.timeout ({timeout:g} s)"
+            yield name, late
 
     def _open(self, reply: Message) -> Envelope | str:
         if reply.has_error():
-            return f"its node failed or went offline ({reply.error.reason})"
+            return reply.error.reason or "its node failed"
         self.bytes_received += size_of(reply.content)
         try:
             return Envelope.of(reply.content)
@@ -156,6 +173,8 @@ def _checked(
     name: str, sent: Envelope, kind: type[R], check: Callable[[R], str | None] | None
 ) -> R | str:
     """The reply, or why it cannot be used."""
+    if "refused" in sent.body:
+        return str(sent.body["refused"])
     if sent.sender != name:
         return "its node now serves other data. Rerun data_prep"
     if "error" in sent.body:

@@ -1,6 +1,7 @@
 """The ServerApp. It runs one task, and reads and writes only the folder that it is given."""
 
 import importlib
+import logging
 from pathlib import Path
 
 from flwr.app import Context
@@ -14,9 +15,10 @@ from fedgauge.records import Json
 from fedgauge.store.files import read_json, write_json
 from fedgauge.store.layout import Layout
 
+logger = logging.getLogger(__name__)
 app = ServerApp()
 
-REQUEST, PROGRESS, RESULT = "request.json", "progress.txt", "result.json"
+REQUEST, RESULT = "request.json", "result.json"
 
 
 @app.main()
@@ -33,11 +35,10 @@ def main(grid: Grid, context: Context) -> None:
 
 def _run(grid: Grid, request: Json, job: Path) -> Json:
     def report(line: str) -> None:
-        if not (job / REQUEST).exists():  # the coordinator died, and a rerun has taken over
+        if not (job / REQUEST).exists():  # another run has taken over this folder
             raise InputError("This task was given up.")
-        if line:
-            with (job / PROGRESS).open("a", encoding="utf-8") as file:
-                file.write(f"{line}\n")
+        if line and study.runtime.kind == "deployed":
+            logger.info("%s", line)
 
     track, name = request["task"].split(".")
     study, given = Study.parse(request["study"]), request["given"]

@@ -17,7 +17,7 @@ class Runtime(ABC):
         jobs = folder.resolve() / ".jobs"
         jobs.mkdir(parents=True, exist_ok=True)
         prefix = task.partition(".")[0] + "-"
-        for orphan in jobs.glob(f"{prefix}*"):  # a ServerApp that outlived its coordinator stops
+        for orphan in jobs.glob(f"{prefix}*"):  # left by a run that was killed
             shutil.rmtree(orphan, ignore_errors=True)
         with tempfile.TemporaryDirectory(
             dir=jobs, prefix=prefix, ignore_cleanup_errors=True

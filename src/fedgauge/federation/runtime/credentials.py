@@ -2,11 +2,14 @@
 
 import ipaddress
 import os
+from base64 import b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
@@ -42,7 +45,47 @@ def make_node_key(path: Path) -> Path:
     return public
 
 
-def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
+def existing(path: Path | str, what: str) -> str:
+    if not os.path.isfile(path):
+        raise InputError(f"{path}: no such file. It should be {what}.")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: this user may not read it. It should be {what}.")
+    return str(Path(path).resolve())
+
+
+def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
+    content = Path(existing(path, "this site's private key")).read_bytes()
+    with suppress(ValueError, TypeError, UnsupportedAlgorithm):
+        key = serialization.load_ssh_private_key(content, None)
+        if isinstance(key, ec.EllipticCurvePrivateKey):
+            return key
+    raise InputError(
+        f"{path}: not a private ECDSA key in OpenSSH's format, with no passphrase. Give the file "
+        "from fedgauge keygen whose name does not end in .pub."
+    )
+
+
+def read_public_key(path: Path) -> ec.EllipticCurvePublicKey:
+    content = Path(existing(path, "a site's public key")).read_bytes()
+    with suppress(ValueError, UnsupportedAlgorithm):
+        key = serialization.load_ssh_public_key(content)
+        if isinstance(key, ec.EllipticCurvePublicKey):
+            return key
+    raise InputError(
+        f"{path}: not a public ECDSA key in OpenSSH's format. Give the .pub file from fedgauge "
+        "keygen."
+    )
+
+
+def key_fingerprint(key: ec.EllipticCurvePublicKey) -> str:
+    """As `ssh-keygen -l` shows it."""
+    digest = serialization.ssh_key_fingerprint(key, hashes.SHA256())
+    return f"SHA256:{b64encode(digest).decode().rstrip('=')}"
+
+
+def make_certificates(
+    folder: Path, hosts: Sequence[str], own_names: Sequence[str] = ("localhost", "127.0.0.1")
+) -> None:
     """An authority and a server certificate. The authority's own key is discarded."""
     authority_key, server_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
     issuer = _name("fedgauge trial authority")
@@ -71,7 +114,7 @@ def make_certificates(folder: Path, hosts: Sequence[str]) -> None:
     unused = dict.fromkeys((*others, "key_agreement", "encipher_only", "decipher_only"), False)
     signs = x509.KeyUsage(key_cert_sign=True, crl_sign=True, **unused)
     names = x509.SubjectAlternativeName(
-        [_host(host) for host in dict.fromkeys([*hosts, "localhost", "127.0.0.1"])]
+        [_host(host) for host in dict.fromkeys([*hosts, *own_names])]
     )
     serves = x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH])
     files = {

@@ -1,129 +1,112 @@
-"""The deployed runtime: each task is one `flwr run` on a SuperLink whose host shares OUT."""
+"""The deployed runtime: the ServerApp runs in this process, as one Flower run for each task."""
 
-import contextlib
-import json
 import logging
 import time
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+
+from flwr.app import Context, RecordDict
+from flwr.common.constant import SUPERLINK_NODE_ID, SubStatus
+from flwr.proto.runtime_pb2 import PushTaskOutputRequest, SendTaskHeartbeatRequest
 
 from fedgauge import parameters
 from fedgauge.errors import InputError, listing
+from fedgauge.federation import server_app
 from fedgauge.federation.runtime.base import Runtime
-from fedgauge.federation.runtime.superlink import SuperLink
-from fedgauge.federation.server_app import PROGRESS, RESULT
-from fedgauge.records import Json
-from fedgauge.store.files import write_bytes
-from fedgauge.version import __version__
+from fedgauge.federation.runtime.grid import (
+    LostMessagesError,
+    LostSuperLinkError,
+    SuperLinkGrid,
+    noticing_loss,
+)
+from fedgauge.federation.runtime.heartbeat import beating
+from fedgauge.federation.runtime.superlink import START_SECONDS, Node, SuperLink
+from fedgauge.store.files import read_json
 
 logger = logging.getLogger(__name__)
 
-# The bundle only names the apps. Every machine runs the fedgauge that was installed on it.
-_MODULE = "from fedgauge.federation import {0}_app\n\napp = {0}_app.app\n"
-_PROJECT = f"""\
-[project]
-name = "fedgauge-apps"
-version = "{__version__}"
-description = "The ServerApp and ClientApp of the installed fedgauge"
-license = "Apache-2.0"
-dependencies = []
-
-[tool.flwr.app]
-publisher = "fedgauge"
-
-[tool.flwr.app.components]
-serverapp = "fedgauge_server:app"
-clientapp = "fedgauge_client:app"
-
-[tool.flwr.app.config]
-job = ""
-"""
-_LOOK_SECONDS, _STATUS_SECONDS, _JOIN_SECONDS, _ORPHAN_SECONDS = 0.2, 30, 60, 300
+_ATTEMPTS, _LOOK_SECONDS = 6, 0.5
+_SETTLE_SECONDS = 3  # sites try a SuperLink every second; one that rejoins later costs an attempt
 
 
 class DeployedRuntime(Runtime):
+    """A task that loses messages is run again, and goes on from its last finished round."""
+
     def __init__(self, settings: parameters.Runtime) -> None:
         self.settings = settings
-        self.superlink = SuperLink(settings.superlink, settings.root_certificates)
-
-    def run(self, task: str, settings: Json, folder: Path) -> Json:
-        if task.endswith(".data_prep"):
-            self._wait_for_nodes()
-        return super().run(task, settings, folder)
-
-    def _wait_for_nodes(self) -> None:
-        """A site that is absent from data_prep would silently be no part of the study."""
-        deadline = time.monotonic() + min(_JOIN_SECONDS, self.settings.timeout)
-        while away := [
-            node for node, status in self.superlink.nodes().items() if status != "online"
-        ]:
-            if time.monotonic() > deadline:
-                problem = f"The registered nodes {listing(away)} are not online"
-                if self.settings.min_sites is None:
-                    raise InputError(
-                        f'{problem}. Start them, unregister them, or set "runtime.min_sites".'
-                    )
-                logger.warning("%s, so the study goes on without them", problem)
-                return
-            time.sleep(2)
+        self._unfinished: int | None = None  # the run of an attempt that broke off
 
     def run_server_app(self, job: Path) -> None:
-        bundle = job / "fedgauge-apps"
-        bundle.mkdir()
-        (bundle / "pyproject.toml").write_text(_PROJECT)
-        for side in ("server", "client"):
-            (bundle / f"fedgauge_{side}.py").write_text(_MODULE.format(side))
-        (job / "run.toml").write_text(
-            f"job = {json.dumps(str(job), ensure_ascii=False)}", encoding="utf-8"
-        )
-        unfinished = job.with_name(job.name.partition("-")[0] + ".run")
-        self._outwait(unfinished)
-        run = self.superlink.call(
-            "run", str(bundle), options=("--run-config", str(job / "run.toml"))
-        )["run-id"]
-        write_bytes(unfinished, run.encode())
-        self._follow(job, run)
-        unfinished.unlink()
+        settings, patience = self.settings, min(START_SECONDS, self.settings.timeout)
+        prepared = read_json(job / server_app.REQUEST)["given"].get("data_prep")
+        with SuperLink(
+            settings.superlink, settings.root_certificates, settings.control_port
+        ) as link:
+            link.wait()
+            for attempt in range(1, _ATTEMPTS + 1):
+                try:
+                    with noticing_loss():
+                        if prepared:
+                            _wait_for(link, prepared["nodes"].values(), patience)
+                        else:
+                            self._wait_for_everyone(link, patience)
+                        self._attempt(link, job)
+                    break
+                except LostMessagesError as loss:
+                    if attempt == _ATTEMPTS:
+                        raise InputError(
+                            f"{loss}. This stage has now broken off {attempt} times, so see that "
+                            "machine's log. Finished rounds are kept: rerun to go on from there."
+                        ) from None
+                    logger.warning("%s. Going on from the last finished round.", loss)
+                    patience = settings.rejoin_timeout
+                    if isinstance(loss, LostSuperLinkError):
+                        link.wait(settings.rejoin_timeout)
+                        time.sleep(_SETTLE_SECONDS)
 
-    def _state(self, run: str) -> Json:
-        return self.superlink.call("list", options=("--run-id", run))["runs"][0]
+    def _wait_for_everyone(self, link: SuperLink, seconds: float) -> None:
+        """A site that is absent from data_prep would silently be no part of the study."""
+        if away := _wait_for(link, link.nodes(), seconds):
+            problem = f"The registered sites {listing(away)} are not online"
+            if self.settings.min_sites is None:
+                raise InputError(
+                    f"{problem}. Start them, remove them with fedgauge unregister, or set "
+                    '"runtime.min_sites".'
+                )
+            logger.warning("%s, so the study goes on without them", problem)
 
-    def _outwait(self, unfinished: Path) -> None:
-        """A run whose coordinator died ends by itself once its sites have answered. Let it: a
-        SuperNode can lose its next message if a run is stopped with one in flight.
-        """
-        if not unfinished.exists():
-            return
-        run, deadline = unfinished.read_text(), time.monotonic() + _ORPHAN_SECONDS
-        logger.info("Waiting for the interrupted run %s to end", run)
-        with contextlib.suppress(InputError):  # the SuperLink may have forgotten it
-            while not self._state(run)["status"].startswith("finished"):
-                if time.monotonic() > deadline:
-                    self.superlink.call("stop", run)
-                time.sleep(2)
+    def _attempt(self, link: SuperLink, job: Path) -> None:
+        if self._unfinished is not None:  # or sites would first answer its messages
+            link.stop_run(self._unfinished)
+        with link.claim_run() as client:
+            grid = SuperLinkGrid(link, client, self.settings.rejoin_timeout)
+            run, status = grid.run.run_id, SubStatus.FAILED
+            context = Context(run, SUPERLINK_NODE_ID, {}, RecordDict(), {"job": str(job)})
+            self._unfinished = run
+            try:
+                with beating(lambda: client.SendTaskHeartbeat(SendTaskHeartbeatRequest())):
+                    server_app.app(grid, context)
+                status = SubStatus.COMPLETED
+            except LostSuperLinkError:
+                status = ""
+                raise
+            finally:
+                with suppress(InputError):  # a run that is not ended here expires in a minute
+                    if status:
+                        client.PushTaskOutput(PushTaskOutputRequest(sub_status=status))
+                        self._unfinished = None
+                        link.clear_finished_runs()
 
-    def _follow(self, job: Path, run: str) -> None:
-        """Pass on the ServerApp's progress until it has written its result."""
-        shown, next_status = 0, time.monotonic() + _STATUS_SECONDS
-        while True:
-            finished = (job / RESULT).exists()
-            lines = (
-                (job / PROGRESS).read_text("utf-8").split("\n")[:-1]
-                if (job / PROGRESS).exists()
-                else []
-            )
-            for line in lines[shown:]:
-                logger.info("%s", line)
-            shown = len(lines)
-            if finished:
-                return
-            if time.monotonic() > next_status:
-                state = self._state(run)
-                if state["status"].startswith("finished") and not (job / RESULT).exists():
-                    raise InputError(
-                        f"Flower's run {run} ended as {state['status']} with no result "
-                        f"({state['status-details']}). "
-                        "The SuperLink's host needs this fedgauge, and must see "
-                        f"{job.parent.parent} at the same path."
-                    )
-                next_status = time.monotonic() + _STATUS_SECONDS
-            time.sleep(_LOOK_SECONDS)
+
+def _wait_for(link: SuperLink, wanted: Collection[int], seconds: float) -> list[Node]:
+    """The nodes that are still not online, once none has joined for this long."""
+    fewest, deadline = len(wanted) + 1, 0.0
+    while away := [n for n in link.nodes().values() if n.id in wanted and not n.online]:
+        if len(away) < fewest:
+            fewest, deadline = len(away), time.monotonic() + seconds
+            logger.info("Waiting for the sites %s to join, for up to %g s", listing(away), seconds)
+        if time.monotonic() > deadline:
+            break
+        time.sleep(_LOOK_SECONDS)
+    return away

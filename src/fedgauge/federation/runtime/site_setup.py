@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from flwr.app import UserConfig
 
 from fedgauge.errors import InputError, listing
+from fedgauge.federation.permissions import Permissions
 from fedgauge.inputs.images.image_sets import ImageSet, read_image_site, require_whole
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories
@@ -95,15 +97,14 @@ def what_leaves(tracks: list[str], role: Role, min_cell: int) -> Iterator[str]:
     )
 
 
-def node_config(tracks: list[str], min_cell: int, network: str | None) -> str:
-    """For flower-supernode, which runs in the store's folder."""
-    pairs = [
-        *(f'{track}="{track}"' for track in tracks),
-        f"min-cell={min_cell}",
-        f'log="{SENT_LOG}"',
-    ]
+def node_config(
+    store: Path, tracks: list[str], min_cell: int, network: str | None, allowed: Permissions
+) -> UserConfig:
+    """All that the ClientApp is told about its site."""
     if network is not None and not all(
         part.isidentifier() for part in network.replace(":", ".").split(".")
     ):
         raise InputError(f'--network is "{network}", but must be written as module:function.')
-    return " ".join(pairs + ([f'network="{network}"'] if network else []))
+    config: UserConfig = {track: str(store.resolve() / track) for track in tracks}
+    config |= {"min-cell": min_cell, "log": str(store.resolve() / SENT_LOG)}
+    return config | allowed.as_config() | ({"network": network} if network else {})
