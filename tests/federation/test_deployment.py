@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import time
 from pathlib import Path
 
 import psutil
@@ -134,6 +135,8 @@ def test_no_site_runs_an_app_that_the_coordinator_submits(tmp_path, tables):
             assert not process.children()
             assert not [c for c in process.net_connections() if c.status == "LISTEN"]
             process.terminate()
+            time.sleep(0.005)
+            process.terminate()  # as a service manager may, to the process and then to its group
             assert deployment.processes[site].wait(30) == 0
             assert deployment.status(site) == "offline"
 

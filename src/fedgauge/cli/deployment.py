@@ -34,8 +34,13 @@ def _run_as_service() -> None:
     """Log with the time, and take a request to stop as the normal end."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
     logging.getLogger("fedgauge").setLevel(logging.INFO)
+
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one would cut the leaving short
+        sys.exit(0)
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
+        signal.signal(number, stop)
 
 
 def _superlink(address: str, root_certificates: Path | None, control_port: int | None) -> SuperLink:

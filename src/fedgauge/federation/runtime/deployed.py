@@ -22,6 +22,7 @@ from fedgauge.federation.runtime.grid import (
 )
 from fedgauge.federation.runtime.heartbeat import beating
 from fedgauge.federation.runtime.superlink import START_SECONDS, Node, SuperLink
+from fedgauge.progress import without_bars
 from fedgauge.store.files import read_json
 
 logger = logging.getLogger(__name__)
@@ -85,7 +86,8 @@ class DeployedRuntime(Runtime):
             context = Context(run, SUPERLINK_NODE_ID, {}, RecordDict(), {"job": str(job)})
             self._unfinished = run
             try:
-                with beating(lambda: client.SendTaskHeartbeat(SendTaskHeartbeatRequest())):
+                beat = SendTaskHeartbeatRequest()
+                with beating(lambda: client.SendTaskHeartbeat(beat)), without_bars():
                     server_app.app(grid, context)
                 status = SubStatus.COMPLETED
             except LostSuperLinkError:
