@@ -286,6 +286,21 @@ def test_a_site_refuses_what_is_no_request_and_answers_the_next(exchange):
     assert Envelope.of(exchange.reply().content).body == {"absent": True}
 
 
+def test_a_site_can_send_no_request_and_no_reply_of_another(deployment, exchange):
+    other = fleet_of(deployment, "other")
+    other.join(None)
+    exchange.ask()
+    request = exchange.fleet.poll()
+    for message in (
+        Message(RecordDict(), exchange.node, "query"),
+        Message(RecordDict(), reply_to=request),
+    ):
+        with pytest.raises(https.RefusedError, match="HTTP 403"):
+            other.send(message)
+    exchange.site._handle(request)
+    assert Envelope.of(exchange.reply().content).body == {"absent": True}
+
+
 def test_a_site_that_took_a_message_and_started_again_is_noticed(deployment, exchange, request):
     exchange.ask()
     assert exchange.fleet.poll()

@@ -11,12 +11,14 @@ from collections.abc import Callable
 
 import httpx
 from flwr.common.constant import TIMESTAMP_HEADER
+from flwr.proto.fleet_pb2 import PushMessagesRequest
 from flwr.supercore.constant import (
     FLEET_HTTP_PUBLIC_KEY_HEADER,
     FLEET_HTTP_SIGNATURE_HEADER,
     TASK_TOKEN_HEADER,
 )
 from flwr.supercore.error import ApiErrorCode
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -94,6 +96,8 @@ class Gateway:
             body += chunk
             if len(body) > LARGEST_BODY:  # Flower would read it all before checking the key
                 return Response(status_code=413)
+        if path.endswith("/push-messages") and not _holds_own_replies(bytes(body)):
+            return Response(status_code=403)
         news, key = self._for_sites.next, request.headers.get(FLEET_HTTP_PUBLIC_KEY_HEADER, "")
         response = await self._pass_on(request, bytes(body))
         response.headers[TIME_HEADER] = repr(arrived)
@@ -127,6 +131,18 @@ class Gateway:
             answer = await self._flower.post(request.scope["path"], content=body, headers=headers)
         kind = answer.headers.get("content-type")
         return Response(answer.content, answer.status_code, media_type=kind)
+
+
+def _holds_own_replies(body: bytes) -> bool:
+    """Flower checks who signed the call, but would store a request, or another node's reply."""
+    try:
+        call = PushMessagesRequest.FromString(body)
+    except DecodeError:
+        return False
+    return all(
+        message.metadata.reply_to_message_id and message.metadata.src_node_id == call.node.node_id
+        for message in call.messages_list
+    )
 
 
 def _is_passed_on(header: bytes) -> bool:
