@@ -43,7 +43,7 @@ def test_a_lock_holds_until_its_process_dies(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, tmp_path], **pipes) as other:
         other.stdout.readline()
-        with pytest.raises(InputError, match="another run"), locked(tmp_path):
+        with pytest.raises(InputError, match="another fedgauge"), locked(tmp_path):
             pass
         other.kill()
     with locked(tmp_path):
@@ -65,7 +65,7 @@ def test_kedro_refuses_what_would_spoil_a_run_and_keeps_to_the_studys_track(proj
     for flags in (["--runner", "ThreadRunner"], ["--async"]):
         assert "one at a time" in making.kedro_run(project, *study, *flags, status=2)
     with locked(project / "data"):
-        assert "another run" in making.kedro_run(project, *study, status=2)
+        assert "another fedgauge" in making.kedro_run(project, *study, status=2)
     making.kedro_run(project, *study, "--pipeline", "data_prep")
     assert {path.name for path in project.glob("data/*/*")} >= {"ehr"}
     assert not list(project.glob("data/**/images"))

@@ -150,8 +150,8 @@ def site(
     from fedgauge.federation.runtime import preview, site_setup
     from fedgauge.federation.runtime.credentials import read_private_key
     from fedgauge.federation.runtime.fleet import Fleet
-    from fedgauge.federation.runtime.folders import claimed
     from fedgauge.federation.runtime.node import SiteNode
+    from fedgauge.store.lock import PRIVATE, locked
 
     tracks = [track for track, path in (("ehr", table), ("images", images)) if path]
     if not tracks:
@@ -163,7 +163,7 @@ def site(
             raise InputError("Give this site's private key with --key. fedgauge keygen makes one.")
         authority = str(root_certificates) if root_certificates else None
         fleet = Fleet(address, authority, read_private_key(key))
-    with claimed(store, "--store"):
+    with locked(store, "--store", PRIVATE):
         lines: list[str] = []
         if table:
             lines += site_setup.load_table(

@@ -14,9 +14,9 @@ from flwr.superlink.main import create_app
 
 from fedgauge.errors import InputError
 from fedgauge.federation.runtime.credentials import CERTIFICATE, KEY, existing
-from fedgauge.federation.runtime.folders import claimed
 from fedgauge.federation.runtime.gateway import Gateway
 from fedgauge.federation.runtime.https import VERSION_HEADER, Address
+from fedgauge.store.lock import PRIVATE, locked
 from fedgauge.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ def serve(certificates: Path, sites: Address, control: Address, state: Path) -> 
     with (
         _listen(sites, "--host and --port") as for_sites,
         _listen(control, "--control-port") as for_control,
-        claimed(state, "--state"),
+        locked(state, "--state", PRIVATE),
     ):
         gateway = make_gateway(state, control)
         config = uvicorn.Config(

@@ -26,8 +26,8 @@ _LEAVES = {
     ],
     "ehr trainer": [
         "Column names, rounded percentiles, and the categories that min_cell patients share.",
-        "Trees, whose splits lie at values rounded to four digits; the autoencoder's weights.",
-        "Outcomes counted in bins of the model's score, and sums of products of the predictors.",
+        "Trees, with round splits and min_cell patients in each leaf; the autoencoder's weights.",
+        "Outcomes counted in bins of the model's score, and sums and correlations of predictors.",
     ],
     "images": [
         "The number of images, and how often the checkpoints agree on them.",
