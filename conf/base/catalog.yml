@@ -22,6 +22,7 @@ images.data_fingerprint: &images
   <<: *table
   filepath: ${runtime_params:image_data,null}
   layout: ${runtime_params:image_layout,null}
+  track: images
 
 images.image_data:
   <<: *images

@@ -7,7 +7,7 @@ seed: 0                 # decides the splits, the first weights and the order of
 
 # --- Data. Without any, the built-in data are used: real digits, and a simulated cohort. ---
 table: null             # a file in a format of docs/data.md, or a folder with one for each site
-image_data: null        # an .npz, or a folder laid out as SITE/CLASS/FILE
+image_data: null        # an .npz, a folder laid out as SITE/CLASS/FILE, or a table that lists them
 image_layout: null      # cifar10, ham10000, deepdrid or camelyon17: image_data as publishers ship it
 data_source: null       # where to get the data; shown when they are missing
 simulated: false        # mark results and releases as coming from simulated data
@@ -78,8 +78,12 @@ images:
   rounds: 10
   local_epochs: 1
   batch_size: 32
-  learning_rate: 0.02     # of SGD
-  momentum: 0.9
+  optimizer: null         # sgd, as null is; or adamw, which wants a learning rate near 0.001
+  learning_rate: 0.02
+  schedule: null          # cosine: the rate falls round by round, so more rounds start afresh
+  class_weights: null     # balanced: each site's classes count equally in its loss
+  augmentation: null      # a list of mirror, rotate (by right angles), shift and brightness
+  momentum: 0.9           # of SGD
   weight_decay: 0.0
   proximal_mu: 0.0        # above 0, FedAvg becomes FedProx
   precision: null         # float32; bfloat16, for mixed precision; auto: mixed where the hardware

@@ -13,9 +13,17 @@ from fedgauge.records import Json, plain
 
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
+Augmentation = Literal["mirror", "rotate", "shift", "brightness"]
+_TRAINING = ("optimizer", "schedule", "class_weights", "augmentation")
 _PURPOSE = ("intended_use", "outcome", "time_horizon", "population", "contact")
 # Added since format 1; unset, they leave its fingerprints as they were
-ADDED = ("images.positive_class", "encoding", "sheet", *(f"purpose.{name}" for name in _PURPOSE))
+ADDED: tuple[str, ...] = (
+    "images.positive_class",
+    "encoding",
+    "sheet",
+    *(f"purpose.{name}" for name in _PURPOSE),
+)
+ADDED += tuple(f"images.{name}" for name in _TRAINING)
 PATHS = ("out", "table", "image_data")
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
@@ -83,6 +91,10 @@ class Network(Group):
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegative = 0.0
     proximal_mu: NonNegative = 0.0
+    optimizer: Literal["sgd", "adamw"] | None = None
+    schedule: Literal["cosine"] | None = None
+    class_weights: Literal["balanced"] | None = None
+    augmentation: Annotated[list[Augmentation], BeforeValidator(_as_texts)] | None = None
     precision: Literal["float32", "bfloat16", "auto"] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: Annotated[int, Field(ge=0)] = 1

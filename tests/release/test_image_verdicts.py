@@ -54,7 +54,7 @@ def test_the_positive_class_is_asked_for_where_it_matters(unnamed, pictures):
             {"class_prior": {"melanoma": 0.2, "nevus": 0.8}},
         )
     )
-    np.testing.assert_allclose(named.estimates.estimate, by_class.estimates.estimate)
+    np.testing.assert_allclose(*(found.estimates.estimate.dropna() for found in (named, by_class)))
     assert 'The positive class is "melanoma".' in named.reasons
     found = fedgauge.assess(unnamed, ones, positive_class="melanoma")
     assert making.pick(found.estimates, "measured", "accuracy").estimate > 0.85
@@ -67,6 +67,16 @@ def test_a_model_that_always_names_the_commonest_class(tmp_path, pictures):
     assert making.pick(found.estimates, "measured", "accuracy").estimate > 0.9
     assert (found.verdict, found.positive_class) == ("unsuitable", "melanoma")
     assert "always naming nevus does as well" in found.reasons[0]
+
+
+def test_images_that_look_new_need_labels_whatever_the_minimum(image_run, tmp_path):
+    blurred = (IMAGES / 2 + np.roll(IMAGES, 1, axis=2) / 2).astype(np.uint8)
+    verdicts = []
+    for name, images in (("same", IMAGES), ("new", blurred)):
+        folder = making.write_pngs(tmp_path / name, images)
+        found = fedgauge.assess(making.release_of(image_run), folder, minimum="accuracy=0.15")
+        verdicts.append((found.verdict, "look new" in " ".join(found.reasons)))
+    assert verdicts == [("suitable", False), ("collect_labels", True)]
 
 
 def test_a_class_that_shades_into_the_majority_is_not_another_kind():

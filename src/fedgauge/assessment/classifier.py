@@ -93,6 +93,15 @@ class ClassEvaluation:
         if "accuracy" in minimum and basis.best["accuracy"].estimate <= shares.max():
             yield Requirement(ACCURACY, shares.max(), f"{commonest}, if accuracy is what counts")
 
+    def doubt(self, basis: Basis) -> Notice | None:
+        if len(basis.known) or "novel" not in basis.best["accuracy"].notes:
+            return None
+        return Notice(
+            "labels_needed",
+            "But these images look new to the model, and for such images the range has often been "
+            "too hopeful. Label 50 or more drawn cases to confirm it.",
+        )
+
     def remarks(self, basis: Basis) -> Iterator[Notice]:
         accuracy = basis.best["accuracy"]
         if (

@@ -62,6 +62,9 @@ class Evaluation(Protocol):
     def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Notice]:
         """What the model must beat whatever the minimum is. A notice says that it does not."""
 
+    def doubt(self, basis: Basis) -> Notice | None:
+        """Why even an interval that clears every minimum cannot be taken at its word."""
+
     def remarks(self, basis: Basis) -> Iterator[Notice]:
         """What else a reader of the whole site's verdict should know."""
 

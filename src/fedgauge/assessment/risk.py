@@ -123,6 +123,9 @@ class RiskEvaluation:
                 npv, 1 - threshold, "treating everyone, in net benefit", "no_net_benefit"
             )
 
+    def doubt(self, basis: Basis) -> None:
+        return None
+
     def remarks(self, basis: Basis) -> Iterator[Notice]:
         if self.threshold_is_stated:
             yield self._net_benefit(basis.best)

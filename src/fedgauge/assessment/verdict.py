@@ -39,7 +39,8 @@ def decide(
     if failures or any(side == "below_minimum" for _, side in sides):
         return "unsuitable", reasons
     if not (undecided := [wanted for wanted, side in sides if side != "above_minimum"]):
-        return "suitable", reasons
+        doubt = evaluation.doubt(basis)
+        return ("collect_labels", [*reasons, doubt]) if doubt else ("suitable", reasons)
     verdict, advice = _what_would_decide(basis, undecided, evaluation.label_worth)
     return verdict, [*reasons, advice]
 

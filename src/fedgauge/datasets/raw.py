@@ -14,6 +14,7 @@ from fedgauge.inputs.images.image_sets import (
     read_image_sites,
     require_whole,
 )
+from fedgauge.inputs.images.manifest import is_manifest, read_manifest
 from fedgauge.inputs.images.publishers import read_published
 from fedgauge.inputs.tables.simulated import simulated_cohort
 from fedgauge.inputs.tables.site_folders import read_site_tables
@@ -77,7 +78,8 @@ class RawImagesDataset(_RawDataset[dict[str, ImageSet] | None]):
         if self._location.filepath is None:
             return digit_sites()
         path, layout = self._location.existing(), self._location.layout
-        sites = read_published(layout, path) if layout else read_image_sites(path)
+        read = read_manifest if is_manifest(path) else read_image_sites
+        sites = read_published(layout, path) if layout else read(path)
         log_account(path, () if layout else beside_the_sites(path))
         for name, images in sites.items():
             require_whole(images, path / name)

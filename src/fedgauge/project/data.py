@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Self
 
 from fedgauge.errors import InputError
+from fedgauge.inputs.images.manifest import is_manifest, listed_files
 from fedgauge.inputs.images.publishers import require_files
 from fedgauge.parameters import Study, Track
+from fedgauge.records import fingerprint
 from fedgauge.store.files import fingerprint_path
 from fedgauge.store.stages import AT_THE_SITES, BUILT_IN
 
@@ -19,11 +21,12 @@ class DataLocation:
     runtime: str = "local"
     source: str | None = None
     layout: str | None = None
+    track: Track = "ehr"
 
     @classmethod
     def of(cls, study: Study, track: Track) -> Self:
         layout = study.image_layout if track == "images" else None
-        return cls(study.data_path(track), study.runtime.kind, study.data_source, layout)
+        return cls(study.data_path(track), study.runtime.kind, study.data_source, layout, track)
 
     @property
     def deployed(self) -> bool:
@@ -42,4 +45,10 @@ class DataLocation:
     def fingerprint(self) -> str:
         if self.deployed:
             return AT_THE_SITES  # each task compares their fingerprints with the roster's
-        return BUILT_IN if self.filepath is None else fingerprint_path(self.existing())
+        if self.filepath is None:
+            return BUILT_IN
+        own = fingerprint_path(path := self.existing())
+        if self.track == "images" and is_manifest(path):
+            found = (file.stat() for file in listed_files(path) if file.is_file())
+            return fingerprint(own, [(file.st_size, file.st_mtime_ns) for file in found])
+        return own

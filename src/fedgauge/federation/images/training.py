@@ -16,7 +16,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.metrics.disclosure import measure_classes
-from fedgauge.parameters import Network
+from fedgauge.parameters import ADDED, Network
 from fedgauge.records import Arrays, Floats, Json, Number, Record, derive_seed
 from fedgauge.store.checkpoints import Checkpoint
 
@@ -49,6 +49,8 @@ def federated_training(task: Task) -> Json:
         arrays=initial_weights(settings.network, schema, seed, settings.initial_weights)
     )
     used = settings.model_dump(include=set(Network.model_fields) - {"initial_weights"})
+    used = {k: v for k, v in used.items() if v is not None or f"images.{k}" not in ADDED}
+    used |= {"scheduled_rounds": settings.rounds} if settings.schedule else {}
     history = run_rounds(task, train, first, FedAvg(), task.layout.checkpoints, used)
     trained = Trained(checkpoints=[c for c in history if c.client != GLOBAL_CLIENT] + history[-1:])
     sites = task.largest_first(task.roster.everyone, "validation", "test", "outside")
@@ -76,7 +78,8 @@ def train(site: Site, request: RoundRequest) -> Update:
 
     classifier, rows = Classifier(schema_of(site), site.study.images), site.rows(Split.TRAINING)
     labels, seed = site.arrays["labels"][rows], site.seed(request.round)
-    weights, loss = classifier.train(request.arrays, site.store.images().source, rows, labels, seed)
+    source = site.store.images().source
+    weights, loss = classifier.train(request.arrays, source, rows, labels, seed, request.round)
     return Update(rows=len(rows), metrics={"train_loss": loss}, arrays=weights)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from fedgauge.inputs.images.pixels import ArrayImages, ImageSource, Pixels, batc
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.models.hardware import choose_hardware, seeded
 from fedgauge.models.networks.architectures import NETWORKS, folded
+from fedgauge.models.networks.augmentation import augmented
 from fedgauge.models.networks.weights import build_network, load_weights, weights_of
 from fedgauge.parameters import Network
 from fedgauge.records import Arrays, FloatArray, IntArray
@@ -37,13 +39,25 @@ class Classifier:
         self._std = 255 * torch.tensor(schema.std, device=device)
 
     def train(
-        self, weights: Arrays, source: ImageSource, rows: IntArray, labels: IntArray, seed: int
+        self,
+        weights: Arrays,
+        source: ImageSource,
+        rows: IntArray,
+        labels: IntArray,
+        seed: int,
+        number: int = 1,
     ) -> tuple[Arrays, float]:
-        """SGD from the given weights, on `rows` and their `labels`. Returns the mean loss too."""
+        """Round `number` from these weights, on `rows` and their `labels`, and its mean loss."""
         settings, device, shape = self.settings, self.hardware.device, self.schema.shape
         load_weights(self.network, weights)
         self.network.train()
-        optimiser = _optimiser(self.network, settings)
+        optimiser = _optimiser(self.network, settings, number)
+        counts = np.bincount(labels, minlength=len(self.schema.class_names)).clip(1)
+        by_class = (
+            torch.tensor(1 / counts, dtype=torch.float32, device=device)
+            if settings.class_weights
+            else None
+        )
         if settings.local_epochs > 1 and len(rows) <= self._images_held:
             source, rows = ArrayImages(source.batch(rows, shape)), np.arange(len(rows))
         rng, total = np.random.default_rng(seed), torch.zeros((), device=device)
@@ -51,10 +65,13 @@ class Classifier:
         with seeded(seed, settings.threads):
             for _ in range(settings.local_epochs):
                 for batch in np.array_split(rng.permutation(len(rows)), steps):
+                    pixels = source.batch(rows[batch], shape)
+                    if settings.augmentation:
+                        pixels = augmented(pixels, settings.augmentation, rng)
                     with self.hardware.autocast():
-                        logits = self.network(self._inputs(source.batch(rows[batch], shape)))
+                        logits = self.network(self._inputs(pixels))
                     wanted = torch.as_tensor(labels[batch], dtype=torch.long, device=device)
-                    loss = nn.functional.cross_entropy(logits.float(), wanted)
+                    loss = nn.functional.cross_entropy(logits.float(), wanted, by_class)
                     optimiser.zero_grad()
                     loss.backward()  # type: ignore[no-untyped-call]
                     optimiser.step()
@@ -94,9 +111,21 @@ class Classifier:
         network = self.network.eval()
         if self.settings.network in NETWORKS:
             network = folded(network)
-        with seeded(0, self.settings.threads), torch.inference_mode(), self.hardware.autocast():
+
+        def forward(part: IntArray) -> Tensor:
+            with torch.inference_mode(), self.hardware.autocast():
+                return network(self._inputs(pixels[part])).float()  # type: ignore[no-any-return]
+
+        # Torch's threads spin at a barrier in every layer, which takes many times as long when one
+        # has lost its core to another process. So each core is given batches of its own.
+        side_by_side = not self.settings.threads and self.hardware.device.type == "cpu"
+        cores = torch.get_num_threads()
+        with seeded(0, 1 if side_by_side else self.settings.threads):
             parts = batches(np.arange(len(pixels)), self.hardware.batch_size(*pixels.shape[1:3]))
-            logits = torch.cat([network(self._inputs(pixels[part])) for part in parts]).float()
+            with ThreadPoolExecutor(
+                cores, initializer=torch.set_num_threads, initargs=(1,)
+            ) as pool:
+                logits = torch.cat(list((pool.map if side_by_side else map)(forward, parts)))
         if not logits.isfinite().all():
             raise InputError("A checkpoint gives NaN logits. Train with a lower learning rate.")
         return logits.cpu().numpy()
@@ -106,11 +135,16 @@ class Classifier:
         return ((values - self._mean) / self._std).permute(0, 3, 1, 2)
 
 
-def _optimiser(network: nn.Module, settings: Network) -> torch.optim.Optimizer:
-    """SGD, with FedProx's proximal term (Li et al. 2020) towards the weights as they are now."""
+def _optimiser(network: nn.Module, settings: Network, number: int) -> torch.optim.Optimizer:
+    """With FedProx's proximal term (Li et al. 2020) towards the weights as they are now."""
     trained = [p for p in network.parameters() if p.requires_grad]
-    optimiser = torch.optim.SGD(
-        trained, settings.learning_rate, settings.momentum, 0, settings.weight_decay, foreach=True
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if settings.schedule:
+        rate *= (1 + math.cos(math.pi * (number - 1) / settings.rounds)) / 2
+    optimiser = (
+        torch.optim.AdamW(trained, rate, weight_decay=decay, foreach=True)
+        if settings.optimizer == "adamw"
+        else torch.optim.SGD(trained, rate, settings.momentum, 0, decay, foreach=True)
     )
     anchors = [(p, p.detach().clone()) for p in trained] if settings.proximal_mu else []
 

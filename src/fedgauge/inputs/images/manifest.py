@@ -1,0 +1,71 @@
+"""A study's images, from a table that lists each with its site, label and perhaps patient."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fedgauge.errors import InputError, listing
+from fedgauge.inputs import limits
+from fedgauge.inputs.account import log_account
+from fedgauge.inputs.images.image_sets import ImageSet, class_of, shared_classes
+from fedgauge.inputs.images.survey import survey
+from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.inputs.tables.table import Table, by_site, read_table
+from fedgauge.records import IntArray
+
+_TEXT = ("path", "file", "site", "label", "patient")
+
+
+def is_manifest(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() != ".npz"
+
+
+def listed_files(path: Path) -> list[Path]:
+    return [path.parent / name for name in _files(read_table(path, ["site"], _TEXT))]
+
+
+def _files(table: Table) -> pd.Series:
+    column = table.find("path") or table.find("file") or "path"
+    return table.text(column, "each image's file, from the manifest's folder")
+
+
+def read_manifest(path: Path) -> dict[str, ImageSet]:
+    """An empty label is unknown, and an empty patient is nobody else."""
+    table = read_table(path, ["site"], _TEXT)
+    log_account(path, table.account)
+    files = _files(table)
+    for wrong, why in (
+        (np.array([not (path.parent / name).is_file() for name in files]), "is no file"),
+        (files.duplicated().to_numpy(), "is listed twice"),
+    ):
+        if wrong.any():
+            raise InputError(
+                f"{path}: {table.where(int(wrong.argmax()))}: {listing(files[wrong], 3)} {why}. "
+                "Correct it. Paths start at the manifest's folder."
+            )
+    table.column("site", "each image's site")
+    written = set(table.text("label", "each image's class")) - {""}
+    classes = shared_classes([[name] for name in sorted(written)])
+    limits.CLASSES.check(len(classes), path)
+    numbers = {name: class_of(name, classes) for name in written} | {"": UNLABELLED}
+    sites = {}
+    for site, rows in by_site(table, "site").items():
+        found = survey(path.parent.resolve(), _files(rows).tolist())
+        rows = rows.rows(found.files)
+        labels = rows.text("label").map(numbers).to_numpy(dtype=np.int64)
+        groups = (
+            _joined(found.groups, rows.text("patient")) if rows.find("patient") else found.groups
+        )
+        ids = (_files(rows) + found.suffixes).tolist()
+        sites[site] = ImageSet(found.source, labels, groups, classes, ids, found.account)
+    return sites
+
+
+def _joined(groups: IntArray, patients: pd.Series) -> IntArray:
+    """Images are one patient's if the files say so, or the manifest does."""
+    own, named = np.unique(groups, return_inverse=True)[1], np.flatnonzero(patients != "")
+    n, theirs = len(groups), patients.factorize()[0]
+    links = sparse.coo_array((np.ones(len(named)), (own[named], n + theirs[named])), (2 * n, 2 * n))
+    return np.asarray(sparse.csgraph.connected_components(links, directed=False)[1][own])

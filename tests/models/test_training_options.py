@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from fedgauge import InputError
+from fedgauge.inputs.images.manifest import read_manifest
+from fedgauge.inputs.images.pixels import ArrayImages
+from fedgauge.models.networks.augmentation import augmented
+from fedgauge.models.networks.classifier import Classifier
+from fedgauge.models.networks.weights import initial_weights, load_weights
+from fedgauge.parameters import Network, Study
+from fedgauge.project.data import DataLocation
+from tests import making
+from tests.models.test_networks import linear, schema
+from tools.studies import layout_of
+
+LINEAR = "tests.models.test_networks:linear"
+IMAGES = making.digit_arrays()["images"][:40]
+
+
+def test_adamw_with_class_weights_and_a_schedule_equals_a_plain_loop():
+    options = {"optimizer": "adamw", "schedule": "cosine", "class_weights": "balanced"}
+    settings = Network(
+        network=LINEAR, batch_size=40, local_epochs=3, rounds=4, weight_decay=0.1, **options
+    )
+    start, labels = initial_weights(LINEAR, schema(2), 0, None), (np.arange(40) < 10).astype(int)
+    trained, _ = Classifier(schema(2), settings).train(
+        start, ArrayImages(IMAGES), np.arange(40), labels, 0, 3
+    )
+    load_weights(plain := linear(2, 1), start)
+    optimiser = torch.optim.AdamW(plain.parameters(), lr=0.02 / 2, weight_decay=0.1)
+    loss = torch.nn.CrossEntropyLoss(torch.tensor([1 / 30, 1 / 10]))
+    for _ in range(3):
+        optimiser.zero_grad()
+        loss(plain((torch.tensor(IMAGES) / 255 - 0.3) / 0.4), torch.tensor(labels)).backward()
+        optimiser.step()
+    np.testing.assert_allclose(trained["1.weight"], plain[1].weight.detach(), atol=1e-4)
+
+
+def test_mirroring_and_rotating_give_the_eight_symmetries_and_no_other():
+    image, rng = np.arange(64, dtype=np.uint8).reshape(8, 8, 1), np.random.default_rng(0)
+    drawn = augmented(np.stack([image] * 200), ["mirror", "rotate"], rng)
+    wanted = {np.rot90(side, k).tobytes() for side in (image, image[:, ::-1]) for k in range(4)}
+    assert {own.tobytes() for own in drawn} == wanted
+    shifted = augmented(np.stack([image] * 200), ["shift"], rng)
+    assert set(shifted[:, 4, 4, 0]) == set(image[3:6, 3:6].ravel())
+
+
+def test_all_cores_give_one_cores_logits():
+    weights, source = initial_weights("small", schema(), 0, None), ArrayImages(IMAGES.repeat(20, 0))
+    one, every = (
+        next(
+            Classifier(schema(), Network(threads=k)).logits(
+                [0], lambda _: weights, source, np.arange(800)
+            )
+        )
+        for k in (1, 0)
+    )
+    np.testing.assert_array_equal(one, every)
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    digits = making.digit_arrays()
+    making.write_pngs(tmp_path / "png", digits["images"][:450])
+    rows = pd.DataFrame(
+        {"Path": [f"png/{i:04d}.png" for i in range(450)], "site": digits["site"][:450]}
+    )
+    rows["label"] = np.where(digits["labels"][:450] < 5, "low", np.resize(["high", "High"], 450))
+    rows.assign(patient=np.arange(450) // 9, scanner="x").to_csv(
+        tmp_path / "m.csv", sep=";", index=False
+    )
+    return tmp_path / "m.csv"
+
+
+def test_a_study_from_a_manifest_keeps_each_patient_in_one_split(manifest, tmp_path):
+    images = {"rounds": 2, "augmentation": ["shift", "brightness"], "schedule": "cosine"}
+    given = {"image_data": str(manifest), "out": str(tmp_path / "out"), "images": images}
+    study = Study.parse(given | {"federation": ["north", "south"], "runtime": {"workers": 1}})
+    assert "recall_low" in set(making.run_track(study, "images").estimates().metric)
+    split = layout_of(study, "images").sites["north"].prepared()[0]["split"].reshape(-1, 3)
+    assert (split == split[:, :1]).all() and len(np.unique(split)) == 3
+    assert len(read_manifest(manifest)["west"].class_names) == 2
+
+
+def test_a_manifest_follows_its_files(manifest):
+    before = (location := DataLocation(str(manifest), track="images")).fingerprint()
+    (manifest.parent / "png/0007.png").unlink()
+    assert location.fingerprint() != before
+    with pytest.raises(InputError, match=r'line 9: "png/0007.png" is no file'):
+        read_manifest(manifest)
