@@ -16,6 +16,7 @@ from kedro.framework.startup import bootstrap_project
 
 import fedgauge
 from fedgauge.estimators.results import COLUMNS
+from fedgauge.inputs.tables.simulated import simulated_cohort
 from fedgauge.offline import SWITCHES
 from tests import making
 
@@ -87,7 +88,7 @@ def test_each_release_is_an_mlflow_model(smoke, tmp_path):
     assert run.info.run_name == "both tracks: built-in data, seed 0"
     assert {"ehr.test.auc", "images.test.accuracy"} <= set(run.data.metrics)
     assert len(run.outputs.model_outputs) == 2
-    data = making.STORED / "simulated_patients.csv"
+    simulated_cohort().tail(200).to_csv(data := tmp_path / "patients.csv", index=False)
     script = (
         f"import mlflow, pandas; mlflow.set_tracking_uri({uri!r})\n"
         f"model = mlflow.pyfunc.load_model('runs:/{run.info.run_id}/ehr_release')\n"

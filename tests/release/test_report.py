@@ -56,10 +56,12 @@ def test_the_page_is_complete_self_contained_and_prints(page, hostile, tmp_path)
         "estimates",
         "thousand",
         "calibration",
+        "usefulness",
         "data",
         "groups",
         "methods",
         "limits",
+        "signatures",
         "provenance",
     ]
     assert found.reasons[0] in page.inner_text("#verdict")
