@@ -41,7 +41,8 @@ def odd_images(thumbnails: FloatArray) -> dict[str, BoolArray]:
     for _ in range(3):  # a class that shades into the majority is taken in, and another kind is not
         own = _distance_from(thumbnails[::step][own[::step] <= _TAKEN_IN * usual])(thumbnails)
         usual = np.quantile(own, _CORE / 2 + 0.1)
-    return found | {"other_kind": left & (own > _ALIEN * usual)}
+    alien = left & (own > _ALIEN * usual)  # of which one or two may be the tail of a class
+    return found | {"other_kind": alien if alien.sum() > 2 else alien & (own > 3 * _ALIEN * usual)}
 
 
 def _features(thumbnails: FloatArray) -> FloatArray:
