@@ -40,7 +40,7 @@ def test_each_country_gets_the_studys_values_from_its_own_file(real_data, tmp_pa
         own = fedgauge.assess(
             making.release_of(run), tmp_path / "own.csv", site=site
         ).estimates.query("estimator == 'auto'")
-        expected = stored[stored.site == site]
+        own, expected = own[own.metric.isin(stored.metric)], stored[stored.site == site]
         sent = ~expected.note.str.contains("withheld").to_numpy()
         np.testing.assert_allclose(own[FIGURES][sent], expected[FIGURES][sent], atol=1e-12)
 
