@@ -114,7 +114,7 @@ class Classifier:
 
         def forward(part: IntArray) -> Tensor:
             with torch.inference_mode(), self.hardware.autocast():
-                return network(self._inputs(pixels[part])).float()  # type: ignore[no-any-return]
+                return network(self._inputs(pixels[part])).float()
 
         # Torch's threads spin at a barrier in every layer, which takes many times as long when one
         # has lost its core to another process. So each core is given batches of its own.
