@@ -14,6 +14,7 @@ from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 import fedgauge
 from fedgauge import InputError
 from fedgauge.assessment import plugins
+from fedgauge.project.pyfunc import ReleaseModel
 from tests import making
 from tests.making import scored
 
@@ -163,6 +164,20 @@ def test_recalibrating(release, ehr_run, tmp_path, kind):
     for again in (rows[:300][::-1], rows[100:400]):
         found = fedgauge.assess(local, again)
         assert "labels_reused" in found.reason_codes and not found.estimates.n_labelled.any()
+
+
+def test_recalibrating_a_release_of_format_1_passes_on_no_revealing_sum(tmp_path):
+    old, data = making.STORED / "ehr_release", making.STORED / "simulated_patients.csv"
+    new = fedgauge.recalibrate(old, data, tmp_path / "r", prevalence=0.3)
+    sites = (json.loads((r / "source.json").read_text())["evidence"].values() for r in (old, new))
+    assert [any(any(site["gradient"]) for site in own) for own in sites] == [True, False]
+
+
+def test_the_mlflow_model_keeps_its_rows_in_step(release):
+    rows = UNLABELLED[:50].mask(UNLABELLED[:50].index.to_series() == 3, axis=0)
+    risks = ReleaseModel(str(release)).predict(rows).risk
+    assert risks.isna().tolist() == [row == 3 for row in range(50)]
+    assert risks[4] == fedgauge.predict(release, UNLABELLED).risk[4]
 
 
 def test_few_labels_move_the_level_less(release, tmp_path):

@@ -116,9 +116,10 @@ def _skipped(known_in_order: BoolArray) -> int | None:
 def is_a_draw(cases: Cases, rows: IntArray, known: BoolArray) -> bool:
     """Whether the `known` among these `rows` were drawn. Most of them could seem so by chance."""
     ids = cases.ids.iloc[rows]
-    if known.mean() > 1 - 2 * _SKIPPED or not ids.is_unique or (ids == "").any():
+    if not ids.is_unique or (ids == "").any():
         return False
-    return _skipped(known[draw_order(cases, rows)]) is not None
+    skipped = _skipped(known[draw_order(cases, rows)])
+    return skipped == 0 if known.mean() > 1 - 2 * _SKIPPED else skipped is not None
 
 
 def require_draw(cases: Cases, labels: IntArray) -> int:

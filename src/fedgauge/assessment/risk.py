@@ -44,7 +44,8 @@ class RiskEvaluation:
         self.metrics, self.decisions = RISK_METRICS, {GLOBAL: scores.decisions()}
         self.threshold_is_stated = threshold_is_stated
         lacking = summary.score_column and np.isnan(scores.covariates.values).all(axis=0).any()
-        self.effects = effects = summary.effects_for(site, with_predictors=not lacking)
+        usable = summary.without_sums_of_predictors() if lacking else summary
+        self.effects = effects = usable.effects_for(site)
         self.adjusted = AdjustedScores.of(summary.as_released(scores), effects)
         if (
             local := summary.recalibration

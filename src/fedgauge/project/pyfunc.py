@@ -14,13 +14,20 @@ from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.release.folder import SCHEMA, Release
 from fedgauge.store.files import read_json
 
+_ROW = "fedgauge_row"
+
 
 class ReleaseModel:
     def __init__(self, path: str) -> None:
         self.path = path
 
     def predict(self, model_input: pd.DataFrame) -> pd.DataFrame:
-        return fedgauge.predict(self.path, model_input).iloc[:, 1:]
+        """A row for each row of a table, which is empty where that had no predictor."""
+        if Release.open(Path(self.path)).card.track != "ehr":
+            return fedgauge.predict(self.path, model_input).iloc[:, 1:]
+        ids = pd.RangeIndex(len(model_input)).astype("str")
+        found = fedgauge.predict(self.path, model_input.assign(**{_ROW: ids}), id_column=_ROW)
+        return found.set_index(_ROW).reindex(ids).set_axis(model_input.index)
 
 
 def _load_pyfunc(path: str) -> ReleaseModel:

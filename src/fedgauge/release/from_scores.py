@@ -34,6 +34,7 @@ from fedgauge.scores import RiskScores
 logger = logging.getLogger(__name__)
 
 _FEWEST_CASES, _FEWEST_EVENTS = 50, 10
+_SITE_NAMES = ("site", "center", "centre", "hospital")
 
 
 @dataclass(frozen=True)
@@ -186,6 +187,9 @@ def _schema(given: Validation) -> TableSchema:
 
     columns = [column(table.require(given.score_column), is_score=True)]
     for name in (name for name in table.cells.columns if name_key(name) not in taken):
+        if name_key(name) in _SITE_NAMES:  # a new site would look like an unknown category
+            logger.warning('Left "%s" out. If it names the sites, give it as --site-column.', name)
+            continue
         try:
             columns.append(column(name))
         except InputError:

@@ -1,6 +1,7 @@
 """The source summary of a risk model: all that its estimators know besides a site's scores."""
 
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -45,10 +46,15 @@ class RiskSummary(Record):
         local = self.recalibration
         return replace(scores, log_odds=local.undo(scores.log_odds)) if local else scores
 
-    def effects_for(self, site: str | None, with_predictors: bool = True) -> SiteEffects:
+    def without_sums_of_predictors(self) -> Self:
+        """For an export that lacks the predictors; and since format 1's can reveal a patient."""
+        none = np.zeros_like(self.federation.moments)
+        blank = {"gradient": none[0], "sensitivity": none[0]}
+        evidence = {name: site.model_copy(update=blank) for name, site in self.evidence.items()}
+        federation = self.federation.model_copy(update={"moments": none})
+        return self.model_copy(update={"evidence": evidence, "federation": federation})
+
+    def effects_for(self, site: str | None) -> SiteEffects:
         """Fitted on the other sites: an estimate never rests on its own site's labels."""
         others = [evidence for name, evidence in self.evidence.items() if name != site]
-        moments = (
-            self.federation.moments if with_predictors else np.zeros_like(self.federation.moments)
-        )
-        return fit_site_effects(self.federation.model_copy(update={"moments": moments}), others)
+        return fit_site_effects(self.federation, others)
