@@ -44,6 +44,12 @@ class OutcomeBins(Record):
             events=np.concatenate([part.events for part in parts])[order],
         )
 
+    def auc(self) -> float:
+        """Of all the rows together, with those of a bin as tied."""
+        others = self.counts - self.events
+        concordant = self.events @ (np.cumsum(others) - others / 2)
+        return float(concordant / (self.events.sum() * others.sum()))
+
 
 class Calibration(Record):
     """risk = expit(intercept + slope · margin), with the covariance of those two."""

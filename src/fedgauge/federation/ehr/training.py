@@ -82,6 +82,9 @@ def federated_training(task: Task) -> Json:
     ]
     validation = [row for row in performance if row["rows"] == "validation"]
     source = {m.name: _mean(validation, m.name, weighted=True) for m in compared_metrics()}
+    federation_auc = _mean(validation, "auc", weighted=False)
+    if math.isnan(federation_auc):  # no site has enough events to send its own
+        federation_auc = source["auc"] = bins.auc()
     events, n = int(bins.events.sum()), int(bins.counts.sum())
     usual = np.clip(np.nan_to_num(source["auc"], nan=0.5), 0.5, 0.95)
     trained = Trained(
@@ -93,7 +96,7 @@ def federated_training(task: Task) -> Json:
         source=source,
         centre=float(np.average(calibration.log_odds(bins.margins), weights=bins.counts)),
         auc_error=math.sqrt(auc_variance(usual, events, n - events)),
-        federation_auc=_mean(validation, "auc", weighted=False),
+        federation_auc=federation_auc,
     )
     tables = {"performance": performance, "importance": _column_importance(model, schema)}
     return {"trained": trained, **tables, "curves": curves(history), "absences": absences(history)}
