@@ -68,7 +68,7 @@ def test_the_page_is_complete_self_contained_and_prints(page, hostile, tmp_path)
     assert sum(map(int, page.locator("#thousand li strong").all_inner_texts())) == 1000
     assert all(MARKUP in page.inner_text(part) for part in ("h1", "#data", "#groups"))
     assert (page.locator("img, script").count(), len(requests)) == (0, 1)
-    assert page.pdf().count(b"/Type /Page\n") in range(2, 5)
+    assert page.pdf().count(b"/Type /Page\n") in range(2, 6)
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 

@@ -1,5 +1,6 @@
 """What a review board asks besides the minimums: are the risks right, and does acting help?"""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,20 +11,26 @@ from fedgauge.estimators.results import Estimate
 from fedgauge.metrics.forecasts import FORECAST_METRICS, Forecasts
 
 
-def forecast_rows(evaluation: Evaluation, basis: Basis) -> dict[str, Estimate]:
-    """`FORECAST_METRICS`, from all labels, an audit's or none. Empty with no positive class."""
+def forecast_rows(
+    evaluation: Evaluation, basis: Basis, auto: Mapping[str, Estimate]
+) -> list[Estimate]:
+    """`FORECAST_METRICS`, where there is a positive class. Complete labels add `measured` rows."""
     if (risks := evaluation.risks()) is None:
-        return {}
+        return []
     rows = {metric: unmeasured(metric, evaluation.elsewhere(metric)) for metric in FORECAST_METRICS}
-    if len(basis.known) > 1:
-        own = Forecasts(risks.log_odds[basis.rows], risks.threshold)
-        estimator = "measured" if basis.complete else "auto"
-        found = forecast_estimates(own, evaluation.outcomes(basis.labels), estimator)
-        rows = {row.metric: row for row in found}
-    if not basis.complete and "ppv" in basis.best:
-        flagged = basis.best["flagged"].estimate
-        rows["net_benefit"] = net_benefit_from_ppv(basis.best["ppv"], flagged, risks.threshold)
-    return rows
+    own, outcomes = (
+        Forecasts(risks.log_odds[basis.rows], risks.threshold),
+        evaluation.outcomes(basis.labels),
+    )
+    if len(basis.known) > 1 and not basis.complete:
+        rows = {row.metric: row for row in forecast_estimates(own, outcomes, "auto")}
+    if "ppv" in auto:
+        flagged = auto["flagged"].estimate
+        rows["net_benefit"] = net_benefit_from_ppv(auto["ppv"], flagged, risks.threshold)
+    return [
+        *rows.values(),
+        *(forecast_estimates(own, outcomes, "measured") if basis.complete else ()),
+    ]
 
 
 @dataclass(frozen=True)

@@ -91,9 +91,8 @@ def assess_scores(
     labels = request.labels
     request = replace(request, labels=np.full(scores.n, -1) if labels is None else labels)
     basis, estimates = _estimate(evaluation, request, ALL)
-    auto = {row.metric: row for row in estimates if (row.estimator, row.model) == ("auto", GLOBAL)}
     checks = checks_by_group(data_checks, request.groups, options.accepted)
-    checks = worst_first([*checks, *evaluation.checks(auto), *request.cautions])
+    checks = worst_first([*checks, *evaluation.checks(_auto(estimates)), *request.cautions])
     name = options.site or request.cases.name.partition(".")[0]
     if request.rows is None:
         estimates += evaluation.published()
@@ -113,6 +112,10 @@ def assess_scores(
     if calibration is not None and whole.verdict != "check_data":
         whole.reasons.extend(calibration.warnings())
     return Findings(request, whole, groups, checks, calibration, threshold, gaps, evaluation)
+
+
+def _auto(estimates: list[Estimate]) -> dict[str, Estimate]:
+    return {row.metric: row for row in estimates if (row.estimator, row.model) == ("auto", GLOBAL)}
 
 
 def _without_reused_labels(request: Request, scores: RiskScores, summary: RiskSummary) -> Request:
@@ -164,12 +167,9 @@ def _judge(
 ) -> Group:
     minimums = [Requirement(request.metrics[m], least) for m, least in request.minimum.items()]
     verdict, reasons = decide(evaluation, basis, minimums, checks)
-    forecasts, n, known = forecast_rows(evaluation, basis), basis.n, len(basis.known)
-    measured = {m: row.estimate for m, row in forecasts.items() if basis.complete}
-    truth, estimates = (
-        {GLOBAL: {**basis.labels_alone, **measured}},
-        [*estimates, *forecasts.values()],
-    )
+    added, n, known = forecast_rows(evaluation, basis, _auto(estimates)), basis.n, len(basis.known)
+    measured = {row.metric: row.estimate for row in added if row.estimator == "measured"}
+    truth, estimates = {GLOBAL: {**basis.labels_alone, **measured}}, [*estimates, *added]
     for model in {row.model for row in estimates} - {GLOBAL}:
         decisions = evaluation.decisions[model].cases(basis.rows)
         truth[model] = measure(evaluation.metrics, decisions, basis.labels)
@@ -187,7 +187,7 @@ def _judge(
         row.noting(**notes).row() | {"truth": truth[row.model].get(row.metric, math.nan)}
         for row in sorted(estimates, key=lambda row: row.model != GLOBAL)
     ]
-    return Group(name, verdict, reasons, basis, table, forecasts)
+    return Group(name, verdict, reasons, basis, table, {row.metric: row for row in added})
 
 
 def _remarks(
