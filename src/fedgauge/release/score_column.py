@@ -1,6 +1,5 @@
 """A release of anyone's model, and its predictor: a column of scores in the export."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +72,7 @@ class ScorePredictor:
         raw = np.nan_to_num(self._scores(cases), nan=self.column.quartiles[1])
         log_odds = self.summary.calibration.log_odds(self.summary.scale.margins(raw))
         covariates = self.schema.covariates(cases.encoded.features)
-        return replace(self.summary.scores(raw, log_odds, covariates), threshold=self.threshold)
+        return self.summary.scores(raw, log_odds, self.threshold, covariates)
 
     def predictions(self, cases: TableCases) -> pd.DataFrame:
         scores = self.scores(cases)

@@ -1,6 +1,5 @@
 """A release of the ehr track, and its predictor: boosted trees."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -40,8 +39,9 @@ class TreePredictor:
         model, features = self.release.file(MODEL).read_bytes(), cases.encoded.features
         margins = forest.margins(model, features, self.summary.missing)
         log_odds = self.summary.calibration.log_odds(margins)
-        scores = self.summary.scores(margins, log_odds, self.schema.covariates(features))
-        return replace(scores, threshold=self.threshold)
+        return self.summary.scores(
+            margins, log_odds, self.threshold, self.schema.covariates(features)
+        )
 
     def predictions(self, cases: TableCases) -> pd.DataFrame:
         scores = self.scores(cases)

@@ -67,7 +67,7 @@ def render(findings: Findings, release: Release, differences: list[Difference]) 
         what_would_change=_WHAT_WOULD_CHANGE[whole.verdict],
         headlines=HEADLINES,
         next_step=_NEXT_STEPS[whole.verdict],
-        too_few=whole.reasons[0].code in _GROUP_STATES,
+        too_few=not whole.can_be_judged,
         group_states=_GROUP_STATES,
         differences=differences,
         charts=[

@@ -36,10 +36,12 @@ class RiskSummary(Record):
     recalibration: Recalibration | None = None
     encoder: Arrays = Field(default={}, exclude=True)  # OFA's, which has a file of its own
 
-    def scores(self, raw: FloatArray, log_odds: FloatArray, covariates: Covariates) -> RiskScores:
+    def scores(
+        self, raw: FloatArray, log_odds: FloatArray, threshold: float, covariates: Covariates
+    ) -> RiskScores:
         """`log_odds` are as calibrated on the source."""
         local = self.recalibration.apply(log_odds) if self.recalibration else log_odds
-        return RiskScores(raw, local, self.threshold, covariates)
+        return RiskScores(raw, local, threshold, covariates)
 
     def as_released(self, scores: RiskScores) -> RiskScores:
         """Before any recalibration: the risks that the other sites' evidence is about."""

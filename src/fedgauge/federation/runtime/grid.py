@@ -11,12 +11,11 @@ from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.common.serde import message_from_proto, run_from_proto
 from flwr.proto import runtime_pb2 as runtime
 from flwr.proto.node_pb2 import Node
-from flwr.serverapp import Grid
 from flwr.supercore.inflatable.inflatable_utils import ObjectPullError, ObjectPushError
-from flwr.supercore.run import Run
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supercore.task_identity import TaskIdentity
 
+from fedgauge.federation.runtime.base_grid import BaseGrid
 from fedgauge.federation.runtime.https import RefusedError, UnreachableError
 from fedgauge.federation.runtime.superlink import SuperLink
 from fedgauge.federation.runtime.transfer import ObjectStore, Outgoing
@@ -57,7 +56,7 @@ class _Awaited:
     gone_since: float | None = None
 
 
-class SuperLinkGrid(Grid):
+class SuperLinkGrid(BaseGrid):
     """A node that goes offline is given `rejoin_seconds`, before an error stands for its reply."""
 
     def __init__(self, link: SuperLink, client: RuntimeHttpClient, rejoin_seconds: float) -> None:
@@ -69,23 +68,6 @@ class SuperLinkGrid(Grid):
         self._next_look = 0.0
         TaskIdentity.task_id, TaskIdentity.run_id = self._task, self._run.run_id
         TaskIdentity.node_id = SUPERLINK_NODE_ID
-
-    def set_run(self, run: Run) -> None:
-        self._run = run
-
-    @property
-    def run(self) -> Run:
-        return self._run
-
-    def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
-    ) -> Message:
-        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
         with noticing_loss():

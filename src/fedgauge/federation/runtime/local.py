@@ -23,12 +23,12 @@ from flwr.common.serde_utils import metadata_from_proto, metadata_to_proto
 from flwr.proto.message_pb2 import Message as ProtoMessage
 from flwr.proto.message_pb2 import Metadata as ProtoMetadata
 from flwr.proto.recorddict_pb2 import RecordDict as ProtoRecordDict
-from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
 from fedgauge.federation import client_app, server_app
 from fedgauge.federation.runtime.base import Runtime
+from fedgauge.federation.runtime.base_grid import BaseGrid
 from fedgauge.parameters import Track
 from fedgauge.store.sites import SiteStores
 
@@ -63,7 +63,7 @@ def deliver(metadata: bytes, content: bytes, config: UserConfig, app: ClientApp 
     return bytes(message_to_proto(reply).SerializeToString())
 
 
-class LocalGrid(Grid):
+class LocalGrid(BaseGrid):
     """Calls the ClientApp for each message, which is serialised both ways as a network would need.
 
     With several `workers`, steps that train or predict run in as many single-threaded processes.
@@ -77,23 +77,6 @@ class LocalGrid(Grid):
         self._pending: dict[str, Message] = {}
         self._ids = map(str, itertools.count())
         _identify(_COORDINATOR)
-
-    def set_run(self, run: Run) -> None:
-        self._run = run
-
-    @property
-    def run(self) -> Run:
-        return self._run
-
-    def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
-    ) -> Message:
-        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
         return list(self._nodes)
