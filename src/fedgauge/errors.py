@@ -3,14 +3,6 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
-
-
-class Notice(NamedTuple):
-    """A warning or a reason. The text is for people; logic reads only the code."""
-
-    code: str
-    text: str
 
 
 class InputError(ValueError):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from fedgauge.errors import Notice
 from fedgauge.estimators.bins import cell_starts
 from fedgauge.estimators.results import LEVEL
+from fedgauge.messages import Message
 from fedgauge.records import FloatArray, IntArray
 
 
@@ -40,7 +40,7 @@ class CalibrationCurve:
             )
         return cls(len(order), int(events.sum()), float(forecasts.sum()), bins)
 
-    def warnings(self) -> list[Notice]:
+    def warnings(self) -> list[Message]:
         """A model can rank patients well and still misstate their risks."""
         chance = 2 * math.sqrt(self.expected * (1 - self.expected / self.n))
         if abs(self.observed - self.expected) <= chance or abs(self.ratio - 1) < 0.2:
@@ -50,7 +50,7 @@ class CalibrationCurve:
             f"The model's probabilities are too {way} here: observed over expected is "
             f"{self.ratio:.2f}. Do not quote them to patients as they are."
         )
-        return [Notice("miscalibrated", text)]
+        return [Message("miscalibrated", text)]
 
     @property
     def ratio(self) -> float:

@@ -9,12 +9,12 @@ import numpy as np
 from fedgauge.assessment.checks.check import Check
 from fedgauge.assessment.class_mix import MixOutlook
 from fedgauge.assessment.evaluation import FEWEST_CASES, Basis, Requirement
-from fedgauge.errors import Notice
 from fedgauge.estimators.classifier import published
 from fedgauge.estimators.classifier.auto import SiteReading
 from fedgauge.estimators.classifier.fedagree import strategies_for
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.results import GLOBAL, Estimate
+from fedgauge.messages import Message
 from fedgauge.metrics.definitions import ACCURACY, BALANCED_ACCURACY, OperatingPoint, recall_name
 from fedgauge.metrics.forecasts import Forecasts
 from fedgauge.records import FloatArray, IntArray
@@ -82,38 +82,38 @@ class ClassEvaluation:
         baselines = (published.baseline_estimates(r, scores, self.prior) for r in references)
         return rows + [row for own in baselines for row in own]
 
-    def too_few(self, basis: Basis) -> Notice | None:
+    def too_few(self, basis: Basis) -> Message | None:
         if basis.n < FEWEST_CASES:
             advice = f"Collect at least {FEWEST_CASES}, and ideally several hundred."
-            return Notice(
+            return Message(
                 "too_few_cases", f"There are too few images to say anything: {basis.n}. {advice}"
             )
         if len(known := basis.known) < FEWEST_CASES or known.min() < known.max():
             return None
-        return Notice(
+        return Message(
             "one_outcome",
             f'All {len(known):,} labelled images are "{self.classes[known[0]]}", and the model '
             f"calls {basis.labels_alone['accuracy']:.0%} of them so. Nothing shows whether it "
             "tells the classes apart: more cases are needed, with the other classes among them.",
         )
 
-    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Notice]:
+    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Message]:
         shares = self.class_mix(basis)
         called = np.unique(self.decisions[GLOBAL].predicted[basis.rows])
         if len(called) == 1 and len(np.unique(basis.known)) > 1:
             name = self.classes[called[0]]
             text = f'The model calls every image "{name}", so always naming {name} does as well.'
-            yield Notice("no_better_than_constant", f"{text} Its recall of any other class is 0.")
+            yield Message("no_better_than_constant", f"{text} Its recall of any other class is 0.")
         commonest = f"always naming {self.classes[shares.argmax()]}"
         yield Requirement(BALANCED_ACCURACY, 1 / max(int(np.count_nonzero(shares)), 2), commonest)
         if "accuracy" in minimum and basis.best["accuracy"].estimate <= shares.max():
             yield Requirement(ACCURACY, shares.max(), f"{commonest}, if accuracy is what counts")
 
-    def doubt(self, basis: Basis) -> Notice | None:
+    def doubt(self, basis: Basis) -> Message | None:
         notes = basis.best["accuracy"].notes
         if len(basis.known) or "stated_prior" in notes or "novel" not in notes:
             return None
-        return Notice(
+        return Message(
             "labels_needed",
             "But these images look new to the model, so their class mix is a guess, and the range "
             "rests on it. State the mix, or label 50 or more drawn cases.",
@@ -126,12 +126,12 @@ class ClassEvaluation:
             return MixOutlook(self.reading, self.evaluated[GLOBAL], accuracy, self.class_mix(basis))
         return None
 
-    def remarks(self, basis: Basis) -> Iterator[Notice]:
+    def remarks(self, basis: Basis) -> Iterator[Message]:
         if outlook := self.outlook(basis):
             now, *others = (f"{100 * width:.0f} {known}" for known, width in outlook.widths.items())
             flag = "--class-prior" if self.point is None else "--prevalence"
             why = "These images look new, and a new look cannot be told from a new class mix. "
-            yield Notice(
+            yield Message(
                 "state_prior",
                 f"{why * ('novel' in outlook.free.notes)}The range of accuracy is {now.split()[0]} "
                 f"points wide. It would be about {', '.join(others)}. State the mix with {flag}, "

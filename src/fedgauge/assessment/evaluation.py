@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from fedgauge.assessment.checks.check import Check
-from fedgauge.errors import Notice
 from fedgauge.estimators.results import Estimate
+from fedgauge.messages import Message
 from fedgauge.metrics.definitions import Metric
 from fedgauge.metrics.forecasts import Forecasts
 from fedgauge.records import FloatArray, IntArray
@@ -56,16 +56,16 @@ class Evaluation(Protocol):
     def published(self) -> list[Estimate]:
         """The papers' estimates and the baselines, for the whole site."""
 
-    def too_few(self, basis: Basis) -> Notice | None:
+    def too_few(self, basis: Basis) -> Message | None:
         """Why these cases can show nothing, if they cannot."""
 
-    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Notice]:
+    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Message]:
         """What the model must beat whatever the minimum is. A notice says that it does not."""
 
-    def doubt(self, basis: Basis) -> Notice | None:
+    def doubt(self, basis: Basis) -> Message | None:
         """Why even an interval that clears every minimum cannot be taken at its word."""
 
-    def remarks(self, basis: Basis) -> Iterator[Notice]:
+    def remarks(self, basis: Basis) -> Iterator[Message]:
         """What else a reader of the whole site's verdict should know."""
 
     def checks(self, auto: Mapping[str, Estimate]) -> Iterator[Check]:

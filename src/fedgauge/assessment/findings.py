@@ -13,8 +13,8 @@ from fedgauge.assessment.evaluation import Basis, Evaluation
 from fedgauge.assessment.fairness import Gap
 from fedgauge.assessment.request import Request
 from fedgauge.assessment.verdict import Verdict
-from fedgauge.errors import Notice
 from fedgauge.estimators.results import Estimate, results_table
+from fedgauge.messages import Message
 from fedgauge.records import Json
 
 
@@ -24,7 +24,7 @@ class Group:
 
     name: str
     verdict: Verdict
-    reasons: list[Notice]
+    reasons: list[Message]
     basis: Basis
     rows: list[Json]
     forecasts: dict[str, Estimate]

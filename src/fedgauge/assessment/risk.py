@@ -9,13 +9,14 @@ from scipy import special
 
 from fedgauge.assessment.checks.check import Check
 from fedgauge.assessment.evaluation import FEWEST_CASES, Basis, Requirement
-from fedgauge.errors import InputError, Notice
+from fedgauge.errors import InputError
 from fedgauge.estimators.intervals import Z
 from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.estimators.risk import baselines, ofa
 from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates, site_risks
 from fedgauge.estimators.risk.profile import site_profile
 from fedgauge.estimators.risk.source import RiskSummary
+from fedgauge.messages import Message
 from fedgauge.metrics.definitions import AUC, RISK_METRICS
 from fedgauge.metrics.forecasts import Forecasts
 from fedgauge.records import FloatArray, IntArray
@@ -88,11 +89,11 @@ class RiskEvaluation:
         points = ofa.without(summary.points, self.site)
         return ofa.ofa_estimates(factors, points, summary.federation_auc, eta_from)
 
-    def too_few(self, basis: Basis) -> Notice | None:
+    def too_few(self, basis: Basis) -> Message | None:
         n, prevalence, known = basis.n, basis.best["prevalence"].estimate, basis.known
         if len(known) >= FEWEST_CASES and known.min() == known.max():
             who = "Every one" if known[0] else "None"
-            return Notice(
+            return Message(
                 "one_outcome",
                 f"{who} of the {len(known):,} labelled patients had the outcome, so nothing shows "
                 "whether the model tells patients apart. Check the outcome column. If it is right, "
@@ -104,19 +105,19 @@ class RiskEvaluation:
         events = f"about {n * prevalence:.0f} are expected to have"
         events = f"{known.sum()} had" if basis.complete else events
         needed = needed if 0 < prevalence < 1 else FEWEST_CASES
-        return Notice(
+        return Message(
             "too_few_cases",
             f"There are too few patients to say anything: {n}, of whom {events} the outcome. "
             f"Collect at least {needed:,}, and ideally several hundred.",
         )
 
-    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Notice]:
+    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Message]:
         yield Requirement(AUC, 0.5, "giving every patient the same risk")
         flagged, threshold = basis.best["flagged"].estimate, self.scores.threshold
         if flagged in (0, 1) and (self.threshold_is_stated or set(minimum) - {"auc"}):
             who = "everyone" if flagged else "no one"
             text = f"At a threshold of {threshold:.1%} the model flags {who}, which needs no model."
-            yield Notice("no_better_than_constant", text)
+            yield Message("no_better_than_constant", text)
         elif self.threshold_is_stated:  # these two are the same as beating either in net benefit
             ppv, npv = (next(m for m in self.metrics if m.name == name) for name in ("ppv", "npv"))
             yield Requirement(ppv, threshold, "treating no one, in net benefit", "no_net_benefit")
@@ -127,17 +128,17 @@ class RiskEvaluation:
     def doubt(self, basis: Basis) -> None:
         return None
 
-    def remarks(self, basis: Basis) -> Iterator[Notice]:
+    def remarks(self, basis: Basis) -> Iterator[Message]:
         if self.threshold_is_stated:
             yield self._net_benefit(basis.best)
         if not (self.effects.sites or basis.complete):
             text = "This release was never tested at an outside site, so its intervals are wide."
-            yield Notice("no_outside_sites", text)
+            yield Message("no_outside_sites", text)
         if self.prevalence is None and not len(basis.known):
             how = "Stating how common the outcome is here (--prevalence)"
-            yield Notice("state_prior", f"{how} would narrow the intervals of PPV and NPV.")
+            yield Message("state_prior", f"{how} would narrow the intervals of PPV and NPV.")
 
-    def _net_benefit(self, best: Mapping[str, Estimate]) -> Notice:
+    def _net_benefit(self, best: Mapping[str, Estimate]) -> Message:
         """Vickers and Elkin (2006): true positives, less false ones at the threshold's odds."""
         threshold, flagged = self.scores.threshold, best["flagged"].estimate
 
@@ -148,7 +149,7 @@ class RiskEvaluation:
 
         own = per_thousand(flagged, best["ppv"].estimate)
         everyone = per_thousand(1, best["prevalence"].estimate)
-        return Notice(
+        return Message(
             "net_benefit",
             f"At a threshold of {threshold:.1%}, the net benefit for 1,000 patients is {own:,} "
             f"with the model, {everyone:,} from treating all, and 0 from treating none.",

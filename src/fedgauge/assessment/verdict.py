@@ -6,8 +6,8 @@ from typing import Literal
 
 from fedgauge.assessment.checks.check import Check
 from fedgauge.assessment.evaluation import Basis, Evaluation, Requirement
-from fedgauge.errors import Notice
 from fedgauge.estimators.audit import CLOSEST_GAP, labels_to_decide
+from fedgauge.messages import Message
 
 Verdict = Literal["check_data", "collect_cases", "unsuitable", "suitable", "collect_labels"]
 _Side = Literal["above_minimum", "below_minimum", "undecided", "undefined"]
@@ -21,15 +21,15 @@ _WHERE = {
 
 def decide(
     evaluation: Evaluation, basis: Basis, minimums: Sequence[Requirement], checks: Sequence[Check]
-) -> tuple[Verdict, list[Notice]]:
+) -> tuple[Verdict, list[Message]]:
     """The first verdict that applies. Every minimum must be met, and every trivial rule beaten."""
-    if problems := [Notice(c.kind, c.message) for c in checks if c.severity == "problem"]:
-        warning = Notice("untrustworthy", "Until that is mended, the estimates cannot be trusted.")
+    if problems := [Message(c.kind, c.message) for c in checks if c.severity == "problem"]:
+        warning = Message("untrustworthy", "Until that is mended, the estimates cannot be trusted.")
         return "check_data", [*problems, warning]
     if too_few := evaluation.too_few(basis):
         return "collect_cases", [too_few]
     rivals = list(evaluation.rivals(basis, {m.metric.name: m.least for m in minimums}))
-    failures = [rival for rival in rivals if isinstance(rival, Notice)]
+    failures = [rival for rival in rivals if isinstance(rival, Message)]
     required = [*minimums, *(rival for rival in rivals if isinstance(rival, Requirement))]
     sides = [(wanted, _side(basis, wanted)) for wanted in required]
     shown = [
@@ -56,10 +56,10 @@ def _side(basis: Basis, wanted: Requirement) -> _Side:
     return "above_minimum" if met else "undecided"
 
 
-def _reason(basis: Basis, wanted: Requirement, side: _Side) -> Notice:
+def _reason(basis: Basis, wanted: Requirement, side: _Side) -> Message:
     metric, row = wanted.metric, basis.best[wanted.metric.name]
     if side == "undefined":
-        return Notice(side, f"The {metric.label} cannot be estimated: {row.note}.")
+        return Message(side, f"The {metric.label} cannot be estimated: {row.note}.")
     values = (row.estimate, row.future_low, row.future_high, wanted.least)
     estimate, low, high, least = map(metric.format, values)
     if wanted.rival:
@@ -67,22 +67,22 @@ def _reason(basis: Basis, wanted: Requirement, side: _Side) -> Notice:
         figures = (
             f"Its {metric.label} is {estimate} ({low} to {high}), and would have to exceed {least}"
         )
-        return Notice(wanted.code, f"The model {doubt} than {wanted.rival}. {figures}.")
+        return Message(wanted.code, f"The model {doubt} than {wanted.rival}. {figures}.")
     how = "measured" if basis.complete else "estimated"
     labels = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
     text = f"The {metric.label} is {how} at {estimate}{labels}."
     if side == "undecided" and row.future_low >= wanted.least:
         alone = metric.format(basis.labels_alone[row.metric])
-        return Notice(
+        return Message(
             side, f"{text} But the labels alone give {alone}, under the minimum of {least}."
         )
     likely = f"For future patients it is likely between {low} and {high}"
-    return Notice(side, f"{text} {likely}, which {_WHERE[side]} the minimum of {least}.")
+    return Message(side, f"{text} {likely}, which {_WHERE[side]} the minimum of {least}.")
 
 
 def _what_would_decide(
     basis: Basis, undecided: list[Requirement], worth: Callable[[str], float]
-) -> tuple[Verdict, Notice]:
+) -> tuple[Verdict, Message]:
     """More labels for these cases or, if that would take more than there are, more cases."""
     unlabelled = 0 if basis.complete else basis.n - len(basis.known)
     rows = [(basis.best[wanted.metric.name], wanted.least) for wanted in undecided]
@@ -92,18 +92,18 @@ def _what_would_decide(
         if not math.isnan(r.estimate)
     ]
     if not needs and unlabelled:
-        return "collect_labels", Notice("labels_needed", "Only labels can decide that.")
+        return "collect_labels", Message("labels_needed", "Only labels can decide that.")
     if not needs:
-        return "collect_cases", Notice("cases_needed", "More cases are needed, with their labels.")
+        return "collect_cases", Message("cases_needed", "More cases are needed, with their labels.")
     labels, row, least = max(needs, key=lambda need: need[0])
     advice = f"About {labels:,}{' more' if row.n_labelled else ''} labels would probably decide"
     if abs(row.estimate - least) < CLOSEST_GAP:
         advice += ", unless the truth lies as close to the minimum as the estimate does"
     if labels <= unlabelled:
-        return "collect_labels", Notice("labels_needed", f"{advice}.")
+        return "collect_labels", Message("labels_needed", f"{advice}.")
     here = (
         f"Only {unlabelled:,} cases here are unlabelled"
         if unlabelled
         else "The cases here are labelled already"
     )
-    return "collect_cases", Notice("cases_needed", f"{advice}. {here}, so more cases are needed.")
+    return "collect_cases", Message("cases_needed", f"{advice}. {here}, so more cases are needed.")

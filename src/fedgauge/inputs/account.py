@@ -2,34 +2,19 @@
 
 import logging
 from collections.abc import Iterable, Sized
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from fedgauge.messages import Message, Severity
 
 logger = logging.getLogger(__name__)
 
-Severity: TypeAlias = Literal["problem", "caution", "note"]
 Unit: TypeAlias = Literal[
     "rows", "columns", "values", "sheets", "files", "folders", "pages", "images", "arrays"
 ]
 
 
-@dataclass(frozen=True)
-class Entry:
-    """`count` things of one `unit` were left out or reinterpreted, for the reason `code`.
-
-    Rows and files are counted only when left out, so given equals used plus counted.
-    A problem is a loss that could change the answer. `text` may quote the data.
-    """
-
-    code: str
-    count: int
-    unit: Unit
-    text: str
-    severity: Severity = "note"
-    columns: tuple[str, ...] = ()
-
-
-Account: TypeAlias = tuple[Entry, ...]
+# Rows and files are counted only when they are left out, so given equals used plus counted.
+Account: TypeAlias = tuple[Message, ...]
 
 
 def counted(count: int, unit: str) -> str:
@@ -39,9 +24,9 @@ def counted(count: int, unit: str) -> str:
 def left_out(code: str, lost: Sized, unit: Unit, why: str, severity: Severity = "note") -> Account:
     """An entry for these things, or none if there are none."""
     text = f"Left out {counted(len(lost), unit)}: {why}."
-    return (Entry(code, len(lost), unit, text, severity),) if len(lost) else ()
+    return (Message(code, text, severity, count=len(lost), unit=unit),) if len(lost) else ()
 
 
-def log_account(source: object, account: Iterable[Entry]) -> None:
+def log_account(source: object, account: Iterable[Message]) -> None:
     for entry in account:
         logger.warning("%s: %s", source, entry.text)

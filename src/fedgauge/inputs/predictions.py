@@ -12,11 +12,12 @@ import numpy as np
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT, Lineage
 from fedgauge.inputs import limits
-from fedgauge.inputs.account import Account, Entry, left_out
+from fedgauge.inputs.account import Account, left_out
 from fedgauge.inputs.npz import read_npz, whole_numbers
 from fedgauge.inputs.prediction_extras import EXTRAS, read_extras
 from fedgauge.inputs.probabilities import log_probabilities, not_probabilities, rounding_step
 from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.messages import Message
 from fedgauge.records import Arrays, IntArray
 from fedgauge.scores import ClassScores
 
@@ -76,7 +77,7 @@ class _Reader:
     arrays: Arrays
     found: list[str]
     source: str
-    account: list[Entry] = field(default_factory=list)
+    account: list[Message] = field(default_factory=list)
 
     def read(self, name: str) -> Predictions:
         first = self._count_from_zero()
@@ -149,7 +150,7 @@ class _Reader:
         for key, array in zip(keys, arrays, strict=True):
             self.arrays[key] = array - (array > 0)
         text = "No label or predicted class is 0, so the classes were read as numbered from 1."
-        self.account.append(Entry("classes_from_one", len(keys), "arrays", text))
+        self.account.append(Message("classes_from_one", text, count=len(keys), unit="arrays"))
         return 1
 
     def _check_numbering(self, key: str, labels: IntArray, of: str, outputs: ClassScores) -> None:
@@ -183,7 +184,7 @@ class _Reader:
         self.account.extend(left_out("unread_arrays", unread, "arrays", why))
         if one_sided:
             text = f'Only one of "{id_key}" and "{ood_key}" has scores, so neither\'s are used.'
-            self.account.append(Entry("classes_only", 1, "arrays", text, "caution"))
+            self.account.append(Message("classes_only", text, "caution", count=1, unit="arrays"))
 
     def _error(self, problem: str) -> InputError:
         return InputError(f"{self.source}: {problem}")
@@ -231,10 +232,10 @@ class _Reader:
         if step == 1 or key.endswith("logits"):
             held = "predicted classes, as 0 and 1" if step == 1 else "probabilities"
             text = f'"{key}" holds {held}, and was read as such.'
-            self.account.append(Entry("misnamed", 1, "arrays", text, "caution"))
+            self.account.append(Message("misnamed", text, "caution", count=1, unit="arrays"))
         if 0 < step < 1 and (zeros := array.size - int(np.count_nonzero(array))):
             text = f'"{key}" is rounded: {zeros:,} zeros were read as under {step / 2:g}.'
-            self.account.append(Entry("rounded", zeros, "values", text, "caution"))
+            self.account.append(Message("rounded", text, "caution", count=zeros, unit="values"))
 
     def _check_finite(self, key: str, array: np.ndarray) -> None:
         if array.dtype.kind not in "iuf":

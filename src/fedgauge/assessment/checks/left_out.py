@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from fedgauge.assessment.checks.check import Check, DataChecks, Difference, worst_first
-from fedgauge.inputs.account import Account, Entry
+from fedgauge.inputs.account import Account
+from fedgauge.messages import Message
 from fedgauge.records import IntArray
 
 _PROBLEMS = ("empty_rows", "at_limit", "unread_files", "closed_folders", "mixed_depths", "no_score")
@@ -42,7 +43,7 @@ class AccountedChecks:
         return self.checks.differences()
 
 
-def as_check(entry: Entry) -> Check:
+def as_check(entry: Message) -> Check:
     return Check(
         kind=entry.code,
         severity=entry.severity,

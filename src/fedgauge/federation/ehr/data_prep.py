@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedgauge.errors import InputError, Notice, listing
+from fedgauge.errors import InputError, listing
 from fedgauge.federation.messages import Empty
 from fedgauge.federation.preparation import Prepared, PrepareRequest, enrol, prepare_sites
 from fedgauge.federation.site import Hello, HelloRequest, Site
@@ -16,6 +16,7 @@ from fedgauge.inputs.tables.schema import TableSchema, encode
 from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
 from fedgauge.inputs.tables.value_account import limit_counts, limit_notices
+from fedgauge.messages import Message
 from fedgauge.parameters import Study
 from fedgauge.records import IntArray, Json, Record
 
@@ -30,10 +31,10 @@ def data_prep(task: Task) -> Json:
     for site, reply in prepared.items():
         if reply.absent_columns:
             text = f'Site "{site}" lacks {listing(reply.absent_columns)}; taken as missing.'
-            warnings.append(Notice("absent_columns", text))
+            warnings.append(Message("absent_columns", text))
         if unused := reply.rows["unused"]:
             text = f'Site "{site}": {unused} rows have no usable outcome, and are left out.'
-            warnings.append(Notice("no_outcome", text))
+            warnings.append(Message("no_outcome", text))
     warnings += limit_notices(reply.at_limit for reply in prepared.values())
     events = sum(reply.training_events for reply in prepared.values())
     cautions = [warning.text for warning in warnings if warning.code == "outcome_leakage"]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, listing
-from fedgauge.inputs.account import Account, Entry
+from fedgauge.inputs.account import Account
 from fedgauge.inputs.cases.base import Cases, Roles
 from fedgauge.inputs.cases.positive_class import negative_then_positive, positive_class
 from fedgauge.inputs.images.files import is_dicom, is_image
@@ -21,6 +21,7 @@ from fedgauge.inputs.images.traits import ImageTraits
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
+from fedgauge.messages import Message
 from fedgauge.records import IntArray, fingerprint_arrays
 
 FILE = "file"
@@ -103,7 +104,11 @@ def _folders_that_are_no_class(images: ImageSet, classes: list[str]) -> Account:
         f"({listing(classes)})."
     )
     some = len(odd) < len(images.class_names)
-    return (Entry("unknown_folders", len(odd), "folders", text, "caution" if some else "note"),)
+    return (
+        Message(
+            "unknown_folders", text, "caution" if some else "note", count=len(odd), unit="folders"
+        ),
+    )
 
 
 def _as_trained(images: ImageSet, schema: ImageSchema) -> ImageSet:
@@ -118,7 +123,7 @@ def _as_trained(images: ImageSet, schema: ImageSchema) -> ImageSet:
         return images
     text = f"Scaled {dark.sum():,} images as 16 bits, as this release was trained. They are dark."
     account = [entry for entry in images.account if entry.code != "scaled"]
-    account.append(Entry("scaled", int(dark.sum()), "images", text, "caution"))
+    account.append(Message("scaled", text, "caution", count=int(dark.sum()), unit="images"))
     ranges = np.where(dark[:, None], SIXTEEN_BITS, source.ranges)
     return replace(images, source=replace(source, ranges=ranges), account=tuple(account))
 

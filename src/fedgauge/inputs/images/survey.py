@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from fedgauge.errors import listing
-from fedgauge.inputs.account import Account, Entry, counted, left_out
+from fedgauge.inputs.account import Account, counted, left_out
 from fedgauge.inputs.images import scaling
 from fedgauge.inputs.images.decoded import Header, NoImageError
 from fedgauge.inputs.images.files import NO_HEADER, UNREADABLE, decode, is_dicom, read_header
 from fedgauge.inputs.images.folders import TOLERATED
 from fedgauge.inputs.images.pixels import FileImages
 from fedgauge.inputs.limits import LimitError, out_of_memory
+from fedgauge.messages import Message
 from fedgauge.progress import progress
 from fedgauge.records import FloatArray, IntArray
 
@@ -57,7 +58,7 @@ def survey(folder: Path, names: Sequence[str]) -> Survey:
             f"{count:,} images are the pages or frames of {counted(len(several), 'files')}. Each "
             "counts as a case, and the intervals are too narrow if those of a file are alike."
         )
-        account += (Entry("pages", count, "images", text, "caution"),)
+        account += (Message("pages", text, "caution", count=count, unit="images"),)
     blank = [name for place, name in enumerate(names) if place not in headers]
     previews = range(sum(header.previews for header in headers.values()))
     account += left_out("no_pixels", blank, "files", f"DICOM with no image ({listing(blank, 3)})")
@@ -74,7 +75,7 @@ def _groups(patients: dict[int, str]) -> tuple[dict[int, int], Account]:
         if count >= 20 and 2 * count > counts.total():
             del counts[patient]
             text = f"{count:,} DICOM files have one patient id. Each is taken as its own patient."
-            account = (Entry("one_patient_id", count, "images", text),)
+            account = (Message("one_patient_id", text, count=count, unit="images"),)
     first: dict[object, int] = {}
     keys = {place: patient if patient in counts else place for place, patient in patients.items()}
     return {place: first.setdefault(key, len(first)) for place, key in keys.items()}, account
@@ -106,12 +107,12 @@ def shared_range(extremes: FloatArray, whole: bool) -> tuple[scaling.Range, Acco
         f"Scaled {counted(len(extremes), 'images')} of over 8 bits by the range in use: "
         f"{scaling.describe(bounds)}."
     )
-    account: Account = (Entry("scaled", len(extremes), "images", text),)
+    account: Account = (Message("scaled", text, count=len(extremes), unit="images"),)
     spread = np.ptp(extremes, axis=1)
     if (dim := int(((spread > 0) & (spread < (high - low) / 16)).sum())) > TOLERATED * len(spread):
         text = (
             f"{dim:,} of {len(spread):,} images use under a sixteenth of the range in use "
             f"({scaling.describe(bounds)}), and come out nearly flat. Export all at one depth."
         )
-        account += (Entry("mixed_depths", dim, "images", text, "problem"),)
+        account += (Message("mixed_depths", text, "problem", count=dim, unit="images"),)
     return bounds, account

@@ -42,7 +42,7 @@ def read_dates(
             )
     if np.isnat(days).mean() > 0.5:
         raise InputError(
-            f"{where} has no usable date in most rows. {max(account, key=lambda e: e.count).text} "
+            f"{where} has no usable date in most rows. {max(account, key=lambda e: e.count or 0).text} "
             'Correct it, or state --date-format, like "%d.%m.%Y".'
         )
     return days, account

@@ -21,10 +21,10 @@ from pyarrow import csv as arrow_csv
 
 from fedgauge.errors import InputError, PrivateInputError
 from fedgauge.inputs import limits
-from fedgauge.inputs.account import Entry
 from fedgauge.inputs.tables.cells import holds
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles
 from fedgauge.inputs.tables.non_data_rows import FILLER
+from fedgauge.messages import Message
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MARKS = ",;\t|"
@@ -62,7 +62,7 @@ def read_delimited(path: Path, expected: Collection[str], stated: str | None) ->
     if encoding == "cp1252" and not stated:
         assumed = "Windows-1252"
         text = f"The encoding was guessed to be {assumed}. If names look wrong, state --encoding."
-        account += (Entry("encoding", 0, "values", text),)
+        account += (Message("encoding", text, count=0, unit="values"),)
     return Grid(header, cells, "line", account, assumed)
 
 

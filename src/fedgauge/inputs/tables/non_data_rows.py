@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.account import Entry, left_out
+from fedgauge.inputs.account import left_out
 from fedgauge.inputs.tables.cells import PLUS, categories, cell_key, name_key, numbers
+from fedgauge.messages import Message
 from fedgauge.records import BoolArray
 
 _COUNT = r"\(?(\d[\d,.]*) (?:row|record)(?:s|\(s\))?(?: affected| selected| returned| in set.*)?\)?"
@@ -25,7 +26,9 @@ _REASONS = {
 }
 
 
-def without(cells: pd.DataFrame, rows: np.ndarray, code: str, account: list[Entry]) -> pd.DataFrame:
+def without(
+    cells: pd.DataFrame, rows: np.ndarray, code: str, account: list[Message]
+) -> pd.DataFrame:
     """Leave out these rows, and enter them in the account."""
     account += left_out(code, rows, "rows", _REASONS[code])
     return cells.drop(index=cells.index[rows]) if len(rows) else cells

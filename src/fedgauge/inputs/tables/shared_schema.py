@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fedgauge.errors import InputError, Notice, listing, suggestion
+from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.estimators.bins import rounded_apart
 from fedgauge.inputs import limits
 from fedgauge.inputs.tables.cells import cell_key, name_key, spellings
 from fedgauge.inputs.tables.column_summary import MOST_CATEGORIES, ColumnSummary
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema
+from fedgauge.messages import Message
 from fedgauge.parameters import Study
 
 _ID_NAME = re.compile(
@@ -24,7 +25,7 @@ _LEAKAGE_AUC, _LEAKAGE_SHARE = 0.95, 0.1
 
 def agree_schema(
     sites: Mapping[str, Mapping[str, ColumnSummary]], study: Study
-) -> tuple[TableSchema, list[Notice]]:
+) -> tuple[TableSchema, list[Message]]:
     """The schema, and warnings about the columns in it or left out of it."""
     names = {name_key(name): name for site in reversed(list(sites.values())) for name in site}
     order = list(dict.fromkeys(name_key(name) for site in sites.values() for name in site))
@@ -50,7 +51,7 @@ def agree_schema(
             refused.append(f'"{name}" looks like {reason}')
         elif (column := _column(name, summaries, key in categorical)) is None:
             why = "too few patients share a value in it"
-            warnings.append(Notice("column_left_out", f'"{name}" is left out: {why}.'))
+            warnings.append(Message("column_left_out", f'"{name}" is left out: {why}.'))
         else:
             columns.append(column)
             warnings += _leakage_warning(name, summaries) + _category_warning(column, summaries)
@@ -136,7 +137,7 @@ def _shared_counts(summaries: Sequence[ColumnSummary]) -> Counter[str]:
     return counts
 
 
-def _category_warning(column: Column, summaries: Sequence[ColumnSummary]) -> list[Notice]:
+def _category_warning(column: Column, summaries: Sequence[ColumnSummary]) -> list[Message]:
     if column.kind == "number":
         return []
     limits.CATEGORIES.check(max(s.distinct for s in summaries), f'Column "{column.name}"')
@@ -146,10 +147,10 @@ def _category_warning(column: Column, summaries: Sequence[ColumnSummary]) -> lis
         f'"{column.name}" has over {MOST_CATEGORIES} categories. The model knows the commonest '
         f"{MOST_CATEGORIES}, and takes the others as one."
     )
-    return [Notice("many_categories", text)]
+    return [Message("many_categories", text)]
 
 
-def _leakage_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[Notice]:
+def _leakage_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[Message]:
     known = [summary for summary in summaries if not np.isnan(summary.separation)]
     if not known:
         return []
@@ -166,4 +167,4 @@ def _leakage_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[Noti
         f'"{name}" may give the outcome away: {evidence}. If it is not known when the prediction '
         'is made, list it in "exclude_columns".'
     )
-    return [Notice("outcome_leakage", text)]
+    return [Message("outcome_leakage", text)]

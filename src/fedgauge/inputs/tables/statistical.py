@@ -9,10 +9,11 @@ import pandas as pd
 
 from fedgauge.errors import InputError, listing
 from fedgauge.inputs import limits
-from fedgauge.inputs.account import Account, Entry, counted
+from fedgauge.inputs.account import Account, counted
 from fedgauge.inputs.tables.cells import tidy
 from fedgauge.inputs.tables.frames import grid_from_frame
 from fedgauge.inputs.tables.grid import Grid
+from fedgauge.messages import Message
 
 SUFFIXES = {
     ".dta": ("Stata", "read_dta"),
@@ -75,4 +76,8 @@ def _labels(column: pd.Series, labels: dict[Any, str]) -> dict[str, str]:
 def _missing_codes(counts: pd.Series) -> Account:
     names, total = tuple(counts.index[counts > 0]), int(counts.sum())
     text = f"Read as missing, as the file declares: {counted(total, 'values')} in {listing(names)}."
-    return (Entry("missing_codes", total, "values", text, columns=names),) if total else ()
+    return (
+        (Message("missing_codes", text, columns=names, count=total, unit="values"),)
+        if total
+        else ()
+    )

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from fedgauge.errors import Notice, listing
-from fedgauge.inputs.account import Account, Entry, Severity, counted, left_out
+from fedgauge.errors import listing
+from fedgauge.inputs.account import Account, counted, left_out
 from fedgauge.inputs.tables.cells import BOUND, holds, numbers, tidy
 from fedgauge.inputs.tables.schema import ABSENT, UNKNOWN, Column, Encoded, TableSchema
 from fedgauge.inputs.tables.table import Table
+from fedgauge.messages import Message, Severity
 from fedgauge.records import IntArray
 
 _SERIOUS = 0.2  # a share of the rows
@@ -38,7 +39,7 @@ def rows_with_predictors(
 
 def values_account(table: Table, encoded: Encoded, schema: TableSchema) -> Account:
     """The values that were read as missing, as no known category, or as a limit."""
-    missing, unknown, entries = {}, {}, list[Entry]()
+    missing, unknown, entries = {}, {}, list[Message]()
     first = np.unique(schema.owner, return_index=True)[1]
     for column, at in zip(schema.columns, first, strict=True):
         if column.name in encoded.absent or column.name in encoded.mostly_text:
@@ -63,10 +64,10 @@ def limit_counts(table: Table, schema: TableSchema, min_cell: int) -> dict[str, 
     return {name: n for name, n in counts.items() if min(n, len(table) - n) >= min_cell}
 
 
-def limit_notices(sites: Iterable[Mapping[str, int]]) -> list[Notice]:
+def limit_notices(sites: Iterable[Mapping[str, int]]) -> list[Message]:
     text = 'values are beyond a limit, as in "<5" or ">500". Each is read as the limit.'
     totals = sum(map(Counter, sites), Counter[str]())
-    return [Notice("at_limit", f'"{name}": at least {n:,} {text}') for name, n in totals.items()]
+    return [Message("at_limit", f'"{name}": at least {n:,} {text}') for name, n in totals.items()]
 
 
 def _bounded(cells: pd.Series) -> pd.Series:
@@ -92,7 +93,14 @@ def _bounds_account(column: Column, cells: pd.Series) -> Account:
     if inside:
         text += " The federation measured beyond it, so the model will misjudge these patients."
     return (
-        Entry("at_limit", total, "values", text, severity if inside else "note", (column.name,)),
+        Message(
+            "at_limit",
+            text,
+            severity if inside else "note",
+            (column.name,),
+            count=total,
+            unit="values",
+        ),
     )
 
 
@@ -100,4 +108,4 @@ def _by_column(code: str, counts: dict[str, int], what: str) -> Account:
     found = {name: count for name, count in counts.items() if count > 0}
     total, most = sum(found.values()), sorted(found, key=lambda name: -found[name])
     text = f"{what}: {counted(total, 'values')}, in {listing(most, 4)}."
-    return (Entry(code, total, "values", text, columns=tuple(most)),) if total else ()
+    return (Message(code, text, columns=tuple(most), count=total, unit="values"),) if total else ()

@@ -11,9 +11,10 @@ import pandas as pd
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs import limits
-from fedgauge.inputs.account import Entry, counted, left_out
+from fedgauge.inputs.account import counted, left_out
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles
+from fedgauge.messages import Message
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>/]*>')
@@ -61,7 +62,7 @@ def read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> 
     )
     if errors:
         text = f"Read as missing, being errors such as #DIV/0!: {counted(errors, 'cells')}."
-        account += (Entry("error_cells", errors, "values", text),)
+        account += (Message("error_cells", text, count=errors, unit="values"),)
     cells = cells.replace("", None).astype("str").set_axis(cells.index + 1)
     return Grid(
         chosen.header,
