@@ -13,6 +13,7 @@ from fedgauge.inputs.cases.positive_class import negative_then_positive, positiv
 from fedgauge.inputs.images.files import is_dicom, is_image
 from fedgauge.inputs.images.image_sets import ImageSet, class_of, read_image_site, with_classes
 from fedgauge.inputs.images.manifest import rows_of_site
+from fedgauge.inputs.images.patients import merged, numbered
 from fedgauge.inputs.images.pixels import FileImages
 from fedgauge.inputs.images.scaling import SIXTEEN_BITS
 from fedgauge.inputs.images.schema import ImageSchema
@@ -25,25 +26,53 @@ from fedgauge.messages import Message
 from fedgauge.records import IntArray, fingerprint_arrays
 
 FILE = "file"
+PATIENT = "patient"
 
 
 class ImageCases(Cases):
-    """The readable ones of a site's images: `rows` of `source`."""
+    """A site's readable images. Each image, page or frame is one case.
+
+    Attributes
+    ----------
+    source : ImageSource
+        All the images, including those that cannot be read. `files` names them.
+    rows : ndarray of int
+        The row of `source` for each case.
+    ids : Series of str
+        What identifies each case, in the column `id_name`. That is the id column if no value in
+        it is empty or repeated, and otherwise the file. A page's id ends in ``#NUMBER``.
+    patients : ndarray of int
+        A number for each case, from 0, that is equal for the cases of one patient. The patient is
+        given by the id column; else by the column ``patient``; else by the files themselves.
+        Exact copies of an image count as one patient.
+    patient_ids : Series of str, or None
+        Each case's value in the id column or in ``patient``, or None if there is neither.
+    """
 
     def __init__(self, data: Path | pd.DataFrame, schema: ImageSchema, roles: Roles) -> None:
         self.schema, self.class_names = schema, schema.class_names
         self.positive = positive_class(schema.class_names, roles.positive_class)
-        images, table = _read(data, schema.class_names, roles, self.positive)
+        images, table, pages = _read(data, schema.class_names, roles, self.positive)
         images = _as_trained(images, schema)
-        self.source, self.files = images.source, table.text(FILE).tolist()
+        files = table.text(FILE) + pages
+        self.source, self.files = images.source, files.tolist()
         self.traits, self.account = ImageTraits(images.source), table.account + images.account
         self.rows = np.flatnonzero(self.traits.readable)
         if not len(self.rows):
             raise InputError(
                 f"{table.source}: none of its {len(table)} files can be read. {_why(images)}"
             )
-        self.table, self.id_name = table.rows(self.rows), roles.id_column or FILE
-        self.ids, self.labels = self.table.text(self.id_name, "the id"), images.labels[self.rows]
+        self.id_name, ids = _case_ids(table, pages, roles.id_column)
+        self.ids = ids.iloc[self.rows]
+        self.table = table.rows(self.rows)
+        self.labels = images.labels[self.rows]
+        patient_column = roles.id_column or table.find(PATIENT)
+        self.patient_ids = self.table.text(patient_column) if patient_column else None
+        if self.patient_ids is None:
+            known = [images.groups[self.rows]]
+        else:
+            known = [numbered(self.patient_ids), numbered(self.table.text(FILE))]
+        self.patients = merged(*known, self.traits.originals())
         if roles.read_labels and (column := roles.label_column or self.table.find("label")):
             self.labels = self.read_labels(self.table, column)
 
@@ -55,24 +84,34 @@ class ImageCases(Cases):
         return class_labels(table, column, self.class_names, self.positive)
 
 
+def _case_ids(table: Table, pages: list[str], id_column: str | None) -> tuple[str, pd.Series]:
+    """The name and the values of the column that tells the cases apart."""
+    if id_column:
+        given = table.text(id_column, "the id")
+        ids = given + pages
+        if ids.is_unique and (given != "").all():
+            return id_column, ids
+    return FILE, table.text(FILE) + pages
+
+
 def _read(
     data: Path | pd.DataFrame, classes: list[str], roles: Roles, positive: str | None
-) -> tuple[ImageSet, Table]:
+) -> tuple[ImageSet, Table, list[str]]:
     """A folder, an .npz, or a table whose column "file" lists images, and any other columns.
 
     Subfolders are labels if all are named for classes. They are also the column "folder".
     """
     text = [FILE, *filter(None, [roles.id_column])]
-    as_text = [*text, "path", "site"]
+    as_text = [*text, "path", "site", PATIENT]
     if isinstance(data, pd.DataFrame):
         table = _as_list(table_from_frame(data, "the DataFrame", as_text), roles.site)
-        return _listed(table, Path(), classes, text)
+        return _listed(table, Path(), classes)
     if data.is_file() and is_image(data):
         table = table_from_frame(pd.DataFrame({FILE: [data.name]}), str(data))
-        return _listed(table, data.parent, classes, text)
+        return _listed(table, data.parent, classes)
     if not data.is_dir() and data.suffix.lower() != ".npz":
         table = read_table(data, [FILE], as_text, roles.encoding, roles.sheet)
-        return _listed(_as_list(table, roles.site), data.parent, classes, text)
+        return _listed(_as_list(table, roles.site), data.parent, classes)
     images = read_image_site(data, roles.site)
     ids = list(images.ids) or [str(number + 1) for number in range(len(images.source))]
     columns = {FILE: ids}
@@ -82,11 +121,11 @@ def _read(
             unknown = np.full(len(ids), UNLABELLED)
             images = replace(images, labels=unknown, account=images.account + account)
     elif _only_numbered(images.class_names, classes):
-        numbered = roles.read_labels and (images.labels != UNLABELLED).any()
-        names = _by_number(classes, positive, f"{data}: a label of 1") if numbered else classes
+        labelled = roles.read_labels and (images.labels != UNLABELLED).any()
+        names = _by_number(classes, positive, f"{data}: a label of 1") if labelled else classes
         images = replace(images, class_names=names)
     cells = pd.DataFrame(columns, pd.RangeIndex(1, len(ids) + 1), dtype="str")
-    return with_classes(images, classes), Table(cells, str(data), "row")
+    return with_classes(images, classes), Table(cells, str(data), "row"), [""] * len(ids)
 
 
 def _as_list(table: Table, site: str | None) -> Table:
@@ -139,14 +178,12 @@ def _why(images: ImageSet) -> str:
 
 def _only_numbered(names: list[str], classes: list[str]) -> bool:
     """An .npz without class names numbers its labels in the model's order."""
-    numbered = names == [str(number) for number in range(len(names))][: len(classes)]
-    return numbered and not set(names) <= set(classes)
+    counting = names == [str(number) for number in range(len(names))][: len(classes)]
+    return counting and not set(names) <= set(classes)
 
 
-def _listed(
-    table: Table, folder: Path, classes: list[str], ids: list[str]
-) -> tuple[ImageSet, Table]:
-    """A file of several pages gets a row for each, and its `ids` the number of the page."""
+def _listed(table: Table, folder: Path, classes: list[str]) -> tuple[ImageSet, Table, list[str]]:
+    """Open the listed files. A file of several pages gets a row and a suffix for each page."""
     if table.find(FILE) is None:
         raise InputError(
             f"{table.source}: this release is for images, not for a table of patients. Give a "
@@ -157,11 +194,9 @@ def _listed(
     if not len(found.files):
         raise InputError(f"{table.source}: holds no image. {found.account[0].text}")
     table = table.rows(found.files)
-    if any(found.suffixes):
-        paged = {name: table.text(name) + found.suffixes for name in map(table.require, ids)}
-        table = replace(table, cells=table.cells.assign(**paged))
     unknown = np.full(len(table), UNLABELLED)
-    return ImageSet(found.source, unknown, found.groups, classes, account=found.account), table
+    images = ImageSet(found.source, unknown, found.groups, classes, account=found.account)
+    return images, table, found.suffixes
 
 
 def _by_number(classes: list[str], positive: str | None, what: str) -> list[str]:

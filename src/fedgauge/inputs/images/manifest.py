@@ -5,16 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from fedgauge.errors import InputError, listing
 from fedgauge.inputs import limits
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.images.image_sets import ImageSet, class_of, shared_classes
+from fedgauge.inputs.images.patients import merged, numbered
 from fedgauge.inputs.images.survey import survey
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.table import Table, by_site, read_table
-from fedgauge.records import IntArray
 
 _TEXT = ("path", "file", "site", "label", "patient")
 
@@ -78,17 +77,9 @@ def read_manifest(path: Path, site: str | None = None) -> dict[str, ImageSet]:
         found = survey(path.parent.resolve(), _files(rows).tolist())
         rows = rows.rows(found.files)
         labels = rows.text("label").map(numbers).to_numpy(dtype=np.int64)
-        groups = (
-            _joined(found.groups, rows.text("patient")) if rows.find("patient") else found.groups
-        )
+        groups = found.groups
+        if rows.find("patient"):
+            groups = merged(groups, numbered(rows.text("patient")))
         ids = (_files(rows) + found.suffixes).tolist()
         sites[name] = ImageSet(found.source, labels, groups, classes, ids, found.account)
     return sites
-
-
-def _joined(groups: IntArray, patients: pd.Series) -> IntArray:
-    """Images are one patient's if the files say so, or the manifest does."""
-    own, named = np.unique(groups, return_inverse=True)[1], np.flatnonzero(patients != "")
-    n, theirs = len(groups), patients.factorize()[0]
-    links = sparse.coo_array((np.ones(len(named)), (own[named], n + theirs[named])), (2 * n, 2 * n))
-    return np.asarray(sparse.csgraph.connected_components(links, directed=False)[1][own])

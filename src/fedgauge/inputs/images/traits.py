@@ -1,4 +1,4 @@
-"""What can be seen of a site's images in one pass over the files, before any network runs."""
+"""Simple measurements of a site's images, taken in one pass before any network runs."""
 
 import copy
 import hashlib
@@ -14,39 +14,73 @@ from fedgauge.records import IntArray
 
 
 class ImageTraits:
-    """`readable` has a value for each file, and the other arrays for each readable one."""
+    """What the data checks need to know about each image of `source`.
+
+    Attributes
+    ----------
+    readable : ndarray of bool
+        For each image of the source, whether it could be decoded. The other arrays have one
+        value for each readable image.
+    errors : dict of int to str
+        Why each unreadable image could not be decoded, by its row in the source.
+    n, distinct : int
+        The number of readable images, and the number of different ones among them.
+    sizes : Counter
+        How many images have each (height, width).
+    brightness, contrast : ndarray
+        The mean intensity, and how much brighter the centre is than the whole, both on [0, 1].
+    spread, colour : ndarray
+        The standard deviation of the intensity, and the mean distance from grey, in grey levels.
+    thumbnails : ndarray of shape (n, 8, 8, 3)
+    """
 
     def __init__(self, source: ImageSource) -> None:
         self.readable = np.zeros(len(source), dtype=bool)
-        traits, self._sizes, self._digests = np.zeros((len(source), 4)), [], []
+        self.errors: dict[int, str] = {}
+        self._sizes: list[tuple[int, int]] = []
+        self._digests: list[bytes] = []
+        traits = np.zeros((len(source), 4))
         thumbnails = np.zeros((len(source), 8, 8, 3), dtype=np.uint8)
         for row in progress(range(len(source)), "checking images"):
             try:
                 original = source.original(row)
-            except InputError:
+            except InputError as error:
+                self.errors[row] = str(error)
                 continue
             self.readable[row] = True
             self._sizes.append((original.shape[0], original.shape[1]))
             self._digests.append(hashlib.blake2b(original.tobytes(), digest_size=12).digest())
             small = conform(original, (32, 32, 3)).astype(np.float32)
             colour = np.abs(small - small.mean(axis=2, keepdims=True)).mean()
-            contrast, spread = centre_contrast(small[None])[0], small.std(axis=(0, 1)).max()
+            contrast = centre_contrast(small[None])[0]
+            spread = small.std(axis=(0, 1)).max()
             traits[row] = small.mean() / 255, contrast / 255, spread, colour
             thumbnails[row] = small.reshape(8, 4, 8, 4, 3).mean(axis=(1, 3)).round()
-        self._hold(traits[self.readable], thumbnails[self.readable])
+        self._set_arrays(traits[self.readable], thumbnails[self.readable])
 
-    def _hold(self, traits: np.ndarray, thumbnails: np.ndarray) -> None:
-        self._traits, self.thumbnails, self.sizes = traits, thumbnails, Counter(self._sizes)
-        self.n, self.distinct = len(traits), len(set(self._digests))
+    def _set_arrays(self, traits: np.ndarray, thumbnails: np.ndarray) -> None:
+        self._traits = traits
+        self.thumbnails = thumbnails
+        self.sizes = Counter(self._sizes)
+        self.n = len(traits)
+        self.distinct = len(set(self._digests))
         self.brightness, self.contrast, self.spread, self.colour = traits.T
 
+    def originals(self) -> IntArray:
+        """For each readable image, the position of the first image with exactly the same pixels.
+
+        An image of one flat colour is not a copy of another: different patients have such frames.
+        """
+        first: dict[bytes, int] = {}
+        found = [first.setdefault(digest, row) for row, digest in enumerate(self._digests)]
+        return np.where(self.spread == 0, np.arange(self.n), found)
+
     def of_rows(self, rows: IntArray) -> "ImageTraits":
-        """Of these among the readable files."""
-        some = copy.copy(self)
-        some.readable = np.ones(len(rows), dtype=bool)
-        some._sizes, some._digests = (
-            [self._sizes[r] for r in rows],
-            [self._digests[r] for r in rows],
-        )
-        some._hold(self._traits[rows], self.thumbnails[rows])
-        return some
+        """The traits of a subset. `rows` are positions among the readable images."""
+        subset = copy.copy(self)
+        subset.readable = np.ones(len(rows), dtype=bool)
+        subset.errors = {}
+        subset._sizes = [self._sizes[row] for row in rows]
+        subset._digests = [self._digests[row] for row in rows]
+        subset._set_arrays(self._traits[rows], self.thumbnails[rows])
+        return subset
