@@ -72,7 +72,7 @@ ofa:
 images:
   network: small          # small, slim_resnet18, resnet18, resnet18_imagenet, "module:function", or a
                           # pretrained backbone: facebook/dinov2-small, NAME@REVISION or ./FOLDER
-  frozen: null            # true: train only a linear head on the backbone
+  frozen: false           # true: train only a linear head on the backbone
   initial_weights: null   # for the other networks: a .safetensors file, or a Hugging Face name
   auxiliary: null         # a backbone that gives `auto` one more second opinion
   clients: auto           # sites; a number of random, equal clients; auto: sites, or 4 if only one
@@ -81,7 +81,7 @@ images:
   rounds: 10
   local_epochs: 1
   batch_size: 32
-  optimizer: null         # sgd, as null is; or adamw, which wants a learning rate near 0.001
+  optimizer: sgd          # or adamw, which wants a learning rate near 0.001
   learning_rate: 0.02
   schedule: null          # cosine: the rate falls round by round, so more rounds start afresh
   class_weights: null     # balanced: each site's classes count equally in its loss
@@ -93,7 +93,7 @@ images:
                           # has it; null: auto on a GPU, and float32 on a CPU
   device: auto            # cpu, cuda, or auto: CUDA where there is one
   threads: 1              # for each site; 0: all cores. Results depend on it in their last digits
-  cuda_graphs: null       # true: replay each training step on a GPU; see docs/performance.md
+  cuda_graphs: false      # true: replay each training step on a GPU; see docs/performance.md
   prediction_rule: paper  # eq4, eq5 or aline_d for all six strategies; paper: each its own
   resample_classes: false # bring outside sites to the federation's class mix, using their labels
   positive_class: null    # of two classes, the disease: what --prevalence and a label of 1 mean

@@ -9,23 +9,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from fedgauge.errors import InputError, suggestion
-from fedgauge.records import Json, plain
+from fedgauge.records import Json
 
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
 Augmentation = Literal["mirror", "rotate", "shift", "brightness"]
-_TRAINING = ("optimizer", "schedule", "class_weights", "augmentation", "frozen", "cuda_graphs")
-_PURPOSE = ("intended_use", "outcome", "time_horizon", "population", "contact")
-# Added since format 1; unset, they leave its fingerprints as they were
-ADDED: tuple[str, ...] = (
-    "images.positive_class",
-    "images.threshold",
-    "images.auxiliary",
-    "encoding",
-    "sheet",
-    *(f"purpose.{name}" for name in _PURPOSE),
-)
-ADDED += tuple(f"images.{name}" for name in _TRAINING)
 PATHS = ("out", "table", "image_data")
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
@@ -86,7 +74,7 @@ class Ofa(Group):
 class Network(Group):
     network: str = "small"
     initial_weights: str | None = None
-    frozen: bool | None = None
+    frozen: bool = False
     rounds: Count = 10
     local_epochs: Count = 1
     batch_size: Annotated[int, Field(ge=2)] = 32
@@ -94,14 +82,14 @@ class Network(Group):
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
     weight_decay: NonNegative = 0.0
     proximal_mu: NonNegative = 0.0
-    optimizer: Literal["sgd", "adamw"] | None = None
+    optimizer: Literal["sgd", "adamw"] = "sgd"
     schedule: Literal["cosine"] | None = None
     class_weights: Literal["balanced"] | None = None
     augmentation: Annotated[list[Augmentation], BeforeValidator(_as_texts)] | None = None
     precision: Literal["float32", "bfloat16", "auto"] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: Annotated[int, Field(ge=0)] = 1
-    cuda_graphs: bool | None = None
+    cuda_graphs: bool = False
 
 
 class Images(Network):
@@ -248,7 +236,7 @@ class Study(Group):
         )
 
     def flat(self) -> Json:
-        return _flatten(self.model_dump())
+        return flatten(self.model_dump())
 
     def __str__(self) -> str:
         """The parameters that differ from their defaults."""
@@ -257,17 +245,12 @@ class Study(Group):
         return ", ".join(changed) or "defaults"
 
 
-def recorded_settings(parameters: Json) -> Json:
-    """What a stage records of its node's parameters: all that can change its result."""
-    flat = _flatten({k: v for k, v in parameters.items() if k not in (*EXECUTION, *PATHS)})
-    return plain({k: v for k, v in flat.items() if v is not None or k not in ADDED})
-
-
-def _flatten(values: Json, prefix: str = "") -> Json:
+def flatten(values: Json, prefix: str = "") -> Json:
+    """Turn nested groups of parameters into one dict, with names such as "ehr.rounds"."""
     flat: Json = {}
     for key, value in values.items():
         nested = isinstance(value, dict)
-        flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
     return flat
 
 

@@ -21,10 +21,9 @@ from fedgauge.inputs.tables.table import read_table, table_from_frame
 from fedgauge.metrics.definitions import RISK_METRICS
 from fedgauge.metrics.minimums import Minimum, parse_minimum
 from fedgauge.parameters import Purpose, Study
-from fedgauge.release.folder import MANIFEST, Release
+from fedgauge.release.folder import Release
 from fedgauge.release.from_scores import Validation, release_from_scores
 from fedgauge.scores import RiskScores
-from fedgauge.store.files import format_of
 from fedgauge.store.overwriting import require_free_folder
 
 
@@ -172,8 +171,6 @@ def recalibrate(
     text = f"Recalibrated for {site or cases.name} to {how} ({moved}). It is for that site alone."
     card = parent.card.model_copy(update={"parent": parent.id, "recalibration": text})
     summary = summary.model_copy(update={"recalibration": fitted})
-    if format_of(parent.path / MANIFEST) == 1:
-        summary = summary.without_sums_of_predictors()
     replace(parent.contents(), card=card, summary=summary).write(path)
     return path
 

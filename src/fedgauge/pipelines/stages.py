@@ -10,11 +10,11 @@ import joblib
 
 from fedgauge.federation.runtime.base import Runtime
 from fedgauge.federation.runtime.local import LocalRuntime
-from fedgauge.parameters import Study, Track, recorded_settings
+from fedgauge.parameters import Study, Track
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout
 from fedgauge.store.sites import SiteStores
-from fedgauge.store.stages import Stage, is_simulated, settings_behind
+from fedgauge.store.stages import Stage, is_simulated, recorded_settings, settings_behind
 
 logger = logging.getLogger(__name__)
 

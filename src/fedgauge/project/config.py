@@ -14,6 +14,8 @@ from fedgauge.errors import InputError, suggestion
 from fedgauge.parameters import PATHS, Study
 from fedgauge.project.template import packaged_conf
 from fedgauge.records import Json
+from fedgauge.store.migrations import conf_format, migrate
+from fedgauge.store.migrations.stored import StoredCatalog, StoredParameters
 
 # Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
@@ -22,7 +24,7 @@ warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is depreca
 class StudyConfigLoader(OmegaConfigLoader):
     """Offers each parameter to the catalog as `${runtime_params:NAME}`, however it was set.
 
-    A study folder's catalog is as old as the folder, so entries that it lacks are the package's.
+    It also migrates the parameters and the catalog to today's format.
     """
 
     _parameters: Json = {}
@@ -39,13 +41,14 @@ class StudyConfigLoader(OmegaConfigLoader):
             raise
         except OmegaConfBaseException as error:
             raise InputError(f"The {key} cannot be put together: {error}") from None
-        if key != "catalog":
-            return own
-        catalog = (packaged := packaged_catalog(self.study)) | own
-        if catalog["ehr.table"].get("type") == packaged["ehr.table"]["type"]:
-            reading = {name: packaged["ehr.table"][name] for name in ("encoding", "sheet")}
-            catalog["ehr.table"] = reading | catalog["ehr.table"]
-        return catalog
+        conf = Path(self.conf_source)
+        if key == "parameters":
+            return migrated_parameters(conf, own)
+        if key == "catalog":
+            catalog = StoredCatalog(conf, own, packaged_catalog(self.study))
+            migrate(catalog, conf_format(conf))
+            return catalog.entries
+        return own
 
     @property
     def study(self) -> Study:
@@ -55,6 +58,13 @@ class StudyConfigLoader(OmegaConfigLoader):
         if variable in self._parameters:
             return self._parameters[variable]
         return super()._get_runtime_value(variable, *default)
+
+
+def migrated_parameters(conf: Path, parameters: Json) -> Json:
+    """Bring parameters that were read from the folder `conf` up to today's format."""
+    stored = StoredParameters(conf, parameters)
+    migrate(stored, conf_format(conf))
+    return stored.parameters
 
 
 def _for_catalog(study: Study) -> Json:

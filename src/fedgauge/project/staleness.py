@@ -7,16 +7,16 @@ from kedro.framework.project import pipelines
 from kedro.io import DataCatalog
 from kedro.pipeline import Node, Pipeline
 
-from fedgauge.parameters import Study, recorded_settings
-from fedgauge.records import Json, plain
-from fedgauge.store.stages import Stage
+from fedgauge.parameters import Study
+from fedgauge.records import Json
+from fedgauge.store.stages import Stage, decisive_settings, recorded_settings
 
 
 def settings_of(node: Node, study: Study, data: str) -> Json:
     """What a node's result would be stamped with now. `data` is the data's fingerprint."""
     names = [name.removeprefix("params:") for name in node.inputs if name.startswith("params:")]
     read = {"data": data} if f"{node.namespace}.data_fingerprint" in node.inputs else {}
-    return recorded_settings({name: study.parameter(name) for name in names} | read)
+    return decisive_settings({name: study.parameter(name) for name in names} | read)
 
 
 def upstream_of(node: Node, graph: Pipeline) -> list[Node]:
@@ -36,12 +36,10 @@ class StalenessHooks:
             return
         study, data = map(catalog.load, ("params:study", f"{node.namespace}.data_fingerprint"))
         fresh: list[str] = []
-        current = plain(study.flat())
         for earlier in upstream:
             for name in earlier.outputs:
                 dataset: Any = catalog[name]
                 if getattr(dataset, "holds", None) is Stage and dataset.exists():
                     stage = inputs.get(name) or dataset.load()
-                    once = {key: current.get(key) for key in stage.settings}  # by an older graph
-                    stage.require_fresh(once | settings_of(earlier, study, data), fresh)
+                    stage.require_fresh(recorded_settings(settings_of(earlier, study, data)), fresh)
                     fresh.append(stage.fingerprint)

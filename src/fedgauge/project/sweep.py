@@ -17,14 +17,15 @@ from omegaconf import OmegaConf
 from pydantic import Field, ValidationError
 
 from fedgauge.errors import InputError, listing, suggestion
-from fedgauge.parameters import ADDED, PATHS, Group, Study, Track
-from fedgauge.project.config import load_study
+from fedgauge.parameters import PATHS, Group, Study, Track
+from fedgauge.project.config import load_study, migrated_parameters
 from fedgauge.project.data import DataLocation
 from fedgauge.project.staleness import settings_of
 from fedgauge.records import Json, fingerprint
 from fedgauge.report import sweep_tables
 from fedgauge.store.files import atomic_folder, read_json, safe_name, write_bytes, write_json
 from fedgauge.store.lock import locked
+from fedgauge.store.migrations import omitted_parameters
 from fedgauge.store.spreadsheets import read_csv
 
 logger = logging.getLogger(__name__)
@@ -54,20 +55,20 @@ def run_sweep(project: Path, env: str, seeds: str | None, params: str) -> str:
     runs = []
     for name, overrides in plan.settings.items():
         for seed in (s for s in plan.seeds if s in plan.setting_seeds.get(name, plan.seeds)):
-            given = parameters(overrides, {"seed": seed})
+            given = migrated_parameters(project / "conf", parameters(overrides, {"seed": seed}))
             study = load_study(project, env, given)
             for track in plan.tracks or study.tracks:
-                out = folder / "work" / f"{track}-{_training_key(study, track)}"
-                runs.append((name, seed, track, given | {"out": str(out)}, _run_key(study, track)))
+                out = _work_folder(folder / "work", study, track)
+                runs.append((name, seed, track, given | {"out": str(out)}, _run_keys(study, track)))
     with locked(folder), _parent_run(project, env, folder):
         tables: dict[str, list[pd.DataFrame]] = {}
-        for number, (name, seed, track, given, key) in enumerate(runs, start=1):
+        for number, (name, seed, track, given, keys) in enumerate(runs, start=1):
             kept = folder / "runs" / safe_name(name) / f"{track}-seed-{seed}"
-            done = (kept / _DONE).exists() and read_json(kept / _DONE)["key"] == key
+            done = (kept / _DONE).exists() and read_json(kept / _DONE)["key"] in keys
             title = f"{name} with seed {seed}" + ": finished already" * done
             logger.info("Run %d of %d, %s", number, len(runs), title)
             if not done:
-                _run(project, env, track, given, f"{name}, seed {seed}", kept, key)
+                _run(project, env, track, given, f"{name}, seed {seed}", kept, keys[0])
             for file in sorted((kept / "tables").glob("*.csv")):
                 table = read_csv(file, ["site", "model"]).assign(setting=name, seed=seed)
                 tables.setdefault(f"{track}/{file.stem}", []).append(table)
@@ -112,17 +113,31 @@ def _settings_behind(dataset: str, study: Study, track: Track) -> Json:
     return {key: value for node in nodes for key, value in settings_of(node, study, data).items()}
 
 
-def _training_key(study: Study, track: Track) -> str:
+def _work_folder(parent: Path, study: Study, track: Track) -> Path:
     """Settings that train the same model share a folder, and so its checkpoints and predictions."""
-    settings = _settings_behind("training", study, track)
-    return fingerprint(settings | {"images.resample_classes": None})[:12]
+    settings = _settings_behind("training", study, track) | {"images.resample_classes": None}
+    folders = [
+        parent / f"{track}-{fingerprint(_without(settings, omitted))[:12]}"
+        for omitted in omitted_parameters(settings)
+    ]
+    return next((folder for folder in folders if folder.exists()), folders[0])
 
 
-def _run_key(study: Study, track: Track) -> str:
-    decisive = study.model_dump(exclude={*PATHS, "runtime"})
-    for *groups, name in (key.split(".") for key in ADDED if study.parameter(key) is None):
-        del reduce(getitem, groups, decisive)[name]
-    return fingerprint(decisive, _settings_behind("schema", study, track))
+def _run_keys(study: Study, track: Track) -> list[str]:
+    """The fingerprints that a finished run of this study may have. A new run gets the first."""
+    prepared_with = _settings_behind("schema", study, track)
+    keys = []
+    for omitted in omitted_parameters(study.flat()):
+        decisive = study.model_dump(exclude={*PATHS, "runtime"})
+        for dotted in omitted:
+            *groups, name = dotted.split(".")
+            del reduce(getitem, groups, decisive)[name]
+        keys.append(fingerprint(decisive, _without(prepared_with, omitted)))
+    return keys
+
+
+def _without(settings: Json, names: set[str]) -> Json:
+    return {name: value for name, value in settings.items() if name not in names}
 
 
 def _parent_run(project: Path, env: str, folder: Path) -> Any:

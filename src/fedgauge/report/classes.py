@@ -13,8 +13,8 @@ _MOST_SITES, _MOST_CLASSES, _MOST_COLUMNS = 8, 20, 4
 
 
 def _by_site(run: Run) -> tuple[list[str], dict[str, Confusion]]:
-    """The class names; and the sites, outside ones first. Format 1 stored no confusion matrix."""
-    stored = run.content("federated_training").get("confusion", {})
+    """The class names; and the sites, outside ones first."""
+    stored = run.content("federated_training")["confusion"]
     sites = [site for site in (*run.roster.outside, *run.roster.federation) if site in stored]
     return run.content("data_prep")["schema"]["class_names"], {
         s: Confusion(**stored[s]) for s in sites

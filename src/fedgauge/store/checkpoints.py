@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from pydantic import Field
+
 from fedgauge.errors import InputError, NewerFormatError
 from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
-from fedgauge.records import Arrays, Number, Record, fingerprint_arrays
+from fedgauge.records import Arrays, Number, Record, fingerprint_arrays, plain
 from fedgauge.store.files import damaged
 from fedgauge.store.tensors import SUFFIX, read_tensors, write_tensors
 
@@ -21,6 +23,7 @@ class Checkpoint(Record):
     order: list[str] = []  # of the arrays, where a strategy depends on it; the file sorts them
     metrics: dict[str, Number] = {}
     missing: dict[str, str] = {}  # for the global model: the sites lost in this round, and why
+    cautions: list[str] = Field(default=[], exclude=True)  # for the model card; from migrations
 
     @property
     def name(self) -> str:
@@ -76,8 +79,13 @@ class CheckpointFolder(Mapping[str, Arrays]):
 
     def write(self, arrays: Arrays, **about: object) -> Checkpoint:
         checkpoint = Checkpoint.model_validate({"digest": fingerprint_arrays(arrays), **about})
-        write_tensors(self.file(checkpoint.name), arrays, dict(checkpoint))
+        write_tensors(self.file(checkpoint.name), arrays, plain(checkpoint))
         return checkpoint
+
+    def runs(self) -> set[str]:
+        """Return the fingerprint of the run that finished the first round, if there is one."""
+        first = self._intact(checkpoint_name(1, GLOBAL_CLIENT))
+        return {first.run} if first else set()
 
     def keep_finished(self, run: str, rounds: int, sites: int) -> list[Checkpoint]:
         """Keep this run's unbroken series of finished rounds, and remove the rest.

@@ -14,7 +14,7 @@ from typing import Any
 from fedgauge.errors import InputError, NewerFormatError
 from fedgauge.records import Json, fingerprint, to_json
 
-FORMAT = 2
+FORMAT = 3
 
 
 def _beside(path: Path) -> Path:
@@ -71,20 +71,22 @@ def write_json(path: Path, document: Json, indent: int | None = 1) -> None:
 
 
 def read_json(path: Path) -> Json:
+    """Read a document that `write_json` wrote, and that is alike in every format."""
+    return read_versioned_json(path)[0]
+
+
+def read_versioned_json(path: Path) -> tuple[Json, int]:
+    """Return a document that `write_json` wrote, and its format version."""
     try:
         document = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise damaged(path, error) from None
-    check_format(document.pop("format", None) if isinstance(document, dict) else None, path)
-    return dict(document)
+    found = document.pop("format", None) if isinstance(document, dict) else None
+    return document, checked_format(found, path)
 
 
-def format_of(path: Path) -> int:
-    """The version of a JSON file that `read_json` has accepted."""
-    return int(json.loads(path.read_bytes())["format"])
-
-
-def check_format(found: Any, path: Path) -> None:
+def checked_format(found: Any, path: Path) -> int:
+    """Return the format version that a file states, if this fedgauge can read it."""
     if not str(found).isdecimal():
         raise damaged(path, "it names no format version")
     if int(found) > FORMAT:
@@ -92,6 +94,7 @@ def check_format(found: Any, path: Path) -> None:
             f"{path}: it has format {found}, and this fedgauge reads up to {FORMAT}. Upgrade "
             "fedgauge."
         )
+    return int(found)
 
 
 def damaged(path: Path, why: object) -> InputError:

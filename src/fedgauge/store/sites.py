@@ -17,7 +17,9 @@ from fedgauge.inputs.images.pixels import ArrayImages, FileImages, ImageSource
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import Arrays, Json, Record, fingerprint, fingerprint_arrays
 from fedgauge.store.cache import PredictionCache
-from fedgauge.store.files import atomic_folder, checksum, read_json, safe_name, write_json
+from fedgauge.store.files import atomic_folder, checksum, read_versioned_json, safe_name, write_json
+from fedgauge.store.migrations import migrate
+from fedgauge.store.migrations.stored import StoredSite
 from fedgauge.store.tensors import read_tensors, write_tensors
 
 Role = Literal["trainer", "outside"]
@@ -46,7 +48,10 @@ class SiteStore:
 
     @cached_property
     def info(self) -> SiteInfo:
-        return SiteInfo(**read_json(self.path / "site.json"))
+        info, found = read_versioned_json(self.path / "site.json")
+        stored = StoredSite(self.path, info)
+        migrate(stored, found)
+        return SiteInfo(**stored.info)
 
     def write(self, name: str, data: Table | ImageSet, role: Role | None = None) -> None:
         """Take in a site's data. What was derived from the same data is kept."""

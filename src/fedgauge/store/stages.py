@@ -7,9 +7,11 @@ from typing import Self
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.parameters import Track
+from fedgauge.parameters import EXECUTION, PATHS, Track, flatten
 from fedgauge.records import Json, Record, fingerprint, plain
-from fedgauge.store.files import read_json, write_json
+from fedgauge.store.files import read_versioned_json, write_json
+from fedgauge.store.migrations import migrate, new_defaults, omitted_parameters
+from fedgauge.store.migrations.stored import StoredStage
 
 BUILT_IN, AT_THE_SITES = "built in", "at the sites"  # in place of the data's fingerprint
 
@@ -33,11 +35,11 @@ class Stage(Record):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        stage = cls(**read_json(path))
-        # Version 0.1 kept no `cautions`, and marked the warnings for the card by their words alone.
-        if old := [w for w in stage.content.get("warnings", []) if "give the outcome away" in w]:
-            stage.content.setdefault("cautions", old)
-        return stage
+        document, found = read_versioned_json(path)
+        stage = cls(**document)
+        stored = StoredStage(path, stage.name, stage.track, stage.settings, stage.content)
+        migrate(stored, found)
+        return stage.model_copy(update={"settings": stored.settings, "content": stored.content})
 
     def write(self, path: Path) -> None:
         write_json(path, dict(self), indent=None)
@@ -47,12 +49,14 @@ class Stage(Record):
 
     def require_fresh(self, now: Json, upstream: Collection[str]) -> None:
         """Refuse to be used with other settings, or after an `upstream` stage has changed."""
+        before = new_defaults() | self.settings
+        now = new_defaults() | now
         changes = [
             "the data have changed"
             if key == "data"
-            else f"{key} was {self.settings.get(key)!r} and is now {now.get(key)!r}"
-            for key in now | self.settings
-            if self.settings.get(key) != now.get(key)
+            else f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
+            for key in now | before
+            if before.get(key) != now.get(key)
         ]
         if changes or self.parent not in ("", *upstream):
             why = "; ".join(changes) or "an earlier stage has changed since"
@@ -61,6 +65,19 @@ class Stage(Record):
                 f"stages after it (kedro run --pipeline {self.name} --namespaces "
                 f"{self.track}), or pass the parameters that it ran with."
             )
+
+
+def decisive_settings(parameters: Json) -> Json:
+    """Flatten a node's parameters, and keep those that can change its result."""
+    ignored = (*EXECUTION, *PATHS)
+    return flatten({name: value for name, value in parameters.items() if name not in ignored})
+
+
+def recorded_settings(parameters: Json) -> Json:
+    """Return what a stage records of its node's parameters, as plain JSON."""
+    settings = decisive_settings(parameters)
+    omitted = omitted_parameters(settings)[0]
+    return {name: plain(value) for name, value in settings.items() if name not in omitted}
 
 
 def settings_behind(stages: Iterable[Stage]) -> Json:

@@ -31,7 +31,7 @@ class RiskSummary(Record):
     evidence: dict[str, SiteEvidence]
     measured: dict[str, dict[str, Number]]
     points: dict[str, Point]
-    relations: Relations | None = None  # format 1 has none
+    relations: Relations | None = None  # without it, that check is skipped
     score_column: str | None = None  # of another's model; the other columns are then optional
     recalibration: Recalibration | None = None
     encoder: Arrays = Field(default={}, exclude=True)  # OFA's, which has a file of its own
@@ -49,7 +49,7 @@ class RiskSummary(Record):
         return replace(scores, log_odds=local.undo(scores.log_odds)) if local else scores
 
     def without_sums_of_predictors(self) -> Self:
-        """For an export that lacks the predictors; and since format 1's can reveal a patient."""
+        """Return a copy for assessing an export that lacks the predictors."""
         none = np.zeros_like(self.federation.moments)
         blank = {"gradient": none[0], "sensitivity": none[0]}
         evidence = {name: site.model_copy(update=blank) for name, site in self.evidence.items()}

@@ -27,15 +27,9 @@ from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard
 from fedgauge.release.trees import ENCODER, MODEL, TreeSummary
 from fedgauge.store.checkpoints import CheckpointFolder
-from fedgauge.store.tensors import tensor_bytes, tensor_format
+from fedgauge.store.tensors import tensor_bytes
 
 logger = logging.getLogger(__name__)
-
-_OLD_TREES = (
-    "Some trees are from checkpoints of format 1, whose leaves may hold fewer than min_cell "
-    "patients, and whose inputs were rounded to four digits. To train them anew, run the study "
-    'with another "out".'
-)
 
 
 def assessment(task: Task) -> Json:
@@ -59,9 +53,10 @@ def release_contents(
     trained = Trained(**training["trained"])
     model = whole_forest(checkpoints.global_model(trained.checkpoints), trained.base_score)
     card, schema = ModelCard(**parts["card"]), TableSchema(**parts["schema"])
-    if tensor_format(checkpoints.file(trained.checkpoints[0].name)) == 1:
-        logger.warning(_OLD_TREES)
-        card = card.model_copy(update={"cautions": [*card.cautions, _OLD_TREES]})
+    cautions = checkpoints.about(trained.checkpoints[0].name).cautions
+    for caution in cautions:
+        logger.warning("%s", caution)
+    card = card.model_copy(update={"cautions": [*card.cautions, *cautions]})
     files = {MODEL: model, ENCODER: tensor_bytes(encoder, {})}
     return ReleaseContents(card, schema, TreeSummary(**parts["summary"]), files)
 

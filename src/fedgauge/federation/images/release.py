@@ -29,7 +29,7 @@ def release_contents(parts: Json, training: Json, checkpoints: CheckpointFolder)
         files[f"{encoder.name}{SUFFIX}"] = _weights_file(encoder, checkpoints)
     return ReleaseContents(
         ModelCard(**parts["card"]),
-        ImageSchema(**parts["schema"], scaling="range_in_use"),
+        ImageSchema(**parts["schema"]),
         summary,
         files,
     )

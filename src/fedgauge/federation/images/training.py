@@ -17,9 +17,10 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
 from fedgauge.models.networks.pretrained import Backbone
-from fedgauge.parameters import ADDED, Network
+from fedgauge.parameters import Network
 from fedgauge.records import Arrays, Floats, Json, Record
 from fedgauge.store.checkpoints import Checkpoint
+from fedgauge.store.migrations import network_settings_to_fingerprint
 
 _MESSAGE_BYTES = 30 << 20  # checkpoints travel in batches, so memory does not grow with them
 
@@ -54,10 +55,11 @@ def federated_training(task: Task) -> Json:
     settings, (weights, backbone) = task.study.images, start_of(task)
     first = TrainRequest(arrays=weights, backbone=backbone)
     used = settings.model_dump(include=set(Network.model_fields) - {"initial_weights"})
-    used = {k: v for k, v in used.items() if v is not None or f"images.{k}" not in ADDED}
     used |= {"scheduled_rounds": settings.rounds} if settings.schedule else {}
     used |= {"revision": backbone.revision} if backbone else {}
-    history = run_rounds(task, train, first, FedAvg(), task.layout.checkpoints, used)
+    folder = task.layout.checkpoints
+    used = network_settings_to_fingerprint(used, task.roster.key, weights, folder.runs())
+    history = run_rounds(task, train, first, FedAvg(), folder, used)
     kept = [c for c in history if c.client != GLOBAL_CLIENT] + history[-1:]
     trained = Trained(checkpoints=kept, backbone=backbone)
     sites = task.largest_first(task.roster.everyone, "validation", "test", "outside")

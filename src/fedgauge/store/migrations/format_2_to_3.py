@@ -1,0 +1,55 @@
+"""From format 2 (fedgauge 0.2) to format 3 (fedgauge 0.3).
+
+To change what is stored, add one function here. It changes the plain data in place, before they
+are validated; stored.py describes each kind. Files of format 1 pass through it too::
+
+    @step.changes(StoredRelease)
+    def _rename_gain(release: StoredRelease) -> None:
+        if release.track == "ehr":
+            release.source["importance"] = release.source.pop("gain")
+
+List a new parameter in `new_defaults`.
+"""
+
+from fedgauge.records import Json
+from fedgauge.store.migrations.step import Step
+from fedgauge.store.migrations.stored import StoredCatalog, StoredParameters, StoredStage
+
+# In format 2, null meant the same as each of these values.
+MEANING_OF_NULL: Json = {
+    "images.optimizer": "sgd",
+    "images.frozen": False,
+    "images.cuda_graphs": False,
+}
+
+step = Step(format=3, new_defaults={**MEANING_OF_NULL})
+
+
+@step.changes(StoredParameters)
+def _replace_null_with_its_meaning(conf: StoredParameters) -> None:
+    images = conf.parameters.get("images")
+    if not isinstance(images, dict):
+        return
+    for name, value in images.items():
+        if value is None:
+            images[name] = MEANING_OF_NULL.get(f"images.{name}")
+
+
+@step.changes(StoredCatalog)
+def _add_missing_entries(catalog: StoredCatalog) -> None:
+    catalog.entries = catalog.packaged | catalog.entries
+
+
+@step.changes(StoredStage)
+def _drop_defaults_that_were_written_out(stage: StoredStage) -> None:
+    """A stage recorded "sgd" and false, but left out the null that meant the same."""
+    for name, default in MEANING_OF_NULL.items():
+        if stage.settings.get(name) == default:
+            del stage.settings[name]
+
+
+@step.changes(StoredStage)
+def _state_the_scaling_of_images(stage: StoredStage) -> None:
+    """Only the release stated it."""
+    if (stage.track, stage.name) == ("images", "data_prep") and "schema" in stage.content:
+        stage.content["schema"].setdefault("scaling", "range_in_use")
