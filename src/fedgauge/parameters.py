@@ -34,6 +34,8 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 ShareOrAll = Annotated[float, Field(gt=0, le=1)]
+# For each metric, a number or a text such as "0.8..1.25". `parse_minimum` checks the values.
+Minimums = dict[str, Annotated[float, Field(strict=True, allow_inf_nan=False)] | str]
 
 
 class Group(BaseModel):
@@ -58,7 +60,7 @@ class Boosting(Group):
 class Ehr(Boosting):
     threshold: Share | None = None
     target_sensitivity: Share = 0.8
-    minimum: dict[str, Share] = {"auc": 0.7}
+    minimum: Minimums = {"auc": 0.7}
 
 
 class Ofa(Group):
@@ -102,7 +104,7 @@ class Images(Network):
     threshold: Share | None = None
     auxiliary: Text | None = None
     release_checkpoints: Annotated[int, Field(ge=2)] = 50
-    minimum: dict[str, Share] = {"accuracy": 0.7}
+    minimum: Minimums = {"accuracy": 0.7}
 
 
 class Criteria(Group):

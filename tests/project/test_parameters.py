@@ -30,11 +30,19 @@ def test_conf_base_lists_every_parameter_at_its_default():
         ({"images": {"clients": 0}}, '"images.clients" is 0'),
         ({"ehr": {"loss": "focal"}}, "'focal_bce'"),
         ({"test_share": 0.8}, "must not exceed"),
+        ({"ehr": {"minimum": {"auc": float("nan")}}}, '"ehr.minimum.auc" is nan'),
+        ({"images": {"minimum": {"accuracy": True}}}, '"images.minimum.accuracy" is True'),
     ],
 )
 def test_mistakes_are_explained(parameters, message):
     with pytest.raises(InputError, match=message):
         Study.parse(parameters)
+
+
+def test_a_minimum_may_be_any_number_or_a_range():
+    minimum = {"oe_ratio": "0.8..1.25", "net_benefit": 0, "calibration_slope": 1.5}
+    study = Study.parse({"ehr": {"minimum": minimum}})
+    assert Study.from_flat(study.flat()).ehr.minimum == minimum
 
 
 @pytest.mark.parametrize("name", STUDIES)

@@ -43,7 +43,7 @@ def test_its_entries_load_and_its_stored_stages_give_the_same_report(study):
 
     before = {track: estimates(study, track).read_bytes() for track in TRACKS}
     shutil.rmtree(study / "data/08_reporting")
-    making.kedro_run(study, "--from-nodes", "ehr.gather_stages,images.join_with_truth")
+    making.kedro_run(study, "--from-nodes", "ehr.join_with_truth,images.join_with_truth")
     assert {track: estimates(study, track).read_bytes() for track in TRACKS} == before
 
 

@@ -12,11 +12,6 @@ from fedgauge.cli.failure import plain_errors
 from fedgauge.errors import InputError, listing, suggestion
 
 _NODES = ("node_names", "from_nodes", "to_nodes")
-_RENAMED = {
-    f"{track}.{old}": f"{track}.{new}"
-    for old, new in (("deal_to_sites", "partition_by_site"), ("gather_stages", "join_with_truth"))
-    for track in ("ehr", "images")
-}
 
 
 def _run(**options: Any) -> Any:
@@ -31,7 +26,6 @@ def _run(**options: Any) -> Any:
         study = load_study(root, options["env"], options["params"], options["conf_source"])
         chosen = [name for name in (options["pipeline"], *(options["pipelines"] or ())) if name]
         _require_known(chosen)
-        options |= {key: [_RENAMED.get(n, n) for n in options[key] or ()] for key in _NODES}
         if study.only_track:
             _keep_to_track(study.only_track, chosen, options)
         return project.run.callback(**options)

@@ -1,7 +1,5 @@
 """Checkpoints and releases."""
 
-from pathlib import Path
-
 import pandas as pd
 from kedro_datasets._typing import JSONPreview, TablePreview
 
@@ -28,15 +26,12 @@ class CheckpointsDataset(FolderDataset[CheckpointFolder, CheckpointFolder]):
         )
 
 
-class ReleaseDataset(FolderDataset[ReleaseContents | Path, Release]):
+class ReleaseDataset(FolderDataset[ReleaseContents, Release]):
     def load(self) -> Release:
         return Release.open(self._stored())
 
-    def save(self, data: ReleaseContents | Path) -> None:
-        if isinstance(data, ReleaseContents):
-            data.write(self._filepath)
-        else:
-            self._copy_from(data)
+    def save(self, data: ReleaseContents) -> None:
+        data.write(self._filepath)
 
     def preview(self) -> JSONPreview:
         return JSONPreview(to_json(self.load().card))

@@ -7,7 +7,8 @@ Releases hold probes on these very numbers: changed descriptors need a new `NAME
 import numpy as np
 from scipy import ndimage
 
-from fedgauge.inputs.images.pixels import ImageSource, Pixels, batches
+from fedgauge.inputs.images.pixels import ImageSource, batches
+from fedgauge.inputs.images.scaling import Pixels
 from fedgauge.records import FloatArray, IntArray
 
 NAME = "descriptors-1"

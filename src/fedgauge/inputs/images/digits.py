@@ -3,7 +3,8 @@
 import numpy as np
 
 from fedgauge.inputs.images.image_sets import ImageSet
-from fedgauge.inputs.images.pixels import ArrayImages, Pixels
+from fedgauge.inputs.images.pixels import ArrayImages
+from fedgauge.inputs.images.scaling import Pixels
 from fedgauge.records import IntArray
 
 

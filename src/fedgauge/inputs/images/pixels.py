@@ -10,8 +10,7 @@ from PIL import Image, ImageOps
 
 from fedgauge.errors import PrivateInputError
 from fedgauge.inputs.images.files import UNREADABLE, decode
-from fedgauge.inputs.images.scaling import SIXTEEN_BITS
-from fedgauge.inputs.images.scaling import Pixels as Pixels
+from fedgauge.inputs.images.scaling import SIXTEEN_BITS, Pixels
 from fedgauge.records import Arrays, FloatArray, IntArray
 
 Shape: TypeAlias = tuple[int, int, int]  # height, width, channels

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from fedgauge.inputs.images.pixels import Pixels
+from fedgauge.inputs.images.scaling import Pixels
 
 
 def augmented(pixels: Pixels, kinds: Collection[str], rng: np.random.Generator) -> Pixels:

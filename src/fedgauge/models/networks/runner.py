@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.images.pixels import ImageSource, Pixels, batches
+from fedgauge.inputs.images.pixels import ImageSource, batches
+from fedgauge.inputs.images.scaling import Pixels
 from fedgauge.models.hardware import choose_hardware, seeded
 from fedgauge.models.networks.architectures import folded
 from fedgauge.models.networks.blueprints import Blueprint
