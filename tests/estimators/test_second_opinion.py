@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import confusion_matrix, precision_score, recall_score
 
@@ -13,7 +14,7 @@ from fedgauge.estimators.classifier.probe import FeatureSums, Probe
 from fedgauge.inputs.images.descriptors import describe
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.metrics.confusion import Confusion
-from fedgauge.scores import Decisions, softmax
+from fedgauge.scores import Decisions
 from tests import making
 
 
@@ -33,7 +34,7 @@ def test_a_probe_from_the_sites_sums_is_scikit_learns_on_the_pooled_cases(monkey
     ours = Probe.of([FeatureSums.of(features[p], labels[p], 3, 10) for p in parts])
     theirs = LinearDiscriminantAnalysis(solver="lsqr").fit(features, labels)
     np.testing.assert_allclose(
-        softmax(ours.logits(features)), theirs.predict_proba(features), atol=1e-3
+        special.softmax(ours.logits(features), axis=-1), theirs.predict_proba(features), atol=1e-3
     )
 
 
@@ -65,10 +66,12 @@ def test_sinkhorns_factors_agree_with_the_convex_solution():
     logits, shares = np.random.default_rng(0).normal(0, 2, (400, 3)), np.array([0.6, 0.3, 0.1])
     mixes = plausible_mixes(shares, shares, 0.8)
     for mix, factors in zip(
-        mixes.reshape(-1, 3), class_factors(softmax(logits), mixes).reshape(-1, 3), strict=True
+        mixes.reshape(-1, 3),
+        class_factors(special.softmax(logits, axis=-1), mixes).reshape(-1, 3),
+        strict=True,
     ):
         np.testing.assert_allclose(
-            softmax(logits + np.log(factors)), rescaled(logits, mix), atol=0.02
+            special.softmax(logits + np.log(factors), axis=-1), rescaled(logits, mix), atol=0.02
         )
 
 
@@ -110,7 +113,8 @@ def test_features_tell_a_new_look_from_a_new_mix():
 def test_the_form_of_the_extras_does_not_matter():
     arrays = with_extras(making.predictions(), look=0.5)
     changed = {
-        f"{s}_auxiliary_logits": softmax(arrays[f"{s}_auxiliary_logits"]) for s in ("id", "ood")
+        f"{s}_auxiliary_logits": special.softmax(arrays[f"{s}_auxiliary_logits"], axis=-1)
+        for s in ("id", "ood")
     }
     changed |= {f"{s}_features": 1e4 * arrays[f"{s}_features"][:, ::-1] + 7 for s in ("id", "ood")}
     one, other = (

@@ -1,6 +1,11 @@
-"""How `auto` weighs its two readings of a site, and how wrong it allows itself to be.
+"""The point estimate and the interval of `auto` for a classifier.
 
-The functions take numbers or arrays alike, so that the benchmark fits the very code that ships.
+`shift.py` describes a site under two scenarios: *familiar* (no domain shift) and *novel* (domain
+shift). This module blends a metric's values under the two, by the probability of domain shift, and
+adds an interval for the ways in which the blend can be wrong.
+
+Every function takes either numbers or arrays with one element for each benchmark row. `make refit`
+therefore fits its constants through the same code that users run.
 """
 
 from collections.abc import Sequence
@@ -12,145 +17,273 @@ from scipy import special
 
 from fedgauge.estimators.intervals import Z
 
+# Fixed choices. `make refit` fits the other constants given these, so refit after changing one.
+_NOVELTY_FLOOR = 0.1  # keeps the logarithm finite when the novelty is zero
+_RESIDUAL_TO_ERROR = 5  # a residual adds a standard error of its own size divided by this
+
+_CHANCE_AUC = 0.5
+
 
 @dataclass(frozen=True)
 class Candidates:
-    """One model's value of one metric under each reading, and the signs of shift."""
+    """One model's value of one metric under each scenario, and the evidence of domain shift.
+
+    Attributes
+    ----------
+    familiar, at_mixture, plain, novel
+        The metric's expected value under the `Shift` probabilities of the same name.
+    residual
+        The metric's measured value minus its expected value, on the validation set.
+    chance
+        The metric's value if the predictions were independent of the true classes.
+    skill
+        Cohen's kappa in the novel scenario, clipped to [0, 1].
+    weakness
+        The model's validation errors divided by those of always predicting the majority class,
+        and at most 1.
+    evener
+        The change in `novel` when the class distribution is made more uniform.
+    below, above
+        How far `novel` falls, and rises, over the plausible class distributions. Both are on the
+        arcsine scale of `angle`.
+    harder
+        From 0 to 1: how clearly the class distribution that the ensemble predicts gives a lower
+        accuracy than the assumed one. It is 0 if the user stated the class distribution.
+    logit_novelty, feature_novelty
+        The size of the domain shift in the ensemble's outputs and in the image features. See
+        `novelty.py`.
+    alone
+        1 if the ensemble has no second opinion, otherwise 0.
+    ranks
+        1 if the metric is the AUC, otherwise 0.
+    needs_mix
+        1 for PPV and NPV when the class distribution is not stated, otherwise 0.
+    source_variance
+        The sampling variance of `residual`.
+    familiar_variance, novel_variance
+        The variance due to the unknown labels of these cases, in each scenario.
+    future_variance
+        The further variance due to drawing other cases from the same site.
+    """
 
     familiar: Any
     at_mixture: Any
-    plain: Any  # the familiar value, had no mix been stated
-    residual: Any  # measured less expected, on the validation cases
+    plain: Any
+    residual: Any
     novel: Any
-    chance: Any  # if the model's calls had nothing to do with the classes
-    skill: Any  # Cohen's kappa in the novel reading
-    weakness: Any  # its validation errors, over those of always naming the commonest class
-    evener: Any  # what a more even class mix adds to the novel value
-    below: Any  # the `angle` by which the novel value falls over the plausible mixes,
-    above: Any  # and by which it rises
-    harder: Any  # 1 where the ensemble's own class mix lowers the accuracy
+    chance: Any
+    skill: Any
+    weakness: Any
+    evener: Any
+    below: Any
+    above: Any
+    harder: Any
     logit_novelty: Any
     feature_novelty: Any
-    alone: Any  # 1 without a second opinion
-    ranks: Any  # 1 for the AUC
-    needs_mix: Any  # 1 for PPV and NPV, unless the class mix is stated
-    source_variance: Any  # of the residual
-    familiar_variance: Any  # from the chance in these cases' labels
+    alone: Any
+    ranks: Any
+    needs_mix: Any
+    source_variance: Any
+    familiar_variance: Any
     novel_variance: Any
-    future_variance: Any  # from drawing other cases
+    future_variance: Any
 
 
 class Gate(NamedTuple):
-    """The first three tell another source from the same. The rest are fitted to the error."""
+    """The fitted coefficients of the blend. `constants.GATES` holds one set for each `mode`.
+
+    The first three are fitted to detect domain shift, and the rest to minimise the absolute error.
+
+    Attributes
+    ----------
+    offset, slope
+        The logistic regression of domain shift on the log of the novelty.
+    features
+        The weight of the feature novelty, relative to the logit novelty.
+    trust, trust_skill, trust_novelty
+        The log odds of keeping the familiar scenario despite domain shift: the intercept, the rise
+        with the squared skill, and the fall with the log of the novelty.
+    mixture
+        How far the familiar value moves towards `Candidates.at_mixture`.
+    harder
+        How far the novel value moves towards the familiar one, if that has the lower accuracy.
+    evener
+        The weight of `Candidates.evener`: how far an imbalanced class distribution is expected to
+        become more uniform at another site.
+    discount
+        How much of a weak model's skill is discounted in the novel scenario, if there is no second
+        opinion.
+    ranking
+        How far the AUC shrinks towards 0.5 under domain shift, even with a second opinion.
+    """
 
     offset: float
     slope: float
-    features: float  # what a unit of novelty in the features counts as in the logits
-    trust: float  # in the familiar reading all the same,
-    trust_skill: float  # which is higher where the classes stay well apart,
-    trust_novelty: float  # and lower as the novelty grows
-    mixture: float  # the weight of the best-fitting mixture, where cases are familiar or harder
-    harder: float  # how far a class mix that lowers the accuracy is believed, where they are novel
-    evener: float  # how far a lopsided source's mix is expected to even out
-    discount: float  # of a weak model's skill on novel cases, without a second opinion
-    ranking: float  # the same for the AUC, with one too
+    features: float
+    trust: float
+    trust_skill: float
+    trust_novelty: float
+    mixture: float
+    harder: float
+    evener: float
+    discount: float
+    ranking: float
 
 
 def mode(logits: bool, features: bool) -> str:
-    """What can be seen of a site decides how surely its novelty is."""
-    return "features" if features else "logits" if logits else "votes"
+    """Name the set of constants to use, given whether logits and image features are available."""
+    if features:
+        return "features"
+    return "logits" if logits else "votes"
 
 
 def _log_novelty(c: Any, gate: Gate) -> Any:
-    in_features = 0 if c.feature_novelty is None else c.feature_novelty
-    return np.log(c.logit_novelty + gate.features * in_features + 0.1)
+    feature_novelty = 0 if c.feature_novelty is None else c.feature_novelty
+    return np.log(c.logit_novelty + gate.features * feature_novelty + _NOVELTY_FLOOR)
 
 
 def newness(c: Any, gate: Gate) -> Any:
-    """The chance that the cases are from another source. `c` may be a `Shift` too."""
+    """Return the probability of domain shift. `c` is a `Candidates` or a `Shift`."""
     return special.expit(gate.offset + gate.slope * _log_novelty(c, gate))
 
 
 def novel_weight(c: Candidates, gate: Gate) -> Any:
+    """Return the weight of the novel scenario in the blend, from 0 to 1.
+
+    It is below the probability of domain shift, because a model whose classes stay well separated
+    can be trusted under a mild shift.
+    """
     trust = gate.trust + gate.trust_skill * c.skill**2 - gate.trust_novelty * _log_novelty(c, gate)
     return newness(c, gate) * special.expit(-trust)
 
 
 def kept_skill(c: Candidates, gate: Gate) -> Any:
-    """Some of what a weak model and its own checkpoints agree on is a mistake that they share."""
+    """Return the fraction of the model's apparent skill that is believed under domain shift.
+
+    A weak model shares mistakes with its own checkpoints, so their agreement overstates its skill.
+    """
     return 1 - gate.discount * c.alone * c.weakness * (1 - c.skill)
 
 
 def readings(c: Candidates, gate: Gate) -> tuple[Any, Any]:
-    new = newness(c, gate)
-    residual = c.residual * (1 - new + new * c.alone)  # a second opinion's does not carry over
-    towards = gate.mixture * np.maximum(1 - new, c.harder)
-    familiar = c.familiar + towards * (c.at_mixture - c.familiar)
-    novel = c.chance + kept_skill(c, gate) * (c.novel - c.chance) + gate.evener * c.evener
+    """Return the metric's corrected value in the familiar scenario, and in the novel one."""
+    p_shift = newness(c, gate)
+    # With a second opinion, the validation residual does not carry over to another domain.
+    residual = c.residual * (1 - p_shift + p_shift * c.alone)
+
+    mixture_weight = gate.mixture * np.maximum(1 - p_shift, c.harder)
+    familiar = c.familiar + mixture_weight * (c.at_mixture - c.familiar)
+
+    discounted = c.chance + kept_skill(c, gate) * (c.novel - c.chance)
+    novel = discounted + gate.evener * c.evener
     novel = novel + gate.harder * c.harder * (familiar - novel)
     return familiar + residual, novel + residual
 
 
 def blended(c: Candidates, gate: Gate) -> Any:
+    """Return the point estimate: the weighted mean of the two scenarios, within [0, 1]."""
     familiar, novel = readings(c, gate)
     value = familiar + novel_weight(c, gate) * (novel - familiar)
-    return np.clip(value - gate.ranking * c.ranks * newness(c, gate) * (value - 0.5), 0, 1)
+    auc_shrinkage = gate.ranking * c.ranks * newness(c, gate)
+    return np.clip(value - auc_shrinkage * (value - _CHANCE_AUC), 0, 1)
 
 
 def angle(share: Any) -> Any:
-    """The arcsine scale, on which an error is about as large near 0 or 1 as in the middle."""
+    """Apply the arcsine square-root transformation, which stabilises a proportion's variance."""
     return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
 
 
 def error_terms(c: Candidates, gate: Gate, side: int) -> Any:
-    """The grounds for error below (side -1) or above (+1), as a last axis of angles."""
-    estimate, new = blended(c, gate), newness(c, gate)
+    """List the sources of systematic error on one side of the estimate.
+
+    Parameters
+    ----------
+    side : {-1, 1}
+        -1 for the lower bound, and 1 for the upper.
+
+    Returns
+    -------
+    ndarray of shape (..., 8)
+        The size of each source on the arcsine scale. `constants.WIDTHS` holds their coefficients,
+        in the same order.
+    """
+    estimate = blended(c, gate)
+    p_shift = newness(c, gate)
 
     def beyond(start: Any, *values: Any) -> Any:
-        return np.max([side * (angle(value) - angle(start)) for value in values], axis=0).clip(0)
+        """How far the furthest of `values` lies from `start` on this side, or 0 if none does."""
+        distances = [side * (angle(value) - angle(start)) for value in values]
+        return np.max(distances, axis=0).clip(0)
 
     terms = [
-        np.ones_like(new),
-        new,
-        new * c.alone,
-        new * beyond(estimate, c.chance),  # the skill may be gone,
-        new * (c.below if side < 0 else c.above),  # the mix may be any that is plausible,
-        new * beyond(c.novel, c.novel + c.evener),  # or more even than a lopsided source's,
-        new * beyond(estimate, c.at_mixture),  # or as the ensemble sees it
-        (1 - new) * beyond(c.familiar, c.plain, c.at_mixture),
+        np.ones_like(p_shift),  # a constant
+        # Under domain shift: a constant, and another if there is no second opinion.
+        p_shift,
+        p_shift * c.alone,
+        # The model may have lost all its skill.
+        p_shift * beyond(estimate, c.chance),
+        # The class distribution may be any plausible one, more uniform, or as the ensemble sees it.
+        p_shift * (c.below if side < 0 else c.above),
+        p_shift * beyond(c.novel, c.novel + c.evener),
+        p_shift * beyond(estimate, c.at_mixture),
+        # Without domain shift, the estimates of the class distribution may still disagree.
+        (1 - p_shift) * beyond(c.familiar, c.plain, c.at_mixture),
     ]
     return np.stack(terms, axis=-1)
 
 
 def sampling_variance(c: Candidates, gate: Gate, future: bool) -> Any:
-    new = newness(c, gate)
-    source = c.source_variance + (c.residual / 5) ** 2  # a residual may not carry over
-    return (
-        (1 - new) * (source + c.familiar_variance)
-        + new * c.novel_variance
-        + future * c.future_variance
-    )
+    """Return the estimate's sampling variance: for these cases or, if `future`, for new ones."""
+    p_shift = newness(c, gate)
+    validation_variance = c.source_variance + (c.residual / _RESIDUAL_TO_ERROR) ** 2
+    familiar_variance = validation_variance + c.familiar_variance
+    variance = (1 - p_shift) * familiar_variance + p_shift * c.novel_variance
+    return variance + c.future_variance if future else variance
 
 
 def margin(estimate: Any, side: int, turn: Any, variance: Any) -> Any:
-    """How far the interval reaches on one side, from an angle between shifts and from sampling."""
-    between = np.sin(np.clip(angle(estimate) + side * turn, 0, np.pi / 2)) ** 2 - estimate
-    return np.sqrt(between**2 + Z**2 * variance)
+    """Return the distance from the estimate to the lower (`side` -1) or upper (1) bound.
+
+    It adds two errors in quadrature: the systematic error `turn`, which is on the arcsine scale,
+    and the sampling error, whose variance is `variance`.
+    """
+    moved = np.clip(angle(estimate) + side * turn, 0, np.pi / 2)
+    systematic = np.sin(moved) ** 2 - estimate
+    return np.sqrt(systematic**2 + Z**2 * variance)
 
 
 def may_be_chance(c: Candidates, gate: Gate) -> Any:
-    """On novel cases, all that can judge a model's ranking may be misled as it is."""
+    """Return whether the interval must reach down to 0.5: true for the AUC under domain shift.
+
+    The ensemble that judges the model's ranking may then be misled in the same way as the model.
+    """
     return np.logical_and(c.ranks, newness(c, gate) > 0.5)
 
 
 def may_be_anything(c: Candidates, gate: Gate) -> Any:
-    """A predictive value runs from 0 to 1 as the prevalence does, which novel cases do not show."""
+    """Return whether the interval must be [0, 1].
+
+    PPV and NPV follow the prevalence. Under domain shift it cannot be estimated, so they are
+    unknown unless the user states it.
+    """
     return np.logical_and(c.needs_mix, newness(c, gate) > 0.5)
 
 
 def bound(c: Candidates, gate: Gate, side: int, widths: Sequence[float], future: bool) -> Any:
-    estimate, turn = blended(c, gate), error_terms(c, gate, side) @ np.asarray(widths)
-    reach = margin(estimate, side, turn, sampling_variance(c, gate, future))
-    reach = np.where(may_be_anything(c, gate), 1, reach)
-    highest = np.where((side < 0) & may_be_chance(c, gate), 0.5, 1)
-    return np.clip(estimate + side * reach, 0, highest)
+    """Return one bound of the interval.
+
+    Parameters
+    ----------
+    side : {-1, 1}
+        -1 for the lower bound, and 1 for the upper.
+    widths : sequence of float
+        The fitted coefficient of each of the `error_terms`.
+    future : bool
+        Whether the interval is for new cases from the site, rather than for these cases.
+    """
+    estimate = blended(c, gate)
+    systematic = error_terms(c, gate, side) @ np.asarray(widths)
+    distance = margin(estimate, side, systematic, sampling_variance(c, gate, future))
+    distance = np.where(may_be_anything(c, gate), 1, distance)
+    ceiling = np.where((side < 0) & may_be_chance(c, gate), _CHANCE_AUC, 1)
+    return np.clip(estimate + side * distance, 0, ceiling)

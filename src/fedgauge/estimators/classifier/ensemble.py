@@ -1,8 +1,11 @@
-"""The later checkpoints as one ensemble, and how it behaves on the validation cases.
+"""The ensemble of later checkpoints, and its behaviour on the validation set.
 
-`auto` reads the ensemble's probabilities in place of labels. Second opinions join it with equal
-weights, once each is calibrated. As for the published estimators, sites first send
-`EnsembleCounts`, and then `EnsembleScores` under the scaling fitted on those.
+`auto` uses the ensemble's probabilities in place of the missing labels. A second opinion (see
+`probe.py`) is calibrated first, and then has the same weight as all the checkpoints together.
+
+No case leaves its site, so the ensemble is summarised in two steps. Each site sends
+`EnsembleCounts`, from which the coordinator fits a `Scaling`. Each site then sends `EnsembleScores`
+under that scaling.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +13,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from fedgauge.estimators.classifier.confidence import (
     TEMPERATURES,
@@ -19,114 +23,228 @@ from fedgauge.estimators.classifier.confidence import (
 from fedgauge.metrics.auc import auc
 from fedgauge.metrics.disclosure import can_rank, pooled_classes
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Json, Record
-from fedgauge.scores import ClassScores, Decisions, softmax
+from fedgauge.scores import ClassScores, Decisions
+
+# A validation set with no errors would drive the temperature to 0. The floor is a fixed choice.
+_LOWEST_TEMPERATURE = 0.25
 
 
 @dataclass(frozen=True)
 class EnsembleOutput:
-    """What the ensemble makes of each case."""
+    """The ensemble's uncalibrated output for each case.
 
-    logits: FloatArray  # the members' mean; from predicted classes alone, the log of their votes
-    traits: FloatArray  # how much they disagree, and how large and how scattered their logits are
-    unanimous: bool  # the members are in effect one model
+    Attributes
+    ----------
+    logits : ndarray of shape (n_cases, n_classes)
+        The members' mean logits, or their weighted sum with the second opinions' logits. If only
+        predicted classes are known, the log of the smoothed vote counts.
+    traits : ndarray of shape (n_cases, n_traits)
+        Measures of uncertainty that respond to domain shift. The first is the disagreement between
+        members. With logits, their standard deviations across classes and across members follow.
+        With second opinions, the last is the members' disagreement with those.
+    unanimous : bool
+        Whether the members are in effect one model, so that their agreement shows nothing.
+    features : ndarray of shape (n_cases, n_features) or None
+        Image features from a fixed encoder.
+    second_opinion : bool
+        Whether `logits` includes a second opinion.
+    """
+
+    logits: FloatArray
+    traits: FloatArray
+    unanimous: bool
     features: FloatArray | None = None
     second_opinion: bool = False
 
     @classmethod
     def of(cls, outputs: ClassScores, members: IntArray, weights: Sequence[float] = ()) -> Self:
-        """`weights` are of the members' mean logits, and then of each second opinion's."""
-        own = cls._of_members(outputs, members)
+        """Combine the checkpoints whose indices are `members` with any second opinions.
+
+        `weights` has the weight of the members' mean logits, followed by one for each second
+        opinion. If it is empty, the members are used alone.
+        """
+        checkpoints = cls._of_members(outputs, members)
         if len(weights) < 2:
-            return cls(own.logits, own.traits, own.unanimous, outputs.features)
-        each = [
-            w * logits for w, logits in zip(weights, [own.logits, *outputs.auxiliary], strict=True)
-        ]
-        first, *others = (softmax(len(each) * logits) for logits in each)
-        traits = np.column_stack([own.traits, 1 - (first * np.mean(others, axis=0)).sum(axis=1)])
-        return cls(np.sum(each, axis=0), traits, False, outputs.features, True)
+            return cls(
+                checkpoints.logits, checkpoints.traits, checkpoints.unanimous, outputs.features
+            )
+        opinions = [checkpoints.logits, *outputs.auxiliary]
+        weighted = [weight * logits for weight, logits in zip(weights, opinions, strict=True)]
+        # Each weight includes a factor of 1 / len(opinions). Undoing it calibrates that opinion.
+        probs = [special.softmax(len(opinions) * logits, axis=-1) for logits in weighted]
+        disagreement = 1 - (probs[0] * np.mean(probs[1:], axis=0)).sum(axis=1)
+        return cls(
+            logits=np.sum(weighted, axis=0),
+            traits=np.column_stack([checkpoints.traits, disagreement]),
+            unanimous=False,
+            features=outputs.features,
+            second_opinion=True,
+        )
 
     @classmethod
     def _of_members(cls, outputs: ClassScores, members: IntArray) -> Self:
-        votes, cases = np.zeros((outputs.n, outputs.classes)), np.arange(outputs.n)
+        cases = np.arange(outputs.n)
+        votes = np.zeros((outputs.n, outputs.classes))
         for member in members:
             votes[cases, outputs.preds[member]] += 1
-        dissent = 1 - ((votes / len(members)) ** 2).sum(axis=1)
+        disagreement = 1 - ((votes / len(members)) ** 2).sum(axis=1)  # the votes' Gini impurity
+        same_votes = not disagreement.any()
         if not outputs.has_logits:
-            return cls(np.log(votes + 1 / outputs.classes), dissent[:, None], not dissent.any())
-        total, squares = np.zeros((2, *votes.shape))
+            return cls(np.log(votes + 1 / outputs.classes), disagreement[:, None], same_votes)
+
+        # Running sums keep only one checkpoint's logits in memory at a time.
+        total = np.zeros_like(votes)
+        squares = np.zeros_like(votes)
         for member in members:
             centred = outputs.logits(member)
             centred -= centred.mean(axis=1, keepdims=True)
-            total, squares = total + centred, squares + centred**2
+            total += centred
+            squares += centred**2
         mean = total / len(members)
-        scatter = np.sqrt(np.maximum(squares / len(members) - mean**2, 0)).mean(axis=1)
-        size = mean.std(axis=1)
-        same = not dissent.any() and scatter.max() <= 1e-6 * size.max()
-        return cls(mean, np.column_stack([dissent, size, scatter]), same)
+        variance = np.maximum(squares / len(members) - mean**2, 0)
+        sd_across_members = np.sqrt(variance).mean(axis=1)
+        sd_across_classes = mean.std(axis=1)
+        unanimous = same_votes and sd_across_members.max() <= 1e-6 * sd_across_classes.max()
+        traits = np.column_stack([disagreement, sd_across_classes, sd_across_members])
+        return cls(mean, traits, unanimous)
 
 
 class Scaling(Record):
-    """A temperature and a bias for each class, which calibrate the ensemble."""
+    """The ensemble's calibration: temperature scaling, with a bias for each class.
+
+    Attributes
+    ----------
+    temperature : float
+        The divisor of the logits.
+    bias : ndarray of shape (n_classes,)
+        Added to the scaled logits.
+    """
 
     temperature: float
     bias: Floats
 
     def logits(self, output: EnsembleOutput) -> FloatArray:
+        """Return the calibrated logits, of shape (n_cases, n_classes)."""
         return np.asarray(output.logits / self.temperature + self.bias)
 
     def signature(self, output: EnsembleOutput) -> FloatArray:
-        """The numbers by which a case is compared with the validation cases of each class."""
-        probs = softmax(self.logits(output))
+        """Return each case's *signature*: the vector on which domain shift is measured.
+
+        Its columns are the calibrated class probabilities, their maximum, and `output.traits`.
+        """
+        probs = special.softmax(self.logits(output), axis=-1)
         return np.column_stack([probs, probs.max(axis=1), output.traits])
 
 
 class EnsembleCounts(Record):
+    """One site's sums over its validation set, from which `fit_scaling` calibrates the ensemble.
+
+    Attributes
+    ----------
+    class_counts : ndarray of shape (n_classes,)
+        The number of cases in each true class.
+    losses : ndarray of shape (n_temperatures,)
+        The total log loss at each of `TEMPERATURES`.
+    expected : ndarray of shape (n_temperatures, n_classes)
+        The sum of the predicted probabilities of each class, at each temperature.
+    """
+
     class_counts: Counts
-    losses: Floats  # at each temperature of the grid
-    expected: Floats  # the class counts that the ensemble expects, at each
+    losses: Floats
+    expected: Floats
 
     @classmethod
     def of(cls, output: EnsembleOutput, labels: IntArray) -> Self:
+        """Summarise the ensemble's output on validation cases whose true classes are `labels`."""
+        expected = [special.softmax(output.logits / t, axis=-1).sum(axis=0) for t in TEMPERATURES]
         return cls(
             class_counts=np.bincount(labels, minlength=output.logits.shape[1]),
             losses=temperature_losses(output.logits, labels),
-            expected=np.array([softmax(output.logits / t).sum(axis=0) for t in TEMPERATURES]),
+            expected=np.array(expected),
         )
 
 
 def fit_scaling(parts: Sequence[EnsembleCounts]) -> Scaling:
-    """The temperature is held at 1/4 or more: without errors to learn from, it would go to 0."""
-    temperature = max(best_temperature(np.sum([part.losses for part in parts], axis=0)), 0.25)
+    """Fit the ensemble's calibration to the counts of every site.
+
+    The temperature minimises the log loss. Each class's bias is the log of its observed count over
+    its expected count at that temperature.
+    """
+    losses = np.sum([part.losses for part in parts], axis=0)
+    temperature = max(best_temperature(losses), _LOWEST_TEMPERATURE)
     on_grid = np.sum([part.expected for part in parts], axis=0)
     expected = np.array([np.interp(temperature, TEMPERATURES, column) for column in on_grid.T])
-    counts = np.sum([part.class_counts for part in parts], axis=0)
-    return Scaling(temperature=temperature, bias=np.log((counts + 0.5) / (expected + 0.5)))
+    observed = np.sum([part.class_counts for part in parts], axis=0)
+    return Scaling(temperature=temperature, bias=np.log((observed + 0.5) / (expected + 0.5)))
 
 
 def fit_opinions(
     count: Callable[[list[float]], Sequence[EnsembleCounts]], opinions: int
 ) -> tuple[list[float], Scaling]:
-    """The weights of the members and of each second opinion, and the scaling of their sum.
+    """Calibrate each opinion alone, and then calibrate their average.
 
-    `count` gives each site's counts under some weights.
+    Parameters
+    ----------
+    count : callable
+        Takes weights for `EnsembleOutput.of`, and returns every site's counts under them.
+    opinions : int
+        One for the checkpoints, plus the number of second opinions.
+
+    Returns
+    -------
+    weights : list of float
+        One for each opinion, or none if there is no second opinion.
+    scaling : Scaling
+        The calibration of the weighted sum.
     """
-    alone = np.eye(opinions).tolist() if opinions > 1 else []
-    weights = [1 / fit_scaling(count(own)).temperature / opinions for own in alone]
+    weights = []
+    if opinions > 1:
+        for only_this_opinion in np.eye(opinions).tolist():
+            temperature = fit_scaling(count(only_this_opinion)).temperature
+            weights.append(1 / temperature / opinions)
     return weights, fit_scaling(count(weights))
 
 
 class EnsembleScores(Record):
-    """Sums over validation cases. A bin is a class; one more gathers those under `min_cell`."""
+    """Sums of the calibrated ensemble's output over a validation set.
 
-    bin_classes: Counts  # bins × classes
-    bin_sums: Floats  # of the signature
-    scatter: Floats  # of the signature about its bin's mean
-    expected: Floats  # class counts
-    hits: dict[str, Floats]  # by model: measured in each bin, then expected for each class
+    Cases are grouped into `n_classes + 1` bins. Each true class has its own bin, except that
+    classes with fewer than `min_cell` cases are pooled in the last one, for privacy.
+
+    Attributes
+    ----------
+    bin_classes : ndarray of shape (n_bins, n_classes)
+        The number of cases of each true class in each bin.
+    bin_sums : ndarray of shape (n_bins, n_signature)
+        The sum of the signatures (see `Scaling.signature`) in each bin.
+    scatter : ndarray of shape (n_signature, n_signature)
+        The signatures' within-bin scatter matrix.
+    expected : ndarray of shape (n_classes,)
+        The sum of the predicted probabilities of each class.
+    hits : dict of ndarray of shape (2, n_bins)
+        For each evaluated model, its number of correct predictions. Row 0 is the measured number
+        in each bin. Row 1 is the number that the ensemble expects for each predicted class.
+    unanimous : bool
+        Whether the members are in effect one model.
+    aucs : dict of ndarray of shape (3,)
+        For each evaluated model: n, n × the measured AUC, and n × the AUC that the ensemble
+        expects, where n is the number of cases. It is empty unless there are two classes, with
+        enough cases of each.
+    feature_sums : ndarray of shape (n_bins, n_features) or None
+        The sum of the image features in each bin.
+    feature_scatter : ndarray of shape (n_features,) or None
+        Each feature's within-bin sum of squares.
+    """
+
+    bin_classes: Counts
+    bin_sums: Floats
+    scatter: Floats
+    expected: Floats
+    hits: dict[str, Floats]
     unanimous: bool
-    aucs: dict[str, Floats] = {}  # by model: the cases, times 1, the measured and the expected AUC
-    feature_sums: Floats | None = None  # by bin
-    feature_scatter: Floats | None = None  # of each feature alone
+    aucs: dict[str, Floats] = {}
+    feature_sums: Floats | None = None
+    feature_scatter: Floats | None = None
 
     @classmethod
     def of(
@@ -137,105 +255,174 @@ class EnsembleScores(Record):
         decisions: Mapping[str, Decisions],
         min_cell: int,
     ) -> Self:
-        signature, classes = scaling.signature(output), output.logits.shape[1]
-        counts = np.bincount(labels, minlength=classes)
-        bin_of = np.arange(classes)
-        bin_of[pooled_classes(counts, min_cell)] = classes
-        bin_classes = np.zeros((classes + 1, classes), dtype=np.int64)
-        bin_classes[bin_of, np.arange(classes)] = counts
-        sums, about = _by_bin(signature, bin_of[labels], classes + 1)
-        preds = {model: own.predicted.astype(int) for model, own in decisions.items()}
-        features = {}
+        """Summarise one site's validation set.
+
+        Parameters
+        ----------
+        labels : ndarray of shape (n_cases,)
+            The true classes.
+        decisions : mapping
+            The predictions of each evaluated model, by its name.
+        min_cell : int
+            The fewest cases that a sum may describe.
+        """
+        n_classes = output.logits.shape[1]
+        n_bins = n_classes + 1
+        class_counts = np.bincount(labels, minlength=n_classes)
+        bin_of_class = np.arange(n_classes)
+        bin_of_class[pooled_classes(class_counts, min_cell)] = n_bins - 1
+        bins = bin_of_class[labels]
+        bin_classes = np.zeros((n_bins, n_classes), dtype=np.int64)
+        bin_classes[bin_of_class, np.arange(n_classes)] = class_counts
+
+        signature = scaling.signature(output)
+        probs = signature[:, :n_classes]
+        bin_sums, deviations = _sums_and_deviations(signature, bins, n_bins)
+
+        feature_sums = feature_scatter = None
         if output.features is not None:
-            totals, rest = _by_bin(output.features, bin_of[labels], classes + 1)
-            features = {"feature_sums": totals, "feature_scatter": (rest**2).sum(axis=0)}
-        ranked = classes == 2 and can_rank(counts[1], len(labels), min_cell)
-        aucs = {
-            model: len(labels)
-            * np.array([1, *(auc(own.ranking, y) for y in (labels, signature[:, 1]))])
-            for model, own in decisions.items()
-            if ranked and own.ranking is not None
-        }
-        cases = np.arange(len(labels))
-        hits = {
-            model: np.array(
-                [
-                    np.bincount(bin_of[labels], own == labels, classes + 1),
-                    _confidence_by_class(own, signature[cases, own], classes, min_cell),
-                ]
-            )
-            for model, own in preds.items()
-        }
+            feature_sums, feature_deviations = _sums_and_deviations(output.features, bins, n_bins)
+            feature_scatter = (feature_deviations**2).sum(axis=0)
+
+        hits = {}
+        for model, decided in decisions.items():
+            predicted = decided.predicted.astype(int)
+            measured = np.bincount(bins, weights=predicted == labels, minlength=n_bins)
+            hits[model] = np.array([measured, _expected_hits(predicted, probs, min_cell)])
+
+        aucs = {}
+        if n_classes == 2 and can_rank(class_counts[1], len(labels), min_cell):
+            aucs = _auc_sums(decisions, labels, probs[:, 1])
+
         return cls(
             bin_classes=bin_classes,
-            bin_sums=sums,
-            scatter=about.T @ about,
-            expected=signature[:, :classes].sum(axis=0),
+            bin_sums=bin_sums,
+            scatter=deviations.T @ deviations,
+            expected=probs.sum(axis=0),
             hits=hits,
             unanimous=output.unanimous,
-            aucs={model: own for model, own in aucs.items() if np.isfinite(own).all()},
-            **features,
+            aucs=aucs,
+            feature_sums=feature_sums,
+            feature_scatter=feature_scatter,
         )
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
-        """As if the sites' cases were pooled."""
-        fields: Json = {}
+        """Merge the sites' summaries into the summary of their pooled cases."""
+        fields: Json = {"unanimous": all(part.unanimous for part in parts)}
         for name, first in parts[0]:
-            own = [getattr(part, name) for part in parts]
+            by_site = [getattr(part, name) for part in parts]
             if isinstance(first, dict):
-                models = dict.fromkeys(model for each in own for model in each)
-                fields[name] = {m: np.sum([e[m] for e in own if m in e], axis=0) for m in models}
+                fields[name] = _sum_by_model(by_site)
             elif isinstance(first, np.ndarray):
-                fields[name] = np.sum(own, axis=0)
+                fields[name] = np.sum(by_site, axis=0)
+
+        # The pooled scatter is the scatter within sites plus the scatter between them.
         between = _between_sites(parts, "bin_sums")
         fields["scatter"] += between.T @ between
         if "feature_sums" in fields:
             fields["feature_scatter"] += (_between_sites(parts, "feature_sums") ** 2).sum(axis=0)
-        return cls.model_validate(fields | {"unanimous": all(part.unanimous for part in parts)})
+        return cls.model_validate(fields)
+
+
+def _sum_by_model(by_site: Sequence[Mapping[str, FloatArray]]) -> dict[str, FloatArray]:
+    """Add each model's arrays over the sites that report that model."""
+    models = dict.fromkeys(model for site in by_site for model in site)
+    return {
+        model: np.sum([site[model] for site in by_site if model in site], axis=0)
+        for model in models
+    }
 
 
 def _between_sites(parts: Sequence[EnsembleScores], field: str) -> FloatArray:
-    """Rows whose scatter is that of the sites' means of each bin, about the overall ones."""
+    """Return a matrix B such that B.T @ B is the between-site scatter of the bins' means.
+
+    B has a row for each site and bin: √(its size) × (its mean − that bin's mean over all sites).
+    """
     sizes = np.array([part.bin_classes.sum(axis=1) for part in parts])[..., None]
     sums = np.array([getattr(part, field) for part in parts])
-    gaps = (sums - sizes * sums.sum(axis=0) / sizes.sum(axis=0).clip(1)) / np.sqrt(sizes.clip(1))
-    return np.asarray(gaps.reshape(-1, sums.shape[-1]))
+    sums_at_pooled_mean = sizes * sums.sum(axis=0) / sizes.sum(axis=0).clip(1)
+    rows = (sums - sums_at_pooled_mean) / np.sqrt(sizes.clip(1))
+    return np.asarray(rows.reshape(-1, sums.shape[-1]))
 
 
-def _by_bin(values: FloatArray, bins: IntArray, count: int) -> tuple[FloatArray, FloatArray]:
-    """Each bin's sums, and the values less their bin's mean."""
-    sums = np.zeros((count, values.shape[1]))
+def _sums_and_deviations(
+    values: FloatArray, bins: IntArray, n_bins: int
+) -> tuple[FloatArray, FloatArray]:
+    """Return each bin's sum of `values`, and each row's deviation from the mean of its bin."""
+    sums = np.zeros((n_bins, values.shape[1]))
     np.add.at(sums, bins, values)
-    return sums, values - (sums / np.bincount(bins, minlength=count).clip(1)[:, None])[bins]
+    sizes = np.bincount(bins, minlength=n_bins)
+    means = sums / sizes.clip(1)[:, None]
+    return sums, values - means[bins]
 
 
-def _confidence_by_class(
-    predicted: IntArray, confidence: FloatArray, classes: int, min_cell: int
-) -> FloatArray:
-    """Sums by predicted class, in which classes that are seldom predicted share one mean."""
-    counts, sums = (
-        np.bincount(predicted, w, classes + 1).astype(float) for w in (None, confidence)
-    )
-    pooled = pooled_classes(counts.astype(int), min_cell)
-    if np.count_nonzero(counts[pooled]) > 1:
-        sums[pooled] = counts[pooled] * sums[pooled].sum() / counts[pooled].sum()
+def _expected_hits(predicted: IntArray, probs: FloatArray, min_cell: int) -> FloatArray:
+    """Sum, for each predicted class, the ensemble's probability that the prediction is correct.
+
+    For privacy, the classes that are seldom predicted share one mean probability.
+    """
+    n_bins = probs.shape[1] + 1
+    p_correct = probs[np.arange(len(predicted)), predicted]
+    counts = np.bincount(predicted, minlength=n_bins)
+    sums = np.bincount(predicted, weights=p_correct, minlength=n_bins).astype(float)
+    rare = pooled_classes(counts, min_cell)
+    if np.count_nonzero(counts[rare]) > 1:
+        sums[rare] = counts[rare] * sums[rare].sum() / counts[rare].sum()
+    return sums
+
+
+def _auc_sums(
+    decisions: Mapping[str, Decisions], labels: IntArray, p_positive: FloatArray
+) -> dict[str, FloatArray]:
+    """Compute `EnsembleScores.aucs`, for the models whose AUC is defined."""
+    sums = {}
+    for model, decided in decisions.items():
+        if decided.ranking is None:
+            continue
+        measured = auc(decided.ranking, labels)
+        expected = auc(decided.ranking, p_positive)
+        if np.isfinite([measured, expected]).all():
+            sums[model] = len(labels) * np.array([1, measured, expected])
     return sums
 
 
 class Ensemble(Record):
-    """Everything that `auto` knows of the source."""
+    """The calibrated ensemble and its validation summary: all that `auto` knows of the source.
+
+    Attributes
+    ----------
+    members : ndarray of shape (n_members,)
+        The indices of the checkpoints in the ensemble.
+    scaling : Scaling
+        The ensemble's calibration.
+    scores : EnsembleScores
+        The sums over all sites' validation sets.
+    weights : list of float
+        The weight of the members, followed by one for each second opinion. It is empty if there is
+        no second opinion.
+    """
 
     members: Counts
     scaling: Scaling
     scores: EnsembleScores
-    weights: list[float] = []  # of the members, then of each second opinion; none without one
+    weights: list[float] = []
 
     @classmethod
     def from_cases(
         cls, outputs: ClassScores, labels: IntArray, members: IntArray, evaluated: Mapping[str, int]
     ) -> Self:
-        """Every step at once, where the validation cases are at hand."""
+        """Calibrate and summarise the ensemble when the whole validation set is in one place.
+
+        Parameters
+        ----------
+        outputs, labels
+            The checkpoints' scores on the validation set, and the true classes.
+        members : ndarray of shape (n_members,)
+            The indices of the checkpoints in the ensemble.
+        evaluated : mapping
+            The checkpoint index of each model to report on, by its name.
+        """
 
         def count(weights: list[float]) -> list[EnsembleCounts]:
             return [EnsembleCounts.of(EnsembleOutput.of(outputs, members, weights), labels)]
@@ -243,12 +430,14 @@ class Ensemble(Record):
         weights, scaling = fit_opinions(count, 1 + len(outputs.auxiliary))
         decisions = {model: outputs.decisions(index) for model, index in evaluated.items()}
         output = EnsembleOutput.of(outputs, members, weights)
-        scores = EnsembleScores.of(output, scaling, labels, decisions, 1)
+        scores = EnsembleScores.of(output, scaling, labels, decisions, min_cell=1)
         return cls(members=members, scaling=scaling, scores=scores, weights=weights)
 
     def output(self, target: ClassScores) -> EnsembleOutput:
+        """Apply the ensemble to the checkpoints' scores at a target site."""
         return EnsembleOutput.of(target, self.members, self.weights)
 
     @property
     def class_counts(self) -> IntArray:
+        """The number of validation cases in each true class."""
         return np.asarray(self.scores.bin_classes.sum(axis=0))

@@ -1,4 +1,4 @@
-"""Which site and round each checkpoint came from."""
+"""The client and training round that each checkpoint came from."""
 
 from typing import Self
 
@@ -7,14 +7,21 @@ import numpy as np
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.records import Counts, IntArray, Record
 
-GLOBAL_CLIENT = -1
-MOST_CHECKPOINTS = 50
+GLOBAL_CLIENT = -1  # the client number of the global (averaged) model
+MOST_CHECKPOINTS = 50  # the ensemble of a predictions file draws on this many of the newest
 
 
 class Lineage(Record):
-    """Each checkpoint's client and round. Client -1 is the global model.
+    """The origin of each checkpoint.
 
-    Models that were not trained together are each their own client, and not `federated`.
+    Attributes
+    ----------
+    client : ndarray of shape (n_checkpoints,)
+        The client (federation site) that trained it, or `GLOBAL_CLIENT`.
+    round : ndarray of shape (n_checkpoints,)
+        The round of federated training in which it was saved.
+    federated : bool
+        False for models that were not trained together. Each of those is its own client.
     """
 
     client: Counts
@@ -23,32 +30,49 @@ class Lineage(Record):
 
     @classmethod
     def unrelated(cls, models: int) -> Self:
+        """Describe a number of models that were trained independently."""
         return cls(client=np.arange(models), round=np.ones(models), federated=False)
 
     @property
     def local(self) -> IntArray:
-        """Every checkpoint but the global model's."""
+        """The indices of the clients' checkpoints: all but those of the global model."""
         return np.flatnonzero(self.client != GLOBAL_CLIENT)
 
     def evaluated(self) -> dict[str, int]:
-        """The checkpoints to report on, by name: each client's last, then the global model."""
+        """Map the name of each model to report on to the index of its last checkpoint.
+
+        The clients come first, in order, and the global model last.
+        """
+        clients = sorted(set(self.client.tolist()), key=lambda c: (c == GLOBAL_CLIENT, c))
         last = {}
-        for client in sorted(set(self.client.tolist()), key=lambda c: (c == GLOBAL_CLIENT, c)):
-            own = np.flatnonzero(self.client == client)
+        for client in clients:
+            checkpoints = np.flatnonzero(self.client == client)
             name = GLOBAL if client == GLOBAL_CLIENT else str(client)
-            last[name] = int(own[self.round[own].argmax()])
+            last[name] = int(checkpoints[self.round[checkpoints].argmax()])
         return last
 
     def newest(self, most: int) -> IntArray:
-        """At most `most`: the global model, then the clients' from the last round back."""
-        first = [index for model, index in self.evaluated().items() if model == GLOBAL]
-        rest = self.local[np.lexsort((self.client[self.local], -self.round[self.local]))]
-        return np.sort(np.array([*first, *rest][:most]))
+        """Return the sorted indices of up to `most` checkpoints.
+
+        The final global model is chosen first, and then the clients' from the last round back.
+        """
+        final_global = [index for model, index in self.evaluated().items() if model == GLOBAL]
+        local = self.local
+        latest_first = local[np.lexsort((self.client[local], -self.round[local]))]
+        by_priority = [*final_global, *latest_first]
+        return np.sort(np.array(by_priority[:most]))
 
     def ensemble(self, most: int) -> IntArray:
-        """Those of the newest from the later half of training. Of unrelated models, all."""
+        """Return the indices of the members of the ensemble that `auto` uses.
+
+        They are those of `newest(most)` that come from the later half of training, with the global
+        model. Independently trained models are all members.
+        """
         if not self.federated:
             return self.local
-        rounds, newest = np.unique(self.round[self.local]), self.newest(most)
-        later = self.round[newest] >= (rounds[len(rounds) // 2] if len(rounds) else 0)
-        return newest[later | (self.client[newest] == GLOBAL_CLIENT)]
+        rounds = np.unique(self.round[self.local])
+        middle_round = rounds[len(rounds) // 2] if len(rounds) else 0
+        newest = self.newest(most)
+        is_late = self.round[newest] >= middle_round
+        is_global = self.client[newest] == GLOBAL_CLIENT
+        return newest[is_late | is_global]

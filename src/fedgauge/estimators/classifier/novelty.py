@@ -1,52 +1,94 @@
-"""How new a site's cases look, whatever their class mix.
+"""Novelty: a measure of domain shift that does not respond to a change of class distribution.
 
-A change of class mix leaves the cases of each class looking as they did, so the site's mean is then
-a mixture of the validation classes' means. What no mixture explains is the *novelty*, in standard
-deviations within a class, and net of chance.
+Under label shift, only the class distribution changes, and the cases within each class are
+distributed as before. The site's mean is then a mixture of the validation set's class means. The
+*novelty* is the distance from the site's mean to the nearest such mixture. It is measured in
+within-class standard deviations, and corrected for sampling error.
 """
 
 import numpy as np
 from scipy import linalg, optimize
 
 from fedgauge.estimators.classifier.ensemble import EnsembleScores
-from fedgauge.records import FloatArray
+from fedgauge.records import FloatArray, IntArray
 
+# Fixed choices. `make refit` fits its constants given these, so refit after changing one.
 _RIDGE = 0.02  # the signature's probabilities sum to one, so their covariance is singular
-_LEAST_SPREAD = 0.003
-_SUM_TO_ONE = 1e4
+_LEAST_SD = 0.003  # of any column of the signature
+_FEATURE_RIDGE = 0.01  # × the median variance; otherwise a nearly constant feature would dominate
+
+_SUM_TO_ONE = 1e4  # the weight of the equation that makes the mixture's weights sum to one
 
 
 def of_signatures(scores: EnsembleScores, signatures: FloatArray) -> tuple[float, FloatArray]:
-    """The Mahalanobis distance to the nearest mixture, and that mixture's class mix."""
-    sizes = scores.bin_classes.sum(axis=1)
-    kept = sizes > 0
-    covariance = scores.scatter / max(sizes.sum() - kept.sum(), 1)
-    covariance += np.diag(_RIDGE * np.diag(covariance) + _LEAST_SPREAD**2)
-    gaps = scores.bin_sums[kept] / sizes[kept, None] - signatures.mean(axis=0)
-    whitened = linalg.solve_triangular(linalg.cholesky(covariance, lower=True), gaps.T, lower=True)
-    weights, distance, chance = _nearest_mixture(whitened, sizes[kept], len(signatures))
-    novelty = np.sqrt(max(distance - max(len(whitened) - kept.sum(), 1) * chance, 0))
-    return float(novelty), weights / sizes[kept] @ scores.bin_classes[kept]
+    """Measure the novelty in the ensemble's outputs.
+
+    Parameters
+    ----------
+    scores : EnsembleScores
+        The summary of the validation set.
+    signatures : ndarray of shape (n_cases, n_signature)
+        The site's cases, from `Scaling.signature`.
+
+    Returns
+    -------
+    novelty : float
+        The Mahalanobis distance to the nearest mixture.
+    class_distribution : ndarray of shape (n_classes,)
+        The class distribution of that mixture.
+    """
+    occupied, sizes = _occupied_bins(scores)
+    covariance = scores.scatter / max(sizes.sum() - len(sizes), 1)
+    covariance += np.diag(_RIDGE * np.diag(covariance) + _LEAST_SD**2)
+    differences = scores.bin_sums[occupied] / sizes[:, None] - signatures.mean(axis=0)
+    cholesky = linalg.cholesky(covariance, lower=True)
+    whitened = linalg.solve_triangular(cholesky, differences.T, lower=True)
+
+    weights, squared_distance, noise = _nearest_mixture(whitened, sizes, len(signatures))
+    degrees_of_freedom = max(len(whitened) - len(sizes), 1)
+    novelty = np.sqrt(max(squared_distance - degrees_of_freedom * noise, 0))
+    return float(novelty), (weights / sizes) @ scores.bin_classes[occupied]
 
 
 def of_features(scores: EnsembleScores, features: FloatArray) -> float:
-    """The root mean square over the features, so that any number of them has the same scale."""
+    """Measure the novelty in a site's image features, of shape (n_cases, n_features).
+
+    The result is a root mean square over the features, so its scale does not depend on how many
+    there are. `scores` is the summary of the validation set, and must include features.
+    """
     assert scores.feature_sums is not None and scores.feature_scatter is not None
-    sizes = scores.bin_classes.sum(axis=1)
-    kept, variance = sizes > 0, scores.feature_scatter / max(sizes.sum() - (sizes > 0).sum(), 1)
-    if not (varying := variance > 1e-12 * variance.max()).any():
+    occupied, sizes = _occupied_bins(scores)
+    variance = scores.feature_scatter / max(sizes.sum() - len(sizes), 1)
+    varying = variance > 1e-12 * variance.max()
+    if not varying.any():
         return 0.0
-    steady = variance + 0.01 * np.median(variance[varying])  # a rare feature would outweigh all
-    gaps = scores.feature_sums[kept] / sizes[kept, None] - features.mean(axis=0, dtype=float)
-    _, distance, chance = _nearest_mixture((gaps / np.sqrt(steady)).T, sizes[kept], len(features))
-    return float(np.sqrt(max(distance / (variance / steady).sum() - chance, 0)))
+    regularised = variance + _FEATURE_RIDGE * np.median(variance[varying])
+    bin_means = scores.feature_sums[occupied] / sizes[:, None]
+    standardised = (bin_means - features.mean(axis=0, dtype=float)) / np.sqrt(regularised)
+
+    _, squared_distance, noise = _nearest_mixture(standardised.T, sizes, len(features))
+    effective_features = (variance / regularised).sum()
+    return float(np.sqrt(max(squared_distance / effective_features - noise, 0)))
+
+
+def _occupied_bins(scores: EnsembleScores) -> tuple[IntArray, IntArray]:
+    """Return the indices and the sizes of the bins that hold validation cases."""
+    sizes = scores.bin_classes.sum(axis=1)
+    occupied = np.flatnonzero(sizes)
+    return occupied, sizes[occupied]
 
 
 def _nearest_mixture(
-    gaps: FloatArray, sizes: FloatArray, n: int
+    differences: FloatArray, sizes: IntArray, n_cases: int
 ) -> tuple[FloatArray, float, float]:
-    """Its weights, its squared distance, and what chance adds to that for each unit of variance."""
-    system = np.vstack([gaps, np.full(len(sizes), _SUM_TO_ONE)])
-    wanted = np.append(np.zeros(len(gaps)), _SUM_TO_ONE)
-    weights, distance = optimize.nnls(system, wanted, maxiter=100 * len(sizes))
-    return weights, distance**2, 1 / n + (weights**2 / sizes).sum()
+    """Find the mixture of the bins' means nearest to the site's, by non-negative least squares.
+
+    `differences` has a column for each bin: its mean minus the site's mean, standardised. The
+    results are the mixture's weights, its squared distance, and the amount that sampling error is
+    expected to add to that distance in each dimension.
+    """
+    design = np.vstack([differences, np.full(len(sizes), _SUM_TO_ONE)])
+    response = np.append(np.zeros(len(differences)), _SUM_TO_ONE)
+    weights, distance = optimize.nnls(design, response, maxiter=100 * len(sizes))
+    noise = 1 / n_cases + (weights**2 / sizes).sum()
+    return weights, distance**2, noise

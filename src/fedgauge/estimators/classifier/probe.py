@@ -1,101 +1,169 @@
-"""A second opinion: a linear discriminant on fixed features, fitted from the sites' sums.
+"""A second opinion: a linear probe on fixed image features, fitted from the sites' sums.
 
-The checkpoints of one federation share their mistakes. A probe that is fitted apart does not.
+The checkpoints of one federation tend to make the same mistakes, so their agreement overstates
+their accuracy. A probe is fitted independently of them, by regularised linear discriminant analysis
+(LDA), and makes different mistakes.
 """
 
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from fedgauge.estimators.classifier.confidence import TEMPERATURES, best_temperature
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
-from fedgauge.scores import log_softmax
 
-_RIDGE, _FEW_CASES, _MOST_DIRECTIONS, _BLOCK = 0.3, 3, 64, 4096
+# Fixed choices. `make refit` fits its constants given these, so refit after changing one.
+_RIDGE = 0.3  # added to the diagonal of the standardised covariance
+_FEW_CASES = 3  # the mean of a class with this many cases shrinks half way to the overall mean
+_MOST_DIRECTIONS = 64  # the most principal components that a site sends
+_SCALE_FLOOR = 0.05  # × the median scale, added to each feature's scale
+_LOWEST_TEMPERATURE = 0.5  # a validation set with no errors would drive the temperature to 0
+
+_BLOCK_ROWS = 4096  # cases are processed in blocks, to bound the memory used
 
 
 class FeatureSums(Record):
-    """One site's training cases, less those of a class that has under `min_cell` there.
+    """One site's statistics for LDA, from its training set.
 
-    The whole scatter of a few cases would tell which images they were. So only its diagonal is
-    kept, and its main directions: at most one for every `min_cell` cases.
+    The full scatter matrix of a few cases would reveal which images they were. A site therefore
+    sends only its diagonal and its leading principal components, at most one for every `min_cell`
+    cases. A class with fewer than `min_cell` cases at the site is left out.
+
+    Attributes
+    ----------
+    counts : ndarray of shape (n_classes,)
+        The number of cases in each class.
+    sums : ndarray of shape (n_classes, n_features)
+        The sum of the features in each class.
+    scatter : ndarray of shape (n_features,)
+        The diagonal of the within-class scatter matrix.
+    directions : ndarray of shape (n_directions, n_features)
+        A low-rank factor: `directions.T @ directions` approximates that matrix.
     """
 
     counts: Counts
-    sums: Floats  # classes × features
-    scatter: Floats  # about the class means
-    directions: Floats  # × features, each as long as the root of the scatter along it
+    sums: Floats
+    scatter: Floats
+    directions: Floats
 
     @classmethod
     def of(cls, features: FloatArray, labels: IntArray, classes: int, min_cell: int) -> Self:
+        """Summarise `features`, of shape (n_cases, n_features), by the true classes in `labels`."""
+        n_features = features.shape[1]
         counts = np.bincount(labels, minlength=classes)
         counts[counts < min_cell] = 0
-        sums = np.zeros((classes, width := features.shape[1]))
+        sums = np.zeros((classes, n_features))
         for c in np.flatnonzero(counts):
             sums[c] = features[labels == c].sum(axis=0, dtype=float)
-        means, kept = sums / np.maximum(counts, 1)[:, None], np.flatnonzero(counts[labels])
-        scatter = np.zeros((width, width))
-        for rows in np.array_split(kept, len(kept) // _BLOCK + 1):
-            about = features[rows] - means[labels[rows]]
-            scatter += about.T @ about
-        directions = np.zeros((1, width))
-        if most := min(len(kept) // min_cell, _MOST_DIRECTIONS, width):
-            spread = _spread(np.diag(scatter))
-            largest = [width - most, width - 1]
-            sizes, axes = linalg.eigh(scatter / np.outer(spread, spread), subset_by_index=largest)
-            directions = (axes * np.sqrt(sizes.clip(0))).T * spread
+        means = sums / np.maximum(counts, 1)[:, None]
+
+        included = np.flatnonzero(counts[labels])
+        scatter = np.zeros((n_features, n_features))
+        for rows in np.array_split(included, len(included) // _BLOCK_ROWS + 1):
+            deviations = features[rows] - means[labels[rows]]
+            scatter += deviations.T @ deviations
+
+        rank = min(len(included) // min_cell, _MOST_DIRECTIONS, n_features)
+        directions = _low_rank_factor(scatter, rank)
         return cls(counts=counts, sums=sums, scatter=np.diag(scatter), directions=directions)
 
 
-def _spread(scatter: FloatArray) -> FloatArray:
-    root = np.sqrt(scatter)
-    return np.asarray(root + 0.05 * np.median(root) + 1e-6)
+def _low_rank_factor(scatter: FloatArray, rank: int) -> FloatArray:
+    """Return the leading principal components of the standardised features, in original units."""
+    n_features = len(scatter)
+    if rank == 0:
+        return np.zeros((1, n_features))
+    scale = _feature_scale(np.diag(scatter))
+    eigenvalues, eigenvectors = linalg.eigh(
+        scatter / np.outer(scale, scale), subset_by_index=[n_features - rank, n_features - 1]
+    )
+    return np.asarray((eigenvectors * np.sqrt(eigenvalues.clip(0))).T * scale)
+
+
+def _feature_scale(variances: FloatArray) -> FloatArray:
+    """Return standard deviations with a floor, so that it is safe to divide by them."""
+    deviations = np.sqrt(variances)
+    return np.asarray(deviations + _SCALE_FLOOR * np.median(deviations) + 1e-6)
+
+
+def _within_class_scatter(parts: Sequence[FeatureSums], means: FloatArray) -> FloatArray:
+    """Approximate the pooled scatter matrix about the class `means`. Its diagonal is exact."""
+    between_sites = [
+        (part.sums - part.counts[:, None] * means) / np.sqrt(part.counts.clip(1))[:, None]
+        for part in parts
+    ]
+    within_sites = [part.directions for part in parts]
+    factor = np.vstack(between_sites + within_sites)
+    remainder = np.sum([part.scatter - (part.directions**2).sum(axis=0) for part in parts], axis=0)
+    return np.asarray(factor.T @ factor + np.diag(remainder.clip(0)))
 
 
 class Probe(Record):
-    weights: Floats  # features × classes
+    """A linear classifier. Its logits are (features @ weights + bias) / temperature + log_prior.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (n_features, n_classes)
+    bias : ndarray of shape (n_classes,)
+        With `weights`, it gives each class's log likelihood, up to a constant.
+    log_prior : ndarray of shape (n_classes,)
+        The log of the training set's class distribution.
+    temperature : float
+        Fitted on the validation set by `calibrated`.
+    """
+
+    weights: Floats
     bias: Floats
     log_prior: Floats
     temperature: float = 1.0
 
     @classmethod
     def of(cls, parts: Sequence[FeatureSums]) -> Self | None:
-        """None if the sites' sums hold fewer than two classes."""
-        counts, sums = (np.sum([getattr(p, f) for p in parts], axis=0) for f in ("counts", "sums"))
+        """Fit a probe to every site's sums. Return None if they hold fewer than two classes."""
+        counts = np.sum([part.counts for part in parts], axis=0)
         if np.count_nonzero(counts) < 2:
             return None
-        n, means = counts.sum(), sums / np.maximum(counts, 1)[:, None]
-        between = [
-            (p.sums - p.counts[:, None] * means) / np.sqrt(p.counts.clip(1))[:, None] for p in parts
-        ]
-        factors = np.vstack([*between, *(part.directions for part in parts)])
-        rest = np.sum([p.scatter - (p.directions**2).sum(axis=0) for p in parts], axis=0)
-        covariance = (factors.T @ factors + np.diag(rest.clip(0))) / n
-        spread, centre = _spread(np.diag(covariance)), sums.sum(axis=0) / n
-        covariance += np.diag(_RIDGE * (1 + len(spread) / n) * spread**2)
-        gaps = (means - centre) * (counts / (counts + _FEW_CASES))[:, None] / spread
-        scaled = linalg.solve(covariance / np.outer(spread, spread), gaps.T, assume_a="pos")
-        weights = scaled / spread[:, None]
-        bias = -(gaps.T * scaled).sum(axis=0) / 2 - centre @ weights
-        return cls(weights=weights, bias=bias, log_prior=np.log((counts + 0.5) / n))
+        n_cases = counts.sum()
+        sums = np.sum([part.sums for part in parts], axis=0)
+        class_means = sums / np.maximum(counts, 1)[:, None]
+        overall_mean = sums.sum(axis=0) / n_cases
+
+        covariance = _within_class_scatter(parts, class_means) / n_cases
+        scale = _feature_scale(np.diag(covariance))
+        ridge = _RIDGE * (1 + len(scale) / n_cases)  # stronger with more features for each case
+        covariance += np.diag(ridge * scale**2)
+
+        # The discriminant is solved on standardised features, for numerical stability.
+        reliability = counts / (counts + _FEW_CASES)
+        centred_means = (class_means - overall_mean) * reliability[:, None] / scale
+        coefficients = linalg.solve(
+            covariance / np.outer(scale, scale), centred_means.T, assume_a="pos"
+        )
+        weights = coefficients / scale[:, None]
+        bias = -(centred_means.T * coefficients).sum(axis=0) / 2 - overall_mean @ weights
+        return cls(weights=weights, bias=bias, log_prior=np.log((counts + 0.5) / n_cases))
 
     def logits(self, features: FloatArray) -> FloatArray:
-        return np.asarray(self._evidence(features) / self.temperature + self.log_prior)
+        """Turn (n_cases, n_features) features into (n_cases, n_classes) calibrated logits."""
+        return np.asarray(self._log_likelihoods(features) / self.temperature + self.log_prior)
 
     def losses(self, features: FloatArray, labels: IntArray) -> FloatArray:
-        """The summed log loss at each of `TEMPERATURES`. Sites' sums can be added."""
-        evidence, own = self._evidence(features), (np.arange(len(labels)), labels)
-        return np.array(
-            [-log_softmax(evidence / t + self.log_prior)[own].sum() for t in TEMPERATURES]
-        )
+        """Return the total log loss on labelled cases, at each of `TEMPERATURES`."""
+        log_likelihoods = self._log_likelihoods(features)
+        cases = np.arange(len(labels))
+        losses = []
+        for temperature in TEMPERATURES:
+            log_probs = special.log_softmax(log_likelihoods / temperature + self.log_prior, axis=-1)
+            losses.append(-log_probs[cases, labels].sum())
+        return np.array(losses)
 
     def calibrated(self, losses: Sequence[FloatArray]) -> Self:
-        """As for the ensemble, validation cases without an error must not make it certain."""
-        temperature = max(best_temperature(np.sum(losses, axis=0)), 0.5)
+        """Return a copy with the best temperature, given each site's validation `losses`."""
+        temperature = max(best_temperature(np.sum(losses, axis=0)), _LOWEST_TEMPERATURE)
         return self.model_copy(update={"temperature": temperature})
 
-    def _evidence(self, features: FloatArray) -> FloatArray:
-        blocks = np.array_split(features, len(features) // _BLOCK + 1)
+    def _log_likelihoods(self, features: FloatArray) -> FloatArray:
+        blocks = np.array_split(features, len(features) // _BLOCK_ROWS + 1)
         return np.concatenate([block @ self.weights for block in blocks]) + self.bias

@@ -1,13 +1,14 @@
-"""The summary of the labelled validation cases that every estimator starts from.
+"""The source summary: what a classifier's estimators know about the labelled validation set.
 
-Sites send `SourceCounts`; temperatures are fitted on their sums; sites then send `SourceScores`
-at those temperatures. Both hold aggregates only.
+It is built in two steps, from aggregates only. Each site sends `SourceCounts`, from whose sum the
+coordinator fits each model's temperature. Each site then sends `SourceScores` at that temperature.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from fedgauge.estimators.bins import ScoreBins
 from fedgauge.estimators.classifier import confidence
@@ -18,11 +19,25 @@ from fedgauge.estimators.classifier.fedagree import Rule
 from fedgauge.estimators.classifier.lineage import Lineage
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
-from fedgauge.scores import ClassScores, softmax
+from fedgauge.scores import ClassScores
 
 
 class SourceCounts(Record):
-    """Sums over validation cases. `confidence` and `losses` are by evaluated model."""
+    """Sums over a validation set.
+
+    Attributes
+    ----------
+    class_counts : ndarray of shape (n_classes,)
+        The number of cases in each true class.
+    agreements : ndarray of shape (n_checkpoints, n_checkpoints)
+        The number of cases on which each pair of checkpoints agrees.
+    hits : ndarray of shape (n_checkpoints,)
+        The number of cases that each checkpoint classifies correctly.
+    confidence : dict of float
+        For each evaluated model, the sum of its top probabilities. It is empty without logits.
+    losses : dict of ndarray of shape (n_temperatures,)
+        For each evaluated model, its total log loss at each temperature. It is also empty then.
+    """
 
     class_counts: Counts
     agreements: Counts
@@ -32,21 +47,25 @@ class SourceCounts(Record):
 
     @classmethod
     def of(cls, outputs: ClassScores, labels: IntArray, models: Mapping[str, int]) -> Self:
-        sure, losses = {}, {}
-        for model, index in models.items() if outputs.has_logits else ():
-            logits = outputs.logits(index)
-            sure[model] = float(softmax(logits).max(axis=1).sum())
-            losses[model] = confidence.temperature_losses(logits, labels)
+        """Summarise one site. `models` maps each evaluated model's name to its checkpoint index."""
+        confidence_sums = {}
+        losses = {}
+        if outputs.has_logits:
+            for model, index in models.items():
+                logits = outputs.logits(index)
+                confidence_sums[model] = float(special.softmax(logits, axis=-1).max(axis=1).sum())
+                losses[model] = confidence.temperature_losses(logits, labels)
         return cls(
             class_counts=np.bincount(labels, minlength=outputs.classes),
             agreements=agreement_counts(outputs.preds),
             hits=np.array([np.count_nonzero(preds == labels) for preds in outputs.preds]),
-            confidence=sure,
+            confidence=confidence_sums,
             losses=losses,
         )
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
+        """Add the sites' counts. Only the models that every site evaluated are kept."""
         shared = [model for model in parts[0].losses if all(model in p.losses for p in parts)]
         return cls(
             class_counts=np.sum([part.class_counts for part in parts], axis=0),
@@ -58,22 +77,34 @@ class SourceCounts(Record):
 
     @property
     def n(self) -> int:
+        """The number of validation cases."""
         return int(self.class_counts.sum())
 
     def temperature(self, model: str) -> float:
+        """Return the temperature that minimises the named model's log loss."""
         return confidence.best_temperature(self.losses[model])
 
 
 class SourceScores(Record):
-    """One model's scores on validation cases, after temperature scaling."""
+    """One model's confidence scores on one site's validation set, after temperature scaling.
+
+    Attributes
+    ----------
+    top : ScoreBins
+        The log odds of the predicted class, for ATC.
+    transported : ScoreBins
+        The probability of the label that optimal transport assigns, for COTT.
+    """
 
     top: ScoreBins
     transported: ScoreBins
 
     @classmethod
     def of(cls, scaled_logits: np.ndarray, labels: IntArray, min_cell: int) -> Self:
-        shares = np.bincount(labels, minlength=scaled_logits.shape[1]) / len(labels)
-        transported = confidence.transported_probability(softmax(scaled_logits), shares)
+        """Summarise (n_cases, n_classes) logits, in bins of at least `min_cell` cases."""
+        class_shares = np.bincount(labels, minlength=scaled_logits.shape[1]) / len(labels)
+        probs = special.softmax(scaled_logits, axis=-1)
+        transported = confidence.transported_probability(probs, class_shares)
         return cls(
             top=ScoreBins.of(confidence.top_log_odds(scaled_logits), min_cell),
             transported=ScoreBins.of(transported, min_cell),
@@ -81,7 +112,17 @@ class SourceScores(Record):
 
 
 class Calibration(Record):
-    """What the confidence estimators know about one model."""
+    """What the confidence estimators learn about one model from the validation set.
+
+    Attributes
+    ----------
+    confidence : float
+        The mean top probability, before temperature scaling.
+    temperature : float
+        The divisor of the logits that minimises the log loss.
+    atc, cott : ScoreThreshold
+        The thresholds at which these two estimators reproduce the validation accuracy.
+    """
 
     confidence: float
     temperature: float
@@ -90,7 +131,27 @@ class Calibration(Record):
 
 
 class Reference(Record):
-    """One evaluated model on its validation cases: a client's own, or all for the global model."""
+    """The in-distribution reference of one evaluated model.
+
+    A client's model is summarised on that client's validation set, and the global model on the
+    validation sets of all clients.
+
+    Attributes
+    ----------
+    model, index
+        The model's name, and the index of its checkpoint.
+    n : int
+        The number of validation cases.
+    class_shares : ndarray of shape (n_classes,)
+        Their class distribution.
+    agreement : ndarray of shape (n_checkpoints, n_checkpoints)
+        The proportion of them on which each pair of checkpoints agrees. It is empty in a release
+        that does not hold every checkpoint.
+    accuracy : ndarray of shape (n_checkpoints,)
+        Every checkpoint's accuracy on them.
+    calibration : Calibration or None
+        None if only the predicted classes are known.
+    """
 
     model: str
     index: int
@@ -104,16 +165,17 @@ class Reference(Record):
     def of(
         cls, model: str, index: int, counts: SourceCounts, scores: Sequence[SourceScores]
     ) -> Self:
+        """Build it from the total `counts`, and from each site's `scores` if there are logits."""
         calibration = None
         if scores:
-            hits = int(counts.hits[index])
+            n_correct = int(counts.hits[index])
+            top = np.concatenate([site.top.spread() for site in scores])
+            transported = np.concatenate([site.transported.spread() for site in scores])
             calibration = Calibration(
                 confidence=counts.confidence[model] / counts.n,
                 temperature=counts.temperature(model),
-                atc=ScoreThreshold.passing(np.concatenate([s.top.spread() for s in scores]), hits),
-                cott=ScoreThreshold.passing(
-                    np.concatenate([s.transported.spread() for s in scores]), hits
-                ),
+                atc=ScoreThreshold.passing(top, n_correct),
+                cott=ScoreThreshold.passing(transported, n_correct),
             )
         return cls(
             model=model,
@@ -127,24 +189,37 @@ class Reference(Record):
 
 
 def temperatures_of(references: Sequence[Reference]) -> dict[int, float]:
-    """By checkpoint."""
+    """Map the checkpoint index of each calibrated model to its temperature."""
     return {r.index: r.calibration.temperature for r in references if r.calibration}
 
 
 class ClassSummary(Record):
-    """The source summary of a classifier: all that its estimators know besides a site's scores."""
+    """A classifier's source summary: all that its estimators need besides a site's scores.
+
+    Attributes
+    ----------
+    rule : Rule
+        The prediction rule of the agreement estimators.
+    lineage : Lineage
+        The client and round of each checkpoint.
+    references : list of Reference
+        One for each evaluated model, for the published estimators.
+    committee : Ensemble
+        The ensemble that `auto` uses. Releases store it under this name.
+    """
 
     rule: Rule
     lineage: Lineage
     references: list[Reference]
-    committee: Ensemble  # under the name that releases store
+    committee: Ensemble
 
     @property
     def held(self) -> list[int]:
-        """The checkpoints that a site can have scores from."""
+        """The indices of the checkpoints that are available to score a site's cases."""
         return list(range(len(self.lineage.client)))
 
     def probabilities(self, logits: FloatArray) -> FloatArray:
-        """The global model's, at its fitted temperature."""
+        """Turn the global model's logits into probabilities, at its fitted temperature."""
         calibration = next(r.calibration for r in self.references if r.model == GLOBAL)
-        return softmax(logits.astype(float) / (calibration.temperature if calibration else 1))
+        temperature = calibration.temperature if calibration else 1
+        return special.softmax(logits.astype(float) / temperature, axis=-1)

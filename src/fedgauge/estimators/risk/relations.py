@@ -1,4 +1,4 @@
-"""How predictors vary with one another within a site. It uses no label."""
+"""The correlations between predictors within a site, for the data checks. They use no label."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -10,54 +10,97 @@ from fedgauge.estimators.bins import rounded
 from fedgauge.records import FloatArray, Floats, Record
 from fedgauge.scores import Covariates
 
-_MOST_ROWS = 10_000
+_MOST_ROWS = 10_000  # a larger table is thinned, for speed
+
+
+def _thinned(values: FloatArray) -> FloatArray:
+    return values[:: len(values) // _MOST_ROWS + 1]
 
 
 def rank_correlations(values: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Spearman's correlation of each two inputs, and the number of rows that have both."""
-    ranks = pd.DataFrame(values[:: len(values) // _MOST_ROWS + 1]).rank()
-    seen = ranks.notna().to_numpy(dtype=float)
+    """Compute Spearman's correlation of each pair of inputs, on the rows where both are observed.
+
+    Each input is ranked once, over all its observed values.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_patients, n_inputs)
+        NaN where missing.
+
+    Returns
+    -------
+    correlations, n_complete : ndarray of shape (n_inputs, n_inputs)
+        The correlations, and the number of rows behind each (at least 1).
+    """
+    ranks = pd.DataFrame(_thinned(values)).rank()
+    observed = ranks.notna().to_numpy(dtype=float)
     centred = (ranks - ranks.mean()).fillna(0).to_numpy()
-    both = np.maximum(seen.T @ seen, 1)
-    sums = centred.T @ seen
-    squares = np.maximum((centred**2).T @ seen - sums**2 / both, 1e-6)
-    return (centred.T @ centred - sums * sums.T / both) / np.sqrt(squares * squares.T), both
+    n_complete = np.maximum(observed.T @ observed, 1)
+    # Element (i, j) of these sums is for input i, over the rows where input j is also observed.
+    sums = centred.T @ observed
+    sums_of_squares = np.maximum((centred**2).T @ observed - sums**2 / n_complete, 1e-6)
+    cross_products = centred.T @ centred - sums * sums.T / n_complete
+    return cross_products / np.sqrt(sums_of_squares * sums_of_squares.T), n_complete
 
 
 def spreads(covariates: Covariates) -> FloatArray:
-    """Each input's standard deviation on the unit scale, where it is filled."""
-    some = covariates.values[:: len(covariates.values) // _MOST_ROWS + 1]
-    return np.asarray(pd.DataFrame(covariates.unit_scale(some)).std().fillna(0))
+    """Return the standard deviation of each input's observed values, on the [0, 1] scale."""
+    scaled = covariates.unit_scale(_thinned(covariates.values))
+    return np.asarray(pd.DataFrame(scaled).std().fillna(0))
 
 
 class Relations(Record):
+    """The correlation structure of the predictors, at one site or averaged over sites.
+
+    Attributes
+    ----------
+    n : int
+        The number of rows.
+    correlations : ndarray of shape (n_inputs, n_inputs)
+        Spearman's correlations, rounded.
+    spreads : ndarray of shape (n_inputs,)
+        The standard deviations on the [0, 1] scale, rounded.
+    """
+
     n: int
     correlations: Floats
     spreads: Floats
 
     @classmethod
     def of(cls, covariates: Covariates, min_cell: int) -> Self:
-        """A correlation is rounded to the step by which `min_cell` patients would move it."""
+        """Summarise one site, coarsely enough that the result may leave it.
+
+        Each correlation is rounded to the step by which `min_cell` patients could move it. An input
+        is reported as zeros if fewer than `min_cell` patients differ from its most frequent value.
+        """
         values = covariates.values
-        correlations, both = rank_correlations(values)
-        filled = np.maximum(np.isfinite(values).sum(axis=0), 1)
-        commonest = [np.unique(v[np.isfinite(v)], return_counts=True)[1] for v in values.T]
-        others = filled - np.array([counts.max(initial=1) for counts in commonest])
-        share, told = np.clip(others / filled, 1e-9, 0.5), others >= min_cell
-        deviation = np.sqrt(share * (1 - share))
-        step = np.maximum(min_cell / (both * np.outer(deviation, deviation)), 0.01)
-        stepped = np.clip(np.rint(correlations / step) * step, -1, 1).round(2)
+        correlations, n_complete = rank_correlations(values)
+        n_observed = np.maximum(np.isfinite(values).sum(axis=0), 1)
+        n_differing = n_observed - np.array([_count_of_mode(column) for column in values.T])
+        reportable = n_differing >= min_cell
+
+        # One patient moves a correlation most when the inputs are nearly constant. To measure
+        # that, each input is treated as binary: its most frequent value, or any other.
+        minority = np.clip(n_differing / n_observed, 1e-9, 0.5)
+        binary_sd = np.sqrt(minority * (1 - minority))
+        step = np.maximum(min_cell / (n_complete * np.outer(binary_sd, binary_sd)), 0.01)
+        coarse = np.clip(np.rint(correlations / step) * step, -1, 1).round(2)
         return cls(
             n=len(values),
-            correlations=stepped * np.outer(told, told),
-            spreads=rounded(spreads(covariates), 2) * told,
+            correlations=coarse * np.outer(reportable, reportable),
+            spreads=rounded(spreads(covariates), 2) * reportable,
         )
 
     @classmethod
     def pooled(cls, sites: Sequence[Self]) -> Self:
+        """Average the sites' summaries, weighted by their sizes."""
         sizes = [site.n for site in sites]
-        return cls(
-            n=sum(sizes),
-            correlations=np.average([s.correlations for s in sites], 0, sizes).round(2),
-            spreads=rounded(np.average([s.spreads for s in sites], 0, sizes), 2),
-        )
+        correlations = np.average([site.correlations for site in sites], axis=0, weights=sizes)
+        deviations = np.average([site.spreads for site in sites], axis=0, weights=sizes)
+        return cls(n=sum(sizes), correlations=correlations.round(2), spreads=rounded(deviations, 2))
+
+
+def _count_of_mode(values: FloatArray) -> int:
+    """Count the occurrences of the most frequent observed value. It is 1 if none is observed."""
+    _, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    return int(counts.max(initial=1))
