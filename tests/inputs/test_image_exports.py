@@ -74,10 +74,30 @@ def exported(folder, form, images=GREY, labels=LABELS):
 
 
 @pytest.mark.parametrize("form", WRITERS)
-def test_every_form_gives_the_same_pixels_and_a_dark_image_stays_dark(tmp_path, form):
-    images = np.stack([GREY[0], GREY[1], GREY[2] // 5])
-    source = read_image_site(exported(tmp_path, form, images, "aaa")).source
-    np.testing.assert_array_equal([source.original(row)[..., 0] for row in range(3)], images)
+def test_every_form_gives_the_same_pixels(tmp_path, form):
+    source = read_image_site(exported(tmp_path, form, GREY[:3], "aaa")).source
+    np.testing.assert_array_equal([source.original(row)[..., 0] for row in range(3)], GREY[:3])
+
+
+@pytest.mark.parametrize("form", ["dicom 8, no suffix", "dicom 12", "dicom window", "png 8 in 16"])
+def test_a_dark_image_stays_dark_if_its_range_is_known(tmp_path, form):
+    source = read_image_site(exported(tmp_path, form, GREY[:1] // 5, "a")).source
+    np.testing.assert_array_equal(source.original(0)[..., 0], GREY[0] // 5)
+
+
+def test_an_image_gets_the_same_prediction_alone_and_among_any_others(release, tmp_path):
+    rng = np.random.default_rng(0)
+    for number, form in enumerate([*WRITERS] * 2):
+        darkness = rng.choice([1, 1, 5, 20])
+        WRITERS[form](tmp_path / f"{number:04d}", (GREY[number] // darkness).astype(np.uint16))
+    Image.fromarray(np.full((8, 8), 65535, np.uint16)).save(tmp_path / "white.png")
+    write_dicom(tmp_path / "negative.dcm", np.full((8, 8), -30000, np.int16))
+    files = pd.DataFrame({"file": sorted(map(str, tmp_path.iterdir()))})
+    alone = pd.concat(fedgauge.predict(release, files[row : row + 1]) for row in range(len(files)))
+    for size in [len(files), *rng.integers(2, len(files), 8)]:
+        rows = rng.permutation(len(files))[:size]
+        together = fedgauge.predict(release, files.iloc[rows])
+        pd.testing.assert_frame_equal(together, alone.iloc[rows].reset_index(drop=True), atol=1e-5)
 
 
 def test_png_deep_png_and_dicom_give_the_same_accuracy(release, tmp_path):

@@ -1,18 +1,18 @@
-"""The forms in which a site's images reach `fedgauge assess`."""
+"""A site's images, read for one release: from a folder, an .npz, a single file or a list."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, listing
-from fedgauge.inputs.account import Account
 from fedgauge.inputs.cases.base import Cases, Roles
 from fedgauge.inputs.cases.positive_class import negative_then_positive, positive_class
+from fedgauge.inputs.images.class_names import class_of
 from fedgauge.inputs.images.files import is_dicom, is_image
-from fedgauge.inputs.images.image_sets import ImageSet, class_of, read_image_site, with_classes
-from fedgauge.inputs.images.manifest import rows_of_site
+from fedgauge.inputs.images.image_sets import ImageSet, read_image_site, with_classes
+from fedgauge.inputs.images.manifest import filled_text, rows_of_site
 from fedgauge.inputs.images.patients import merged, numbered
 from fedgauge.inputs.images.pixels import FileImages
 from fedgauge.inputs.images.scaling import SIXTEEN_BITS
@@ -29,6 +29,19 @@ FILE = "file"
 PATIENT = "patient"
 
 
+@dataclass(frozen=True)
+class _Listing:
+    """Images and the table that came with them. Each image has one row and one suffix."""
+
+    images: ImageSet
+    table: Table
+    suffixes: list[str]  # "#2" for the second page of a file that has several
+    without_image: Table | None = None  # the listed rows whose file is a report or an index
+
+    def names(self, column: str) -> pd.Series:
+        return self.table.text(column, "the id") + self.suffixes
+
+
 class ImageCases(Cases):
     """A site's readable images. Each image, page or frame is one case.
 
@@ -38,6 +51,8 @@ class ImageCases(Cases):
         All the images, including those that cannot be read. `files` names them.
     rows : ndarray of int
         The row of `source` for each case.
+    traits : ImageTraits
+        Measurements of the images, for the data checks.
     ids : Series of str
         What identifies each case, in the column `id_name`. That is the id column if no value in
         it is empty or repeated, and otherwise the file. A page's id ends in ``#NUMBER``.
@@ -50,114 +65,170 @@ class ImageCases(Cases):
     """
 
     def __init__(self, data: Path | pd.DataFrame, schema: ImageSchema, roles: Roles) -> None:
-        self.schema, self.class_names = schema, schema.class_names
+        self.schema = schema
+        self.class_names = schema.class_names
         self.positive = positive_class(schema.class_names, roles.positive_class)
-        images, table, pages = _read(data, schema.class_names, roles, self.positive)
-        images = _as_trained(images, schema)
-        files = table.text(FILE) + pages
-        self.source, self.files = images.source, files.tolist()
-        self.traits, self.account = ImageTraits(images.source), table.account + images.account
+        self._listing = _read(data, schema.class_names, roles, self.positive)
+        self._id_column = roles.id_column or FILE
+        table = self._listing.table
+        images = _scaled_as_in_training(self._listing.images, schema)
+        self.source = images.source
+        self.files = self._listing.names(FILE).tolist()
+        self.account = table.account + images.account
+        is_filled = (table.text(self._id_column, "the id") != "").all()
+        identifies_cases = is_filled and self._listing.names(self._id_column).is_unique
+        self.id_name = self._id_column if identifies_cases else FILE
+
+        self.traits = ImageTraits(images.source)
         self.rows = np.flatnonzero(self.traits.readable)
         if not len(self.rows):
             raise InputError(
-                f"{table.source}: none of its {len(table)} files can be read. {_why(images)}"
+                f"{table.source}: none of its {len(table)} files can be read. "
+                f"{self.traits.errors[0]}"
             )
-        self.id_name, ids = _case_ids(table, pages, roles.id_column)
-        self.ids = ids.iloc[self.rows]
         self.table = table.rows(self.rows)
-        self.labels = images.labels[self.rows]
+        self.ids = self._listing.names(self.id_name).iloc[self.rows]
+
         patient_column = roles.id_column or table.find(PATIENT)
-        self.patient_ids = self.table.text(patient_column) if patient_column else None
+        self.patient_ids = filled_text(self.table, patient_column) if patient_column else None
         if self.patient_ids is None:
-            known = [images.groups[self.rows]]
+            groupings = [images.groups[self.rows]]
         else:
-            known = [numbered(self.patient_ids), numbered(self.table.text(FILE))]
-        self.patients = merged(*known, self.traits.originals())
-        if roles.read_labels and (column := roles.label_column or self.table.find("label")):
-            self.labels = self.read_labels(self.table, column)
+            groupings = [numbered(self.patient_ids), self._file_numbers()]
+        self.patients = merged(*groupings, self.traits.originals())
+
+        self.labels = images.labels[self.rows]
+        label_column = roles.label_column or self.table.find("label")
+        if roles.read_labels and label_column:
+            self.labels = self.read_labels(self.table, label_column)
 
     @property
     def digest(self) -> str:
+        """A short fingerprint of the images."""
         return fingerprint_arrays({"brightness": self.traits.brightness})[:12]
 
     def read_labels(self, table: Table, column: str) -> IntArray:
+        """Read a column of class names as class numbers, with -1 where a cell is empty."""
         return class_labels(table, column, self.class_names, self.positive)
 
+    def given_rows(self) -> pd.DataFrame:
+        """List every image that was given, whether or not it became a case.
 
-def _case_ids(table: Table, pages: list[str], id_column: str | None) -> tuple[str, pd.Series]:
-    """The name and the values of the column that tells the cases apart."""
-    if id_column:
-        given = table.text(id_column, "the id")
-        ids = given + pages
-        if ids.is_unique and (given != "").all():
-            return id_column, ids
-    return FILE, table.text(FILE) + pages
+        Returns
+        -------
+        DataFrame
+            In the order of the input, and indexed by the input's line or row. The first column is
+            the id column or ``file``. The second, ``reason``, is empty for the cases, and says
+            why any other row could not be read.
+        """
+        ids = self._listing.names(self._id_column)
+        reasons = [self.traits.errors.get(row, "") for row in range(len(ids))]
+        parts = [pd.DataFrame({"id": ids, "reason": reasons})]
+        skipped = self._listing.without_image
+        if skipped is not None:
+            reason = "The file is DICOM, but holds no image."
+            parts.append(pd.DataFrame({"id": skipped.text(self._id_column), "reason": reason}))
+        rows = pd.concat(parts).sort_index(kind="stable")
+        return rows.set_axis([self._id_column, "reason"], axis="columns")
+
+    def _file_numbers(self) -> IntArray:
+        """A number for each case that is equal for the pages of one file."""
+        if not isinstance(self.source, FileImages):
+            return self.rows
+        return numbered(pd.Series(self.source.paths).iloc[self.rows])
 
 
 def _read(
     data: Path | pd.DataFrame, classes: list[str], roles: Roles, positive: str | None
-) -> tuple[ImageSet, Table, list[str]]:
-    """A folder, an .npz, or a table whose column "file" lists images, and any other columns.
-
-    Subfolders are labels if all are named for classes. They are also the column "folder".
-    """
-    text = [FILE, *filter(None, [roles.id_column])]
-    as_text = [*text, "path", "site", PATIENT]
+) -> _Listing:
+    """Read the images from any of the forms in which a site can give them."""
+    text_columns = [FILE, "path", "site", PATIENT]
+    if roles.id_column:
+        text_columns.append(roles.id_column)
     if isinstance(data, pd.DataFrame):
-        table = _as_list(table_from_frame(data, "the DataFrame", as_text), roles.site)
-        return _listed(table, Path(), classes)
-    if data.is_file() and is_image(data):
-        table = table_from_frame(pd.DataFrame({FILE: [data.name]}), str(data))
-        return _listed(table, data.parent, classes)
-    if not data.is_dir() and data.suffix.lower() != ".npz":
-        table = read_table(data, [FILE], as_text, roles.encoding, roles.sheet)
-        return _listed(_as_list(table, roles.site), data.parent, classes)
-    images = read_image_site(data, roles.site)
-    ids = list(images.ids) or [str(number + 1) for number in range(len(images.source))]
-    columns = {FILE: ids}
+        table = table_from_frame(data, "the DataFrame", text_columns)
+        return _from_list(table, Path(), classes, roles.site)
     if data.is_dir():
-        columns["folder"] = [name.rpartition("/")[0] for name in ids]
-        if account := _folders_that_are_no_class(images, classes):
-            unknown = np.full(len(ids), UNLABELLED)
-            images = replace(images, labels=unknown, account=images.account + account)
-    elif _only_numbered(images.class_names, classes):
-        labelled = roles.read_labels and (images.labels != UNLABELLED).any()
-        names = _by_number(classes, positive, f"{data}: a label of 1") if labelled else classes
+        return _from_folder(data, classes)
+    if data.is_file() and is_image(data):
+        table = table_from_frame(pd.DataFrame({FILE: [data.name]}), str(data), text_columns)
+        return _from_list(table, data.parent, classes, roles.site)
+    if data.suffix.lower() == ".npz":
+        return _from_arrays(data, classes, roles, positive)
+    table = read_table(data, [FILE], text_columns, roles.encoding, roles.sheet)
+    return _from_list(table, data.parent, classes, roles.site)
+
+
+def _from_list(table: Table, folder: Path, classes: list[str], site: str | None) -> _Listing:
+    """Open the files that a table lists in its column "file", or "path" as in a manifest."""
+    if not table.find(FILE):
+        path_column = table.find("path")
+        if path_column is None:
+            raise InputError(
+                f"{table.source}: this release is for images, not for a table of patients. Give a "
+                f'folder of images, an .npz, or a table whose column "{FILE}" lists the images.'
+                + table.encoding_hint
+            )
+        table = replace(table, cells=table.cells.rename(columns={path_column: FILE}))
+    table = rows_of_site(table, site)
+    found = survey(folder, table.text(FILE).tolist())
+    if not len(found.files):
+        raise InputError(f"{table.source}: holds no image. {found.account[0].text}")
+    labels = np.full(len(found.files), UNLABELLED)
+    images = ImageSet(found.source, labels, found.groups, classes, account=found.account)
+    skipped = np.setdiff1d(np.arange(len(table)), found.files)
+    without_image = table.rows(skipped) if len(skipped) else None
+    return _Listing(images, table.rows(found.files), found.suffixes, without_image)
+
+
+def _from_folder(folder: Path, classes: list[str]) -> _Listing:
+    """Subfolders give the column "folder". They are also labels, if all are named for classes."""
+    images = read_image_site(folder)
+    unknown = [name for name in images.class_names if class_of(name, classes) == UNLABELLED]
+    if unknown:
+        some_are_classes = len(unknown) < len(images.class_names)
+        message = Message(
+            "unknown_folders",
+            f"No folder was taken as a label, since {listing(unknown, 3)} is not among the classes "
+            f"({listing(classes)}).",
+            "caution" if some_are_classes else "note",
+            count=len(unknown),
+            unit="folders",
+        )
+        labels = np.full(len(images.source), UNLABELLED)
+        images = replace(images, labels=labels, account=(*images.account, message))
+    columns = {FILE: list(images.ids), "folder": [name.rpartition("/")[0] for name in images.ids]}
+    return _with_columns(with_classes(images, classes), columns, folder)
+
+
+def _from_arrays(path: Path, classes: list[str], roles: Roles, positive: str | None) -> _Listing:
+    """Read an .npz. If it has no class names, its labels number the model's classes."""
+    images = read_image_site(path, roles.site)
+    names = images.class_names
+    are_numbers = names == [str(number) for number in range(len(names))][: len(classes)]
+    if are_numbers and not set(names) <= set(classes):
+        names = classes
+        if roles.read_labels and (images.labels != UNLABELLED).any():
+            names = _classes_by_number(classes, positive, f"{path}: a label of 1")
         images = replace(images, class_names=names)
-    cells = pd.DataFrame(columns, pd.RangeIndex(1, len(ids) + 1), dtype="str")
-    return with_classes(images, classes), Table(cells, str(data), "row"), [""] * len(ids)
+    ids = list(images.ids) or [str(row + 1) for row in range(len(images.source))]
+    return _with_columns(with_classes(images, classes), {FILE: ids}, path)
 
 
-def _as_list(table: Table, site: str | None) -> Table:
-    """A study's manifest will do too."""
-    if not table.find(FILE) and (column := table.find("path")):
-        table = replace(table, cells=table.cells.rename(columns={column: FILE}))
-    return rows_of_site(table, site)
+def _with_columns(images: ImageSet, columns: dict[str, list[str]], source: Path) -> _Listing:
+    n = len(images.source)
+    cells = pd.DataFrame(columns, pd.RangeIndex(1, n + 1), dtype="str")
+    return _Listing(images, Table(cells, str(source), "row"), [""] * n)
 
 
-def _folders_that_are_no_class(images: ImageSet, classes: list[str]) -> Account:
-    if not (odd := [name for name in images.class_names if class_of(name, classes) < 0]):
-        return ()
-    text = (
-        f"No folder was taken as a label, since {listing(odd, 3)} is not among the classes "
-        f"({listing(classes)})."
-    )
-    some = len(odd) < len(images.class_names)
-    return (
-        Message(
-            "unknown_folders", text, "caution" if some else "note", count=len(odd), unit="folders"
-        ),
-    )
-
-
-def _as_trained(images: ImageSet, schema: ImageSchema) -> ImageSet:
+def _scaled_as_in_training(images: ImageSet, schema: ImageSchema) -> ImageSet:
     """A release of format 1 learnt from the top byte of 16. If that left it dark, so are these."""
     source = images.source
     if schema.scaling != "top_byte" or not isinstance(source, FileImages) or source.ranges is None:
         return images
     low, high = source.ranges.T
-    picture = [not is_dicom(Path(path)) for path in source.paths]
-    dark = (low == 0) & (np.mean(schema.mean) * 2**16 < high) & (high < 2**16) & picture
+    is_picture = [not is_dicom(Path(path)) for path in source.paths]
+    dark = (low == 0) & (np.mean(schema.mean) * 2**16 < high) & (high < 2**16) & is_picture
     if not dark.any():
         return images
     text = f"Scaled {dark.sum():,} images as 16 bits, as this release was trained. They are dark."
@@ -167,52 +238,24 @@ def _as_trained(images: ImageSet, schema: ImageSchema) -> ImageSet:
     return replace(images, source=replace(source, ranges=ranges), account=tuple(account))
 
 
-def _why(images: ImageSet) -> str:
-    """Why the first image cannot be read."""
-    try:
-        images.source.original(0)
-    except InputError as error:
-        return str(error)
-    return ""
-
-
-def _only_numbered(names: list[str], classes: list[str]) -> bool:
-    """An .npz without class names numbers its labels in the model's order."""
-    counting = names == [str(number) for number in range(len(names))][: len(classes)]
-    return counting and not set(names) <= set(classes)
-
-
-def _listed(table: Table, folder: Path, classes: list[str]) -> tuple[ImageSet, Table, list[str]]:
-    """Open the listed files. A file of several pages gets a row and a suffix for each page."""
-    if table.find(FILE) is None:
-        raise InputError(
-            f"{table.source}: this release is for images, not for a table of patients. Give a "
-            f'folder of images, an .npz, or a table whose column "{FILE}" lists the images.'
-            + table.encoding_hint
-        )
-    found = survey(folder, table.text(FILE).tolist())
-    if not len(found.files):
-        raise InputError(f"{table.source}: holds no image. {found.account[0].text}")
-    table = table.rows(found.files)
-    unknown = np.full(len(table), UNLABELLED)
-    images = ImageSet(found.source, unknown, found.groups, classes, account=found.account)
-    return images, table, found.suffixes
-
-
-def _by_number(classes: list[str], positive: str | None, what: str) -> list[str]:
-    """The classes that labels from 0 stand for: of two, 1 is the positive one."""
+def _classes_by_number(classes: list[str], positive: str | None, what: str) -> list[str]:
+    """The classes that the labels 0, 1 and so on stand for. Of two classes, 1 is the positive."""
     if len(classes) != 2:
         return classes
-    return [classes[c] for c in negative_then_positive(classes, positive, what)]
+    return [classes[number] for number in negative_then_positive(classes, positive, what)]
 
 
 def class_labels(table: Table, column: str, classes: list[str], positive: str | None) -> IntArray:
-    """A column of class names, or of their numbers where no class is named by a number."""
-    found, spelt = categories(pd.Series(classes, dtype="str"))
-    known = {spelt[code]: number for number, code in enumerate(found) if code >= 0}
+    """Read a column of labels as positions in `classes`, with -1 where a cell is empty.
+
+    A label is a class's name in any letter case. It may also be the class's number from 0, unless
+    some class has a number as its name. Of two classes, 1 stands for the class `positive`.
+    """
+    class_codes, class_keys = categories(pd.Series(classes, dtype="str"))
+    known = {class_keys[code]: number for number, code in enumerate(class_codes) if code >= 0}
     codes, keys = categories(table.column(column, "the label", known), known)
-    if not any(name.isdigit() for name in classes) and any(map(str.isdigit, keys)):
-        names = _by_number(classes, positive, f'{table.source}: a 1 in column "{column}"')
+    if not any(name.isdigit() for name in classes) and any(key.isdigit() for key in keys):
+        names = _classes_by_number(classes, positive, f'{table.source}: a 1 in column "{column}"')
         known = {str(number): classes.index(name) for number, name in enumerate(names)} | known
     for place, key in enumerate(keys):
         if key not in known:
@@ -221,4 +264,5 @@ def class_labels(table: Table, column: str, classes: list[str], positive: str | 
                 f"({table.where(int((codes == place).argmax()))}), which is no class. Write "
                 f"one of {listing(classes, 20)}, or leave it empty.{table.encoding_hint}"
             )
-    return np.asarray(np.array([*(known[key] for key in keys), UNLABELLED])[codes])
+    numbers = np.array([*(known[key] for key in keys), UNLABELLED])  # a code of -1 takes the last
+    return np.asarray(numbers[codes])

@@ -1,4 +1,4 @@
-"""A study's images in a zip file. They are unpacked once, since sites stream them from disk."""
+"""Unpacking a study's images from a zip file, so that sites can stream them from disk."""
 
 import shutil
 import zipfile
@@ -11,10 +11,12 @@ from fedgauge.inputs.images.folders import is_shown
 
 
 def is_archive(path: Path) -> bool:
+    """Whether `path` is a zip file."""
     return path.is_file() and path.suffix.lower() == ".zip"
 
 
 def unpack(archive: Path, folder: Path) -> None:
+    """Extract `archive` into `folder`, unless it is past the size limit or will not fit."""
     try:
         with zipfile.ZipFile(archive) as file:
             size = sum(entry.file_size for entry in file.infolist())
@@ -27,7 +29,10 @@ def unpack(archive: Path, folder: Path) -> None:
 
 
 def content_of(folder: Path) -> Path:
-    """Its manifest.csv, or else its folder of sites. Either may lie inside a single folder."""
+    """Find the data in an unpacked archive: its manifest.csv, or else its folder of sites.
+
+    If the archive holds a single folder, the data are looked for inside that.
+    """
     shown = [entry for entry in folder.iterdir() if is_shown(entry.name)]
     if len(shown) == 1 and shown[0].is_dir():
         folder = shown[0]

@@ -1,34 +1,47 @@
-"""What the reader of each image format gives."""
+"""What the reader of each image format returns."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fedgauge.inputs.images.scaling import SIXTEEN_BITS, Pixels, Range, to_bytes
+from fedgauge.inputs.images.scaling import SIXTEEN_BITS, Pixels, Range, range_in_use, to_bytes
+from fedgauge.records import BoolArray
 
 
 class NoImageError(ValueError):
-    """A sound file that holds no picture, such as a DICOM report or index."""
+    """The file is sound but holds no image, as with a DICOM report or a DICOMDIR."""
 
 
 @dataclass(frozen=True)
 class Header:
-    frames: tuple[int, ...] = (0,)  # the pages that are pictures in their own right
-    previews: int = 0  # the other pages
-    deep: bool = False  # of over 8 bits, with nothing in the file to say what is black and white
+    """What is known of a file before its pixels are decoded."""
+
+    frames: tuple[int, ...] = (0,)  # the pages or frames that count as images
+    previews: int = 0  # the number of other pages, such as thumbnails
+    needs_range: bool = False  # it has over 8 bits, and does not state which value is white
     patient: str = ""
 
 
 @dataclass(frozen=True)
 class Decoded:
-    """One picture as HWC, with one or three channels. `bounds` are the file's own, if any."""
+    """One image at its full bit depth."""
 
-    values: np.ndarray
-    bounds: Range | None = None
+    values: np.ndarray  # (height, width, 1 or 3)
+    bounds: Range | None = None  # black and white, if the file states them
     inverted: bool = False  # the lowest value is white
+    padding: BoolArray | None = None  # the values that are not part of the image
 
-    def pixels(self, in_use: Range = SIXTEEN_BITS) -> Pixels:
+    def own_range(self) -> Range:
+        """The range that the image's values use, not counting the padding."""
+        return range_in_use(self.values if self.padding is None else self.values[~self.padding])
+
+    def pixels(self, fallback: Range = SIXTEEN_BITS) -> Pixels:
+        """The image in 8 bits. Deep values are scaled by `bounds`, or else by `fallback`."""
         pixels = self.values
         if self.bounds or pixels.dtype != np.uint8:
-            pixels = to_bytes(pixels, self.bounds or in_use)
-        return ~pixels if self.inverted else pixels
+            pixels = to_bytes(pixels, self.bounds or fallback)
+        if self.inverted:
+            pixels = ~pixels
+        if self.padding is not None:
+            pixels = np.where(self.padding, np.uint8(0), pixels)
+        return pixels

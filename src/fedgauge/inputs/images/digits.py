@@ -25,7 +25,11 @@ def optdigits() -> tuple[Pixels, IntArray]:
 
 
 def digit_sites() -> dict[str, ImageSet]:
-    """Both at 8 × 8 and then enlarged alike, so that the shift is one of writing, not of blur."""
+    """The two digit sets as sites, by name.
+
+    Both are reduced to 8 × 8 and then enlarged to 16 × 16. The domain shift between them is then
+    one of handwriting, and not of resolution.
+    """
     sites = {}
     for name, (pixels, labels) in {"mnist": mnist(), "optdigits": optdigits()}.items():
         rows = np.arange(len(labels))

@@ -1,4 +1,4 @@
-"""Choosing an image file's reader: DICOM by its content, the others by their suffix."""
+"""Choosing an image file's reader. DICOM is recognised by its content, other formats by suffix."""
 
 import struct
 import warnings
@@ -12,7 +12,8 @@ from fedgauge.inputs.images.decoded import Decoded, Header
 
 DICOM_SUFFIXES = {".dcm", ".dicom", ".dic", ".ima"}
 SUFFIXES = pictures.SUFFIXES | DICOM_SUFFIXES
-NO_HEADER = -1  # in place of the frame, for a file whose pages could not be counted
+NO_HEADER = -1  # stands for the frame number of a file whose header could not be read
+# What the readers raise on a damaged file.
 UNREADABLE = (
     LookupError,
     struct.error,
@@ -27,7 +28,9 @@ UNREADABLE = (
 
 
 def is_dicom(path: Path) -> bool:
-    if (suffix := path.suffix.lower()) in SUFFIXES:
+    """Whether the file has a DICOM suffix, or has no image suffix and starts as DICOM does."""
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES:
         return suffix in DICOM_SUFFIXES
     if path.is_file():
         with suppress(OSError), path.open("rb") as file:
@@ -36,10 +39,12 @@ def is_dicom(path: Path) -> bool:
 
 
 def is_image(path: Path) -> bool:
+    """Whether the file is of a format that is read. It may still be damaged."""
     return path.suffix.lower() in SUFFIXES or is_dicom(path)
 
 
 def read_header(path: Path) -> Header:
+    """Read a file's header. A damaged file raises one of `UNREADABLE`."""
     with warnings.catch_warnings(action="ignore"):
         if is_dicom(path):
             from fedgauge.inputs.images import dicom
@@ -49,8 +54,9 @@ def read_header(path: Path) -> Header:
 
 
 def decode(path: Path, frame: int = 0) -> Decoded:
+    """Decode one page or frame, counted from 0. A damaged file raises one of `UNREADABLE`."""
     if frame == NO_HEADER:
-        frame = read_header(path).frames[0]  # it fails again, and says why
+        frame = read_header(path).frames[0]  # this raises the header's error again
     with warnings.catch_warnings(action="ignore"):
         if is_dicom(path):
             from fedgauge.inputs.images import dicom

@@ -9,18 +9,30 @@ from fedgauge.inputs.account import Account, Severity, left_out
 from fedgauge.inputs.images.files import is_image
 from fedgauge.inputs.tables.cells import natural_order
 
-TOLERATED = 0.05  # the share of lost images beyond which the export itself is in doubt
-_NO_IMAGES = {".txt", ".md", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".xml"}
-_NO_IMAGES |= {".yml", ".yaml", ".html", ".docx", ".log", ".ini", ".db", ".py", ".inf", ".md5"}
-_NO_IMAGES_BY_NAME = {"readme", "license", "licence", "version", "lockfile"}
+# The share of lost or doubtful images above which the whole export is in doubt. The value is a
+# judgement, and was not fitted.
+TOLERATED = 0.05
+_DOCUMENT_SUFFIXES = {".txt", ".md", ".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json"}
+_DOCUMENT_SUFFIXES |= {".xml", ".yml", ".yaml", ".html", ".docx", ".log", ".ini", ".db", ".py"}
+_DOCUMENT_SUFFIXES |= {".inf", ".md5"}
+_DOCUMENT_NAMES = {"readme", "license", "licence", "version", "lockfile"}
 
 
 def is_shown(name: str) -> bool:
+    """Whether a file or folder of this name is not hidden."""
     return not name.startswith((".", "__MACOSX"))
 
 
 def find_images(folder: Path) -> tuple[list[str], Account]:
-    """Their paths from `folder`, in an order that does not depend on the file system."""
+    """Find the image files at any depth below `folder`.
+
+    Returns
+    -------
+    names : list of str
+        The images' paths from `folder`, in an order that does not depend on the file system.
+    account : tuple of Message
+        Counts of the other files, and of the folders that are empty or cannot be opened.
+    """
     found: defaultdict[str, list[str]] = defaultdict(list)
     closed: list[OSError] = []
     for root, folders, files in os.walk(folder, onerror=closed.append, followlinks=True):
@@ -36,24 +48,29 @@ def find_images(folder: Path) -> tuple[list[str], Account]:
             kind = _kind(Path(root, name)) if shown and is_shown(name) else "other"
             found[kind].append((here / name).as_posix())
     stems = {name.rpartition(".")[0] for name in found["image"]}
-    for name in found.pop("unknown", []):  # one named like an image is its mask or its original
-        found["other" if name.rpartition(".")[0] in stems else "unread"].append(name)
+    for name in found.pop("unknown", []):
+        # A file with an image's name and another suffix is that image's mask or its original.
+        kind = "other" if name.rpartition(".")[0] in stems else "unread"
+        found[kind].append(name)
+    return natural_order(found["image"]), _account(found, closed)
+
+
+def _account(found: defaultdict[str, list[str]], closed: list[OSError]) -> Account:
     names = {kind: listing(sorted(found[kind]), 3) for kind in ("unread", "other", "empty")}
     total = len(found["image"]) + len(found["unread"])
     severity: Severity = "problem" if len(found["unread"]) > TOLERATED * total else "caution"
     unread = f"of a type that is not read ({names['unread']}). Convert any images to PNG or DICOM"
     denied = f"they cannot be opened ({listing((error.filename for error in closed), 3)})"
-    return natural_order(found["image"]), (
-        *left_out("unread_files", found["unread"], "files", unread, severity),
-        *left_out("closed_folders", closed, "folders", denied, "problem"),
-        *left_out(
-            "other_files", found["other"], "files", f"hidden, or no image ({names['other']})"
-        ),
-        *left_out("empty_folders", found["empty"], "folders", f"empty ({names['empty']})"),
+    other = f"hidden, or no image ({names['other']})"
+    return (
+        left_out("unread_files", found["unread"], "files", unread, severity)
+        + left_out("closed_folders", closed, "folders", denied, "problem")
+        + left_out("other_files", found["other"], "files", other)
+        + left_out("empty_folders", found["empty"], "folders", f"empty ({names['empty']})")
     )
 
 
 def _kind(path: Path) -> str:
-    if path.suffix.lower() in _NO_IMAGES or path.name.lower() in _NO_IMAGES_BY_NAME:
+    if path.suffix.lower() in _DOCUMENT_SUFFIXES or path.name.lower() in _DOCUMENT_NAMES:
         return "other"
     return "image" if is_image(path) else "unknown"

@@ -11,13 +11,14 @@ from fedgauge.errors import InputError, listing
 from fedgauge.inputs import limits
 from fedgauge.inputs.account import Account, left_out
 from fedgauge.inputs.images import scaling
+from fedgauge.inputs.images.class_names import class_of, multi_labels, shared_classes
 from fedgauge.inputs.images.files import SUFFIXES
 from fedgauge.inputs.images.folders import find_images, is_shown
 from fedgauge.inputs.images.pixels import ArrayImages, ImageSource
-from fedgauge.inputs.images.survey import shared_range, survey
+from fedgauge.inputs.images.survey import scaling_account, survey
 from fedgauge.inputs.npz import read_npz, whole_numbers
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import natural_order, spellings, written_key
+from fedgauge.inputs.tables.cells import natural_order
 from fedgauge.records import Arrays, IntArray
 
 _KEYS = ("images", "labels", "site", "site_names", "group", "class_names", "image_id")
@@ -25,7 +26,21 @@ _KEYS = ("images", "labels", "site", "site_names", "group", "class_names", "imag
 
 @dataclass(frozen=True)
 class ImageSet:
-    """One site's images. `labels` index `class_names`; a group is a patient or a lesion."""
+    """One site's images.
+
+    Attributes
+    ----------
+    source : ImageSource
+        The pixels.
+    labels : ndarray of int
+        Each image's position in `class_names`, or -1 if its class is unknown.
+    groups : ndarray of int
+        A number for each image's patient or lesion. A group stays in one split.
+    ids : sequence of str
+        Each image's name. It is empty if the data give no names.
+    account : tuple of Message
+        What the reader left out or reinterpreted.
+    """
 
     source: ImageSource
     labels: IntArray
@@ -35,20 +50,22 @@ class ImageSet:
     account: Account = ()
 
     def subset(self, rows: IntArray) -> "ImageSet":
+        """The images at these rows, without the account."""
         ids = [self.ids[row] for row in rows] if self.ids else ()
         source = self.source.subset(rows)
         return ImageSet(source, self.labels[rows], self.groups[rows], self.class_names, ids)
 
 
 def read_image_sites(path: Path) -> dict[str, ImageSet]:
-    """A study's images by site: an .npz, or folders SITE/CLASS/FILE and SITE/FILE."""
+    """Read a study's images by site, from an .npz or from folders SITE/CLASS/FILE or SITE/FILE."""
     if not path.is_dir():
         arrays = _read_arrays(path)
-        whole, names = _from_arrays(arrays, path), _site_of_each(arrays, path)
-        parts = {
-            str(name): whole.subset(np.flatnonzero(names == name)) for name in np.unique(names)
+        whole = _from_arrays(arrays, path)
+        names = _site_of_each(arrays, path)
+        return {
+            str(name): _as_bytes(whole.subset(np.flatnonzero(names == name)))
+            for name in np.unique(names)
         }
-        return {name: _as_bytes(part) for name, part in parts.items()}
     folders = [entry for entry in sorted(path.iterdir()) if entry.is_dir() and is_shown(entry.name)]
     if not folders:
         raise InputError(f"{path}: holds no site's folder. Lay images out as SITE/CLASS/FILE.")
@@ -58,34 +75,34 @@ def read_image_sites(path: Path) -> dict[str, ImageSet]:
 
 
 def beside_the_sites(path: Path) -> Account:
-    """What a study's folder holds besides its sites' folders."""
+    """Count the entries of a study's folder that are not a site's folder, and so are not read."""
     entries = sorted(path.iterdir()) if path.is_dir() else []
     loose = [entry.name for entry in entries if not (entry.is_dir() and is_shown(entry.name))]
     return left_out("other_files", loose, "files", f"in no site's folder ({listing(loose, 3)})")
 
 
 def require_whole(images: ImageSet, source: object) -> None:
-    """Training has no verdict to withhold, so it refuses a site that lost many of its files."""
+    """Refuse a site's images for a study if many files were lost, or if they are multi-label.
+
+    `assess` gives the verdict ``check_data`` for lost files. Training has no verdict, so it stops.
+    `source` names the site's data in the error.
+    """
     for entry in images.account:
         if entry.severity == "problem" and entry.unit != "images":
             raise InputError(f"{source}: {entry.text} Or move them out of the folder.")
-
-
-def shared_classes(sites: Sequence[Sequence[str]]) -> list[str]:
-    """One list for all sites, in which one's Melanoma is another's melanoma."""
-    return natural_order(set(spellings(sites, written_key).values()))
-
-
-def class_of(name: str, classes: Sequence[str]) -> int:
-    """The number of the class of this name, in any letter case; -1 if there is none."""
-    if name in classes:
-        return classes.index(name)
-    keys = [written_key(known) for known in classes]
-    return keys.index(written_key(name)) if written_key(name) in keys else UNLABELLED
+    combined = multi_labels(images.class_names)
+    if combined:
+        raise InputError(
+            f"{source}: the classes are multi-label, since {listing(combined, 3)} names several "
+            "findings. Give each image one class, such as whether it shows one chosen finding."
+        )
 
 
 def read_image_site(path: Path, site: str | None = None) -> ImageSet:
-    """One site's images: a folder of FILE or CLASS/FILE, or an .npz (of which `site` picks one)."""
+    """Read one site's images, from a folder of FILE or CLASS/FILE, or from an .npz.
+
+    If the .npz holds several sites, `site` must name one of them.
+    """
     if path.is_dir():
         return _from_folder(path)
     sites = read_image_sites(path)
@@ -97,7 +114,7 @@ def read_image_site(path: Path, site: str | None = None) -> ImageSet:
 
 
 def with_classes(images: ImageSet, classes: list[str]) -> ImageSet:
-    """Renumber the labels to follow `classes`."""
+    """Renumber the labels to follow `classes`. An image of any other class is refused."""
     present = [images.class_names[c] for c in np.unique(images.labels) if c != UNLABELLED]
     unknown_names = [name for name in present if class_of(name, classes) == UNLABELLED]
     if unknown_names:
@@ -120,24 +137,26 @@ def _from_folder(folder: Path) -> ImageSet:
             f"under any name. {' '.join(entry.text for entry in account)}".rstrip()
         )
     files = [names[place] for place in found.files]
-    tops = [name.partition("/")[0] if "/" in name else None for name in files]
-    folders = natural_order({top for top in tops if top})
-    classes = shared_classes([[name] for name in folders])
+    top_folders = [name.partition("/")[0] if "/" in name else None for name in files]
+    class_folders = natural_order({top for top in top_folders if top})
+    classes = shared_classes([[name] for name in class_folders])
     limits.CLASSES.check(len(classes), folder)
-    number = {name: class_of(name, classes) for name in folders}
-    labels = np.array([number[top] if top else UNLABELLED for top in tops])
+    numbers = {name: class_of(name, classes) for name in class_folders}
+    labels = np.array([numbers[top] if top else UNLABELLED for top in top_folders])
     ids = [name + suffix for name, suffix in zip(files, found.suffixes, strict=True)]
     return ImageSet(found.source, labels, found.groups, classes, ids, account)
 
 
 def _as_bytes(images: ImageSet) -> ImageSet:
-    """Scale one site's array of 16-bit images."""
+    """Scale each image of a 16-bit array by its own range."""
     assert isinstance(images.source, ArrayImages)
-    if (array := images.source.array).dtype == np.uint8:
+    array = images.source.array
+    if array.dtype == np.uint8:
         return images
-    bounds, account = shared_range(np.array([scaling.extremes(image) for image in array]), True)
-    pixels = np.stack([scaling.to_bytes(image, bounds) for image in array])
-    return replace(images, source=ArrayImages(pixels), account=account)
+    ranges = [scaling.range_in_use(image) for image in array]
+    pixels = np.stack(list(map(scaling.to_bytes, array, ranges)))
+    names = images.ids or [str(row + 1) for row in range(len(array))]
+    return replace(images, source=ArrayImages(pixels), account=scaling_account(names, ranges))
 
 
 def _check_shape(path: Path, key: str, shape: tuple[int, ...]) -> None:
@@ -146,6 +165,7 @@ def _check_shape(path: Path, key: str, shape: tuple[int, ...]) -> None:
 
 
 def _read_arrays(path: Path) -> Arrays:
+    """Read and check an .npz. "images" is returned as NHWC, and the per-image arrays as vectors."""
     arrays, found = read_npz(path, _KEYS, partial(_check_shape, path))
     if "images" not in arrays:
         raise InputError(f'{path}: needs an array "images", but holds {listing(found)}.')
@@ -184,20 +204,23 @@ def _from_arrays(arrays: Arrays, path: Path) -> ImageSet:
 
 
 def _site_of_each(arrays: Arrays, path: Path) -> np.ndarray:
+    """The name of each image's site. Without an array "site", it is the file's name."""
     if "site" not in arrays:
         return np.full(len(arrays["images"]), path.stem)
     if arrays["site"].dtype.kind in "US" or "site_names" not in arrays:
-        return arrays["site"].astype(str)
+        names = arrays["site"].astype(str)
+        empty = np.isin(np.char.strip(names), ["", "nan"]).sum()
+        if empty:
+            raise InputError(f'{path}: "site" is empty for {empty:,} images. Give each a site.')
+        return names
     numbers = whole_numbers(arrays["site"], "site", str(path))
     return np.asarray(np.array(_names(arrays, "site_names", numbers, path))[numbers])
 
 
 def _names(arrays: Arrays, key: str, numbers: IntArray, path: Path) -> list[str]:
-    names = (
-        np.atleast_1d(arrays[key] if key in arrays else np.arange(numbers.max() + 1))
-        .astype(str)
-        .tolist()
-    )
+    """The names in the array `key`, which `numbers` index. By default they are the numbers."""
+    given = arrays[key] if key in arrays else np.arange(numbers.max() + 1)
+    names = np.atleast_1d(given).astype(str).tolist()
     if len(set(names)) < len(names) or len(names) <= numbers.max():
         raise InputError(
             f'{path}: "{key}" needs a different name for each number from 0 to {numbers.max()}, '

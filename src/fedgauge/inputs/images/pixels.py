@@ -18,15 +18,18 @@ Fit: TypeAlias = Literal["stretch", "crop"]
 
 
 class ImageSource(Protocol):
+    """A set of 8-bit images, numbered from 0. Reading a damaged one raises `InputError`."""
+
     def __len__(self) -> int: ...
 
     def original(self, row: int) -> Pixels:
-        """One image, at its own size."""
+        """One image as HWC, at its own size."""
 
     def batch(self, rows: IntArray, shape: Shape) -> Pixels:
         """These images as NHWC, brought to the given shape."""
 
-    def subset(self, rows: IntArray) -> "ImageSource": ...
+    def subset(self, rows: IntArray) -> "ImageSource":
+        """A source with only these images."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,19 @@ class ArrayImages:
 
 @dataclass(frozen=True)
 class FileImages:
-    """A file for each image. With `fit` "crop", the centre is cut out before resizing.
+    """Images that are decoded from their files each time that they are needed.
 
-    `frames` is each image's page, by default the first. `ranges`, of shape (n, 2), is what each
-    is scaled by if it is deep and its file does not say; by default 16 bits.
+    Attributes
+    ----------
+    paths : sequence of str
+        Each image's file.
+    fit : {"stretch", "crop"}
+        Whether an image is stretched to a new aspect ratio, or cropped around its centre.
+    frames : ndarray of int, optional
+        Each image's page or frame in its file. By default it is the first.
+    ranges : ndarray of shape (n_images, 2), optional
+        The range by which each image is scaled if it has over 8 bits and its file states no
+        range. By default it is the whole range of 16 bits.
     """
 
     paths: Sequence[str]
@@ -68,16 +80,18 @@ class FileImages:
 
     @property
     def extras(self) -> Arrays:
-        """Those of `frames` and `ranges` that are set."""
-        return {k: v for k in ("frames", "ranges") if (v := getattr(self, k)) is not None}
+        """Those of `frames` and `ranges` that are set, by name."""
+        arrays = {"frames": self.frames, "ranges": self.ranges}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def joined(cls, parts: Sequence["FileImages"]) -> Self:
-        usual = {"frames": 0, "ranges": SIXTEEN_BITS}
-        extras = {
-            key: np.concatenate([p.extras.get(key, np.array([usual[key]] * len(p))) for p in parts])
-            for key in {key for part in parts for key in part.extras}
-        }
+        """Concatenate several sets of files, which must have the same `fit`."""
+        extras = {}
+        for name, default in (("frames", 0), ("ranges", SIXTEEN_BITS)):
+            if any(name in part.extras for part in parts):
+                arrays = [part.extras.get(name, np.array([default] * len(part))) for part in parts]
+                extras[name] = np.concatenate(arrays)
         return cls([path for part in parts for path in part.paths], parts[0].fit, **extras)
 
     def original(self, row: int) -> Pixels:
@@ -107,14 +121,17 @@ def _conformed(source: ImageSource, rows: IntArray, shape: Shape, fit: Fit) -> P
 
 
 def conform(pixels: Pixels, shape: Shape, fit: Fit = "stretch") -> Pixels:
+    """Resize one HWC image to `shape`, and convert it to grey or colour as the shape requires."""
     if pixels.shape == shape:
         return pixels
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     image = image.convert("L" if shape[2] == 1 else "RGB")
-    size, method = (shape[1], shape[0]), Image.Resampling.BILINEAR
+    size = (shape[1], shape[0])
+    method = Image.Resampling.BILINEAR
     image = ImageOps.fit(image, size, method) if fit == "crop" else image.resize(size, method)
     return np.atleast_3d(np.asarray(image))
 
 
 def batches(rows: IntArray, size: int) -> list[IntArray]:
+    """Split `rows` into consecutive batches of at most `size`."""
     return [rows[start : start + size] for start in range(0, len(rows), size)]

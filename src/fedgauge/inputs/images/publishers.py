@@ -1,4 +1,4 @@
-"""FedAgree's data sets, read as their publishers ship them. docs/data.md shows each layout."""
+"""FedAgree's data sets, read as their publishers ship them. docs/images.md has the layouts."""
 
 import pickle
 from collections.abc import Callable
@@ -16,8 +16,9 @@ from fedgauge.inputs.npz import read_npz
 from fedgauge.inputs.tables.table import Table, read_table
 
 _CIFAR = ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"]
-_LESIONS = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
-_BCN = ["AK", "BCC", "BKL", "DF", "MEL", "NV", "VASC"]  # in the same order; HAM10000 has no SCC
+_HAM_CLASSES = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
+# BCN20000's names for the same classes. It also has SCC, which HAM10000 does not.
+_BCN_CLASSES = ["AK", "BCC", "BKL", "DF", "MEL", "NV", "VASC"]
 _GRADES = ["0", "1", "2", "3", "4"]
 SOURCES = {
     "CIFAR-10": "https://www.cs.toronto.edu/~kriz/cifar.html",
@@ -28,7 +29,7 @@ SOURCES = {
     "APTOS 2019": "https://www.kaggle.com/c/aptos2019-blindness-detection",
     "Camelyon17-WILDS": "https://wilds.stanford.edu/datasets/",
 }
-_NEEDS = {
+_REQUIRED_FILES = {
     "cifar10": {
         "cifar-10-batches-py/test_batch": "CIFAR-10",
         "cifar10.1_v6_data.npy": "CIFAR-10.1",
@@ -46,9 +47,10 @@ _NEEDS = {
 
 
 def require_files(layout: str, folder: Path) -> None:
+    """Refuse a `folder` that lacks files of this layout, and say where to download them."""
     missing = [
         f"  {folder / name}: {source}, from {SOURCES[source]}"
-        for name, source in _NEEDS[layout].items()
+        for name, source in _REQUIRED_FILES[layout].items()
         if not (folder / name).exists()
     ]
     if missing:
@@ -57,12 +59,13 @@ def require_files(layout: str, folder: Path) -> None:
 
 
 def read_published(layout: str, folder: Path) -> dict[str, ImageSet]:
+    """Read the published data sets of a layout from `folder`, and return them by site."""
     require_files(layout, folder)
     return _READERS[layout](folder)
 
 
 class _ArraysOnly(pickle.Unpickler):
-    """CIFAR-10 is shipped as pickles. This one can build NumPy arrays, and call nothing else."""
+    """An unpickler for CIFAR-10's files. It can build NumPy arrays, and call nothing else."""
 
     def find_class(self, module: str, name: str) -> Any:
         if module.partition(".")[0] == "numpy" and name in ("ndarray", "dtype"):
@@ -77,7 +80,8 @@ class _ArraysOnly(pickle.Unpickler):
 
 
 def _in_arrays(path: Path, images: Any, labels: Any, classes: list[str]) -> ImageSet:
-    images, labels = np.asarray(images), np.asarray(labels).reshape(-1)
+    images = np.asarray(images)
+    labels = np.asarray(labels).reshape(-1)
     fits = images.dtype == np.uint8 and images.ndim == 4 and len(images) == len(labels)
     if not fits or not np.isin(labels, range(len(classes))).all():
         raise InputError(f"{path}: its images or labels are not as published. Download it again.")
@@ -85,17 +89,20 @@ def _in_arrays(path: Path, images: Any, labels: Any, classes: list[str]) -> Imag
 
 
 def _cifar10(folder: Path) -> dict[str, ImageSet]:
-    pixels, labels = [], []
-    path = folder
+    pixels = []
+    labels = []
+    recollected = []  # the images and the labels of CIFAR-10.1
+    path = folder  # the file being read, for the error
     try:
-        for name in (*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"):
-            with (path := folder / "cifar-10-batches-py" / name).open("rb") as file:
+        for name in [f"data_batch_{number}" for number in range(1, 6)] + ["test_batch"]:
+            path = folder / "cifar-10-batches-py" / name
+            with path.open("rb") as file:
                 batch = _ArraysOnly(file, encoding="bytes").load()
             pixels.append(batch[b"data"].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1))
             labels += batch[b"labels"]
-        recollected = [
-            np.load(path := folder / f"cifar10.1_v6_{part}.npy") for part in ("data", "labels")
-        ]
+        for part in ("data", "labels"):
+            path = folder / f"cifar10.1_v6_{part}.npy"
+            recollected.append(np.load(path))
     except (OSError, pickle.UnpicklingError, EOFError, KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path}: not the published file ({error}). Download it again.") from None
     second = read_npz(folder / "cifar102_test.npz", ["images", "labels"])[0]
@@ -108,22 +115,25 @@ def _cifar10(folder: Path) -> dict[str, ImageSet]:
 
 
 def _medmnist(path: Path, classes: list[str]) -> ImageSet:
-    keys = [
-        [f"{part}_{kind}" for part in ("train", "val", "test")] for kind in ("images", "labels")
-    ]
-    arrays = read_npz(path, keys[0] + keys[1])[0]
-    for key in set(keys[0] + keys[1]) - set(arrays):
-        raise InputError(
-            f'{path}: has no "{key}", so it is not MedMNIST\'s file. Download it again.'
-        )
-    images, labels = (np.concatenate([arrays[key] for key in kind]) for kind in keys)
+    image_keys = ["train_images", "val_images", "test_images"]
+    label_keys = ["train_labels", "val_labels", "test_labels"]
+    arrays = read_npz(path, image_keys + label_keys)[0]
+    for key in image_keys + label_keys:
+        if key not in arrays:
+            raise InputError(
+                f'{path}: has no "{key}", so it is not MedMNIST\'s file. Download it again.'
+            )
+    images = np.concatenate([arrays[key] for key in image_keys])
+    labels = np.concatenate([arrays[key] for key in label_keys])
     return _in_arrays(path, images, labels, classes)
 
 
 def _in_files(
     table: Table, paths: list[Path], labels: pd.Series, classes: list[str], groups: pd.Series
 ) -> ImageSet:
-    for row in np.flatnonzero(~labels.isin(classes)).tolist():
+    unknown = ~labels.isin(classes).to_numpy()
+    if unknown.any():
+        row = int(unknown.argmax())
         raise InputError(
             f'{table.source}: {table.where(row)} has the unknown label "{labels.iloc[row]}".'
         )
@@ -144,9 +154,9 @@ def _ham10000(folder: Path) -> dict[str, ImageSet]:
     table = table.rows(np.flatnonzero(table.text("diagnosis") != "SCC"))
     found = {Path(name).stem: folder / name for name in find_images(folder)[0]}
     paths = [found.get(Path(name).stem, folder / name) for name in table.text("bcn_filename")]
-    labels = table.text("diagnosis").replace(dict(zip(_BCN, _LESIONS, strict=True)))
-    outside = _in_files(table, paths, labels, _LESIONS, table.text("lesion_id"))
-    return {"ham10000": _medmnist(folder / "dermamnist.npz", _LESIONS), "bcn20000": outside}
+    labels = table.text("diagnosis").replace(dict(zip(_BCN_CLASSES, _HAM_CLASSES, strict=True)))
+    outside = _in_files(table, paths, labels, _HAM_CLASSES, table.text("lesion_id"))
+    return {"ham10000": _medmnist(folder / "dermamnist.npz", _HAM_CLASSES), "bcn20000": outside}
 
 
 def _deepdrid(folder: Path) -> dict[str, ImageSet]:
@@ -158,7 +168,8 @@ def _deepdrid(folder: Path) -> dict[str, ImageSet]:
 
 def _camelyon17(folder: Path) -> dict[str, ImageSet]:
     """Patches are split at random, not by slide: a hospital has too few slides for that."""
-    root, sites = folder / "camelyon17_v1.0", {}
+    root = folder / "camelyon17_v1.0"
+    sites = {}
     whole = read_table(
         root / "metadata.csv", text=["patient", "node", "x_coord", "y_coord", "tumor", "center"]
     )

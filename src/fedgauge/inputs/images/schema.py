@@ -1,5 +1,6 @@
 """The shape, scaling and classes that the federation's images agree on."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
@@ -7,31 +8,37 @@ from typing import Self
 import numpy as np
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.images.image_sets import ImageSet, shared_classes
+from fedgauge.inputs.images.class_names import shared_classes
+from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.images.pixels import Shape
 from fedgauge.inputs.images.scaling import Scaling
 from fedgauge.records import Floats, Record
 
-_SAMPLED = 2000
-_LARGEST_DEFAULT_SIDE = 224
+# How many images are read for a site's mean intensity, and for its most common shape.
+_SAMPLED_FOR_MEAN = 2000
+_SAMPLED_FOR_SHAPE = 200
+_SMALLEST_SIDE = 8
+_LARGEST_DEFAULT_SIDE = 224  # the usual input size of ImageNet networks
 _THUMBNAIL: Shape = (32, 32, 3)
 
 
 class ImageSummary(Record):
-    """A federation site's images in aggregate, from an even sample of them."""
+    """Aggregates of a federation site's images, from an evenly spaced sample of them."""
 
     n: int
     class_names: list[str]
-    shape: Shape  # the commonest
-    mean: Floats  # by channel, on [0, 1]
-    square: Floats
-    contrast: float  # the mean brightness of the centre, less that of the border
+    shape: Shape  # the most common one
+    mean: Floats  # the mean intensity of each channel, on [0, 1]
+    square: Floats  # the mean squared intensity of each channel
+    contrast: float  # the mean of `centre_contrast`
 
     @classmethod
     def of(cls, images: ImageSet) -> Self:
+        """Summarise one site's images."""
         n = len(images.source)
-        rows = np.unique(np.linspace(0, n - 1, min(n, _SAMPLED)).astype(int))
-        shapes = Counter(images.source.original(row).shape for row in rows[:: -(-len(rows) // 200)])
+        rows = np.unique(np.linspace(0, n - 1, min(n, _SAMPLED_FOR_MEAN)).astype(int))
+        step = math.ceil(len(rows) / _SAMPLED_FOR_SHAPE)
+        shapes = Counter(images.source.original(row).shape for row in rows[::step])
         pixels = images.source.batch(rows, _THUMBNAIL) / 255
         return cls(
             n=n,
@@ -51,6 +58,20 @@ def centre_contrast(pixels: np.ndarray) -> np.ndarray:
 
 
 class ImageSchema(Record):
+    """The images that a network takes, and its classes. A release stores this as schema.json.
+
+    Attributes
+    ----------
+    height, width, channels : int
+        The shape to which every image is resized.
+    mean, std : list of float
+        The training images' intensity in each channel, on [0, 1].
+    contrast : float
+        The training images' mean `centre_contrast`.
+    original : tuple of int
+        The most common shape at the largest training site, before resizing.
+    """
+
     class_names: list[str]
     height: int
     width: int
@@ -58,24 +79,32 @@ class ImageSchema(Record):
     mean: list[float]
     std: list[float]
     contrast: float
-    original: Shape  # of the largest site's files
+    original: Shape
     scaling: Scaling = "top_byte"  # of images of over 8 bits
 
     @property
     def shape(self) -> Shape:
+        """The height, width and number of channels."""
         return (self.height, self.width, self.channels)
 
 
 def agree_image_schema(sites: Sequence[ImageSummary], side: int | None) -> ImageSchema:
-    """Take the largest site's shape unless `side` is given, and colour if any site has it."""
+    """Combine the sites' summaries into the schema of the federation's images.
+
+    The size is `side` × `side` if that is given. Otherwise it is the largest site's size, made
+    square if it is very large or very small. The images are in colour if any site's are.
+    """
     names = sites[0].class_names
     if any(site.class_names != names for site in sites):
         names = shared_classes([site.class_names for site in sites])
     if len(names) < 2:
         raise InputError(f"The federation's images have {len(names)} class, but two are needed.")
-    height, width, _ = original = max(sites, key=lambda site: site.n).shape
-    if side is not None or max(height, width) > _LARGEST_DEFAULT_SIDE or min(height, width) < 8:
-        height = width = side or int(np.clip(min(height, width), 8, _LARGEST_DEFAULT_SIDE))
+    original = max(sites, key=lambda site: site.n).shape
+    height, width, _ = original
+    if side is not None:
+        height = width = side
+    elif max(height, width) > _LARGEST_DEFAULT_SIDE or min(height, width) < _SMALLEST_SIDE:
+        height = width = int(np.clip(min(height, width), _SMALLEST_SIDE, _LARGEST_DEFAULT_SIDE))
     channels = max(site.shape[2] for site in sites)
     sizes = [site.n for site in sites]
     mean = np.average([site.mean for site in sites], axis=0, weights=sizes)

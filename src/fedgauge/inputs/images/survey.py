@@ -1,9 +1,10 @@
-"""One look at each of a site's image files: its pages, its patient and the range of its pixels."""
+"""A first pass over a site's image files, to find each one's pages, patient and intensity range."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,107 +13,177 @@ from fedgauge.errors import listing
 from fedgauge.inputs.account import Account, counted, left_out
 from fedgauge.inputs.images import scaling
 from fedgauge.inputs.images.decoded import Header, NoImageError
-from fedgauge.inputs.images.files import NO_HEADER, UNREADABLE, decode, is_dicom, read_header
+from fedgauge.inputs.images.files import NO_HEADER, UNREADABLE, decode, read_header
 from fedgauge.inputs.images.folders import TOLERATED
 from fedgauge.inputs.images.pixels import FileImages
 from fedgauge.inputs.limits import LimitError, out_of_memory
-from fedgauge.messages import Message
+from fedgauge.messages import Message, Severity
 from fedgauge.progress import progress
 from fedgauge.records import FloatArray, IntArray
+
+# A patient id is taken for an anonymiser's placeholder if most files, and at least this many,
+# share it. The value is a judgement, and was not fitted.
+_PLACEHOLDER_FILES = 20
+_PAGE_NAME = re.compile(r"(.+)#([1-9]\d{0,8})")
 
 
 @dataclass(frozen=True)
 class Survey:
-    """A case for each page. `files` is its file's place, and `suffixes` tell pages apart."""
+    """The images in some files. `files`, `suffixes` and `groups` have one value for each image."""
 
     source: FileImages
-    files: IntArray
-    suffixes: list[str]
-    groups: IntArray
+    files: IntArray  # the position of the image's file among the given names
+    suffixes: list[str]  # "#2" for the second page of a file that has several, otherwise empty
+    groups: IntArray  # a number for the image's patient, as far as the files tell
     account: Account
 
 
+def file_and_page(folder: Path, name: str) -> tuple[Path, int | None]:
+    """Resolve a listed name. ``scan.tif#2`` is page 1, counting from 0, of ``scan.tif``."""
+    match = _PAGE_NAME.fullmatch(name)
+    if match and not (folder / name).exists() and (folder / match[1]).is_file():
+        return folder / match[1], int(match[2]) - 1
+    return folder / name, None
+
+
 def survey(folder: Path, names: Sequence[str]) -> Survey:
-    """A file that cannot be read stays a case, to be named when its pixels are asked for."""
+    """Open each named file under `folder`, and list the images in it.
+
+    A damaged file counts as one image, whose pixels raise an error that names it. A sound DICOM
+    file without an image is left out, and counted in the account.
+    """
+    paths: dict[int, str] = {}
     headers: dict[int, Header] = {}
     for place in progress(range(len(names)), "opening images"):
-        try:
-            headers[place] = read_header(folder / names[place])
-        except NoImageError:
-            continue
-        except LimitError:
-            raise
-        except MemoryError:
-            raise out_of_memory(folder / names[place]) from None
-        except UNREADABLE:
-            headers[place] = Header((NO_HEADER,))
-    files = np.array([place for place, h in headers.items() for _ in h.frames], dtype=np.int64)
-    frames = np.array([frame for h in headers.values() for frame in h.frames], dtype=np.int64)
-    paths = [str(folder / names[place]) for place in files]
-    ranges, account = _ranges(paths, frames, [headers[place].deep for place in files])
-    several = {place for place, header in headers.items() if len(header.frames) > 1}
-    suffixes = [f"#{k + 1}" if f in several else "" for f, k in zip(files, frames, strict=True)]
-    if several:
-        count = sum(map(bool, suffixes))
+        path, page = file_and_page(folder, names[place])
+        with suppress(NoImageError):
+            headers[place] = _header(path, page)
+            paths[place] = str(path)
+    places = [place for place, header in headers.items() for _ in header.frames]
+    frames = [frame for header in headers.values() for frame in header.frames]
+    suffixes = [
+        f"#{frame + 1}" if len(headers[place].frames) > 1 else ""
+        for place, frame in zip(places, frames, strict=True)
+    ]
+    source = FileImages(
+        [paths[place] for place in places],
+        frames=np.array(frames, dtype=np.int64) if any(frames) else None,
+    )
+
+    deep_rows = [row for row, place in enumerate(places) if headers[place].needs_range]
+    own_ranges = _own_ranges(source.paths, frames, deep_rows)
+    if deep_rows:
+        source = replace(source, ranges=_all_ranges(own_ranges, len(source)))
+    account = scaling_account(
+        [names[places[row]] + suffixes[row] for row in own_ranges], list(own_ranges.values())
+    )
+    account += _pages_account(names, headers)
+    patients, placeholder = _patients({paths[place]: headers[place].patient for place in headers})
+    groups = np.array([patients[path] for path in source.paths], dtype=np.int64)
+    files = np.array(places, dtype=np.int64)
+    return Survey(source, files, suffixes, groups, account + placeholder)
+
+
+def _header(path: Path, page: int | None) -> Header:
+    try:
+        header = read_header(path)
+    except (NoImageError, LimitError):
+        raise
+    except MemoryError:
+        raise out_of_memory(path) from None
+    except UNREADABLE:
+        return Header((NO_HEADER,))
+    return header if page is None else replace(header, frames=(page,), previews=0)
+
+
+def _pages_account(names: Sequence[str], headers: Mapping[int, Header]) -> Account:
+    """Count the files that hold several images or none, and the pages that are thumbnails."""
+    account = Account()
+    page_counts = [len(header.frames) for header in headers.values() if len(header.frames) > 1]
+    if page_counts:
         text = (
-            f"{count:,} images are the pages or frames of {counted(len(several), 'files')}. Each "
-            "counts as a case, and the intervals are too narrow if those of a file are alike."
+            f"{sum(page_counts):,} images are the pages or frames of "
+            f"{counted(len(page_counts), 'files')}. Each is a case, and the cases of one file "
+            "count as one patient."
         )
-        account += (Message("pages", text, "caution", count=count, unit="images"),)
-    blank = [name for place, name in enumerate(names) if place not in headers]
+        account += (Message("pages", text, "caution", count=sum(page_counts), unit="images"),)
+    empty = [name for place, name in enumerate(names) if place not in headers]
+    account += left_out("no_pixels", empty, "files", f"DICOM with no image ({listing(empty, 3)})")
     previews = range(sum(header.previews for header in headers.values()))
-    account += left_out("no_pixels", blank, "files", f"DICOM with no image ({listing(blank, 3)})")
     account += left_out("previews", previews, "pages", "thumbnails, or smaller than a first page")
-    groups, shared = _groups({place: header.patient for place, header in headers.items()})
-    source = FileImages(paths, frames=frames if frames.any() else None, ranges=ranges)
-    return Survey(source, files, suffixes, np.array([groups[f] for f in files]), account + shared)
+    return account
 
 
-def _groups(patients: dict[int, str]) -> tuple[dict[int, int], Account]:
-    """A number for each file's patient. An id that most files share is an anonymiser's."""
-    counts, account = Counter(filter(None, patients.values())), Account()
+def _patients(patient_ids: Mapping[str, str]) -> tuple[dict[str, int], Account]:
+    """Number each file's patient. A file with no id, or with a placeholder, is its own patient."""
+    counts = Counter(filter(None, patient_ids.values()))
+    account = Account()
     for patient, count in counts.most_common(1):
-        if count >= 20 and 2 * count > counts.total():
+        if count >= _PLACEHOLDER_FILES and 2 * count > counts.total():
             del counts[patient]
             text = f"{count:,} DICOM files have one patient id. Each is taken as its own patient."
             account = (Message("one_patient_id", text, count=count, unit="images"),)
-    first: dict[object, int] = {}
-    keys = {place: patient if patient in counts else place for place, patient in patients.items()}
-    return {place: first.setdefault(key, len(first)) for place, key in keys.items()}, account
+    numbers: dict[tuple[str, str], int] = {}
+    patients = {}
+    for path, patient in patient_ids.items():
+        key = ("patient", patient) if patient in counts else ("file", path)
+        patients[path] = numbers.setdefault(key, len(numbers))
+    return patients, account
 
 
-def _ranges(
-    paths: list[str], frames: IntArray, deep: list[bool]
-) -> tuple[FloatArray | None, Account]:
-    """One range for all deep images of a kind, so that a dark image stays darker than the rest."""
-    if not any(deep):
-        return None, ()
-    found: dict[tuple[bool, bool], dict[int, scaling.Range]] = {}
-    for row in progress(np.flatnonzero(deep).tolist(), "finding the range of pixels"):
+def _own_ranges(
+    paths: Sequence[str], frames: Sequence[int], rows: Sequence[int]
+) -> dict[int, scaling.Range]:
+    """The range in use of each of these images that can be read and does not state its range."""
+    if not rows:
+        return {}
+    ranges = {}
+    for row in progress(rows, "finding the range of pixels"):
         with suppress(*UNREADABLE):
-            values = decode(Path(paths[row]), int(frames[row])).values
-            kind = is_dicom(Path(paths[row])), values.dtype.kind == "f"
-            found.setdefault(kind, {})[row] = scaling.extremes(values)
-    ranges, account = np.tile(scaling.SIXTEEN_BITS, (len(paths), 1)), Account()
-    for (_, floating), own in found.items():
-        ranges[list(own)], entries = shared_range(np.array(list(own.values())), not floating)
-        account += entries
-    return ranges, account
+            image = decode(Path(paths[row]), frames[row])
+            if image.bounds is None:
+                ranges[row] = image.own_range()
+    return ranges
 
 
-def shared_range(extremes: FloatArray, whole: bool) -> tuple[scaling.Range, Account]:
-    """The range in use among images, from each one's least and greatest value."""
-    low, high = bounds = scaling.range_in_use(extremes.min(), extremes.max(), whole)
+def _all_ranges(own_ranges: Mapping[int, scaling.Range], n_images: int) -> FloatArray:
+    ranges = np.tile(scaling.SIXTEEN_BITS, (n_images, 1))
+    for row, bounds in own_ranges.items():
+        ranges[row] = bounds
+    return ranges
+
+
+def scaling_account(names: Sequence[str], ranges: Sequence[scaling.Range]) -> Account:
+    """Say how these images of over 8 bits were scaled, and name those scaled unlike the rest.
+
+    A dark image of 12 bits cannot be distinguished from a bright image of 10 bits. So where the
+    images of one site use different ranges, some of them may have been brightened wrongly.
+    """
+    if not ranges:
+        return ()
+    lengths = [round(high - low) for low, high in ranges]
+    usual = Counter(lengths).most_common(1)[0][0]
     text = (
-        f"Scaled {counted(len(extremes), 'images')} of over 8 bits by the range in use: "
-        f"{scaling.describe(bounds)}."
+        f"Scaled {counted(len(names), 'images')} of over 8 bits, each by the range that it uses. "
+        f"The most common is {scaling.describe(usual)}."
     )
-    account: Account = (Message("scaled", text, count=len(extremes), unit="images"),)
-    spread = np.ptp(extremes, axis=1)
-    if (dim := int(((spread > 0) & (spread < (high - low) / 16)).sum())) > TOLERATED * len(spread):
+    account: Account = (Message("scaled", text, count=len(names), unit="images"),)
+    others = [name for name, length in zip(names, lengths, strict=True) if length != usual]
+    if others:
+        severity: Severity = "problem" if len(others) > TOLERATED * len(names) else "caution"
         text = (
-            f"{dim:,} of {len(spread):,} images use under a sixteenth of the range in use "
-            f"({scaling.describe(bounds)}), and come out nearly flat. Export all at one depth."
+            f"{len(others):,} of {len(names):,} images of over 8 bits use a different range from "
+            f"the others ({listing(others, 3)}), so they may come out too bright or too dark. "
+            "Export all images with 8 bits, or as DICOM with a window."
         )
-        account += (Message("mixed_depths", text, "problem", count=dim, unit="images"),)
-    return bounds, account
+        account += (
+            Message(
+                "mixed_depths",
+                text,
+                severity,
+                count=len(others),
+                unit="images",
+                files=tuple(others),
+            ),
+        )
+    return account
