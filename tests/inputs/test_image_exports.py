@@ -15,8 +15,13 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, p
 
 import fedgauge
 from fedgauge import InputError
+from fedgauge.inputs.cases.base import Roles
+from fedgauge.inputs.cases.images import ImageCases
 from fedgauge.inputs.images.image_sets import read_image_site, read_image_sites
+from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.images.survey import survey
+from fedgauge.store.migrations import format_1_to_2
+from fedgauge.store.migrations.stored import StoredRelease
 from tests import making
 from tests.inputs.exports import assessed, predicted, write_dicom
 from tools.studies import layout_of
@@ -110,7 +115,6 @@ def test_png_deep_png_and_dicom_give_the_same_accuracy(release, tmp_path):
     for form in ("png 12", "dicom window"):
         assert accuracy(exported(tmp_path / form, form)) == pytest.approx(plain)
     assert assessed(release, tmp_path / "png 12")["counts"]["scaled"] == 60
-    assert json.loads((release / "schema.json").read_text())["scaling"] == "range_in_use"
 
 
 def test_mixed_depths_are_a_problem(release, tmp_path):
@@ -128,6 +132,23 @@ def test_a_release_of_format_1_reads_deep_images(tmp_path):
     for form in ("png 16", "png 12"):
         deep = exported(tmp_path / form, form, images[:9, ..., 0].astype(np.uint16), "a" * 9)
         assert predicted(release, deep).iloc[:, 1:].equals(plain.iloc[:, 1:])
+
+
+@pytest.mark.parametrize(
+    ("mean", "divisors"),
+    [(0.03, [256, 256, 256]), (0.2, [4, 16, 256]), (0.3, [4, 16, 64])],
+)
+def test_a_release_of_format_1_sees_images_as_dark_as_it_was_trained_on(tmp_path, mean, divisors):
+    stored = json.loads((making.STORED / "images_release" / "schema.json").read_text())
+    del stored["format"]
+    release = StoredRelease(tmp_path, "images", {}, stored | {"mean": [mean]}, {})
+    format_1_to_2.step.apply(release)
+    deep = [GREY[0] * 4, GREY[1] * 16, GREY[2] * 64]
+    for number, image in enumerate(deep):
+        Image.fromarray(image).save(tmp_path / f"{number}.png")
+    source = ImageCases(tmp_path, ImageSchema(**release.schema), Roles()).source
+    for row, (image, divisor) in enumerate(zip(deep, divisors, strict=True)):
+        np.testing.assert_array_equal(source.original(row)[..., 0], image // divisor)
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in SAMPLES.glob("*.dcm")))

@@ -15,7 +15,6 @@ def data_prep(task: Task) -> Json:
     roster = enrol(task)
     summaries = task.sites.ask(describe, roster.federation, Empty())
     schema = agree_image_schema(list(summaries.values()), task.study.images.image_size)
-    schema = schema.model_copy(update={"scaling": "range_in_use"})
     prepared = prepare_sites(task, prepare, roster, schema)
     splits = [{"site": site, **reply.rows} for site, reply in prepared.items()]
     return {"roster": roster, "schema": schema, "splits": splits, "warnings": []}

@@ -222,17 +222,20 @@ def _with_columns(images: ImageSet, columns: dict[str, list[str]], source: Path)
 
 
 def _scaled_as_in_training(images: ImageSet, schema: ImageSchema) -> ImageSet:
-    """A release of format 1 learnt from the top byte of 16. If that left it dark, so are these."""
+    """Apply the release's `sixteen_bit_scale_from` to the images that state no range."""
     source = images.source
-    if schema.scaling != "top_byte" or not isinstance(source, FileImages) or source.ranges is None:
+    if not isinstance(source, FileImages) or source.ranges is None:
         return images
     low, high = source.ranges.T
-    is_picture = [not is_dicom(Path(path)) for path in source.paths]
-    dark = (low == 0) & (np.mean(schema.mean) * 2**16 < high) & (high < 2**16) & is_picture
+    dark = (low == 0) & (2**schema.sixteen_bit_scale_from <= high) & (high < 2**16)
+    dark[dark] = [not is_dicom(Path(source.paths[row])) for row in np.flatnonzero(dark)]
     if not dark.any():
         return images
     text = f"Scaled {dark.sum():,} images as 16 bits, as this release was trained. They are dark."
-    account = [entry for entry in images.account if entry.code != "scaled"]
+    replaced = {"scaled"}
+    if schema.sixteen_bit_scale_from <= 8:  # then the images' own ranges play no part
+        replaced.add("mixed_depths")
+    account = [entry for entry in images.account if entry.code not in replaced]
     account.append(Message("scaled", text, "caution", count=int(dark.sum()), unit="images"))
     ranges = np.where(dark[:, None], SIXTEEN_BITS, source.ranges)
     return replace(images, source=replace(source, ranges=ranges), account=tuple(account))

@@ -5,9 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from fedgauge.errors import listing
-from fedgauge.inputs.account import Account, Severity, left_out
+from fedgauge.inputs.account import Account, left_out
 from fedgauge.inputs.images.files import is_image
 from fedgauge.inputs.tables.cells import natural_order
+from fedgauge.messages import Severity
 
 # The share of lost or doubtful images above which the whole export is in doubt. The value is a
 # judgement, and was not fitted.

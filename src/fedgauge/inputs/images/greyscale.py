@@ -22,6 +22,7 @@ def transformed(stored: np.ndarray, attributes: Dataset) -> np.ndarray:
     """Apply the modality table or the rescale, and then the first VOI table or window (C.11)."""
     signed = attributes.get("PixelRepresentation") == 1
     modality_table = _first_table(attributes, "ModalityLUTSequence")
+    values: np.ndarray
     if modality_table is not None:
         values = _look_up(stored, modality_table, attributes, signed)
         signed = False

@@ -1,13 +1,12 @@
 """Scaling pixels of more than 8 bits to bytes. An image's scale depends on that image alone."""
 
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels: TypeAlias = NDArray[np.uint8]
 Range: TypeAlias = tuple[float, float]  # the value shown as black, and the first value past white
-Scaling: TypeAlias = Literal["top_byte", "range_in_use"]
 
 SIXTEEN_BITS: Range = (0.0, 65536.0)
 

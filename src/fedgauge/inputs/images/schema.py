@@ -11,7 +11,6 @@ from fedgauge.errors import InputError
 from fedgauge.inputs.images.class_names import shared_classes
 from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.images.pixels import Shape
-from fedgauge.inputs.images.scaling import Scaling
 from fedgauge.records import Floats, Record
 
 # How many images are read for a site's mean intensity, and for its most common shape.
@@ -70,6 +69,9 @@ class ImageSchema(Record):
         The training images' mean `centre_contrast`.
     original : tuple of int
         The most common shape at the largest training site, before resizing.
+    sixteen_bit_scale_from : int
+        An image that uses at least this many bits, and is not DICOM, is scaled by the whole range
+        of 16 bits. It is under 16 for a network that was trained on images darkened in that way.
     """
 
     class_names: list[str]
@@ -80,7 +82,7 @@ class ImageSchema(Record):
     std: list[float]
     contrast: float
     original: Shape
-    scaling: Scaling = "top_byte"  # of images of over 8 bits
+    sixteen_bit_scale_from: int = 16
 
     @property
     def shape(self) -> Shape:

@@ -56,6 +56,22 @@ def _zero_sums_of_predictors(source: Json) -> None:
         site["sensitivity"] = zeros[0].tolist()
 
 
+@step.changes(StoredRelease)
+def _keep_images_as_dark_as_in_training(release: StoredRelease) -> None:
+    """Training took the top byte of every 16-bit image, so one that used fewer bits was dark.
+
+    The release does not say what it was trained on, but its mean intensity bounds the depth: the
+    top byte of 12 bits is under 1/16 of white, and that of 14 bits is under 1/4.
+    """
+    if release.track != "images":
+        return
+    mean = np.mean(release.schema["mean"])
+    if mean < 1 / 16:
+        release.schema["sixteen_bit_scale_from"] = 8
+    elif mean < 1 / 4:
+        release.schema["sixteen_bit_scale_from"] = 14
+
+
 @step.changes(StoredArrays)
 def _caution_about_small_leaves(file: StoredArrays) -> None:
     """A client's trees are one array named "trees", and the global ones are named by round."""

@@ -13,7 +13,13 @@ List a new parameter in `new_defaults`.
 
 from fedgauge.records import Json
 from fedgauge.store.migrations.step import Step
-from fedgauge.store.migrations.stored import StoredCatalog, StoredParameters, StoredStage
+from fedgauge.store.migrations.stored import (
+    StoredArrays,
+    StoredCatalog,
+    StoredParameters,
+    StoredRelease,
+    StoredStage,
+)
 
 # In format 2, null meant the same as each of these values.
 MEANING_OF_NULL: Json = {
@@ -48,8 +54,13 @@ def _drop_defaults_that_were_written_out(stage: StoredStage) -> None:
             del stage.settings[name]
 
 
-@step.changes(StoredStage)
-def _state_the_scaling_of_images(stage: StoredStage) -> None:
-    """Only the release stated it."""
-    if (stage.track, stage.name) == ("images", "data_prep") and "schema" in stage.content:
-        stage.content["schema"].setdefault("scaling", "range_in_use")
+@step.changes(StoredRelease)
+def _drop_the_scaling_of_a_release(release: StoredRelease) -> None:
+    """Its only value was "range_in_use", which is now taken from each image alone."""
+    if release.track == "images":
+        release.schema.pop("scaling", None)
+
+
+@step.changes(StoredArrays)
+def _drop_the_scaling_of_prepared_images(file: StoredArrays) -> None:
+    file.about.get("schema", {}).pop("scaling", None)
