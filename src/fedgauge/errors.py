@@ -1,8 +1,12 @@
 """The errors that users see, and phrases for their messages."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+# The operating system's codes for a full disk, a quota, a limit on file size, a read-only disk
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 class InputError(ValueError):
@@ -19,7 +23,10 @@ class InputError(ValueError):
 
 
 class PrivateInputError(InputError):
-    """An `InputError` whose message quotes a patient's data, and so must stay at the site."""
+    """An `InputError` whose message quotes a patient's data, and so must stay at the site.
+
+    `public` is the text that the site sends to the coordinator instead.
+    """
 
     def __init__(self, message: str, public: str = "its data could not be read") -> None:
         super().__init__(message)
@@ -30,13 +37,41 @@ class NewerFormatError(InputError):
     """A later fedgauge wrote this file. Unlike a damaged one, it must never be replaced."""
 
 
+class WriteError(InputError):
+    """A file or folder cannot be written, as on a full or read-only disk."""
+
+    reason = ""
+
+    @classmethod
+    def of(cls, target: object, cause: BaseException) -> "WriteError":
+        """Return the error for `target`, a path or a description, with the reason from `cause`."""
+        if isinstance(cause, WriteError):
+            reason = cause.reason
+        else:
+            reason = getattr(cause, "strerror", None) or str(cause)
+        error = cls(
+            f"{target}: cannot be written ({reason}). Check the path, the free space and the "
+            "permissions, or write somewhere else."
+        )
+        error.reason = reason
+        return error
+
+
 class SiteError(InputError):
     """A site failed, fell silent or sent a reply that cannot be used."""
 
 
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """Yield `error`, then the error that it was raised from, and so on."""
+    cause: BaseException | None = error
+    while cause is not None:
+        yield cause
+        cause = cause.__cause__
+
+
 @contextmanager
 def needing_full_install() -> Iterator[None]:
-    """Say what to install, where the small install lacks a library."""
+    """Turn a missing library into an `InputError` that says how to get the full install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -55,7 +90,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    """Quote names for a message, and count those that do not fit."""
+    """Return the first `most` names, quoted and separated by commas, and a count of the rest."""
     quoted = [f'"{name}"' for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest

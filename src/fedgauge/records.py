@@ -23,7 +23,7 @@ Counts = Annotated[np.ndarray, BeforeValidator(lambda value: np.asarray(value, d
 
 
 class Record(BaseModel):
-    """An immutable bundle of aggregates."""
+    """The base of immutable, validated values. Unknown fields are refused."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True
@@ -31,7 +31,7 @@ class Record(BaseModel):
 
 
 def plain(value: Any) -> Any:
-    """Turn records, arrays and NumPy scalars into what strict JSON can hold."""
+    """Convert records, arrays and NumPy scalars in `value` to dicts, lists, numbers and None."""
     if isinstance(value, BaseModel):
         fields = type(value).model_fields
         return {name: plain(field) for name, field in value if not fields[name].exclude}
@@ -49,16 +49,18 @@ def plain(value: Any) -> Any:
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
+    """Return `value` as strict JSON text, in which NaN and infinity become null."""
     return json.dumps(plain(value), allow_nan=False, indent=indent)
 
 
 def fingerprint(*parts: Any) -> str:
-    """Hash settings and other small values."""
+    """Return a hash, in 24 hexadecimal digits, of settings or other small values."""
     text = json.dumps(plain(parts), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 def fingerprint_arrays(arrays: Mapping[str, NDArray[Any]]) -> str:
+    """Return a hash, in 24 hexadecimal digits, of the arrays' names, types, shapes and values."""
     digest = hashlib.sha256()
     for name in sorted(arrays):
         array = arrays[name]
@@ -68,5 +70,5 @@ def fingerprint_arrays(arrays: Mapping[str, NDArray[Any]]) -> str:
 
 
 def derive_seed(*parts: Any) -> int:
-    """A seed that depends on its parts alone, not on what was drawn before."""
+    """Return a random seed that depends only on `parts`, and not on any earlier draw."""
     return int(fingerprint(*parts)[:7], 16)

@@ -1,4 +1,4 @@
-"""`kedro run`, which here keeps to a study's track, and ends on our message, not a traceback."""
+"""The project's `kedro run`: it runs only the tracks that have data, and reports errors plainly."""
 
 import copy
 from pathlib import Path
@@ -11,7 +11,8 @@ from kedro.framework.project import pipelines
 from fedgauge.cli.failure import plain_errors
 from fedgauge.errors import InputError, listing, suggestion
 
-_NODES = ("node_names", "from_nodes", "to_nodes")
+# The options of `kedro run` whose values start with the name of a track
+_FILTERS = ("node_names", "from_nodes", "to_nodes", "namespaces", "from_inputs", "to_outputs")
 
 
 def _run(**options: Any) -> Any:
@@ -20,44 +21,45 @@ def _run(**options: Any) -> Any:
 
     assert project.run.callback is not None
     with plain_errors():
-        is_async = options["is_async"] or (options.get("runner_params") or {}).get("is_async")
+        runner_parameters = options.get("runner_params") or {}
+        is_async = options["is_async"] or runner_parameters.get("is_async")
         require_sequential(options["runner"] or "", bool(is_async))
         root = Path(click.get_current_context().obj.project_path)
         study = load_study(root, options["env"], options["params"], options["conf_source"])
-        chosen = [name for name in (options["pipeline"], *(options["pipelines"] or ())) if name]
+        chosen = list(options["pipelines"] or ())
+        if options["pipeline"]:
+            chosen.insert(0, options["pipeline"])
         _require_known(chosen)
         if study.only_track:
-            _keep_to_track(study.only_track, chosen, options)
+            options |= _options_for_one_track(study.only_track, chosen, options)
         return project.run.callback(**options)
 
 
 def _require_known(names: list[str]) -> None:
     known = [name for name in pipelines if name != "__default__"]
-    for name in set(names) - set(pipelines):
-        raise InputError(
-            f'Unknown pipeline "{name}".{suggestion(name, known)} '
-            f"They are {listing(known, len(known))}."
-        )
+    for name in names:
+        if name not in pipelines:
+            raise InputError(
+                f'Unknown pipeline "{name}".{suggestion(name, known)} '
+                f"They are {listing(known, len(known))}."
+            )
 
 
-def _keep_to_track(track: str, chosen: list[str], options: dict[str, Any]) -> None:
-    """With data for one track, the other's built-in data run only if that track is named."""
+def _options_for_one_track(
+    track: str, chosen: list[str], options: dict[str, Any]
+) -> dict[str, list[str]]:
+    """Limit the run to `track`, unless the user named the other track, which has built-in data."""
     other = "images" if track == "ehr" else "ehr"
-    filters = (*_NODES, "namespaces", "from_inputs", "to_outputs")
-    named = [*chosen, *(name for key in filters for name in options[key] or ())]
+    named = chosen + [name for key in _FILTERS for name in options[key] or ()]
     if any(name.partition(".")[0] == other for name in named):
-        return
-    if chosen and not any(
-        node.namespace == track for name in chosen for node in pipelines[name].nodes
-    ):
+        return {}
+    namespaces = {node.namespace for name in chosen for node in pipelines[name].nodes}
+    if chosen and track not in namespaces:
         raise InputError(
             f"{listing(chosen)} is for the {other} track, and this study has data only for "
             f"{track}. To run it on the built-in data, add --namespaces {other}."
         )
-    if named:
-        options["namespaces"] = [track]
-    else:
-        options["pipelines"] = [track]
+    return {"namespaces": [track]} if named else {"pipelines": [track]}
 
 
 run = copy.copy(project.run)

@@ -6,15 +6,17 @@ from typing import Any
 import click
 
 from fedgauge.cli import assessment, deployment, monitoring, projects, releases
-from fedgauge.cli.failure import plain_errors
+from fedgauge.cli.failure import checked_standard_output, plain_errors
 from fedgauge.errors import needing_full_install
 from fedgauge.version import __version__
 
 
 class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        with plain_errors(), needing_full_install():
-            return super().invoke(ctx)
+    """Gives every command the same handling of errors and of standard output."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with plain_errors(), checked_standard_output(), needing_full_install():
+            return super().main(*args, **kwargs)
 
 
 @click.group("fedgauge", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -12,14 +12,14 @@ def init(folder: Path) -> None:
     """Make a project folder in which `kedro run` works."""
     from fedgauge.project.template import write_project
 
-    import_module("kedro")  # the small install has none, and is told so now
+    import_module("kedro")  # the small install lacks Kedro: say so before writing anything
     write_project(folder)
     click.echo(f"Next: cd {folder} && kedro run")
 
 
 @click.command()
 @click.argument("study")
-@click.option("--seeds", metavar="0,1,2", help="In place of those in the study's sweep.yml.")
+@click.option("--seeds", metavar="0,1,2", help="Override the seeds in the study's sweep.yml.")
 @click.option(
     "--params", default="", metavar="KEY=VALUE,...", help="For every run, as for kedro run."
 )

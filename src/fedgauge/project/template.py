@@ -1,10 +1,11 @@
 """The study folder that `fedgauge init` writes."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
-from fedgauge.errors import InputError
-from fedgauge.store.files import write_bytes
+from fedgauge.errors import InputError, WriteError
+from fedgauge.store.files import write_bytes, writing
 from fedgauge.version import __version__
 
 _PYPROJECT = f"""\
@@ -19,16 +20,34 @@ _IGNORED = b"/data/\n/conf/local/*.yml\n/mlflow.db*\n/mlruns/\n/.viz/\n"
 
 
 def packaged_conf() -> Path:
-    """A wheel carries the project's conf/ inside the package; a checkout has it at its root."""
+    """Return the package's conf/: inside the package in a wheel, and at the root of a checkout."""
     package = Path(__file__).parents[1]
     return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
 
 
 def write_project(folder: Path) -> None:
+    """Make `folder`, which must be new or empty, a Kedro project with the packaged conf/."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: exists and is not an empty folder. Choose another name.")
-    write_bytes(folder / "pyproject.toml", _PYPROJECT.encode())
-    shutil.copytree(packaged_conf(), folder / "conf", ignore=shutil.ignore_patterns("local"))
-    write_bytes(folder / "conf/local/.gitkeep", b"")
-    write_bytes(folder / ".telemetry", b"consent: false\n")
-    write_bytes(folder / ".gitignore", _IGNORED)
+    files = {
+        "pyproject.toml": _PYPROJECT.encode(),
+        ".telemetry": b"consent: false\n",
+        ".gitignore": _IGNORED,
+        "conf/local/.gitkeep": b"",
+    }
+    conf = packaged_conf()
+    for file in conf.rglob("*"):
+        relative = file.relative_to(conf)
+        if file.is_file() and relative.parts[0] != "local":
+            files[f"conf/{relative.as_posix()}"] = file.read_bytes()
+    try:
+        with writing(folder):
+            for name, content in files.items():
+                write_bytes(folder / name, content)
+    except WriteError:
+        # Leave the folder empty, so that the command can be repeated.
+        shutil.rmtree(folder / "conf", ignore_errors=True)
+        for name in files:
+            with suppress(OSError):
+                (folder / name).unlink()
+        raise

@@ -1,9 +1,11 @@
 """A release on disk: a folder of plain files, and a manifest with their checksums."""
 
 import copy
+import errno
 import logging
 import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,19 +16,33 @@ from pydantic import ValidationError
 from fedgauge.errors import InputError
 from fedgauge.records import Json, Record, fingerprint, plain
 from fedgauge.release.model_card import ModelCard
-from fedgauge.store.files import atomic_folder, checksum, damaged, read_versioned_json, write_json
+from fedgauge.store.files import (
+    checksum,
+    damaged,
+    read_versioned_json,
+    staging_folder,
+    write_json,
+    writing,
+)
 from fedgauge.store.migrations import migrate
 from fedgauge.store.migrations.stored import StoredRelease
 from fedgauge.version import __version__
 
 logger = logging.getLogger(__name__)
 
-MANIFEST, CARD, SCHEMA, SOURCE = "manifest.json", "card.json", "schema.json", "source.json"
-EARLIER = "earlier_releases"
+MANIFEST = "manifest.json"
+CARD = "card.json"
+SCHEMA = "schema.json"
+SOURCE = "source.json"
+CARD_AS_TEXT = "MODEL_CARD.md"
+EARLIER = "earlier_releases"  # the folder, beside a release, that keeps those that it replaced
+_DOCUMENTS = (CARD, SCHEMA, SOURCE, CARD_AS_TEXT)
 R = TypeVar("R", bound=Record)
 
 
 class Manifest(Record):
+    """The contents of manifest.json."""
+
     track: str
     made_by: str
     files: dict[str, str]  # each file's SHA-256
@@ -34,47 +50,89 @@ class Manifest(Record):
 
 @dataclass(frozen=True)
 class ReleaseContents:
-    """A release that is yet to be written. Each of the model's `files` is bytes, or one to copy."""
+    """A release that has not been written yet.
+
+    Attributes
+    ----------
+    card : ModelCard
+    schema : Record or dict
+        The inputs that the model expects.
+    summary : Record or dict
+        The aggregates of the source data that the estimators need.
+    files : mapping
+        The model's files by name, each as bytes or as a path to copy.
+    redactions : sequence of callable
+        Each removes something from the summary as it is written. `Release.contents` sets these.
+    """
 
     card: ModelCard
     schema: Record | Json
     summary: Record | Json
     files: Mapping[str, bytes | Path]
-    redactions: Sequence[Callable[[Json], None]] = ()  # applied to the summary as it is written
+    redactions: Sequence[Callable[[Json], None]] = ()
 
     def write(self, path: Path) -> None:
-        """A release that is there already stays if it is the same, and is otherwise set aside."""
-        fresh = path.with_name(f".{path.name}.new")
-        self._write(fresh)
-        if _files_of(path) == _files_of(fresh):
-            shutil.rmtree(fresh)
-            return
-        if path.exists():
-            when = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
-            (kept := path.with_name(EARLIER) / when).parent.mkdir(exist_ok=True)
-            logger.info("The earlier release is kept in %s", path.rename(kept))
-        fresh.rename(path)
+        """Write the release to the folder `path`, whole or not at all.
 
-    def _write(self, path: Path) -> None:
-        with atomic_folder(path) as folder:
-            card = {"MODEL_CARD.md": self.card.markdown().encode()}
-            for name, content in {**self.files, **card}.items():
-                (file := folder / name).parent.mkdir(exist_ok=True)
-                if isinstance(content, Path):
-                    shutil.copyfile(content, file)
-                else:
-                    file.write_bytes(content)
-            write_json(folder / CARD, plain(self.card))
-            write_json(folder / SCHEMA, plain(self.schema))
-            source = plain(self.summary)
-            for redact in self.redactions:
-                redact(source)
-            write_json(folder / SOURCE, source, indent=None)
-            names = sorted([*self.files, *card, CARD, SCHEMA, SOURCE])
-            files = {name: checksum(folder / name) for name in names}
-            made_by = f"fedgauge {__version__}"
-            manifest = Manifest(track=self.card.track, made_by=made_by, files=files)
-            write_json(folder / MANIFEST, plain(manifest))
+        An identical release that is there already stays. Anything else moves to
+        ``earlier_releases``. If two processes write at once, the result is as if one had run
+        after the other.
+        """
+        with staging_folder(path) as staging:
+            manifest = self._write_files(staging)
+            with writing(path):
+                while _checksums_in(path) != manifest.files:
+                    if _move_into_place(staging, path):
+                        break
+
+    def _write_files(self, folder: Path) -> Manifest:
+        for name, content in self.files.items():
+            file = folder / name
+            file.parent.mkdir(exist_ok=True)
+            if isinstance(content, Path):
+                shutil.copyfile(content, file)
+            else:
+                file.write_bytes(content)
+        source = plain(self.summary)
+        for redact in self.redactions:
+            redact(source)
+        (folder / CARD_AS_TEXT).write_bytes(self.card.markdown().encode())
+        write_json(folder / CARD, plain(self.card))
+        write_json(folder / SCHEMA, plain(self.schema))
+        write_json(folder / SOURCE, source, indent=None)
+        manifest = Manifest(
+            track=self.card.track,
+            made_by=f"fedgauge {__version__}",
+            files={name: checksum(folder / name) for name in sorted([*self.files, *_DOCUMENTS])},
+        )
+        write_json(folder / MANIFEST, plain(manifest))
+        return manifest
+
+
+def _move_into_place(staging: Path, path: Path) -> bool:
+    """Rename `staging` to `path`. Return False if another process put a release there first.
+
+    No lock is needed, because a rename never replaces a folder that holds files.
+    """
+    time = datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
+    kept = path.with_name(EARLIER) / time
+    is_taken = path.exists()
+    if is_taken:
+        kept.parent.mkdir(exist_ok=True)
+    try:
+        if is_taken:
+            with suppress(FileNotFoundError):  # another process has just moved it
+                path.rename(kept)
+                logger.info("The earlier release is kept in %s", kept)
+        staging.rename(path)
+    except OSError as error:
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            return False
+        raise
+    finally:
+        if kept.exists() and not path.exists():
+            kept.rename(path)
+    return True
 
 
 @dataclass(frozen=True)
@@ -101,10 +159,12 @@ class Release:
 
     @property
     def id(self) -> str:
+        """A short fingerprint of the files as they are stored."""
         return fingerprint(self.manifest.files)[:12]
 
     @property
     def card(self) -> ModelCard:
+        """The model card."""
         return self.read(ModelCard, CARD)
 
     def file(self, name: str) -> Path:
@@ -122,8 +182,7 @@ class Release:
 
     def contents(self) -> ReleaseContents:
         """Return the release's contents, from which to derive one with another card or summary."""
-        written = (CARD, SCHEMA, SOURCE, "MODEL_CARD.md")
-        files = {name: self.file(name) for name in self.manifest.files if name not in written}
+        files = {name: self.file(name) for name in self.manifest.files if name not in _DOCUMENTS}
         stored = copy.deepcopy(self._stored)
         return ReleaseContents(self.card, stored.schema, stored.source, files, stored.redactions)
 
@@ -153,10 +212,11 @@ def _listed_file(path: Path, manifest: Manifest, name: str) -> Path:
     return path / name
 
 
-def _files_of(path: Path) -> dict[str, str] | None:
+def _checksums_in(path: Path) -> dict[str, str] | None:
+    """None if there is no intact release, as when another process moves it while it is read."""
     try:
         return _verified_manifest(path)[0].files
-    except InputError:
+    except (InputError, FileNotFoundError):
         return None
 
 
@@ -165,4 +225,5 @@ def _validated(kind: type[R], document: Json, path: Path) -> R:
         return kind.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
-        raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        location = ".".join(str(part) for part in first["loc"])
+        raise damaged(path, f"{location}: {first['msg']}") from None

@@ -13,27 +13,28 @@ from fedgauge.store.tensors import SUFFIX, read_tensors, write_tensors
 
 
 class Checkpoint(Record):
-    """What a checkpoint's file says about itself."""
+    """A checkpoint's metadata: its round, its client, and what it was trained from."""
 
     round: int
     client: int
     site: str = ""
     run: str  # a fingerprint of the data and settings that it was trained with
-    digest: str  # of its arrays
-    order: list[str] = []  # of the arrays, where a strategy depends on it; the file sorts them
+    digest: str  # the checksum of its arrays
+    order: list[str] = []  # the arrays' original order, which the file does not keep
     metrics: dict[str, Number] = {}
     missing: dict[str, str] = {}  # for the global model: the sites lost in this round, and why
     cautions: list[str] = Field(default=[], exclude=True)  # for the model card; from migrations
 
     @property
     def name(self) -> str:
+        """The checkpoint's name in its folder."""
         return checkpoint_name(self.round, self.client)
 
 
 def checkpoint_name(number: int, client: int) -> str:
-    return f"round-{number:04d}-" + (
-        "global" if client == GLOBAL_CLIENT else f"client-{client:03d}"
-    )
+    """Return the name of the checkpoint of `client`, or `GLOBAL_CLIENT`, after round `number`."""
+    owner = "global" if client == GLOBAL_CLIENT else f"client-{client:03d}"
+    return f"round-{number:04d}-{owner}"
 
 
 class CheckpointFolder(Mapping[str, Arrays]):
@@ -57,20 +58,22 @@ class CheckpointFolder(Mapping[str, Arrays]):
         return arrays
 
     def file(self, name: str) -> Path:
+        """Return the path of the checkpoint `name`, which need not exist."""
         return self.path / f"{name}{SUFFIX}"
 
     def about(self, name: str) -> Checkpoint:
+        """Return the metadata of the checkpoint `name`, without reading its weights."""
         return Checkpoint(**read_tensors(self.file(name), only_about=True)[1])
 
     def checked(self, checkpoint: Checkpoint) -> Arrays:
-        """The weights, provided that they are still the ones described."""
+        """Return the weights of `checkpoint`. Raise `InputError` if its file has changed since."""
         name = checkpoint.name
         if not self.file(name).is_file() or self.about(name).digest != checkpoint.digest:
             raise InputError(f"{self.file(name)}: missing or stale. Rerun federated_training.")
         return self[name]
 
     def global_model(self, checkpoints: Iterable[Checkpoint]) -> Arrays:
-        """The model after these rounds. A global checkpoint holds what its round changed."""
+        """Assemble the global model after these rounds. Each round stores what it changed."""
         model: Arrays = {}
         for checkpoint in checkpoints:
             if checkpoint.client == GLOBAL_CLIENT:
@@ -78,6 +81,7 @@ class CheckpointFolder(Mapping[str, Arrays]):
         return model
 
     def write(self, arrays: Arrays, **about: object) -> Checkpoint:
+        """Store `arrays`, with the fields of `Checkpoint` in `about`, and return the metadata."""
         checkpoint = Checkpoint.model_validate({"digest": fingerprint_arrays(arrays), **about})
         write_tensors(self.file(checkpoint.name), arrays, plain(checkpoint))
         return checkpoint
@@ -88,28 +92,49 @@ class CheckpointFolder(Mapping[str, Arrays]):
         return {first.run} if first else set()
 
     def keep_finished(self, run: str, rounds: int, sites: int) -> list[Checkpoint]:
-        """Keep this run's unbroken series of finished rounds, and remove the rest.
+        """Keep the consecutive finished rounds of a run, and delete every other checkpoint.
 
         A round is finished once its global model is written, which happens last.
+
+        Parameters
+        ----------
+        run : str
+            The fingerprint of the training's data and settings.
+        rounds, sites : int
+            The numbers of rounds and of clients in the training.
+
+        Returns
+        -------
+        list of Checkpoint
+            Those kept, round by round, with each round's global checkpoint last.
         """
         kept: list[Checkpoint] = []
         for number in range(1, rounds + 1):
-            names = [checkpoint_name(number, client) for client in (*range(sites), GLOBAL_CLIENT)]
-            found = [c for name in names if (c := self._intact(name)) and c.run == run]
-            if not found or found[-1].client != GLOBAL_CLIENT:
+            finished = self._finished_round(run, number, sites)
+            if not finished:
                 break
-            if len(found) - 1 != sites - len(found[-1].missing):
-                break
-            kept += found
+            kept += finished
         for name in set(self) - {checkpoint.name for checkpoint in kept}:
             self.file(name).unlink()
         for leftover in self.path.glob(".*.partial*"):
             leftover.unlink()
         return kept
 
+    def _finished_round(self, run: str, number: int, sites: int) -> list[Checkpoint]:
+        """A round's checkpoints, or none if any that it should have is missing or damaged."""
+        found = []
+        for client in (*range(sites), GLOBAL_CLIENT):
+            checkpoint = self._intact(checkpoint_name(number, client))
+            if checkpoint is not None and checkpoint.run == run:
+                found.append(checkpoint)
+        if not found or found[-1].client != GLOBAL_CLIENT:
+            return []
+        *clients, global_checkpoint = found
+        return found if len(clients) == sites - len(global_checkpoint.missing) else []
+
     def _intact(self, name: str) -> Checkpoint | None:
         try:
-            self[name]
+            self[name]  # reading the weights verifies their checksum
             return self.about(name)
         except NewerFormatError:
             raise

@@ -1,4 +1,4 @@
-"""One process at a time in a folder."""
+"""A lock that lets one process at a time work in a folder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,23 @@ from filelock import FileLock, Timeout
 
 from fedgauge.errors import InputError
 
-PRIVATE = 0o700  # a new folder that only its owner can read
+PRIVATE = 0o700  # the mode of a folder that only its owner can read
 
 
 @contextmanager
 def locked(folder: Path, setting: str = '"out"', mode: int = 0o777) -> Iterator[None]:
-    """The operating system holds the lock, so it lapses when its process ends, however it does."""
+    """Create `folder` if needed, and lock it. Raise `InputError` if another process has the lock.
+
+    The operating system holds the lock, so it is released even if the process is killed.
+
+    Parameters
+    ----------
+    folder : Path
+    setting : str
+        The parameter or option that chooses the folder, for the error message.
+    mode : int
+        The permissions of a new folder.
+    """
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(mode, parents=True, exist_ok=True)

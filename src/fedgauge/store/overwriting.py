@@ -4,30 +4,48 @@ import csv
 import re
 import zipfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 from fedgauge.errors import InputError
+from fedgauge.store.files import writing
 
 _REPORT = re.compile(
     rb"<!doctype html>.*<title>Model (?:assessment|history): .*with fedgauge \S+</p>", re.DOTALL
 )
+# How much of an existing file is read to recognise it, so that a huge one does not fill the memory
+_REPORT_BYTES = 1 << 26
+_HEADER_CHARACTERS = 1 << 17
 
 
 def require_replaceable(
     output: Path, is_own: Callable[[Path], bool], force: bool, inputs: Iterable[object] = ()
 ) -> None:
-    """None of `inputs`, nor a file inside one, is ever replaced, even with `force`."""
+    """Raise `InputError` unless a command may write the file `output`.
+
+    Parameters
+    ----------
+    output : Path
+    is_own : callable
+        Says whether an existing file is this command's own earlier output.
+    force : bool
+        Whether the user allows any other file to be replaced.
+    inputs : iterable
+        The command's inputs. No input, and no user's file in an input folder, is replaced even
+        with `force`. Items that are not paths are ignored.
+    """
     if not output.exists():
         return
-    own = output.is_file() and (not output.stat().st_size or is_own(output))
-    for given in (Path(given) for given in inputs if isinstance(given, str | PathLike)):
-        inside = given.is_dir() and output.resolve().is_relative_to(given.resolve())
-        if (given.exists() and output.samefile(given)) or (inside and not own):
+    is_ours = output.is_file() and (output.stat().st_size == 0 or is_own(output))
+    for given in _paths_among(inputs):
+        is_same = given.exists() and output.samefile(given)
+        is_inside = given.is_dir() and output.resolve().is_relative_to(given.resolve())
+        if is_same or (is_inside and not is_ours):
             raise InputError(
                 f"{output}: this is one of the inputs, and would be lost. Choose another name."
             )
-    if not (own or force):
+    if not (is_ours or force):
         raise InputError(
             f"{output}: exists already, and may hold labels or other work. Choose another name, or "
             "add --force (in Python, force=True) to replace it."
@@ -37,12 +55,16 @@ def require_replaceable(
 def require_free_folder(
     output: Path, is_own: Callable[[Path], bool], force: bool, inputs: Iterable[object]
 ) -> None:
-    """For a release, which sets aside whatever is in its place."""
-    given = [Path(path).resolve() for path in inputs if isinstance(path, str | PathLike)]
-    if any(path.is_relative_to(output.resolve()) for path in (*given, Path.cwd())):
+    """Raise `InputError` unless a command may write a release to the folder `output`.
+
+    The arguments are those of `require_replaceable`. An empty folder is removed.
+    """
+    needed = [*_paths_among(inputs), Path.cwd()]
+    if any(path.resolve().is_relative_to(output.resolve()) for path in needed):
         raise InputError(f"{output}: holds one of the inputs, or is in use. Name a new folder.")
-    if output.is_dir() and not any(output.iterdir()):
-        output.rmdir()
+    with writing(output), suppress(FileNotFoundError):  # another command may have just moved it
+        if output.is_dir() and not any(output.iterdir()):
+            output.rmdir()
     if output.exists() and not (force or is_own(output)):
         raise InputError(
             f"{output}: exists already. Choose another name, or add --force (in Python, "
@@ -50,20 +72,30 @@ def require_free_folder(
         )
 
 
+def _paths_among(inputs: Iterable[object]) -> list[Path]:
+    return [Path(given) for given in inputs if isinstance(given, str | PathLike)]
+
+
 def is_report(path: Path) -> bool:
+    """Say whether a file is an HTML report that fedgauge wrote."""
     with path.open("rb") as file:
-        return _REPORT.match(file.read(1 << 26)) is not None
+        return _REPORT.match(file.read(_REPORT_BYTES)) is not None
 
 
 def is_predicted(path: Path) -> bool:
-    """What `predict` wrote, with no column added since."""
+    """Say whether a file is a CSV that `predict` wrote, with no column added since."""
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
-        _, *names = next(csv.reader([file.readline(1 << 17)]), None) or [""]
-    by_class = names[:1] == ["predicted"] and all(n.startswith("probability_") for n in names[1:])
-    return names == ["risk", "flagged"] or (by_class and len(names) > 2)
+        first_line = file.readline(_HEADER_CHARACTERS)
+    header = next(csv.reader([first_line]), [])
+    names = header[1:]  # the first column is the id, under any name
+    if names == ["risk", "flagged"]:
+        return True
+    has_probabilities = len(names) > 2 and all(n.startswith("probability_") for n in names[1:])
+    return has_probabilities and names[0] == "predicted"
 
 
 def is_predictions_file(path: Path) -> bool:
+    """Say whether a file is an .npz of the kind that `write_predictions` writes."""
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
