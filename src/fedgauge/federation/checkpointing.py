@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord
 from flwr.serverapp import Grid
+from flwr.serverapp import strategy as message_api_strategies
 from flwr.serverapp.strategy import Strategy
 from numpy.typing import ArrayLike
 
@@ -26,12 +27,19 @@ class KeepCheckpoints(Strategy):
     Parameters
     ----------
     strategy : flwr.serverapp.strategy.Strategy
-        Any strategy of the Message API. Its training is not changed.
+        Any strategy of the Message API. Its messages and its aggregation are not changed. If it
+        overrides `start`, that method is not called.
     folder : path
-        It must hold no checkpoint yet.
+        Where to save the checkpoints. It must not hold any yet.
     client_key : str, optional
         A metric in each reply that gives the client's number, such as "partition-id". By default
         clients are numbered in order of their node ids.
+
+    Raises
+    ------
+    InputError
+        If the strategy is a legacy one, from `flwr.server.strategy`, or if the folder holds
+        checkpoints.
 
     Examples
     --------
@@ -44,10 +52,11 @@ class KeepCheckpoints(Strategy):
     def __init__(
         self, strategy: Strategy, folder: str | PathLike[str], *, client_key: str | None = None
     ) -> None:
+        _require_message_api(strategy)
         self.strategy = strategy
         self._folder = CheckpointFolder(Path(folder))
         self._client_key = client_key
-        self._numbers: dict[int, int] = {}
+        self._client_numbers: dict[int, int] = {}
         if len(self._folder):
             raise InputError(
                 f"{folder}: holds checkpoints already. Choose another folder, or empty it."
@@ -65,10 +74,10 @@ class KeepCheckpoints(Strategy):
         for reply in sorted(replies, key=lambda reply: reply.metadata.src_node_id):
             if reply.has_content() and reply.content.array_records:
                 record = next(iter(reply.content.array_records.values()))
-                self._keep(record, server_round, self._client(reply))
+                self._save(record, server_round, self._client_number(reply))
         arrays, metrics = self.strategy.aggregate_train(server_round, replies)
         if arrays:
-            self._keep(arrays, server_round, GLOBAL_CLIENT)
+            self._save(arrays, server_round, GLOBAL_CLIENT)
         return arrays, metrics
 
     def configure_evaluate(
@@ -84,19 +93,51 @@ class KeepCheckpoints(Strategy):
     def summary(self) -> None:
         self.strategy.summary()
 
-    def _client(self, reply: Message) -> int:
+    def _client_number(self, reply: Message) -> int:
         if self._client_key is None:
-            return self._numbers.setdefault(reply.metadata.src_node_id, len(self._numbers))
+            next_number = len(self._client_numbers)
+            return self._client_numbers.setdefault(reply.metadata.src_node_id, next_number)
         for metrics in reply.content.metric_records.values():
-            if isinstance(number := metrics.get(self._client_key), int):
+            number = metrics.get(self._client_key)
+            if isinstance(number, int):
                 return number
         raise InputError(
-            f'A client\'s reply has no whole-numbered metric "{self._client_key}" (client_key).'
+            f'A client\'s reply has no integer metric "{self._client_key}". Add it to the '
+            "reply's MetricRecord, or leave out client_key."
         )
 
-    def _keep(self, record: ArrayRecord, number: int, client: int) -> None:
+    def _save(self, record: ArrayRecord, server_round: int, client: int) -> None:
         arrays = {name: array.numpy() for name, array in record.items()}
-        self._folder.write(arrays, round=number, client=client, run="kept", order=list(arrays))
+        self._folder.write(
+            arrays, round=server_round, client=client, run="kept", order=list(arrays)
+        )
+
+
+def _require_message_api(strategy: object) -> None:
+    """Refuse anything else now. Flower would fail on it only after the run has started."""
+    if isinstance(strategy, Strategy):
+        return
+    if isinstance(strategy, type):
+        raise InputError(
+            f"KeepCheckpoints was given the class {strategy.__name__}, but needs an instance of a "
+            "strategy from flwr.serverapp.strategy, such as FedAvg()."
+        )
+    name = type(strategy).__name__
+    if not hasattr(strategy, "configure_fit"):  # the legacy name of configure_train
+        raise InputError(
+            f"KeepCheckpoints was given an object of type {name}, but needs a strategy from "
+            "flwr.serverapp.strategy, such as FedAvg()."
+        )
+    if name in message_api_strategies.__all__:
+        replacement = f"flwr.serverapp.strategy.{name}"
+    else:
+        replacement = "a subclass of flwr.serverapp.strategy.Strategy"
+    raise InputError(
+        f"KeepCheckpoints cannot wrap {name}, which is a legacy strategy (flwr.server.strategy). "
+        f"Use {replacement}, from Flower's Message API, and run it with "
+        "strategy.start(grid, initial_arrays). The ClientApp then needs an @app.train() function "
+        "in place of fit()."
+    )
 
 
 def write_predictions(
@@ -116,7 +157,7 @@ def write_predictions(
     Parameters
     ----------
     path, checkpoints : path
-        The .npz to write, and that folder.
+        The .npz file to write, and the folder of checkpoints.
     predict : callable
         ``predict(arrays, data)`` gives one checkpoint's logits, of shape (n_cases, n_classes).
     id_data, ood_data : object
@@ -124,9 +165,9 @@ def write_predictions(
     id_labels, id_client : array-like of shape (n_id_cases,)
         Each validation case's class and, optionally, its client.
     ood_labels : array-like of shape (n_ood_cases,), optional
-        They fill in ``truth`` and nothing else.
+        The target's classes. They are used only for the ``truth`` column of the results.
     force : bool, default False
-        Replace a file at `path` that is no predictions file.
+        Replace a file at `path` that is not a predictions file.
 
     Examples
     --------
@@ -143,29 +184,31 @@ def write_predictions(
     """
     require_replaceable(Path(path), is_predictions_file, force, [checkpoints])
     folder = CheckpointFolder(Path(checkpoints))
-    found = [folder.about(name) for name in folder]
-    last_global = [c for c in found if c.client == GLOBAL_CLIENT][-1:]
-    kept = [c for c in found if c.client != GLOBAL_CLIENT] + last_global
-    if not kept:
+    saved = [folder.about(name) for name in folder]  # in order of round
+    client_models = [checkpoint for checkpoint in saved if checkpoint.client != GLOBAL_CLIENT]
+    global_models = [checkpoint for checkpoint in saved if checkpoint.client == GLOBAL_CLIENT]
+    used = client_models + global_models[-1:]
+    if not used:
         raise InputError(f"{checkpoints}: holds no checkpoint. Train with KeepCheckpoints first.")
-    inside, outside = [], []
-    for checkpoint in kept:
+    id_logits = []
+    ood_logits = []
+    for checkpoint in used:
         arrays = folder[checkpoint.name]
         record = ArrayRecord({name: Array(arrays[name]) for name in checkpoint.order or arrays})
-        inside.append(np.asarray(predict(record, id_data), dtype=np.float32))
-        outside.append(np.asarray(predict(record, ood_data), dtype=np.float32))
-    given = {
-        "id_logits": inside,
+        id_logits.append(np.asarray(predict(record, id_data), dtype=np.float32))
+        ood_logits.append(np.asarray(predict(record, ood_data), dtype=np.float32))
+    predictions = {
+        "id_logits": id_logits,
         "id_labels": id_labels,
         "id_client": id_client,
-        "ood_logits": outside,
+        "ood_logits": ood_logits,
         "ood_labels": ood_labels,
-        "client": [c.client for c in kept],
-        "round": [c.round for c in kept],
+        "client": [checkpoint.client for checkpoint in used],
+        "round": [checkpoint.round for checkpoint in used],
     }
-    read_predictions(given)
+    read_predictions(predictions)  # validates them before anything is written
     contents: Arrays = {
-        name: np.asarray(value) for name, value in given.items() if value is not None
+        name: np.asarray(value) for name, value in predictions.items() if value is not None
     }
     with atomic_file(Path(path)) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **contents)
