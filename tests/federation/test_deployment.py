@@ -39,6 +39,7 @@ def test_a_site_is_checked_and_told_what_leaves(tmp_path):
     shown = making.command(*own, "--check", "--min-cell", 25).stdout
     assert "50 patients" in shown
     assert "fewer than 25 patients" in shown
+    assert "No such option" in making.command(*own, "--check", "--port", 9094).stderr
     assert "--key" in making.command(*own).stderr
     assert 'no column "died"' in making.command(*own, "--check", "--label-column", "died").stderr
 
@@ -216,7 +217,7 @@ def test_killed_processes_lose_nothing_and_a_marker_never_leaves(tmp_path, table
         hold_up_a_later_round()
         deployment.kill("B")
         assert running.poll() is None
-        for loss in ("The site B (node", "The SuperLink stopped answering. Going on"):
+        for loss in ("The site B (node", "The SuperLink stopped answering. Resuming"):
             assert loss in deployment.log("coordinator")
         deployment.kill("coordinator")
         hasty = f"{SETTINGS},runtime.rejoin_timeout=1"

@@ -47,7 +47,7 @@ def running(tmp_path_factory):
 @pytest.fixture
 def deployment(running, monkeypatch):
     """Behind a proxy, which sites must use and the coordinator must not. No site is registered."""
-    monkeypatch.setattr("fedgauge.cli.deployment._run_as_service", lambda: None)
+    monkeypatch.setattr("fedgauge.cli.deployment.service.run_as_service", lambda: None)
     with forward_proxy(running.port) as (variables, asked):
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
@@ -76,7 +76,7 @@ def control(deployment, *arguments):
 
 
 def post(deployment, port, path, body=b"", headers=PROTOBUF, method="POST"):
-    tls = https.trusting(str(deployment.authority))
+    tls = https.client_tls_context(str(deployment.authority))
     tls.check_hostname = False
     with httpx.Client(verify=tls, trust_env=False) as client:
         url, as_written = f"https://127.0.0.1:{port}", {"target": path.encode()}
@@ -304,7 +304,7 @@ def test_a_site_can_send_no_request_and_no_reply_of_another(deployment, exchange
 def test_a_site_that_took_a_message_and_started_again_is_noticed(deployment, exchange, request):
     exchange.ask()
     assert exchange.fleet.poll()
-    fleet_of(deployment, request.node.name).join(unfinished=exchange.node)
+    fleet_of(deployment, request.node.name).join(previous_node=exchange.node)
     with pytest.raises(LostMessagesError, match="has joined again"):
         exchange.reply()
 
@@ -328,7 +328,7 @@ def test_a_stage_that_keeps_breaking_off_ends(deployment, monkeypatch, tmp_path)
 
     monkeypatch.setattr(deployed.server_app, "app", break_off)
     settings = Runtime(superlink=deployment.address, root_certificates=str(deployment.authority))
-    with pytest.raises(InputError, match="It broke. This stage has now broken off 6 times"):
+    with pytest.raises(InputError, match="It broke. This stage has now been interrupted 6 times"):
         deployed.DeployedRuntime(settings).run("ehr.data_prep", {"given": {}}, tmp_path)
 
 

@@ -1,4 +1,4 @@
-"""The one call through which a pipeline's node reaches the sites."""
+"""The interface through which a pipeline's node runs a task on the federation."""
 
 import shutil
 import tempfile
@@ -12,8 +12,25 @@ from fedgauge.store.files import read_json, write_json
 
 
 class Runtime(ABC):
+    """Runs the ServerApp, which takes its request from a job folder and leaves its result there."""
+
     def run(self, task: str, settings: Json, folder: Path) -> Json:
-        """Run a task such as "ehr.federated_training", with `folder` as OUT."""
+        """Run one task and return its result.
+
+        Parameters
+        ----------
+        task : str
+            The track and the task's name, such as "ehr.federated_training".
+        settings : dict
+            The study's parameters under "study", and the earlier stages' content under "given".
+        folder : Path
+            The study's output folder.
+
+        Raises
+        ------
+        InputError
+            If the task fails because of its data, its settings or a site.
+        """
         jobs = folder.resolve() / ".jobs"
         jobs.mkdir(parents=True, exist_ok=True)
         prefix = task.partition(".")[0] + "-"
@@ -31,4 +48,4 @@ class Runtime(ABC):
 
     @abstractmethod
     def run_server_app(self, job: Path) -> None:
-        """Return once the ServerApp has written the job's result."""
+        """Run the ServerApp until it has written its result into the folder `job`."""

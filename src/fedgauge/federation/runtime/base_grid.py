@@ -1,18 +1,28 @@
-"""What Flower asks of any grid, and is the same locally and in a deployment."""
+"""The parts of Flower's Grid interface that the local and the deployed runtime share."""
 
 from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
-from flwr.supercore.run import Run
+
+from fedgauge.federation.runtime import flower_internals as flower
+
+
+def set_task_identity(task_id: int, run_id: int, node_id: int) -> None:
+    """Set the sender that Flower writes into every new message in this process."""
+    flower.TaskIdentity.task_id = task_id
+    flower.TaskIdentity.run_id = run_id
+    flower.TaskIdentity.node_id = node_id
 
 
 class BaseGrid(Grid):
-    _run: Run
+    """A Grid that leaves only the sending and receiving of messages to its subclass."""
 
-    def set_run(self, run: Run) -> None:
+    _run: flower.Run
+
+    def set_run(self, run: flower.Run) -> None:
         self._run = run
 
     @property
-    def run(self) -> Run:
+    def run(self) -> flower.Run:
         return self._run
 
     def create_message(

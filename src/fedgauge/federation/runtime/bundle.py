@@ -1,6 +1,6 @@
 """The Flower app bundle (FAB) of fedgauge's runs. It names the installed apps, and holds no code.
 
-It is the same, byte for byte, on every machine, so a site knows these runs by its hash.
+The bundle is identical on every machine, so a site can recognise fedgauge's runs by its hash.
 """
 
 import hashlib
@@ -24,8 +24,9 @@ clientapp = "fedgauge.federation.client_app:app"
 
 
 def _zipped() -> bytes:
-    entry, archive = zipfile.ZipInfo("pyproject.toml"), io.BytesIO()
-    entry.create_system = 0  # or it would record the operating system
+    entry = zipfile.ZipInfo("pyproject.toml")
+    entry.create_system = 0  # the default depends on the operating system
+    archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as file:
         file.writestr(entry, _PROJECT)
     return archive.getvalue()

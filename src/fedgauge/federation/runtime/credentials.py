@@ -1,4 +1,4 @@
-"""Trial certificates and node keys. docs/coordinator.md says how to use real ones."""
+"""Sites' key pairs, and trial TLS certificates. docs/coordinator.md says how to use real ones."""
 
 import ipaddress
 import os
@@ -7,21 +7,30 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import cast
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+)
 
 from fedgauge.errors import InputError
 
-AUTHORITY, CERTIFICATE, KEY = "ca.crt", "server.pem", "server.key"
-_DAYS = 90
+AUTHORITY = "ca.crt"
+CERTIFICATE = "server.pem"
+KEY = "server.key"
+_TRIAL_DAYS = 90
+_AUTHORITY_NAME = "fedgauge trial authority"
 
 
-def _create(files: dict[Path, bytes], secret: Path) -> None:
-    """Never over an existing key, and with the secret readable by its owner alone."""
+def _create_files(files: dict[Path, bytes], secret: Path) -> None:
+    """Write new files, of which only the owner may read `secret`. No file is ever replaced."""
     for path in files:
         if path.exists():
             raise InputError(
@@ -29,32 +38,37 @@ def _create(files: dict[Path, bytes], secret: Path) -> None:
             )
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(
-            path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if path == secret else 0o644
-        )
+        mode = 0o600 if path == secret else 0o644
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         with open(descriptor, "wb") as file:
             file.write(content)
 
 
 def make_node_key(path: Path) -> Path:
-    """A P-384 key pair in OpenSSH's format, as Flower wants it. Returns the public key's path."""
-    key, public = ec.generate_private_key(ec.SECP384R1()), path.with_name(f"{path.name}.pub")
-    secret = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
-    shared = key.public_key().public_bytes(Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
-    _create({path: secret, public: shared + b"\n"}, secret=path)
-    return public
+    """Write a P-384 key pair in OpenSSH's format, as Flower uses it.
+
+    The private key is written to `path`. The public key's path, which adds ".pub", is returned.
+    """
+    key = ec.generate_private_key(ec.SECP384R1())
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+    public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
+    public_path = path.with_name(f"{path.name}.pub")
+    _create_files({path: private, public_path: public + b"\n"}, secret=path)
+    return public_path
 
 
-def existing(path: Path | str, what: str) -> str:
+def readable_file(path: Path | str, expected: str) -> Path:
+    """Return the file's absolute path, or raise an error that says what file was `expected`."""
     if not os.path.isfile(path):
-        raise InputError(f"{path}: no such file. It should be {what}.")
+        raise InputError(f"{path}: no such file. It should be {expected}.")
     if not os.access(path, os.R_OK):
-        raise InputError(f"{path}: this user may not read it. It should be {what}.")
-    return str(Path(path).resolve())
+        raise InputError(f"{path}: this user may not read it. It should be {expected}.")
+    return Path(path).resolve()
 
 
 def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
-    content = Path(existing(path, "this site's private key")).read_bytes()
+    """Read a site's private key from an OpenSSH file, or raise an InputError."""
+    content = readable_file(path, "this site's private key").read_bytes()
     with suppress(ValueError, TypeError, UnsupportedAlgorithm):
         key = serialization.load_ssh_private_key(content, None)
         if isinstance(key, ec.EllipticCurvePrivateKey):
@@ -66,7 +80,8 @@ def read_private_key(path: Path) -> ec.EllipticCurvePrivateKey:
 
 
 def read_public_key(path: Path) -> ec.EllipticCurvePublicKey:
-    content = Path(existing(path, "a site's public key")).read_bytes()
+    """Read a site's public key from an OpenSSH file, or raise an InputError."""
+    content = readable_file(path, "a site's public key").read_bytes()
     with suppress(ValueError, UnsupportedAlgorithm):
         key = serialization.load_ssh_public_key(content)
         if isinstance(key, ec.EllipticCurvePublicKey):
@@ -77,8 +92,18 @@ def read_public_key(path: Path) -> ec.EllipticCurvePublicKey:
     )
 
 
+def public_key_to_pem(key: ec.EllipticCurvePublicKey) -> bytes:
+    """Serialise a public key in the form by which the SuperLink identifies a site."""
+    return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+
+
+def public_key_from_pem(pem: bytes) -> ec.EllipticCurvePublicKey:
+    """Read what `public_key_to_pem` wrote."""
+    return cast(ec.EllipticCurvePublicKey, serialization.load_pem_public_key(pem))
+
+
 def key_fingerprint(key: ec.EllipticCurvePublicKey) -> str:
-    """As `ssh-keygen -l` shows it."""
+    """Return the key's SHA-256 fingerprint, written as `ssh-keygen -l` writes it."""
     digest = serialization.ssh_key_fingerprint(key, hashes.SHA256())
     return f"SHA256:{b64encode(digest).decode().rstrip('=')}"
 
@@ -86,50 +111,81 @@ def key_fingerprint(key: ec.EllipticCurvePublicKey) -> str:
 def make_certificates(
     folder: Path, hosts: Sequence[str], own_names: Sequence[str] = ("localhost", "127.0.0.1")
 ) -> None:
-    """An authority and a server certificate. The authority's own key is discarded."""
-    authority_key, server_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
-    issuer = _name("fedgauge trial authority")
+    """Write a certificate authority, and a server certificate that it signed, with its key.
 
-    def signed(
-        subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType
-    ) -> bytes:
-        now = datetime.now(UTC)
-        builder = x509.CertificateBuilder(
-            issuer,
-            subject,
-            key.public_key(),
-            x509.random_serial_number(),
-            now - timedelta(hours=1),
-            now + timedelta(days=_DAYS),
-        )
-        own = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
-        signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key())
-        for extension in (own, signer, *extensions):
-            builder = builder.add_extension(
-                extension, critical=isinstance(extension, x509.BasicConstraints)
-            )
-        return builder.sign(authority_key, hashes.SHA256()).public_bytes(Encoding.PEM)
+    The authority's private key is discarded, so that it can sign nothing else.
 
-    others = ("digital_signature", "content_commitment", "key_encipherment", "data_encipherment")
-    unused = dict.fromkeys((*others, "key_agreement", "encipher_only", "decipher_only"), False)
-    signs = x509.KeyUsage(key_cert_sign=True, crl_sign=True, **unused)
-    names = x509.SubjectAlternativeName(
-        [_host(host) for host in dict.fromkeys([*hosts, *own_names])]
-    )
-    serves = x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH])
+    Parameters
+    ----------
+    folder : Path
+        Receives ca.crt, server.pem and server.key.
+    hosts : sequence of str
+        The names or IP addresses by which sites reach the SuperLink.
+    own_names : sequence of str
+        Further names for which the certificate is valid.
+    """
+    authority_key = ec.generate_private_key(ec.SECP256R1())
+    authority_extensions = [
+        x509.BasicConstraints(ca=True, path_length=0),
+        x509.KeyUsage(
+            key_cert_sign=True,
+            crl_sign=True,
+            digital_signature=False,
+            content_commitment=False,
+            key_encipherment=False,
+            data_encipherment=False,
+            key_agreement=False,
+            encipher_only=False,
+            decipher_only=False,
+        ),
+    ]
+    server_key = ec.generate_private_key(ec.SECP256R1())
+    names = dict.fromkeys([*hosts, *own_names])
+    server_extensions = [
+        x509.SubjectAlternativeName([_alternative_name(name) for name in names]),
+        x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH]),
+    ]
+    authority = _certificate(_AUTHORITY_NAME, authority_key, authority_extensions, authority_key)
+    server = _certificate("fedgauge SuperLink", server_key, server_extensions, authority_key)
     files = {
-        AUTHORITY: signed(issuer, authority_key, x509.BasicConstraints(True, 0), signs),
-        CERTIFICATE: signed(_name("fedgauge SuperLink"), server_key, names, serves),
-        KEY: server_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+        folder / AUTHORITY: authority,
+        folder / CERTIFICATE: server,
+        folder / KEY: server_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
     }
-    _create({folder / name: content for name, content in files.items()}, secret=folder / KEY)
+    _create_files(files, secret=folder / KEY)
 
 
-def _name(common: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common)])
+def _certificate(
+    subject: str,
+    key: ec.EllipticCurvePrivateKey,
+    extensions: Sequence[x509.ExtensionType],
+    authority_key: ec.EllipticCurvePrivateKey,
+) -> bytes:
+    """Return a PEM certificate for `key`, signed by the trial authority."""
+    now = datetime.now(UTC)
+    builder = x509.CertificateBuilder(
+        issuer_name=_common_name(_AUTHORITY_NAME),
+        subject_name=_common_name(subject),
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=now - timedelta(hours=1),  # allows for a site whose clock is behind
+        not_valid_after=now + timedelta(days=_TRIAL_DAYS),
+    )
+    identifiers = [
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()),
+    ]
+    for extension in [*identifiers, *extensions]:
+        critical = isinstance(extension, x509.BasicConstraints)
+        builder = builder.add_extension(extension, critical)
+    return builder.sign(authority_key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 
-def _host(host: str) -> x509.GeneralName:
+def _common_name(name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+
+
+def _alternative_name(host: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:

@@ -2,145 +2,179 @@
 
 import time
 from datetime import datetime
+from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from flwr.app import Message, RecordDict
-from flwr.common.constant import (
-    HEARTBEAT_MIN_INTERVAL,
-    SYSTEM_TIME_TOLERANCE,
-    TIMESTAMP_HEADER,
-    TIMESTAMP_TOLERANCE,
-)
-from flwr.common.serde import message_from_proto
-from flwr.proto import fleet_pb2 as fleet
-from flwr.proto.heartbeat_pb2 import SendNodeHeartbeatRequest
-from flwr.proto.node_pb2 import Node
-from flwr.proto.run_pb2 import GetRunRequest, Run
-from flwr.supercore.error import ApiErrorCode
-from flwr.supercore.inflatable.inflatable_utils import ObjectPullError, ObjectPushError
-from flwr.supercore.primitives.asymmetric import public_key_to_bytes
-from flwr.supernode.fleet_http_client import FleetHttpClient
-from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
 from fedgauge.errors import InputError
-from fedgauge.federation.runtime.credentials import key_fingerprint
+from fedgauge.federation.runtime import flower_internals as flower
+from fedgauge.federation.runtime.credentials import key_fingerprint, public_key_to_pem
 from fedgauge.federation.runtime.https import (
     KEY_HEADER,
     TIME_HEADER,
     Address,
     Client,
     RefusedError,
-    trusting,
+    client_tls_context,
 )
-from fedgauge.federation.runtime.transfer import ObjectStore, Outgoing
+from fedgauge.federation.runtime.transfer import (
+    DownloadError,
+    ObjectStore,
+    Outgoing,
+    UploadError,
+)
 
-_CALL_SECONDS, _PAUSE_SECONDS = 25, 0.2  # a call may last longer than the gateway holds a poll
+_CALL_SECONDS = 25  # must be longer than the gateway holds a site's poll
+_CONTENT_POLL_SECONDS = 0.2
 
 
-class _Client(Client, FleetHttpClient):
+class _FleetClient(Client, flower.FleetHttpClient):
     pass
 
 
 class NotStoredError(Exception):
-    """The SuperLink did not take a reply. `announced` replies cannot be followed by another."""
+    """The SuperLink did not store a reply.
 
-    def __init__(self, why: str, announced: bool) -> None:
-        super().__init__(why)
+    If the reply was `announced` before it failed, no other reply to that request can be sent.
+    """
+
+    def __init__(self, reason: str, announced: bool) -> None:
+        super().__init__(reason)
         self.announced = announced
 
 
+class AppBundle(NamedTuple):
+    """The app that a run was submitted with. Only the hash is not chosen by the submitter."""
+
+    name: str
+    hash: str
+
+
 class Fleet:
+    """A site's connection to the SuperLink.
+
+    Parameters
+    ----------
+    address : str
+        The SuperLink's HOST:PORT.
+    root_certificates : str or None
+        The file of the authority to trust, or None for the public authorities.
+    key : EllipticCurvePrivateKey
+        The site's key, which signs every call.
+    """
+
     def __init__(
         self, address: str, root_certificates: str | None, key: ec.EllipticCurvePrivateKey
     ) -> None:
-        self.address, self.node, self._key = Address.parse(address), Node(), key.public_key()
-        signing = NodeAuthHttpInterceptor(key, self._key)
-        self._client = _Client(self.address, trusting(root_certificates), _CALL_SECONDS, [signing])
+        self.address = Address.parse(address)
+        self.node = flower.ProtoNode()
+        self._public_key = key.public_key()
+        tls = client_tls_context(root_certificates)
+        self._client = _FleetClient(self.address, tls, _CALL_SECONDS, [flower.request_signer(key)])
 
-    def join(self, unfinished: int | None) -> int:
-        """`unfinished` is the node that this site was, if it ended without leaving."""
-        request = fleet.ActivateNodeRequest(
-            public_key=public_key_to_bytes(self._key), heartbeat_interval=HEARTBEAT_MIN_INTERVAL
+    def join(self, previous_node: int | None) -> int:
+        """Go online, and return the site's node id.
+
+        `previous_node` is the id that this site had if its last process ended without leaving.
+        The SuperLink may still count that node as online, and then the site takes its place.
+        """
+        request = flower.ActivateNodeRequest(
+            public_key=public_key_to_pem(self._public_key),
+            heartbeat_interval=flower.HEARTBEAT_MIN_INTERVAL,
         )
         try:
-            self.node = Node(node_id=self._client.ActivateNode(request).node_id)
+            self.node = flower.ProtoNode(node_id=self._client.ActivateNode(request).node_id)
         except RefusedError as error:
-            if unfinished is None or error.response.headers.get(KEY_HEADER) != "online":
+            if previous_node is None or error.response.headers.get(KEY_HEADER) != "online":
                 raise
-            self.node = Node(node_id=unfinished)
+            self.node = flower.ProtoNode(node_id=previous_node)
             try:
                 self.rejoin()
-            except RefusedError:  # it was another key's node
+            except RefusedError:  # the previous node belongs to another key
                 raise error from None
         return self.node.node_id
 
     def rejoin(self) -> None:
         """Leave and come back, which tells the coordinator that a message may have been lost."""
         self.leave()
-        self.beat()
+        self.send_heartbeat()
 
     def leave(self) -> None:
+        """Go offline. It is no error to be offline already."""
         try:
-            self._client.DeactivateNode(fleet.DeactivateNodeRequest(node_id=self.node.node_id))
+            self._client.DeactivateNode(flower.DeactivateNodeRequest(node_id=self.node.node_id))
         except RefusedError as error:
-            if error.code != ApiErrorCode.FLEET_NODE_DEACTIVATION_FAILED:  # it is offline already
+            if error.code != flower.ApiErrorCode.FLEET_NODE_DEACTIVATION_FAILED:
                 raise
 
-    def beat(self) -> None:
-        self._client.SendNodeHeartbeat(
-            SendNodeHeartbeatRequest(node=self.node, heartbeat_interval=HEARTBEAT_MIN_INTERVAL)
+    def send_heartbeat(self) -> None:
+        """Stay online, or go online again."""
+        request = flower.SendNodeHeartbeatRequest(
+            node=self.node, heartbeat_interval=flower.HEARTBEAT_MIN_INTERVAL
         )
+        self._client.SendNodeHeartbeat(request)
 
     def poll(self) -> Message | None:
-        """The next message, as yet without its content."""
-        found = self._client.PullMessages(fleet.PullMessagesRequest(node=self.node))
-        return message_from_proto(found.messages_list[0]) if found.messages_list else None
+        """Return the next request without its content, or None if there is no request."""
+        found = self._client.PullMessages(flower.PullMessagesRequest(node=self.node))
+        return flower.message_from_proto(found.messages_list[0]) if found.messages_list else None
 
-    def run(self, run: int) -> Run:
-        return self._client.GetRun(GetRunRequest(node=self.node, run_id=run)).run
+    def app_of(self, run_id: int) -> AppBundle:
+        """Look up which app a run belongs to."""
+        run = self._client.GetRun(flower.GetRunRequest(node=self.node, run_id=run_id)).run
+        return AppBundle(f"{run.fab_id} {run.fab_version}", run.fab_hash)
 
-    def content(self, message: Message) -> RecordDict:
-        """Raises ObjectPullError if it does not come while the message lives."""
+    def download_content(self, message: Message) -> RecordDict:
+        """Return a request's content. Raise DownloadError if it is withdrawn or expires first."""
         objects = ObjectStore(self._client, self.node, message.metadata.run_id)
         while (content := objects.pull(message.metadata.message_id)) is None:
             if _has_expired(message):
-                raise ObjectPullError(message.metadata.message_id, "the message expired.")
-            time.sleep(_PAUSE_SECONDS)
+                raise DownloadError("the message has expired")
+            time.sleep(_CONTENT_POLL_SECONDS)
         return content
 
     def send(self, reply: Message) -> None:
-        outgoing, run = Outgoing.of([reply]), reply.metadata.run_id
-        taken = self._client.PushMessages(
-            fleet.PushMessagesRequest(
+        """Announce a reply and upload its content. Raise NotStoredError if either is refused."""
+        outgoing = Outgoing.of([reply])
+        response = self._client.PushMessages(
+            flower.PushMessagesRequest(
                 node=self.node, messages_list=outgoing.headers, message_object_trees=outgoing.trees
             )
         )
-        if not taken.objects_to_push:  # the only sign that Flower gives
-            late = 'it came after the study\'s "runtime.timeout"'
-            why = late if _has_expired(reply) else "the request was withdrawn, or has expired"
-            raise NotStoredError(why, announced=False)
-        objects = ObjectStore(self._client, self.node, run)
+        if not response.objects_to_push:  # Flower's only sign that it refused the reply
+            if _has_expired(reply):
+                reason = 'it came after the study\'s "runtime.timeout"'
+            else:
+                reason = "the request was withdrawn, or has expired"
+            raise NotStoredError(reason, announced=False)
+        objects = ObjectStore(self._client, self.node, reply.metadata.run_id)
         try:
-            objects.push(outgoing, set(taken.objects_to_push), taken.session_id)
-        except (ObjectPushError, RefusedError) as error:
-            objects.remove(outgoing.trees[0].object_id)  # or the coordinator would wait for it
+            objects.push(outgoing, set(response.objects_to_push), response.session_id)
+        except (UploadError, RefusedError) as error:
+            objects.remove(outgoing.trees[0].object_id)  # otherwise the coordinator waits for it
             raise NotStoredError(str(error), announced=True) from None
 
     def explain(self, refusal: RefusedError) -> InputError:
-        """Flower answers alike to a wrong clock, an unknown key and a key in use."""
-        response, key = refusal.response, f"This site's key ({key_fingerprint(self._key)})"
+        """Return an error that gives the cause of a refusal, and its remedy.
+
+        Flower's answer does not tell a wrong clock, an unknown key and a key in use apart, so the
+        cause is worked out from the headers that the gateway adds.
+        """
+        response = refusal.response
+        key = f"This site's key ({key_fingerprint(self._public_key)})"
         if refusal.status == 401 and TIME_HEADER in response.headers:
-            signed = datetime.fromisoformat(response.request.headers[TIMESTAMP_HEADER])
-            ahead = signed.timestamp() - float(response.headers[TIME_HEADER])
-            if ahead >= SYSTEM_TIME_TOLERANCE or -ahead >= TIMESTAMP_TOLERANCE:
+            signed_at = datetime.fromisoformat(response.request.headers[flower.TIMESTAMP_HEADER])
+            seconds_ahead = signed_at.timestamp() - float(response.headers[TIME_HEADER])
+            if -flower.TIMESTAMP_TOLERANCE < seconds_ahead < flower.SYSTEM_TIME_TOLERANCE:
                 return InputError(
-                    f"This machine's clock is {abs(ahead):.0f} s "
-                    f"{'ahead of' if ahead > 0 else 'behind'} the SuperLink's, which refuses "
-                    f"{SYSTEM_TIME_TOLERANCE} s ahead or {TIMESTAMP_TOLERANCE} s behind. Set both "
-                    "clocks by NTP."
+                    f"{key} is no longer registered at {self.address}. Ask the coordinator why."
                 )
+            direction = "ahead of" if seconds_ahead > 0 else "behind"
             return InputError(
-                f"{key} is no longer registered at {self.address}. Ask the coordinator why."
+                f"This machine's clock is {abs(seconds_ahead):.0f} s {direction} the SuperLink's, "
+                f"which refuses {flower.SYSTEM_TIME_TOLERANCE} s ahead or "
+                f"{flower.TIMESTAMP_TOLERANCE} s behind. Set both clocks by NTP."
             )
         if KEY_HEADER not in response.headers:
             return InputError(f"{refusal} Check the address, and any proxy on the way.")

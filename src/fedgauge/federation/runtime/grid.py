@@ -1,4 +1,4 @@
-"""The ServerApp's Grid on a SuperLink. Unlike Flower's own, it never waits without end."""
+"""The ServerApp's Grid on a SuperLink. Unlike Flower's own, it never waits without a time limit."""
 
 import logging
 import time
@@ -7,34 +7,41 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from flwr.app import Error, Message, RecordDict
-from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
-from flwr.common.serde import message_from_proto, run_from_proto
-from flwr.proto import runtime_pb2 as runtime
-from flwr.proto.node_pb2 import Node
-from flwr.supercore.inflatable.inflatable_utils import ObjectPullError, ObjectPushError
-from flwr.supercore.runtime import RuntimeHttpClient
-from flwr.supercore.task_identity import TaskIdentity
 
-from fedgauge.federation.runtime.base_grid import BaseGrid
+from fedgauge.federation.runtime import flower_internals as flower
+from fedgauge.federation.runtime.base_grid import BaseGrid, set_task_identity
 from fedgauge.federation.runtime.https import RefusedError, UnreachableError
 from fedgauge.federation.runtime.superlink import SuperLink
-from fedgauge.federation.runtime.transfer import ObjectStore, Outgoing
+from fedgauge.federation.runtime.transfer import (
+    DownloadError,
+    ObjectStore,
+    Outgoing,
+    UploadError,
+)
 
 logger = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 1
+_NODE_CHECK_SECONDS = 1
+_REQUEST_REFUSED = Error(
+    flower.ErrorCode.MESSAGE_UNAVAILABLE, "the SuperLink refused the request for it"
+)
+_REPLY_NOT_DELIVERED = Error(
+    flower.ErrorCode.REPLY_MESSAGE_UNAVAILABLE,
+    "its reply was refused or lost on the way; the site's own log says why",
+)
 
 
 class LostMessagesError(Exception):
-    """A site or the SuperLink broke off. The task can be run again, from its last checkpoint."""
+    """A site or the SuperLink was interrupted. The task can resume from its last checkpoint."""
 
 
 class LostSuperLinkError(LostMessagesError):
-    pass
+    """The SuperLink stopped answering."""
 
 
 @contextmanager
-def noticing_loss() -> Iterator[None]:
+def failures_as_lost_messages() -> Iterator[None]:
+    """Raise LostMessagesError for those failures of a call that a new attempt can overcome."""
     try:
         yield
     except UnreachableError as error:
@@ -43,148 +50,179 @@ def noticing_loss() -> Iterator[None]:
         if error.status != 401:
             raise
         raise LostMessagesError("The SuperLink has ended the run") from error
-    except ObjectPushError as error:
+    except UploadError as error:
         raise LostMessagesError("The SuperLink did not store a message") from error
 
 
 @dataclass
-class _Awaited:
+class _Pending:
+    """A request that has not been answered yet."""
+
     request: Message
-    joined: str  # when its node had last joined, as the request was sent
+    node_joined: str  # when the node had last joined, at the time of sending
     refused: bool
-    reply: str | None = None  # announced, and perhaps not yet pushed in full
-    gone_since: float | None = None
+    reply_id: str | None = None  # set when the reply is announced; its content may come later
+    offline_since: float | None = None
 
 
 class SuperLinkGrid(BaseGrid):
-    """A node that goes offline is given `rejoin_seconds`, before an error stands for its reply."""
+    """Sends the ServerApp's requests through a SuperLink, and collects the replies.
 
-    def __init__(self, link: SuperLink, client: RuntimeHttpClient, rejoin_seconds: float) -> None:
-        self._link, self._client, self._rejoin_seconds = link, client, rejoin_seconds
-        task = client.PullTaskInput(runtime.PullTaskInputRequest())
-        self._run, self._task = run_from_proto(task.run), task.task_id
-        self._objects = ObjectStore(client, Node(node_id=SUPERLINK_NODE_ID), self._run.run_id)
-        self._awaited: dict[str, _Awaited] = {}
-        self._next_look = 0.0
-        TaskIdentity.task_id, TaskIdentity.run_id = self._task, self._run.run_id
-        TaskIdentity.node_id = SUPERLINK_NODE_ID
+    Parameters
+    ----------
+    link : SuperLink
+        Tells which nodes are online.
+    client : RuntimeHttpClient
+        The client of the run, from `SuperLink.claim_run`.
+    rejoin_seconds : float
+        How long to wait for a node that goes offline. After that, its reply is an error.
+    """
+
+    def __init__(
+        self, link: SuperLink, client: flower.RuntimeHttpClient, rejoin_seconds: float
+    ) -> None:
+        self._link = link
+        self._client = client
+        self._rejoin_seconds = rejoin_seconds
+        task = client.PullTaskInput(flower.PullTaskInputRequest())
+        self._run = flower.run_from_proto(task.run)
+        self._task_id = task.task_id
+        coordinator = flower.ProtoNode(node_id=flower.SUPERLINK_NODE_ID)
+        self._objects = ObjectStore(client, coordinator, self._run.run_id)
+        self._pending: dict[str, _Pending] = {}
+        self._next_node_check = 0.0
+        set_task_identity(self._task_id, self._run.run_id, flower.SUPERLINK_NODE_ID)
 
     def get_node_ids(self) -> Iterable[int]:
-        with noticing_loss():
+        with failures_as_lost_messages():
             return [node.id for node in self._link.nodes().values() if node.online]
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        """Send requests and return their ids. Earlier requests that are pending are forgotten."""
         outgoing = Outgoing.of(list(messages))
-        for header in outgoing.headers:  # TaskIdentity may by now be that of another thread's run
-            header.metadata.run_id, header.metadata.src_task_id = self._run.run_id, self._task
-        with noticing_loss():
+        for header in outgoing.headers:  # another thread may have changed the task identity
+            header.metadata.run_id = self._run.run_id
+            header.metadata.src_task_id = self._task_id
+        with failures_as_lost_messages():
             nodes = self._link.nodes()
-            taken = self._client.PushMessages(
-                runtime.PushAppMessagesRequest(
+            response = self._client.PushMessages(
+                flower.PushAppMessagesRequest(
                     messages_list=outgoing.headers, message_object_trees=outgoing.trees
                 )
             )
-            self._objects.push(outgoing, set(taken.objects_to_push), taken.session_id)
-        self._awaited = {}  # one exchange at a time: what an earlier one left has timed out
+            self._objects.push(outgoing, set(response.objects_to_push), response.session_id)
+        self._pending = {}
         for header in outgoing.headers:
-            name, node = header.metadata.message_id, nodes.get(header.metadata.dst_node_id)
-            self._awaited[name] = _Awaited(
-                message_from_proto(header),
-                joined=node.joined if node else "",
-                refused=name not in taken.message_ids,
+            message_id = header.metadata.message_id
+            node = nodes.get(header.metadata.dst_node_id)
+            self._pending[message_id] = _Pending(
+                flower.message_from_proto(header),
+                node_joined=node.joined if node else "",
+                refused=message_id not in response.message_ids,
             )
-        return list(self._awaited)
+        return list(self._pending)
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
-        """The replies that have come. With none, it may take a second to say so."""
-        awaited = {name: self._awaited[name] for name in message_ids}
-        with noticing_loss():
-            outcomes: dict[str, RecordDict | Error] = {**self._poll(awaited)}
-            outcomes |= self._download(awaited)
-            outcomes |= self._absent({n: a for n, a in awaited.items() if n not in outcomes})
+        """Return the replies that have arrived. If there is none, the call may last a second."""
+        requests = {message_id: self._pending[message_id] for message_id in message_ids}
+        outcomes: dict[str, RecordDict | Error] = {}
+        with failures_as_lost_messages():
+            outcomes.update(self._poll(requests))
+            outcomes.update(self._download(requests))
+            unanswered = {key: pending for key, pending in requests.items() if key not in outcomes}
+            outcomes.update(self._check_nodes(unanswered))
         return [
-            Message(outcome, reply_to=self._awaited.pop(name).request)
-            for name, outcome in outcomes.items()
+            Message(outcome, reply_to=self._pending.pop(message_id).request)
+            for message_id, outcome in outcomes.items()
         ]
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> Iterable[Message]:
-        """With no `timeout`, the wait ends when the messages expire."""
+        """Send requests and wait for their replies: for `timeout`, or else until they expire."""
         self.push_messages(messages)
-        began, replies = time.monotonic(), list[Message]()
-        while self._awaited and (timeout is None or time.monotonic() < began + timeout):
-            replies += self.pull_messages(list(self._awaited))
+        started = time.monotonic()
+        replies: list[Message] = []
+        while self._pending and (timeout is None or time.monotonic() < started + timeout):
+            replies += self.pull_messages(list(self._pending))
         return replies
 
-    def _poll(self, awaited: dict[str, _Awaited]) -> dict[str, Error]:
-        """Note the replies that are announced, and return those that are errors."""
-        refusal = Error(ErrorCode.MESSAGE_UNAVAILABLE, "the SuperLink refused the request for it")
-        errors = {name: refusal for name, one in awaited.items() if one.refused}
-        silent = [
-            name
-            for name, one in awaited.items()
-            if not one.refused and one.reply is None and one.gone_since is None
-        ]
-        found = self._client.PullMessages(runtime.PullAppMessagesRequest(message_ids=silent))
-        for header in found.messages_list:
-            name = header.metadata.reply_to_message_id
-            if name not in awaited:
+    def _poll(self, requests: dict[str, _Pending]) -> dict[str, Error]:
+        """Record which replies have been announced, and return the errors by request id."""
+        errors = {}
+        awaited = []
+        for message_id, pending in requests.items():
+            if pending.refused:
+                errors[message_id] = _REQUEST_REFUSED
+            elif pending.reply_id is None and pending.offline_since is None:
+                awaited.append(message_id)
+        response = self._client.PullMessages(flower.PullAppMessagesRequest(message_ids=awaited))
+        for reply in response.messages_list:
+            message_id = reply.metadata.reply_to_message_id
+            if message_id not in requests:
                 continue
-            if not header.HasField("error"):
-                awaited[name].reply = header.metadata.message_id
-            elif header.metadata.src_node_id != SUPERLINK_NODE_ID:
-                errors[name] = Error(header.error.code, header.error.reason)
-            elif header.error.code == ErrorCode.NODE_UNAVAILABLE:
-                self._note_gone(awaited[name])
+            if not reply.HasField("error"):
+                requests[message_id].reply_id = reply.metadata.message_id
+            elif reply.metadata.src_node_id != flower.SUPERLINK_NODE_ID:  # the site's own error
+                errors[message_id] = Error(reply.error.code, reply.error.reason)
+            elif reply.error.code == flower.ErrorCode.NODE_UNAVAILABLE:
+                self._mark_offline(requests[message_id])
             else:
-                errors[name] = _NOT_DELIVERED
+                errors[message_id] = _REPLY_NOT_DELIVERED
         return errors
 
-    def _download(self, awaited: dict[str, _Awaited]) -> dict[str, RecordDict | Error]:
+    def _download(self, requests: dict[str, _Pending]) -> dict[str, RecordDict | Error]:
+        """Fetch the content of the announced replies that are complete, by request id."""
         outcomes: dict[str, RecordDict | Error] = {}
-        for name, one in awaited.items():
+        for message_id, pending in requests.items():
+            if pending.reply_id is None:
+                continue
             try:
-                if one.reply is not None and (content := self._objects.pull(one.reply)) is not None:
-                    outcomes[name] = content
-            except ObjectPullError:
-                outcomes[name] = _NOT_DELIVERED
+                content = self._objects.pull(pending.reply_id)
+            except DownloadError:
+                outcomes[message_id] = _REPLY_NOT_DELIVERED
             except ValueError:
-                outcomes[name] = Error(ErrorCode.UNKNOWN, "its reply is unreadable")
+                outcomes[message_id] = Error(flower.ErrorCode.UNKNOWN, "its reply is unreadable")
+            else:
+                if content is not None:
+                    outcomes[message_id] = content
         return outcomes
 
-    def _absent(self, awaited: dict[str, _Awaited]) -> dict[str, Error]:
-        """Errors for the nodes that are gone for good. One that came back has lost its message."""
-        if not awaited or time.monotonic() < self._next_look:
+    def _check_nodes(self, requests: dict[str, _Pending]) -> dict[str, Error]:
+        """Return errors, by request id, for the nodes that will not come back.
+
+        A node that has joined again has lost its request, which raises LostMessagesError.
+        """
+        if not requests or time.monotonic() < self._next_node_check:
             return {}
-        self._next_look, nodes, errors = time.monotonic() + _LOOK_SECONDS, self._link.nodes(), {}
-        for name, one in awaited.items():
-            node = nodes.get(one.request.metadata.dst_node_id)
+        self._next_node_check = time.monotonic() + _NODE_CHECK_SECONDS
+        nodes = self._link.nodes()
+        errors = {}
+        for message_id, pending in requests.items():
+            node = nodes.get(pending.request.metadata.dst_node_id)
             if node is None:
-                errors[name] = Error(ErrorCode.NODE_UNAVAILABLE, "it was unregistered")
-            elif node.online and (node.joined != one.joined or one.gone_since is not None):
-                raise LostMessagesError(f"The site {node} broke off, and has joined again")
-            elif not node.online and self._note_gone(one) >= self._rejoin_seconds:
-                errors[name] = Error(
-                    ErrorCode.NODE_UNAVAILABLE,
+                errors[message_id] = Error(flower.ErrorCode.NODE_UNAVAILABLE, "it was unregistered")
+            elif node.online:
+                if node.joined != pending.node_joined or pending.offline_since is not None:
+                    raise LostMessagesError(
+                        f"The site {node} was interrupted, and has joined again"
+                    )
+            elif self._mark_offline(pending) >= self._rejoin_seconds:
+                errors[message_id] = Error(
+                    flower.ErrorCode.NODE_UNAVAILABLE,
                     "it went offline, and was not back within runtime.rejoin_timeout "
                     f"({self._rejoin_seconds:g} s)",
                 )
         return errors
 
-    def _note_gone(self, one: _Awaited) -> float:
-        """For how many seconds its node has been offline."""
-        if one.gone_since is None:
-            one.gone_since, number = time.monotonic(), one.request.metadata.dst_node_id
+    def _mark_offline(self, pending: _Pending) -> float:
+        """Record that a request's node is offline, and return for how many seconds it has been."""
+        if pending.offline_since is None:
+            pending.offline_since = time.monotonic()
+            node_id = pending.request.metadata.dst_node_id
             logger.warning(
                 "The site %s is offline. Waiting for it, for up to %g s.",
-                self._link.nodes().get(number, number),
+                self._link.nodes().get(node_id, node_id),
                 self._rejoin_seconds,
             )
-        return time.monotonic() - one.gone_since
-
-
-_NOT_DELIVERED = Error(
-    ErrorCode.REPLY_MESSAGE_UNAVAILABLE,
-    "its reply was refused or lost on the way; the site's own log says why",
-)
+        return time.monotonic() - pending.offline_since

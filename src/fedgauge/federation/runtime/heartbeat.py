@@ -1,4 +1,4 @@
-"""Telling the SuperLink that this process lives, while it is busy with something else."""
+"""Heartbeats, which tell the SuperLink that a busy process is still alive."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -6,18 +6,21 @@ from contextlib import contextmanager, suppress
 
 from fedgauge.errors import InputError
 
-BEAT_SECONDS = 5
+_HEARTBEAT_SECONDS = 5  # the SuperLink takes a site for offline after 20 s without one
 
 
 @contextmanager
-def beating(beat: Callable[[], object]) -> Iterator[None]:
-    """A beat that fails is passed over: the process's next own call meets the same fault."""
+def sending_heartbeats(send: Callable[[], object]) -> Iterator[None]:
+    """Call `send` regularly in a background thread, until the block ends.
+
+    A heartbeat that fails is ignored, because the main thread's next call meets the same fault.
+    """
     done = threading.Event()
 
     def run() -> None:
-        while not done.wait(BEAT_SECONDS):
-            with suppress(InputError, RuntimeError):  # the latter from a client closed meanwhile
-                beat()
+        while not done.wait(_HEARTBEAT_SECONDS):
+            with suppress(InputError, RuntimeError):  # httpx raises RuntimeError once it is closed
+                send()
 
     threading.Thread(target=run, daemon=True).start()
     try:

@@ -9,7 +9,7 @@ from fedgauge.federation import client_app
 from fedgauge.federation.messages import Empty, Envelope, Header
 from fedgauge.federation.permissions import Permissions, steps_of
 from fedgauge.federation.site import HelloRequest
-from fedgauge.records import Json
+from fedgauge.records import Json, Record
 from fedgauge.store.files import write_json
 from fedgauge.store.sites import Role
 
@@ -17,29 +17,46 @@ PREVIEW = "preview.json"
 
 
 def list_steps(tracks: Sequence[str], role: Role, allowed: Permissions) -> Iterator[str]:
-    """The parts of each reply are read from its type, and are named as in the site's log."""
+    """Yield lines that list the steps which a site would answer, and the parts of each reply.
+
+    The parts are the fields of the reply's type, so the list cannot differ from what is sent.
+    """
     yield "It answers these steps, and no other. Each reply has these parts:"
     for name, step in steps_of(tracks).items():
-        if allowed.allows_step(name) and (role == "trainer" or step.kind != "train"):
-            parts = [
-                part.replace("arrays", "model arrays") for part in step.reply_type.model_fields
-            ]
-            yield f"  {name:<27} {', '.join(parts)}"
+        if not allowed.allows_step(name) or (step.kind == "train" and role != "trainer"):
+            continue
+        parts = [part.replace("arrays", "model arrays") for part in step.reply_type.model_fields]
+        yield f"  {name:<27} {', '.join(parts)}"
 
 
 def write_preview(
     store: Path, tracks: Sequence[str], role: Role, config: UserConfig, study: Json
 ) -> Path:
-    """The replies that need no model, made by the code that makes them in a study."""
-    allowed, replies = Permissions.of(config), {}
-    requests = {"hello": HelloRequest(details=True)} | (
-        {"describe": Empty()} if role == "trainer" else {}
-    )
+    """Write the site's replies to the steps that need no model, and return the file's path.
+
+    The replies are made by the same code as in a study.
+
+    Parameters
+    ----------
+    store : Path
+        The site's working folder, which must hold its data.
+    tracks, role
+        The tracks for which the site has data, and its role.
+    config : UserConfig
+        The node configuration, from `site_setup.node_config`.
+    study : dict
+        The study parameters to answer under. Those left out have their defaults.
+    """
+    allowed = Permissions.of(config)
+    study_name = allowed.studies[0] if allowed.studies else ""
+    requests: dict[str, Record] = {"hello": HelloRequest(details=True)}
+    if role == "trainer":
+        requests["describe"] = Empty()
+    replies = {}
     for track in tracks:
         for step, request in requests.items():
-            name = allowed.studies[0] if allowed.studies else ""
-            header = Header(track=track, step=step, key="", study=study, study_name=name)
             if allowed.allows_step(f"{track}.{step}"):
+                header = Header(track=track, step=step, key="", study=study, study_name=study_name)
                 reply = client_app.reply_to(header, Envelope.around(request, header), config)
                 replies[f"{track}.{step}"] = reply.body
     write_json(store / PREVIEW, {"replies": replies})

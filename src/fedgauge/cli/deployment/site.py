@@ -1,0 +1,147 @@
+"""`fedgauge site`: the command that a hospital runs."""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from fedgauge.cli.deployment import options, service
+from fedgauge.errors import InputError, listing
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--role",
+    type=click.Choice(["trainer", "outside"]),
+    required=True,
+    help="An outside site only evaluates.",
+)
+@click.option(
+    "--table",
+    type=options.PATH,
+    help="This site's patients: CSV, a workbook, Parquet, Stata, SAS or SPSS.",
+)
+@click.option(
+    "--images",
+    type=options.PATH,
+    help="This site's images: a folder of CLASS/FILE, a manifest or an .npz.",
+)
+@click.option(
+    "--store",
+    type=options.PATH,
+    default="fedgauge-site",
+    show_default=True,
+    help="The only folder that is written to.",
+)
+@click.option(
+    "--min-cell",
+    type=click.IntRange(min=1),
+    default=10,
+    show_default=True,
+    help="The fewest patients behind anything sent.",
+)
+@click.option("--label-column", default="label", show_default=True, help="The outcome's column.")
+@click.option("--id-column", help="The column of patient ids, which are read as text.")
+@click.option("--encoding", metavar="NAME", help="The table's encoding, such as cp1250.")
+@click.option("--sheet", metavar="NAME", help="The sheet to read of a workbook.")
+@click.option(
+    "--network",
+    metavar="MODULE:FUNCTION",
+    help="Allow the study's own network to be imported here.",
+)
+@click.option(
+    "--study",
+    "studies",
+    multiple=True,
+    metavar="NAME",
+    help="Take part only in the study whose runtime.study is this. May be repeated.",
+)
+@click.option(
+    "--step",
+    "steps",
+    multiple=True,
+    metavar="NAME,...",
+    help="Answer only these steps, which --check lists. May be repeated.",
+)
+@click.option(
+    "--refuse-step",
+    "refused_steps",
+    multiple=True,
+    metavar="NAME,...",
+    help="Do not answer these steps. May be repeated.",
+)
+@options.superlink_address
+@options.root_certificates
+@click.option("--key", type=options.PATH, help="This site's private key, from fedgauge keygen.")
+@click.option(
+    "--wait",
+    type=click.FloatRange(min=0),
+    metavar="SECONDS",
+    help="How long to wait for the SuperLink.  [default: 15 at first, 3600 once joined]",
+)
+@click.option(
+    "--check", is_flag=True, help="Read the data and show what would leave, but do not connect."
+)
+def site(
+    name: str,
+    role: Literal["trainer", "outside"],
+    table: Path | None,
+    images: Path | None,
+    store: Path,
+    min_cell: int,
+    label_column: str,
+    id_column: str | None,
+    encoding: str | None,
+    sheet: str | None,
+    network: str | None,
+    studies: tuple[str, ...],
+    steps: tuple[str, ...],
+    refused_steps: tuple[str, ...],
+    address: str,
+    root_certificates: str | None,
+    key: Path | None,
+    wait: float | None,
+    check: bool,
+) -> None:
+    """Check a site's data, show what leaves, and run its node."""
+    from fedgauge.federation.permissions import Permissions
+    from fedgauge.federation.runtime import preview, site_setup
+    from fedgauge.federation.runtime.credentials import read_private_key
+    from fedgauge.federation.runtime.fleet import Fleet
+    from fedgauge.federation.runtime.node import SiteNode
+    from fedgauge.store.lock import PRIVATE, locked
+
+    tracks = [track for track, path in (("ehr", table), ("images", images)) if path]
+    if not tracks:
+        raise InputError("Give this site's data with --table, --images or both.")
+    allowed = Permissions.choose(tracks, studies, steps, refused_steps)
+    config = site_setup.node_config(store, tracks, min_cell, network, allowed)
+    fleet = None
+    if not check:
+        if key is None:
+            raise InputError("Give this site's private key with --key. fedgauge keygen makes one.")
+        fleet = Fleet(address, root_certificates, read_private_key(key))
+    with locked(store, "--store", PRIVATE):
+        lines: list[str] = []
+        if table:
+            lines += site_setup.load_table(
+                store, name, role, table, label_column, id_column, encoding, sheet
+            )
+        if images:
+            lines += site_setup.load_images(store, name, role, images)
+        lines += site_setup.what_leaves(tracks, role, min_cell)
+        if studies:
+            lines.append(f"It takes part in the studies {listing(studies)}.")
+        else:
+            lines.append("It takes part in any study.")
+        lines += preview.list_steps(tracks, role, allowed)
+        lines.append(f"Each message sent is listed in {store / site_setup.SENT_LOG}.")
+        click.echo("\n".join(lines))
+        if fleet is None:
+            study = {"label_column": label_column, "id_column": id_column, "min_cell": min_cell}
+            file = preview.write_preview(store, tracks, role, config, study)
+            click.echo(f"{file} holds its first replies, as a study's default settings give them.")
+        else:
+            service.run_as_service()
+            SiteNode(fleet, store, config).serve(wait)
