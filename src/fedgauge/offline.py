@@ -1,4 +1,4 @@
-"""Defaults that keep our libraries from contacting anyone."""
+"""Environment variables that switch off our libraries' telemetry and other network calls."""
 
 import os
 
@@ -14,6 +14,6 @@ SWITCHES = {
 
 
 def switch_off_calls_home() -> None:
-    """Set each switch that the user has not set. Libraries read them on import."""
+    """Set each variable that the user has not set. Call this before importing the libraries."""
     for name, value in SWITCHES.items():
         os.environ.setdefault(name, value)

@@ -13,7 +13,10 @@ _hidden = ContextVar("hidden", default=False)
 
 
 def progress(items: Collection[T], description: str) -> Iterable[T]:
-    """Show a bar once the work has taken a second. Into a log file, redraw it seldom."""
+    """Iterate over `items`, and show a bar labelled `description` once that has taken a second.
+
+    If standard error is not a terminal, the bar is redrawn only every ten seconds.
+    """
     if _hidden.get():
         return items
     interval = 0.2 if sys.stderr.isatty() else 10
@@ -22,7 +25,7 @@ def progress(items: Collection[T], description: str) -> Iterable[T]:
 
 @contextmanager
 def without_bars() -> Iterator[None]:
-    """For work that logs its own progress, whose lines a bar would break up."""
+    """Hide progress bars within the block, for work whose log lines a bar would break up."""
     token = _hidden.set(True)
     try:
         yield

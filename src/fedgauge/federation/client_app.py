@@ -18,39 +18,63 @@ from fedgauge.store.sites import SiteStore
 logger = logging.getLogger(__name__)
 app = ClientApp()
 
+_LOGGED_STEP_LENGTH = 60  # a step's name comes from the coordinator, and could be of any length
+
 
 def answer(message: Message, context: Context) -> Message:
-    config, request = context.node_config, Envelope.of(message.content)
+    """Answer one message of any type, and record the reply in the site's log."""
+    request = Envelope.of(message.content)
     header = request.open(Header)
-    reply = reply_to(header, request, config)
+    reply = reply_to(header, request, context.node_config)
     content = reply.content()
-    holds = [*reply.body, *([f"{len(reply.arrays)} model arrays"] if reply.arrays else [])]
-    step = ascii(f"{header.track}.{header.step}")[1:-1][:60]
-    log_sent(config, step, size_of(content), ", ".join(holds) or "nothing")
+    parts = list(reply.body)
+    if reply.arrays:
+        parts.append(f"{len(reply.arrays)} model arrays")
+    step = ascii(f"{header.track}.{header.step}")[1:-1]  # escaped, so that it cannot add a line
+    summary = ", ".join(parts) or "nothing"
+    log_sent(context.node_config, step[:_LOGGED_STEP_LENGTH], size_of(content), summary)
     return Message(content, reply_to=message)
 
 
-for register in (app.query, app.train, app.evaluate):
-    register()(answer)
+app.query()(answer)
+app.train()(answer)
+app.evaluate()(answer)
 
 
 def reply_to(header: Header, request: Envelope, config: UserConfig) -> Envelope:
-    """Paths and limits come from the node's own configuration, never from the message."""
+    """Run the step that a request names.
+
+    Parameters
+    ----------
+    header, request
+        The request's header, and the whole request.
+    config : UserConfig
+        The node's configuration. Paths and limits come from here, never from the request.
+
+    Returns
+    -------
+    Envelope
+        The step's reply. If there is none, the body has one key: "absent" if the site has no data
+        for the track, "refused" if its operator does not allow the request, or "error".
+    """
     if header.track not in TRACKS or header.track not in config:
         return Envelope({"absent": True})
-    if why := Permissions.of(config).refusal(header.study_name, f"{header.track}.{header.step}"):
-        logger.warning("Refused a request: %s", why)
-        return Envelope({"refused": why})
-    local, sender = bool(config.get("local")), ""
+    refusal = Permissions.of(config).refusal(header.study_name, f"{header.track}.{header.step}")
+    if refusal:
+        logger.warning("Refused a request: %s", refusal)
+        return Envelope({"refused": refusal})
+    local = bool(config.get("local"))
+    sender = ""
     try:
         store = SiteStore(Path(str(config[header.track])))
         sender = store.info.name
         reply = _run_step(header, request, store, config)
     except InputError as error:
-        private = isinstance(error, PrivateInputError) and not local
-        if private:
+        if isinstance(error, PrivateInputError) and not local:
             logger.error("%s", error)
-        reply = Envelope({"error": error.public if private else str(error)})  # type: ignore[attr-defined]
+            reply = Envelope({"error": error.public})
+        else:
+            reply = Envelope({"error": str(error)})
     except Exception as error:
         if local:
             raise
@@ -60,29 +84,36 @@ def reply_to(header: Header, request: Envelope, config: UserConfig) -> Envelope:
 
 
 def _run_step(header: Header, request: Envelope, store: SiteStore, config: UserConfig) -> Envelope:
-    track, step, study = header.track, header.step, Study.parse(header.study)
-    site = Site(store, study, max(study.min_cell, int(config.get("min-cell", 1))), header.key)
+    study = Study.parse(header.study)
+    min_cell = max(study.min_cell, int(config.get("min-cell", 1)))
+    site = Site(store, study, min_cell, header.key)
     network = study.images.network
-    allowed = config.get("local") or network == config.get("network")
-    if track == "images" and is_code(network) and not allowed:
+    may_import = config.get("local") or network == config.get("network")
+    if header.track == "images" and is_code(network) and not may_import:
         raise InputError(
             f'It has not allowed the network "{network}": see fedgauge site --network.'
         )
-    known = steps_of([track]).get(f"{track}.{step}")
-    if known is None:
-        raise InputError(f"It knows no step {step!r}. Install the coordinator's version there.")
-    if step != "hello" and store.info.n < site.min_cell:
-        raise InputError(f"It has fewer than min_cell ({site.min_cell}) cases.")
-    return known.answer(site, request)
+    step = steps_of([header.track]).get(f"{header.track}.{header.step}")
+    if step is None:
+        raise InputError(
+            f"It knows no step {header.step!r}. Install the coordinator's version there."
+        )
+    if step.name != "hello" and store.info.n < min_cell:
+        raise InputError(f"It has fewer than min_cell ({min_cell}) cases.")
+    return step.answer(site, request)
 
 
-def log_sent(config: UserConfig, step: str, size: int, holds: str) -> None:
-    """A reply that cannot be logged is not sent."""
+def log_sent(config: UserConfig, step: str, size: int, summary: str) -> None:
+    """Add a reply's step, size in bytes and parts to the site's log, if it keeps one.
+
+    Raises an InputError if the log cannot be written, so that no reply is sent without a record.
+    """
     if "log" not in config:
         return
-    path, when = Path(str(config["log"])), datetime.now(UTC).isoformat(timespec="seconds")
+    path = Path(str(config["log"]))
+    when = datetime.now(UTC).isoformat(timespec="seconds")
     try:
         with path.open("a", encoding="utf-8") as log:
-            log.write(f"{when}\t{step}\t{size} bytes\t{holds}\n")
+            log.write(f"{when}\t{step}\t{size} bytes\t{summary}\n")
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}).") from None

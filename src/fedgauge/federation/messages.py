@@ -24,22 +24,24 @@ class WithModel(Record):
 
 
 class Estimates(Record):
+    """A reply with the estimates that a site made for itself."""
+
     estimates: list[Estimate]
 
 
 class Header(Record):
-    """Sent with every request. `key` is the fingerprint of the data_prep run that it builds on."""
+    """The fields that are sent with every request."""
 
     track: str
     step: str
-    key: str
-    study: Json
-    study_name: str = ""
+    key: str  # the fingerprint of the data_prep run that the request builds on
+    study: Json  # the study's parameters
+    study_name: str = ""  # `runtime.study`, which a site's operator may have to allow
 
 
 @dataclass(frozen=True)
 class Envelope:
-    """A request or reply as it is serialised."""
+    """An untyped request or reply: a JSON body, a model's arrays, and the sending site's name."""
 
     body: Json = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
@@ -47,26 +49,36 @@ class Envelope:
 
     @classmethod
     def around(cls, record: Record, header: Header | None = None) -> Self:
+        """Wrap a record for sending. A request also needs its `header`."""
+        body = plain(record)
+        if header is not None:
+            body |= dict(header)
         arrays = record.arrays if isinstance(record, WithModel) else {}
-        return cls(plain(record) | (dict(header) if header else {}), arrays)
+        return cls(body, arrays)
 
-    def open(self, kind: type[R]) -> R:
-        """The part of the body that is a `kind`. Raises ValueError if there is no such part."""
-        fields = {name: value for name, value in self.body.items() if name in kind.model_fields}
-        arrays = {"arrays": self.arrays} if issubclass(kind, WithModel) else {}
-        return kind.model_validate(fields | arrays)
+    def open(self, record_type: type[R]) -> R:
+        """Read a record of this type from the body. Raise ValueError if its fields are invalid."""
+        fields = {
+            name: value for name, value in self.body.items() if name in record_type.model_fields
+        }
+        if issubclass(record_type, WithModel):
+            fields["arrays"] = self.arrays
+        return record_type.model_validate(fields)
 
     def content(self) -> RecordDict:
+        """Return the envelope as the content of a Flower message."""
         arrays = ArrayRecord({name: Array(array) for name, array in self.arrays.items()})
         body = ConfigRecord({"json": to_json([self.sender, self.body])})
         return RecordDict({"body": body, "arrays": arrays})
 
     @classmethod
     def of(cls, content: RecordDict) -> Self:
+        """Read an envelope from the content of a Flower message."""
         arrays = {name: array.numpy() for name, array in content.array_records["arrays"].items()}
         sender, body = json.loads(str(content.config_records["body"]["json"]))
         return cls(dict(body), arrays, str(sender))
 
 
 def size_of(content: RecordDict) -> int:
+    """Return the size of a message's content, in bytes."""
     return sum(record.count_bytes() for record in content.values())

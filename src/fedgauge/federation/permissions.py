@@ -10,11 +10,11 @@ from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.federation.step import Step
 from fedgauge.records import Record
 
-_ALWAYS = "hello"  # without it, a site could be in no study
+_REQUIRED_STEP = "hello"  # a site cannot join any study without it
 
 
 def steps_of(tracks: Iterable[str]) -> dict[str, Step[Any, Any]]:
-    """By names such as "ehr.boost"."""
+    """Return the steps of these tracks, by full names such as "ehr.boost"."""
     return {
         f"{track}.{step.name}": step
         for track in tracks
@@ -23,7 +23,7 @@ def steps_of(tracks: Iterable[str]) -> dict[str, Step[Any, Any]]:
 
 
 class Permissions(Record):
-    """An empty list sets no limit."""
+    """The names of the studies and steps that a site answers. An empty list allows all."""
 
     studies: list[str] = []
     steps: list[str] = []
@@ -36,30 +36,43 @@ class Permissions(Record):
         only: Sequence[str],
         refused: Sequence[str],
     ) -> Self:
-        """From the command line, where a step without a track stands for that of every track."""
+        """Build the permissions from the options of `fedgauge site`.
+
+        Parameters
+        ----------
+        tracks : sequence of str
+            The tracks for which the site has data.
+        studies, only, refused : sequence of str
+            The values of --study, --step and --refuse-step. A value of the last two may list
+            several steps with commas, and a step without a track applies to every track.
+        """
         if not all(name.strip() for name in studies):
             raise InputError("--study is empty. Give the name that the coordinator has told you.")
         if not only and not refused:
             return cls(studies=list(studies))
         known = steps_of(tracks)
-        always, barred = _named([_ALWAYS], known, ""), _named(refused, known, "--refuse-step")
-        if always & barred:
-            raise InputError(f'--refuse-step names "{_ALWAYS}", which every study needs.')
-        allowed = _named(only, known, "--step") | always if only else set(known)
-        return cls(studies=list(studies), steps=sorted(allowed - barred))
+        required = {f"{track}.{_REQUIRED_STEP}" for track in tracks}
+        barred = _resolve_steps(refused, known, "--refuse-step")
+        if required & barred:
+            raise InputError(f'--refuse-step names "{_REQUIRED_STEP}", which every study needs.')
+        allowed = _resolve_steps(only, known, "--step") if only else set(known)
+        return cls(studies=list(studies), steps=sorted((allowed | required) - barred))
 
     @classmethod
     def of(cls, config: UserConfig) -> Self:
+        """Read the permissions from a node's configuration."""
         return cls.model_validate_json(str(config.get("permissions", "{}")))
 
     def as_config(self) -> UserConfig:
+        """Return the entry to add to a node's configuration."""
         return {"permissions": self.model_dump_json()}
 
     def allows_step(self, name: str) -> bool:
+        """Say whether the step with this full name is answered."""
         return not self.steps or name in self.steps
 
     def refusal(self, study: str, step: str) -> str | None:
-        """Why a request is not answered, if it is not. It names none of the site's studies."""
+        """Return why a request is refused, or None. The reason never names the allowed studies."""
         if self.studies and study not in self.studies:
             what = f"the study {study[:60]!a}" if study else "a study without a name"
             return f'its operator has not allowed {what} (see "runtime.study")'
@@ -68,13 +81,14 @@ class Permissions(Record):
         return None
 
 
-def _named(given: Sequence[str], known: Collection[str], flag: str) -> set[str]:
+def _resolve_steps(values: Sequence[str], known: Collection[str], flag: str) -> set[str]:
+    """Return the full names of the steps that an option's values refer to."""
     found = set()
-    for name in (part.strip() for item in given for part in item.split(",")):
+    for name in (part.strip() for value in values for part in value.split(",")):
         matches = {step for step in known if name in (step, step.partition(".")[2])}
         if not matches:
             raise InputError(
-                f'{flag} names "{name}", which is no step for this site\'s data.'
+                f'{flag} names "{name}", which is not a step for this site\'s data.'
                 f"{suggestion(name, known)} The steps are {listing(known, len(known))}."
             )
         found |= matches

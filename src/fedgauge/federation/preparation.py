@@ -1,4 +1,4 @@
-"""What data_prep does alike on both tracks: choose the federation, and have each site split."""
+"""The parts of data_prep that both tracks share: choosing the federation, and splitting data."""
 
 from typing import Any, Generic, Self, TypeVar
 
@@ -14,22 +14,29 @@ Schema = TypeVar("Schema", bound=Record)
 
 
 class PrepareRequest(Record, Generic[Schema]):
-    agreed: Schema
-    federates: bool
+    """Asks a site to encode and split its data."""
+
+    agreed: Schema  # the schema that all sites use
+    federates: bool  # whether this site trains
 
 
 class Prepared(Record):
-    rows: dict[str, int]  # by split
+    """A site's summary of its prepared data."""
+
+    rows: dict[str, int]  # the number of cases in each split
     training_events: int = 0
-    absent_columns: list[str] = []
-    at_limit: dict[str, int] = {}  # values such as "<0.01", by column
+    absent_columns: list[str] = []  # the schema's columns that the site lacks
+    at_limit: dict[str, int] = {}  # by column, the number of values such as "<0.01"
 
     @classmethod
-    def of(cls, split: IntArray, **more: Any) -> Self:
-        return cls(rows={part.name.lower(): int(np.sum(split == part)) for part in Split}, **more)
+    def of(cls, split: IntArray, **fields: Any) -> Self:
+        """Count the rows from each case's split, and take the other `fields` as they are."""
+        rows = {part.name.lower(): int(np.sum(split == part)) for part in Split}
+        return cls(rows=rows, **fields)
 
 
 def enrol(task: Task) -> Roster:
+    """Ask every connected site to introduce itself, and return the study's roster."""
     roster = Roster.of(task.sites.greet(details=True), task.study, task.given["settings"])
     task.sites.key = roster.key
     return roster
@@ -38,6 +45,8 @@ def enrol(task: Task) -> Roster:
 def prepare_sites(
     task: Task, step: Step[Any, Prepared], roster: Roster, schema: Record
 ) -> dict[str, Prepared]:
+    """Run the track's preparing `step` with `schema` at every site, and return the replies."""
+
     def request(site: str) -> Any:
         return step.request_type(agreed=schema, federates=site in roster.federation)
 

@@ -1,4 +1,4 @@
-"""Who federates, and who is outside."""
+"""Choosing which sites train the model (the federation), and which only evaluate it."""
 
 import logging
 from collections.abc import Mapping
@@ -13,16 +13,20 @@ logger = logging.getLogger(__name__)
 
 
 class Roster(Record):
-    """A federation site's place in `federation` is its client number."""
+    """The sites of a study, and the part that each plays."""
 
     key: str  # a fingerprint of every site's data, and of the settings that prepared them
-    federation: list[str]
-    outside: list[str]
-    too_small: list[str]
-    sites: dict[str, Hello]
+    federation: list[str]  # the sites that train; a site's index here is its client number
+    outside: list[str]  # the sites that only evaluate
+    too_small: list[str]  # the sites with fewer than min_cell cases, which take no part
+    sites: dict[str, Hello]  # every site's introduction
 
     @classmethod
     def of(cls, sites: Mapping[str, Hello], study: Study, prepared_with: object) -> Self:
+        """Assign the sites, given their introductions by name.
+
+        `prepared_with` holds the settings of data_prep, which become part of `key`.
+        """
         federation = _by_criteria(sites, study) or choose_federation(sites, study)
         others = [name for name in sites if name not in federation]
         return cls(
@@ -35,31 +39,23 @@ class Roster(Record):
 
     @property
     def everyone(self) -> list[str]:
+        """The sites that take part: the federation, and then the outside sites."""
         return [*self.federation, *self.outside]
 
 
 def _by_criteria(sites: Mapping[str, Hello], study: Study) -> list[str]:
-    """Every site that meets the criteria that are set. Nothing if none is set."""
-    wanted = study.criteria
-    if (
-        study.federation is not None
-        or wanted == Criteria()
-        or all(s.events is None for s in sites.values())
-    ):
+    """Return the sites that meet `study.criteria`, or an empty list if those do not apply."""
+    criteria = study.criteria
+    if study.federation is not None or criteria == Criteria():
         return []
-    able = {name: site for name, site in sites.items() if site.role != "outside" and site.labelled}
-    meeting = {
-        "patients_above": {n for n, s in able.items() if s.labelled > (wanted.patients_above or 0)},
-        "min_events": {n for n, s in able.items() if (s.events or 0) >= (wanted.min_events or 0)},
-        "min_prevalence": {
-            n
-            for n, s in able.items()
-            if (s.events or 0) >= s.labelled * (wanted.min_prevalence or 0)
-        },
-        "missing_below": {
-            n for n, s in able.items() if (s.missing or 0) < (wanted.missing_below or 2)
-        },
-    }
+    if all(site.events is None for site in sites.values()):  # as on the images track
+        return []
+    meeting: dict[str, set[str]] = {criterion: set() for criterion in Criteria.model_fields}
+    for name, site in sites.items():
+        if site.role != "outside" and site.labelled:
+            for criterion, is_met in _criteria_met(site, criteria).items():
+                if is_met:
+                    meeting[criterion].add(name)
     chosen = sorted(set.intersection(*meeting.values()))
     if not chosen:
         counts = ", ".join(f"criteria.{name}: {len(names)}" for name, names in meeting.items())
@@ -70,7 +66,21 @@ def _by_criteria(sites: Mapping[str, Hello], study: Study) -> list[str]:
     return chosen
 
 
+def _criteria_met(site: Hello, criteria: Criteria) -> dict[str, bool]:
+    """Say whether the site meets each criterion. One that is not set is met."""
+    events = site.events or 0
+    missing = site.missing or 0
+    return {
+        "patients_above": site.labelled > (criteria.patients_above or 0),
+        "min_events": events >= (criteria.min_events or 0),
+        "min_prevalence": events >= site.labelled * (criteria.min_prevalence or 0),
+        "missing_below": criteria.missing_below is None or missing < criteria.missing_below,
+    }
+
+
 class Candidate(Protocol):
+    """What `choose_federation` needs to know about a site."""
+
     @property
     def role(self) -> str | None: ...
     @property
@@ -78,16 +88,21 @@ class Candidate(Protocol):
 
 
 def choose_federation(sites: Mapping[str, Candidate], study: Study) -> list[str]:
-    """The sites named in `federation`; else those that say they train; else the largest."""
+    """Return the sorted names of the sites that train.
+
+    They are the sites that `study.federation` lists, or else those that were started as trainers.
+    Failing both, they are the `study.federation_size` sites with the most labelled cases, with at
+    least one site left outside.
+    """
     if not sites:
         raise InputError("No site has data for this track. Start the sites, or run data_prep.")
     if study.federation is not None:
-        return _named(study.federation, sites)
+        return _validate_names(study.federation, sites)
     trainers = sorted(name for name, site in sites.items() if site.role == "trainer")
     if trainers:
-        return _named(trainers, sites)
-    able = [name for name, site in sites.items() if site.role is None and site.labelled]
-    if not able:
+        return _validate_names(trainers, sites)
+    eligible = [name for name, site in sites.items() if site.role is None and site.labelled]
+    if not eligible:
         raise InputError(
             "No site has enough labelled cases to train on. Tables need the outcome column "
             f'"{study.label_column}" (set "label_column"); images need labels or class folders.'
@@ -98,12 +113,14 @@ def choose_federation(sites: Mapping[str, Candidate], study: Study) -> list[str]
             '"site_column", add sites, or name this one in "federation" to train there alone.'
         )
     size = min(study.federation_size, len(sites) - 1)
-    if size < min(study.federation_size, len(able)):
+    if size < min(study.federation_size, len(eligible)):
         logger.warning("There are only %d sites, so the smallest stays outside", len(sites))
-    return sorted(sorted(able, key=lambda name: (-sites[name].labelled, name))[:size])
+    largest_first = sorted(eligible, key=lambda name: (-sites[name].labelled, name))
+    return sorted(largest_first[:size])
 
 
-def _named(names: list[str], sites: Mapping[str, Candidate]) -> list[str]:
+def _validate_names(names: list[str], sites: Mapping[str, Candidate]) -> list[str]:
+    """Check that each name is a site with labelled cases, and return the names sorted."""
     if not names:
         raise InputError('"federation" is empty. List sites in it, or set it to null.')
     for name in names:

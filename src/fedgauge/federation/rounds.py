@@ -1,4 +1,4 @@
-"""The loop of federated rounds, which keeps every checkpoint and goes on after an interruption."""
+"""The loop of federated rounds, which keeps every checkpoint and resumes after an interruption."""
 
 import logging
 import time
@@ -20,26 +20,30 @@ logger = logging.getLogger(__name__)
 
 
 class RoundRequest(WithModel):
-    """`arrays` are what the last round changed, and `run` a fingerprint of the training."""
+    """Asks a site to train for one round. `arrays` holds what the previous round changed."""
 
     round: int = 1
-    run: str = ""
+    run: str = ""  # a fingerprint of the training's data and settings
 
 
 class Update(WithModel):
-    rows: PositiveInt  # that it was trained on
-    metrics: dict[str, Number]
+    """A site's reply to a round. `arrays` holds its new weights or trees."""
+
+    rows: PositiveInt  # the number of rows that it trained on
+    metrics: dict[str, Number]  # points for the training curves, such as the loss
 
 
 Request = TypeVar("Request", bound=RoundRequest)
 
 
 class Strategy(Protocol):
+    """How the sites' updates are combined with the global model, which is passed as `start`."""
+
     def problem(self, start: Arrays, update: Arrays) -> str | None:
-        """Why a site's update cannot be used, if it cannot."""
+        """Return why a site's update cannot be used, or None if it can."""
 
     def merge(self, start: Arrays, updates: Sequence[Arrays], shares: Sequence[float]) -> Arrays:
-        """The arrays that this round replaces in the global model, or adds to it."""
+        """Return the arrays that this round replaces in the global model, or adds to it."""
 
 
 def run_rounds(
@@ -50,59 +54,89 @@ def run_rounds(
     folder: CheckpointFolder,
     settings: Json,
 ) -> list[Checkpoint]:
-    """Train for `settings["rounds"]`, from the last round that was finished with these settings.
+    """Train a federated model, resuming from the last round finished with the same settings.
 
     Global checkpoints, and messages after the first, hold only what a round changed. So a model
-    that grows, as a forest does, costs no more in a late round.
+    that grows, as a forest does, costs no more in a late round than in an early one.
+
+    Parameters
+    ----------
+    task : Task
+        The task that trains.
+    step : Step
+        The step that trains for one round at a site.
+    first : RoundRequest
+        The request of the first round, with the initial model as its arrays.
+    strategy : Strategy
+        Checks and merges the sites' updates.
+    folder : CheckpointFolder
+        Where checkpoints are kept. Those of any other training are deleted.
+    settings : dict
+        Everything that affects the training, with the number of rounds under "rounds".
+
+    Returns
+    -------
+    list of Checkpoint
+        For each round in turn, every site's checkpoint and then the global one.
     """
-    sites, clients, rounds = task.sites, task.roster.federation, settings["rounds"]
-    name, start = step.name, first.arrays
-    run = fingerprint(task.roster.key, name, settings | {"rounds": None}, fingerprint_arrays(start))
-    kept = folder.keep_finished(run, rounds, len(clients))
-    model = changed = start | folder.global_model(kept)
-    done = kept[-1].round if kept else 0
-    if done:
-        logger.info("%s: %d of %d rounds were finished already", name, done, rounds)
+    sites = task.sites
+    clients = task.roster.federation
+    n_rounds = settings["rounds"]
+    run = fingerprint(
+        task.roster.key,
+        step.name,
+        settings | {"rounds": None},  # so that a finished training can be extended
+        fingerprint_arrays(first.arrays),
+    )
+    checkpoints = folder.keep_finished(run, n_rounds, len(clients))
+    model = first.arrays | folder.global_model(checkpoints)
+    changed = model  # the first message carries the whole model
+    finished = checkpoints[-1].round if checkpoints else 0
+    if finished:
+        logger.info("%s: %d of %d rounds were finished already", step.name, finished, n_rounds)
 
     def check(update: Update) -> str | None:
         return strategy.problem(model, update.arrays)
 
-    asked = task.largest_first(clients, "training")
-    for number in progress(range(done + 1, rounds + 1), f"{sites.track}: {name}"):
-        began, sent, received = time.monotonic(), sites.bytes_sent, sites.bytes_received
+    title = f"{sites.track}: {step.name}"
+    by_size = task.largest_first(clients, "training")
+    for number in progress(range(finished + 1, n_rounds + 1), title):
+        started = time.monotonic()
+        sent_before, received_before = sites.bytes_sent, sites.bytes_received
         request = first.model_copy(update={"round": number, "run": run, "arrays": changed})
         try:
-            replies = sites.ask(step, asked, request, check=check, least=task.least)
+            replies = sites.ask(step, by_size, request, check=check, least=task.least)
         except SiteError as error:
             raise SiteError(
                 f"{error}\nRound {number} was not finished. Earlier rounds are kept: rerun "
-                'to go on from there, or set "runtime.min_sites" to go on without a lost site.'
+                'to resume, or set "runtime.min_sites" to continue without a lost site.'
             ) from None
         for site, reply in replies.items():
             about = {"client": clients.index(site), "site": site, "metrics": reply.metrics}
-            kept.append(folder.write(reply.arrays, round=number, run=run, **about))
+            checkpoints.append(folder.write(reply.arrays, round=number, run=run, **about))
         changed = merged(strategy, model, replies.values())
         model = model | changed
         missing = {site: sites.lost[site] for site in clients if site not in replies}
-        kept.append(
+        checkpoints.append(
             folder.write(changed, round=number, client=GLOBAL_CLIENT, run=run, missing=missing)
         )
         sites.report(
-            f"{sites.track}: {name}, round {number} of {rounds}: {time.monotonic() - began:.1f} s, "
-            f"{sites.bytes_sent - sent:,} bytes to the sites, "
-            f"{sites.bytes_received - received:,} back"
+            f"{title}, round {number} of {n_rounds}: {time.monotonic() - started:.1f} s, "
+            f"{sites.bytes_sent - sent_before:,} bytes to the sites, "
+            f"{sites.bytes_received - received_before:,} back"
         )
-    return kept
+    return checkpoints
 
 
 def merged(strategy: Strategy, model: Arrays, replies: Collection[Update]) -> Arrays:
-    """What a round changes. Each site weighs as much as its training rows."""
+    """Return the arrays of `model` that a round changes, weighting sites by their training rows."""
     total = sum(reply.rows for reply in replies)
     shares = [reply.rows / total for reply in replies]
     return strategy.merge(model, [reply.arrays for reply in replies], shares)
 
 
 def curves(checkpoints: Sequence[Checkpoint]) -> list[Json]:
+    """Return the training curves, as one row for each round, site and metric."""
     return [
         {"round": checkpoint.round, "site": checkpoint.site, "curve": curve, "value": value}
         for checkpoint in checkpoints
@@ -111,6 +145,7 @@ def curves(checkpoints: Sequence[Checkpoint]) -> list[Json]:
 
 
 def absences(checkpoints: Sequence[Checkpoint]) -> list[Json]:
+    """Return one row, with the reason, for each round that a site was missing from."""
     return [
         {"round": checkpoint.round, "site": site, "reason": reason}
         for checkpoint in checkpoints

@@ -1,4 +1,4 @@
-"""The ServerApp. It runs one task, and reads and writes only the folder that it is given."""
+"""The ServerApp. It runs one task, and reads and writes only in the study's output folder."""
 
 import importlib
 import logging
@@ -18,36 +18,43 @@ from fedgauge.store.layout import Layout
 logger = logging.getLogger(__name__)
 app = ServerApp()
 
-REQUEST, RESULT = "request.json", "result.json"
+# The two files in a job folder.
+REQUEST = "request.json"
+RESULT = "result.json"
 
 
 @app.main()
 def main(grid: Grid, context: Context) -> None:
-    """`job` is a folder inside OUT that holds the request and receives the result."""
+    """Run the task requested in the folder `run_config["job"]`, and write its result there.
+
+    The job folder is two levels below the study's output folder.
+    """
     job = Path(str(context.run_config["job"]))
     try:
-        outcome = {"result": _run(grid, read_json(job / REQUEST), job)}
+        outcome = {"result": _run_task(grid, read_json(job / REQUEST), job)}
     except InputError as error:
         outcome = {"error": {"message": str(error)}}
     if job.exists():
         write_json(job / RESULT, outcome, indent=None)
 
 
-def _run(grid: Grid, request: Json, job: Path) -> Json:
+def _run_task(grid: Grid, request: Json, job: Path) -> Json:
+    track, task_name = request["task"].split(".")
+    study = Study.parse(request["study"])
+    earlier_stages = request["given"]
+
     def report(line: str) -> None:
-        if not (job / REQUEST).exists():  # another run has taken over this folder
-            raise InputError("This task was given up.")
+        if not (job / REQUEST).exists():
+            raise InputError("This task was stopped, because another run uses its output folder.")
         if line and study.runtime.kind == "deployed":
             logger.info("%s", line)
 
-    track, name = request["task"].split(".")
-    study, given = Study.parse(request["study"]), request["given"]
     stages = importlib.import_module(f"fedgauge.federation.{track}.stages")
-    tasks = {known.__name__: known for known in stages.TASKS}
+    functions = {function.__name__: function for function in stages.TASKS}
     sites = Sites(grid, study, track, stages.data_prep.hello, report)
-    task = Task(sites, study, Layout(job.parent.parent, track), given)
-    if "data_prep" not in given:
-        return tasks[name](task) | {"nodes": sites.nodes}
+    task = Task(sites, study, Layout(job.parent.parent, track), earlier_stages)
+    if "data_prep" not in earlier_stages:  # this task is data_prep, which finds the sites
+        return functions[task_name](task) | {"nodes": sites.nodes}
     sites.key = task.roster.key
-    sites.recall(given["data_prep"]["nodes"])
-    return tasks[name](task) | {"lost": sites.lost}
+    sites.reconnect(earlier_stages["data_prep"]["nodes"])
+    return functions[task_name](task) | {"lost": sites.lost}

@@ -13,30 +13,45 @@ from fedgauge.store.sites import Role, SiteStore
 
 
 class HelloRequest(Record):
-    details: bool
+    """Asks a site to introduce itself."""
+
+    details: bool  # whether to include its counts
 
 
 class Hello(Record):
     """A site introduces itself. One with fewer than `min_cell` cases gives no counts."""
 
     name: str
-    role: Role | None
-    digest: str
+    role: Role | None  # None leaves the choice to the coordinator
+    digest: str  # a fingerprint of its data
     min_cell: int
-    n: int | None = None
-    labelled: int = 0
-    events: int | None = None
-    missing: float | None = None
+    n: int | None = None  # the number of cases
+    labelled: int = 0  # the number of cases with an outcome
+    events: int | None = None  # the number of positive outcomes
+    missing: float | None = None  # the proportion of missing values
 
 
 @dataclass(frozen=True)
 class Site:
-    """Its store and `min_cell` are the site's own; `study` and `key` come from the coordinator."""
+    """What a step's function at a site works with.
+
+    Attributes
+    ----------
+    store : SiteStore
+        The site's data and working files.
+    study : Study
+        The parameters that the coordinator sent.
+    min_cell : int
+        The fewest patients behind any figure that is sent: the site's limit, or the study's if
+        that is higher.
+    key : str
+        The fingerprint of the data_prep run that the coordinator is working from.
+    """
 
     store: SiteStore
     study: Study
     min_cell: int
-    key: str  # the fingerprint of the data_prep run that the coordinator is working from
+    key: str
 
     @property
     def name(self) -> str:
@@ -48,35 +63,62 @@ class Site:
 
     @property
     def arrays(self) -> Arrays:
+        """The arrays that data_prep stored here, such as each case's split."""
         return self._prepared[0]
 
     @property
     def about(self) -> Json:
+        """The metadata that data_prep stored here, such as the schema."""
         return self._prepared[1]
 
     def rows(self, split: Split) -> IntArray:
+        """Return the indices of the cases in a split."""
         return np.flatnonzero(self.arrays["split"] == split)
 
     def seed(self, *purpose: object) -> int:
+        """Return a seed that depends only on the study's seed, this site and `purpose`."""
         return derive_seed(self.study.seed, self.name, *purpose)
 
     def cache_key(self, digest: str) -> str:
+        """Return the cache key for a model with this `digest`, on the prepared data."""
         return fingerprint(self.key, digest)
 
     def hello(self, **counts: float) -> Hello:
+        """Return the site's introduction, with these counts."""
         about = self.store.info.model_dump(include={"name", "role", "digest"})
         return Hello.model_validate(about | {"min_cell": self.min_cell} | counts)
 
     def require_trainer(self) -> None:
+        """Raise an InputError if the site was started as an outside site."""
         if self.store.info.role == "outside":
             raise InputError('It only evaluates. Take it out of "federation".')
 
     def split(self, labels: IntArray, groups: IntArray, federates: bool) -> IntArray:
+        """Assign each case to a split.
+
+        Parameters
+        ----------
+        labels, groups : ndarray of shape (n_cases,)
+            Each case's class (negative if unknown), and its patient. A patient's cases stay
+            together.
+        federates : bool
+            Whether the site trains. If not, all of its cases are in `Split.OUTSIDE`.
+
+        Returns
+        -------
+        ndarray of shape (n_cases,)
+            Values of `Split`.
+        """
         if not federates:
             return np.full(len(labels), Split.OUTSIDE, dtype=np.int64)
         self.require_trainer()
-        validation, test = self.study.validation_share, self.study.test_share
-        split = split_site(labels, groups, validation=validation, test=test, seed=self.seed())
+        split = split_site(
+            labels,
+            groups,
+            validation=self.study.validation_share,
+            test=self.study.test_share,
+            seed=self.seed(),
+        )
         fewest = min((split == Split.TRAINING).sum(), (split == Split.VALIDATION).sum())
         if fewest < max(self.min_cell, 2):
             raise InputError(

@@ -8,13 +8,15 @@ from fedgauge.federation.messages import Envelope
 from fedgauge.federation.site import Site
 from fedgauge.records import Record
 
-Q = TypeVar("Q", bound=Record)
-R = TypeVar("R", bound=Record)
+Q = TypeVar("Q", bound=Record)  # a step's request
+R = TypeVar("R", bound=Record)  # a step's reply
 Kind = Literal["query", "train", "evaluate"]
 
 
 @dataclass(frozen=True)
 class Step(Generic[Q, R]):
+    """A function that runs at a site, with the types of its messages. `at_site` makes one."""
+
     name: str
     kind: Kind  # Flower's message type
     function: Callable[[Site, Q], R]
@@ -22,13 +24,18 @@ class Step(Generic[Q, R]):
     reply_type: type[R]
 
     def answer(self, site: Site, request: Envelope) -> Envelope:
+        """Validate the request, run the function at the site, and wrap its reply."""
         if self.kind == "train":
             site.require_trainer()
         return Envelope.around(self.function(site, request.open(self.request_type)))
 
 
 def at_site(kind: Kind) -> Callable[[Callable[[Site, Q], R]], Step[Q, R]]:
-    """Make a function of `site` and `request` a step. Outside sites refuse to "train"."""
+    """Return a decorator that turns a function `(site, request) -> reply` into a `Step`.
+
+    The step takes its name from the function, and its message types from the annotations.
+    `kind` is Flower's message type. Outside sites refuse steps of the kind "train".
+    """
 
     def make(function: Callable[[Site, Q], R]) -> Step[Q, R]:
         hints = get_type_hints(function)

@@ -16,7 +16,19 @@ from fedgauge.store.layout import Layout
 
 @dataclass(frozen=True)
 class Task:
-    """`given` holds the content of earlier stages, by the stage's name."""
+    """What a task's function at the coordinator works with.
+
+    Attributes
+    ----------
+    sites : Sites
+        The connection through which it runs steps at the sites.
+    study : Study
+        The parameters.
+    layout : Layout
+        Where the track's files are, in the output folder.
+    given : dict
+        The content of earlier stages, by the stage's name.
+    """
 
     sites: Sites
     study: Study
@@ -25,30 +37,35 @@ class Task:
 
     @cached_property
     def roster(self) -> Roster:
+        """The sites of the study, as data_prep recorded them."""
         return Roster(**self.given["data_prep"]["roster"])
 
     @property
     def least(self) -> int | None:
-        """How many federation sites must answer; None means all."""
+        """The fewest federation sites that must answer a step, or None if all must."""
         wanted = self.study.runtime.min_sites
         return None if wanted is None else min(wanted, len(self.roster.federation))
 
     def size(self, site: str) -> int:
-        """How many cases an outside site's estimates are for: fewer, if it was resampled."""
+        """Return how many cases an outside site's estimates cover, after any resampling."""
         sizes = self.given["federated_training"].get("sizes", {})
         return int(sizes.get(site, self.roster.sites[site].n))
 
     def largest_first(self, sites: Iterable[str], *splits: str) -> list[str]:
-        """By their cases in these splits, so that no local worker starts a long job last."""
+        """Sort sites by their number of cases in these splits, in descending order.
+
+        Local workers then start the longest jobs first, and so finish sooner.
+        """
         counts = {row["site"]: row for row in self.given["data_prep"]["splits"]}
         return sorted(sites, key=lambda site: -sum(counts[site][split] for split in splits))
 
     def estimates_at_sites(self, step: Step[Q, Estimates], request: Q | Callable[[str], Q]) -> Json:
-        """Have each outside site estimate for itself."""
-        replies = self.sites.ask_outside(step, self.roster.outside, request).items()
-        rows = [row for site, reply in replies for row in self.site_rows(site, reply.estimates)]
+        """Run a step at every outside site, and return result rows under the key "estimates"."""
+        rows = []
+        for site, reply in self.sites.ask_outside(step, self.roster.outside, request).items():
+            rows += self.site_rows(site, reply.estimates)
         return {"estimates": rows}
 
     def site_rows(self, site: str, estimates: list[Estimate]) -> list[Json]:
-        """A site's estimates, as rows of the results table."""
+        """Return a site's estimates as rows of the results table."""
         return [{"site": site, "n": self.size(site), **estimate.row()} for estimate in estimates]
