@@ -58,6 +58,26 @@ def test_a_missing_mark_is_neither_a_class_nor_a_patient(tmp_path, mark):
     assert (site.labels.tolist(), site.groups.tolist()) == ([0, -1, 1, -1], [0, 1, 2, 2])
 
 
+@pytest.mark.parametrize(
+    ("column", "usual", "odd"),
+    [
+        ("site", "North", "NORTH"),
+        ("site", "North", "North."),
+        ("site", "Li\u00e8ge", "Lie\u0300ge"),
+        ("label", "1", "1.0"),
+    ],
+)
+def test_another_spelling_makes_no_new_site_or_class(tmp_path, column, usual, odd):
+    with pytest.raises(InputError, match=rf'column "{column}".*\(line 4\) look alike'):
+        read_manifest(manifest(tmp_path, **{column: [usual, usual, odd, usual]}))
+
+
+def test_paths_may_be_written_as_on_windows(tmp_path):
+    making.write_pngs(tmp_path / "png", IMAGES[::-1])
+    site = read_manifest(manifest(tmp_path, path=[f"png\\{n:04d}.png" for n in range(4)]))["a"]
+    np.testing.assert_array_equal(site.source.original(0), IMAGES[3])
+
+
 def test_single_pages_can_be_listed(tmp_path):
     first, *rest = (Image.fromarray(image[..., 0]) for image in IMAGES)
     first.save(tmp_path / "a.tif", save_all=True, append_images=rest)

@@ -1,5 +1,6 @@
 """Reading a manifest: a table that lists each image with its site, label and perhaps patient."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.images.patients import merged, numbered
 from fedgauge.inputs.images.survey import file_and_page, survey
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import categories
+from fedgauge.inputs.tables.cells import categories, cell_key, written_key
 from fedgauge.inputs.tables.table import Table, by_site, read_table
 
 _TEXT_COLUMNS = ("path", "file", "site", "label", "patient")
@@ -77,7 +78,7 @@ def read_manifest(path: Path, site: str | None = None) -> dict[str, ImageSet]:
     if site is not None:
         table = _as_one_site(rows_of_site(table, site), site)
     _require_files(table, path.parent)
-    _sites(table)
+    _sites(table)  # refuses an empty or misspelt site
     classes, class_numbers = _classes(table)
     sites = {}
     for name, rows in by_site(table, "site").items():
@@ -105,7 +106,23 @@ def _sites(table: Table) -> pd.Series:
             f'{table.source}: column "{table.require("site")}" is empty in {len(empty):,} of '
             f"{len(table):,} rows ({table.where(int(empty[0]))}). Give every image a site."
         )
+    _require_one_spelling(table, "site", sites.unique().tolist(), written_key)
     return sites
+
+
+def _require_one_spelling(
+    table: Table, column: str, names: Iterable[str], key: Callable[[str], str | None]
+) -> None:
+    """Refuse two names with the same `key`, ignoring any punctuation at their end."""
+    seen: dict[str | None, str] = {}
+    for name in names:
+        first = seen.setdefault(key(name.rstrip(".,;:")), name)
+        if first != name:
+            row = int((table.text(column) == name).argmax())
+            raise InputError(
+                f'{table.source}: in column "{table.require(column)}", "{first}" and "{name}" '
+                f"({table.where(row)}) look alike. Write them the same way, or rename one."
+            )
 
 
 def _as_one_site(table: Table, site: str) -> Table:
@@ -143,11 +160,6 @@ def _classes(table: Table) -> tuple[list[str], dict[str, int]]:
         )
     classes = shared_classes([[name] for name in written])
     limits.CLASSES.check(len(classes), table.source)
-    for name in classes:
-        bare = name.rstrip(".,;:")
-        if bare != name and class_of(bare, classes) != UNLABELLED:
-            raise InputError(
-                f'{table.source}: the labels "{bare}" and "{name}" look alike. Write one.'
-            )
+    _require_one_spelling(table, "label", classes, cell_key)
     numbers = dict.fromkeys(table.text("label"), UNLABELLED)
     return classes, numbers | {name: class_of(name, classes) for name in written}

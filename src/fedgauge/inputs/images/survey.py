@@ -1,5 +1,6 @@
 """A first pass over a site's image files, to find each one's pages, patient and intensity range."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -39,9 +40,15 @@ class Survey:
 
 
 def file_and_page(folder: Path, name: str) -> tuple[Path, int | None]:
-    """Resolve a listed name. ``scan.tif#2`` is page 1, counting from 0, of ``scan.tif``."""
+    """Find the file that a listed name stands for, and the page if it names one.
+
+    ``scan.tif#2`` is the second page of ``scan.tif``, and gives the page number 1. Folders may be
+    separated by backslashes, as on Windows.
+    """
+    if "\\" in name and not os.path.exists(folder / name):
+        name = name.replace("\\", "/")
     match = _PAGE_NAME.fullmatch(name)
-    if match and not (folder / name).exists() and (folder / match[1]).is_file():
+    if match and not os.path.exists(folder / name) and os.path.isfile(folder / match[1]):
         return folder / match[1], int(match[2]) - 1
     return folder / name, None
 
