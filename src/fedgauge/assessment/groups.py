@@ -1,4 +1,4 @@
-"""Subgroups of a site's cases: by ward, by sex, or by the month of a date."""
+"""Subgroups of a site's cases: by a category, by bands of a number, or by the month of a date."""
 
 import re
 from itertools import pairwise
@@ -11,60 +11,83 @@ from fedgauge.inputs.tables.cells import categories, is_date, natural_order, num
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import IntArray
 
-_MOST = 200
+_MOST_GROUPS = 200
+_MOST_DATES = 24  # dates whose month is not known form a group each, up to this many
 _ISO_MONTH = re.compile(r"(\d{4})[-/](\d\d)\b")
+_MISSING = "(missing)"
 
 
 def groups_by(table: Table, asked: str) -> dict[str, IntArray]:
-    """The rows of each COLUMN=VALUE, for a column or for bands such as "age:50,65,80"."""
+    """Divide a table's rows into the subgroups that one `--group-by` option asks for.
+
+    Parameters
+    ----------
+    asked : str
+        A column's name, or a numeric column and the edges of its bands, such as "age:50,65,80".
+
+    Returns
+    -------
+    dict of ndarray
+        The row indices of each group, by a name such as "sex=F" or "age=50 to under 65". Empty
+        groups are left out, and rows with a missing value form the last group.
+    """
     column, _, edges = asked.rpartition(":")
-    if table.find(asked) or not column:
+    if table.find(asked) or not column:  # a column's own name may contain a colon
         return {f"{asked}={value}": rows for value, rows in _by_value(table, asked).items()}
     return {f"{column}={band}": rows for band, rows in _by_band(table, column, edges).items()}
 
 
-def _by_band(table: Table, column: str, written: str) -> dict[str, IntArray]:
-    values, text = numbers(table.column(column, "to group by"))
-    edges = np.unique(pd.to_numeric(written.split(","), errors="coerce"))
-    if text.any() or not np.isfinite(edges).all() or len(edges) > _MOST:
+def _by_band(table: Table, column: str, written_edges: str) -> dict[str, IntArray]:
+    values, is_text = numbers(table.column(column, "to group by"))
+    edges = np.unique(pd.to_numeric(written_edges.split(","), errors="coerce"))
+    if is_text.any() or not np.isfinite(edges).all() or len(edges) > _MOST_GROUPS:
         raise InputError(
             f'{table.source}: bands need a column of numbers and their edges, like "age:50,65,80". '
-            f'"{column}:{written}" is not that.'
+            f'"{column}:{written_edges}" is not that.'
         )
-    between = (f"{low:g} to under {high:g}" for low, high in pairwise(edges))
-    names = [f"under {edges[0]:g}", *between, f"{edges[-1]:g} or over", "(missing)"]
-    band = np.where(np.isnan(values), len(edges) + 1, np.digitize(values, edges))
-    return {names[place]: np.flatnonzero(band == place) for place in np.unique(band)}
+    inner_bands = [f"{low:g} to under {high:g}" for low, high in pairwise(edges)]
+    names = [f"under {edges[0]:g}", *inner_bands, f"{edges[-1]:g} or over", _MISSING]
+    band_of_row = np.where(np.isnan(values), len(names) - 1, np.digitize(values, edges))
+    return _rows_of_groups(names, band_of_row)
 
 
 def _by_value(table: Table, column: str) -> dict[str, IntArray]:
-    """Each group's rows, under the first spelling of its value."""
     cells = table.column(column, "to group by")
     codes, keys = categories(cells)
-    found, first = np.unique(codes, return_index=True)
-    names = [
-        keys[c] if cells.dtype != "str" else tidy(cells.iloc[at])
-        for c, at in zip(found, first, strict=True)
-        if c >= 0
-    ]
-    if keys and all(map(is_date, keys)):
+    labels = _category_labels(cells, codes, keys)
+    if keys and all(is_date(key) for key in keys):
         months = [_ISO_MONTH.match(key) for key in keys]
         if all(months):
-            names = [f"{month[1]}-{month[2]}" for month in months if month]
-        elif len(keys) > 24:
+            labels = [f"{month[1]}-{month[2]}" for month in months if month]
+        elif len(keys) > _MOST_DATES:
             raise InputError(
                 f'{table.source}: to group "{column}" by month, write dates such as '
-                f'"{names[0]}" as YYYY-MM-DD.'
+                f'"{labels[0]}" as YYYY-MM-DD.'
             )
-    if len(set(names)) > _MOST:
+    distinct = set(labels)
+    if len(distinct) > _MOST_GROUPS:
         raise InputError(
-            f'{table.source}: column "{column}" has {len(set(names))} values, too many to '
+            f'{table.source}: column "{column}" has {len(distinct)} values, too many to '
             f'group by. For numbers, give bands, like "{column}:50,65,80".'
         )
-    order = [*natural_order(set(names)), "(missing)"]
-    group = np.array([*map(order.index, names), len(order) - 1])[codes]
+    names = [*natural_order(distinct), _MISSING]
+    group_of_code = [names.index(label) for label in labels]
+    group_of_code.append(len(names) - 1)  # a missing cell has the code -1, which indexes this
+    return _rows_of_groups(names, np.array(group_of_code)[codes])
+
+
+def _category_labels(cells: pd.Series, codes: IntArray, keys: list[str]) -> list[str]:
+    """Label each category. A text category is spelt as in its first row."""
+    present, first_rows = np.unique(codes, return_index=True)
+    is_text = cells.dtype == "str"
+    return [
+        tidy(cells.iloc[row]) if is_text else keys[code]
+        for code, row in zip(present, first_rows, strict=True)
+        if code >= 0
+    ]
+
+
+def _rows_of_groups(names: list[str], group_of_row: IntArray) -> dict[str, IntArray]:
     return {
-        name: rows
-        for place, name in enumerate(order)
-        if len(rows := np.flatnonzero(group == place))
+        names[group]: np.flatnonzero(group_of_row == group) for group in np.unique(group_of_row)
     }

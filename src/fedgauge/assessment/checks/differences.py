@@ -1,29 +1,59 @@
-"""A column in the federation and at a site, side by side."""
+"""One column's summary statistics in the federation and at a site, for the report."""
 
 import numpy as np
 
 from fedgauge.assessment.checks.check import Difference
 from fedgauge.inputs.tables.schema import Column
 
+_CATEGORIES_SHOWN = 3
+_LEAST_MISSING_SHOWN = 0.005  # a smaller proportion would be printed as 0%
+
 
 def column_difference(column: Column, filled: np.ndarray, n: int, weight: float) -> Difference:
-    """`filled` holds the values, or category codes, of those of `n` patients who have one."""
+    """Describe a column in the federation and at the site.
+
+    Parameters
+    ----------
+    column : Column
+        The federation's summary of the column.
+    filled : ndarray
+        The site's non-missing values, or category codes.
+    n : int
+        The site's number of rows, including those where the value is missing.
+    weight : float
+        The column's importance in the model.
+
+    Returns
+    -------
+    Difference
+        Two texts. They give a number's median and interquartile range, or the proportions of the
+        federation's most frequent categories, and then the proportion missing.
+    """
+    site = ""
     if column.kind == "number":
-        there = _middle(column.quartiles)
-        here = _middle(np.percentile(filled, [25, 50, 75]).tolist()) if len(filled) else ""
+        federation = _median_and_quartiles(column.quartiles)
+        if len(filled):
+            site = _median_and_quartiles(np.percentile(filled, [25, 50, 75]).tolist())
     else:
-        top = np.argsort(column.shares, kind="stable")[::-1][:3]
-        there = ", ".join(f"{column.categories[i]} {column.shares[i]:.0%}" for i in top)
-        here = ", ".join(
-            f"{column.categories[i]} {(filled == i).mean():.0%}" for i in top if len(filled)
-        )
-    there, here = _with_missing(there, column.missing), _with_missing(here, 1 - len(filled) / n)
-    return Difference(name=column.name, federation=there, site=here, weight=weight)
+        shown = np.argsort(column.shares, kind="stable")[::-1][:_CATEGORIES_SHOWN]
+        federation = ", ".join(f"{column.categories[i]} {column.shares[i]:.0%}" for i in shown)
+        if len(filled):
+            site = ", ".join(f"{column.categories[i]} {(filled == i).mean():.0%}" for i in shown)
+    return Difference(
+        name=column.name,
+        federation=_with_missing(federation, column.missing),
+        site=_with_missing(site, 1 - len(filled) / n),
+        weight=weight,
+    )
 
 
-def _middle(quartiles: list[float]) -> str:
-    return "{1:.4g} ({0:.4g} to {2:.4g})".format(*quartiles)
+def _median_and_quartiles(quartiles: list[float]) -> str:
+    lower, median, upper = quartiles
+    return f"{median:.4g} ({lower:.4g} to {upper:.4g})"
 
 
 def _with_missing(text: str, share: float) -> str:
-    return "; ".join(filter(None, [text, f"{share:.0%} missing" if share >= 0.005 else ""]))
+    parts = [text] if text else []
+    if share >= _LEAST_MISSING_SHOWN:
+        parts.append(f"{share:.0%} missing")
+    return "; ".join(parts)

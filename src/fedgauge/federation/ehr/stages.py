@@ -1,4 +1,4 @@
-"""Every task and step of the ehr track. A site answers no other step."""
+"""The registry of the ehr track's tasks and steps."""
 
 from fedgauge.federation.ehr import (
     assessment,
@@ -10,14 +10,31 @@ from fedgauge.federation.ehr import (
     tuning,
 )
 
+# Tasks run at the coordinator.
 TASKS = (
-    *(data_prep.data_prep, training.federated_training, tuning.tuning),
-    *(baselines.baselines, ofa.ofa, assessment.assessment),
+    data_prep.data_prep,
+    training.federated_training,
+    tuning.tuning,
+    baselines.baselines,
+    ofa.ofa,
+    assessment.assessment,
 )
+
+# Steps run at a site, which refuses any step that is not listed here.
 STEPS = (
-    *(data_prep.hello, data_prep.describe, data_prep.prepare),
-    *(boosting.boost, training.predict, training.truth, tuning.score_fold),
-    *(baselines.train_local_only, baselines.concordance),
-    *(ofa.autoencode, ofa.profile, ofa.align),
-    *(assessment.summarise_predictors, assessment.summarise_residuals, assessment.assess),
+    data_prep.hello,
+    data_prep.describe,
+    data_prep.prepare,
+    boosting.boost,
+    training.predict,
+    training.truth,
+    tuning.score_fold,
+    baselines.train_local_only,
+    baselines.concordance,
+    ofa.autoencode,
+    ofa.profile,
+    ofa.align,
+    assessment.summarise_predictors,
+    assessment.summarise_residuals,
+    assessment.assess,
 )

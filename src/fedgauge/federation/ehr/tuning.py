@@ -1,4 +1,4 @@
-"""A search of the boosting grid, by cross-validation inside each federation site."""
+"""A random search of FL-XGB's hyperparameters, by cross-validation within each federation site."""
 
 import math
 
@@ -19,70 +19,103 @@ from fedgauge.progress import progress
 from fedgauge.records import Arrays, Json, Number, Record, derive_seed, fingerprint
 from fedgauge.store.tensors import as_array
 
-_ONLY_FOR = {"scale_pos_weight": "bce", "alpha": "weighted_bce", "gamma": "focal_bce"}
+# Each of these hyperparameters has an effect under one loss only.
+_LOSS_THAT_USES = {"scale_pos_weight": "bce", "alpha": "weighted_bce", "gamma": "focal_bce"}
+_DRAWS_PER_CANDIDATE = 100  # the search gives up after this, since a grid may have too few points
 
 
 def candidates(study: Study) -> list[Boosting]:
-    """The study's own settings, then different random points of the grid, up to the budget."""
-    grid, fields = study.tuning.grid, list(Boosting.model_fields)
+    """List the settings to try: the study's own, then distinct random points of `tuning.grid`.
+
+    There are at most `tuning.budget` in all.
+    """
+    grid = study.tuning.grid
+    budget = study.tuning.budget
+    known = list(Boosting.model_fields)
     if not grid:
         raise InputError('"tuning.grid" is empty. conf/ist_hospital_grid has the paper\'s.')
-    for name in set(grid) - set(fields):
-        raise InputError(
-            f'tuning.grid names "{name}", which is no boosting parameter.{suggestion(name, fields)}'
-        )
-    own = study.ehr.model_dump(include=set(fields))
+    for name in grid:
+        if name not in known:
+            raise InputError(
+                f'tuning.grid names "{name}", which is no boosting parameter.'
+                f"{suggestion(name, known)}"
+            )
+
+    baseline = study.ehr.model_dump(include=set(known))
     rng = np.random.default_rng(derive_seed(study.seed, "grid"))
-    chosen = [own]
-    for _ in range(100 * study.tuning.budget):
-        point = own | {name: values[rng.integers(len(values))] for name, values in grid.items()}
-        point |= {name: own[name] for name, loss in _ONLY_FOR.items() if point["loss"] != loss}
-        if point not in chosen and len(chosen) < study.tuning.budget:
+    chosen = [baseline]
+    for _ in range(_DRAWS_PER_CANDIDATE * budget):
+        drawn = {name: values[rng.integers(len(values))] for name, values in grid.items()}
+        point = baseline | drawn
+        for name, loss in _LOSS_THAT_USES.items():
+            if point["loss"] != loss:
+                point[name] = baseline[name]  # so that equivalent points compare equal
+        if point not in chosen and len(chosen) < budget:
             chosen.append(point)
     return [Study.parse({"ehr": point}).ehr for point in chosen]
 
 
 def tuning(task: Task) -> Json:
-    """Each candidate's mean AUC over sites and folds, best first. Test rows take no part."""
+    """Cross-validate each of the `candidates`. The sites' test rows are not used.
+
+    Returns
+    -------
+    dict
+        Under "candidates", a row for each, best first. A row has the settings, and the mean (`auc`)
+        and standard deviation (`auc_sd`) over folds of the sites' mean AUC.
+    """
+    folds = range(task.study.tuning.folds)
     rows = []
     for candidate in progress(candidates(task.study), "ehr: grid"):
         settings = candidate.model_dump(include=set(Boosting.model_fields))
-        aucs = [_fold_auc(task, Boosting(**settings), k) for k in range(task.study.tuning.folds)]
-        known = [value for value in aucs if not math.isnan(value)]
-        if len(known) < 2:
+        aucs = [_fold_auc(task, Boosting(**settings), held_out) for held_out in folds]
+        defined = [value for value in aucs if not math.isnan(value)]
+        if len(defined) < 2:
             raise InputError('The folds are too small to have an AUC. Lower "tuning.folds".')
-        rows.append({"auc": np.mean(known), "auc_sd": np.std(known, ddof=1), **settings})
+        rows.append({"auc": np.mean(defined), "auc_sd": np.std(defined, ddof=1), **settings})
     return {"candidates": sorted(rows, key=lambda row: -row["auc"])}
 
 
-def _fold_auc(task: Task, settings: Boosting, k: int) -> float:
-    prepared, clients = task.given["data_prep"], task.roster.federation
-    strategy = WeightedBagging(
-        settings.trees_per_round, len(TableSchema(**prepared["schema"]).owner)
+def _fold_auc(task: Task, settings: Boosting, held_out: int) -> float:
+    """Train a federated model without one fold, and return the sites' mean AUC on that fold."""
+    prepared = task.given["data_prep"]
+    clients = task.roster.federation
+    n_inputs = len(TableSchema(**prepared["schema"]).owner)
+    strategy = WeightedBagging(settings.trees_per_round, n_inputs)
+    request = BoostRequest(
+        settings=settings,
+        base_score=prepared["base_score"],
+        fold=held_out,
+        run=fingerprint(settings, held_out, task.study.tuning.folds),
     )
-    run = fingerprint(settings, k, task.study.tuning.folds)
-    request = BoostRequest(settings=settings, base_score=prepared["base_score"], fold=k, run=run)
+
     model: Arrays = {}
     for number in range(1, settings.rounds + 1):
         replies = task.sites.ask(
-            boost, clients, request, check=lambda r: strategy.problem({}, r.arrays)
+            boost, clients, request, check=lambda reply: strategy.problem({}, reply.arrays)
         )
-        model |= (changed := merged(strategy, model, replies.values()))
-        request = request.model_copy(update={"round": number + 1, "arrays": changed})
-    whole = {"forest": as_array(whole_forest(model, request.base_score))}
-    scored = task.sites.ask(score_fold, clients, request.model_copy(update={"arrays": whole}))
-    known = [reply.auc for reply in scored.values() if not math.isnan(reply.auc)]
-    return float(np.mean(known)) if known else math.nan
+        new_forest = merged(strategy, model, replies.values())
+        model |= new_forest
+        request = request.model_copy(update={"round": number + 1, "arrays": new_forest})
+
+    final_model = {"forest": as_array(whole_forest(model, request.base_score))}
+    scores = task.sites.ask(score_fold, clients, request.model_copy(update={"arrays": final_model}))
+    defined = [score.auc for score in scores.values() if not math.isnan(score.auc)]
+    return float(np.mean(defined)) if defined else math.nan
 
 
 class FoldScore(Record):
+    """A site's AUC on a held-out fold. It is NaN if the fold is too small, or has one class."""
+
     auc: Number = math.nan
 
 
 @at_site("evaluate")
 def score_fold(site: Site, request: BoostRequest) -> FoldScore:
-    rows, model = fold(site, request.fold or 0)[1], request.arrays["forest"].tobytes()
+    """Measure the AUC of the forest in the request on the site's held-out fold."""
+    _, rows = fold(site, request.fold or 0)
     if len(rows) < site.min_cell:
         return FoldScore()
+    model = request.arrays["forest"].tobytes()
     margins = forest.margins(model, site.arrays["features"][rows], request.settings.missing)
     return FoldScore(auc=auc(margins, site.arrays["labels"][rows]))

@@ -1,4 +1,8 @@
-"""Features that no training changes. A site works them out once, and keeps them."""
+"""Image features from fixed encoders, which each site computes once and then caches.
+
+An encoder is either the built-in image descriptors or a pretrained backbone. Training never changes
+it.
+"""
 
 from collections.abc import Collection
 
@@ -17,52 +21,74 @@ from fedgauge.store.tensors import write_tensors
 
 
 class EmbedRequest(WithModel):
-    """Without a backbone's weights in `arrays`, it only asks whether they are needed."""
+    """A request to cache the features of `encoder`.
+
+    `arrays` holds a backbone's weights. Without them, a site can only say whether it needs them.
+    """
 
     encoder: Encoder
 
 
 class Embedded(Record):
+    """A site's reply: `held` is whether its cache now holds the features."""
+
     held: bool
 
 
 def embed_everywhere(task: Task, encoder: Encoder, weights: Arrays) -> None:
-    """A backbone's weights are also kept beside the checkpoints, for the release."""
+    """Have every site cache its features from `encoder`.
 
-    def lacking(sites: Collection[str], arrays: Arrays) -> list[str]:
-        request, federation = EmbedRequest(encoder=encoder, arrays=arrays), task.roster.federation
-        replies = task.sites.ask(embed, [s for s in sites if s in federation], request, least=least)
-        replies |= task.sites.ask_outside(embed, [s for s in sites if s not in federation], request)
-        return [site for site, reply in replies.items() if not reply.held]
-
-    least = None if task.least is None else 0  # the steps that follow count who is left
+    A backbone's `weights` are large, so they are sent only to the sites that lack the features.
+    They are also saved beside the checkpoints, for the release.
+    """
     if encoder.backbone is not None:
         about = {"encoder": fingerprint(encoder), "digest": fingerprint_arrays(weights)}
         write_tensors(task.layout.checkpoints.file(encoder.name), weights, about)
-    if sites := lacking(task.roster.everyone, {}):
-        lacking(sites, weights)
+    lacking = _ask_to_embed(task, task.roster.everyone, EmbedRequest(encoder=encoder))
+    if lacking:
+        _ask_to_embed(task, lacking, EmbedRequest(encoder=encoder, arrays=weights))
+
+
+def _ask_to_embed(task: Task, sites: Collection[str], request: EmbedRequest) -> list[str]:
+    """Send the request, and return the sites that still lack the features."""
+    federation = [site for site in sites if site in task.roster.federation]
+    outside = [site for site in sites if site not in task.roster.federation]
+    # If the study tolerates lost sites, any may be lost here. Later steps check that enough remain.
+    least = None if task.least is None else 0
+    replies = task.sites.ask(embed, federation, request, least=least)
+    replies |= task.sites.ask_outside(embed, outside, request)
+    return [site for site, reply in replies.items() if not reply.held]
 
 
 @at_site("evaluate")
 def embed(site: Site, request: EmbedRequest) -> Embedded:
-    encoder, cache = request.encoder, site.store.features
-    if cache.holds(encoder.name, key := site.cache_key(fingerprint(encoder))):
+    """Compute and cache the features of all the site's images, unless they are cached already."""
+    encoder = request.encoder
+    cache = site.store.features
+    key = _cache_key(site, encoder)
+    if cache.holds(encoder.name, key):
         return Embedded(held=True)
-    source, rows = site.store.images().source, np.arange(site.store.info.n)
+
+    source = site.store.images().source
+    rows = np.arange(site.store.info.n)
     if encoder.backbone is None:
         if encoder.name != descriptors.NAME:
             raise InputError("It has other descriptors. Install the coordinator's version there.")
         cache.write(encoder.name, key, descriptors.describe(source, rows))
     elif request.arrays:
-        from fedgauge.models.networks.features import embedded
+        from fedgauge.models.networks.features import embedded  # imports torch, which is slow
 
-        how = schema_of(site), site.study.images
-        cache.write(
-            encoder.name, key, embedded(encoder.backbone, request.arrays, *how, source, rows)
+        features = embedded(
+            encoder.backbone, request.arrays, schema_of(site), site.study.images, source, rows
         )
+        cache.write(encoder.name, key, features)
     return Embedded(held=cache.holds(encoder.name, key))
 
 
 def features_at(site: Site, encoder: Encoder) -> FloatArray:
-    """Of every one of the site's cases."""
-    return site.store.features.read(encoder.name, site.cache_key(fingerprint(encoder)))
+    """Read the cached features of all the site's cases, of shape (n_cases, n_features)."""
+    return site.store.features.read(encoder.name, _cache_key(site, encoder))
+
+
+def _cache_key(site: Site, encoder: Encoder) -> str:
+    return site.cache_key(fingerprint(encoder))

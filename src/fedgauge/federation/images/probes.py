@@ -1,4 +1,4 @@
-"""Fitting the second opinions: a probe on descriptors, and one on `images.auxiliary`."""
+"""Federated fitting of the second opinions: linear probes on fixed image features."""
 
 import logging
 
@@ -18,45 +18,60 @@ logger = logging.getLogger(__name__)
 
 
 def second_opinions(task: Task, frozen: Backbone | None) -> list[SecondOpinion]:
-    encoders: list[tuple[Encoder, Arrays]] = [(Encoder(name=descriptors.NAME), {})]
-    if (name := task.study.images.auxiliary) is not None:
-        from fedgauge.models.networks.backbones import fetch_backbone
+    """Fit a probe on the built-in descriptors, and another on `images.auxiliary` if that is set.
 
-        backbone, weights = fetch_backbone(name, "images.auxiliary")
+    `frozen` is the model's own backbone, if the study does not fine-tune it. A probe on that same
+    backbone would repeat the model's mistakes, so none is fitted.
+    """
+    encoders: list[tuple[Encoder, Arrays]] = [(Encoder(name=descriptors.NAME), {})]
+    auxiliary = task.study.images.auxiliary
+    if auxiliary is not None:
+        from fedgauge.models.networks.backbones import fetch_backbone  # slow to import
+
+        backbone, weights = fetch_backbone(auxiliary, "images.auxiliary")
         if backbone == frozen:
             logger.warning(
                 "images.auxiliary is not used: it is the frozen network, mistakes and all"
             )
         else:
             encoders.append((Encoder(name="auxiliary", backbone=backbone), weights))
-    return [_fitted(task, encoder, weights) for encoder, weights in encoders]
+    return [_fit_opinion(task, encoder, weights) for encoder, weights in encoders]
 
 
-def _fitted(task: Task, encoder: Encoder, weights: Arrays) -> SecondOpinion:
+def _fit_opinion(task: Task, encoder: Encoder, weights: Arrays) -> SecondOpinion:
+    """Fit a probe on the sites' training sets, and calibrate it on their validation sets."""
     embed_everywhere(task, encoder, weights)
-    request = SecondOpinion(encoder=encoder, probe=None)
-    sums = task.sites.ask(sum_features, task.roster.federation, request, least=task.least)
-    if (probe := Probe.of(list(sums.values()))) is None:
+    without_probe = SecondOpinion(encoder=encoder, probe=None)
+    sums = task.sites.ask(sum_features, task.roster.federation, without_probe, least=task.least)
+    probe = Probe.of(list(sums.values()))
+    if probe is None:
         logger.warning("No second opinion: under two classes have min_cell images at any one site")
-        return request
-    request = SecondOpinion(encoder=encoder, probe=probe)
-    replies = task.sites.ask(score_probe, sums, request, least=task.least).values()
-    return SecondOpinion(encoder=encoder, probe=probe.calibrated([r.losses for r in replies]))
+        return without_probe
+
+    uncalibrated = SecondOpinion(encoder=encoder, probe=probe)
+    replies = task.sites.ask(score_probe, list(sums), uncalibrated, least=task.least)
+    calibrated = probe.calibrated([reply.losses for reply in replies.values()])
+    return SecondOpinion(encoder=encoder, probe=calibrated)
 
 
 @at_site("train")
 def sum_features(site: Site, request: SecondOpinion) -> FeatureSums:
-    rows, classes = site.rows(Split.TRAINING), len(schema_of(site).class_names)
+    """Summarise the features of the site's training set, for fitting a probe."""
+    rows = site.rows(Split.TRAINING)
     features = features_at(site, request.encoder)[rows]
-    return FeatureSums.of(features, site.arrays["labels"][rows], classes, site.min_cell)
+    n_classes = len(schema_of(site).class_names)
+    return FeatureSums.of(features, site.arrays["labels"][rows], n_classes, site.min_cell)
 
 
 class Losses(Record):
+    """A probe's total log loss on a site's validation set, at each of `confidence.TEMPERATURES`."""
+
     losses: Floats
 
 
 @at_site("train")
 def score_probe(site: Site, request: SecondOpinion) -> Losses:
+    """Measure a probe's loss on the site's validation set, for calibrating it."""
     assert request.probe is not None
     rows = site.rows(Split.VALIDATION)
     features = features_at(site, request.encoder)[rows]

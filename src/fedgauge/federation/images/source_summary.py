@@ -1,4 +1,4 @@
-"""What the federation's validation cases show of the ensemble, for `auto` and the release."""
+"""Building an image model's source summary from the federation's validation sets."""
 
 import numpy as np
 
@@ -28,62 +28,92 @@ from fedgauge.store.tensors import SUFFIX
 
 
 def summarise_source(task: Task, trained: Trained) -> NetworkSummary:
-    settings, lineage, sites = task.study.images, trained.lineage, task.sites
-    members, held = (f(settings.release_checkpoints) for f in (lineage.ensemble, lineage.newest))
+    """Build the source summary of a `trained` network: all that its estimators need at a new site.
+
+    This fits the second opinions and the ensemble, and names the checkpoints that a release holds.
+    """
+    settings = task.study.images
     backbone = trained.backbone
     frozen = backbone if settings.frozen else None
     opinions = second_opinions(task, frozen)
-    shared: Json = dict(trained.request) | {"members": members, "opinions": opinions}
+    ensemble = _fit_ensemble(task, trained, opinions)
 
-    def count(weights: list[float]) -> list[EnsembleCounts]:
-        request = EnsembleRequest(**shared, weights=weights)
-        replies = sites.ask(count_ensemble, task.roster.federation, request, least=task.least)
-        return list(replies.values())
-
-    weights, scaling = fit_opinions(count, 1 + sum(own.probe is not None for own in opinions))
-    scaled = ScaledEnsembleRequest(**shared, weights=weights, scaling=scaling)
-    parts = sites.ask(summarise_ensemble, task.roster.federation, scaled, least=task.least)
-    scores = EnsembleScores.total(list(parts.values()))
-    unused = {} if len(held) == len(trained.checkpoints) else {"agreement": np.empty(0)}
+    released = trained.lineage.newest(settings.release_checkpoints)
     references = task.given["federated_training"]["references"]
+    if len(released) < len(trained.checkpoints):
+        # The agreement estimators need every checkpoint, so their matrices would go unused.
+        references = [reference | {"agreement": np.empty(0)} for reference in references]
     return NetworkSummary(
         network=backbone.name if backbone else settings.network,
         backbone=backbone,
         frozen=frozen_encoder(frozen) if frozen else None,
         opinions=opinions,
         rule=settings.prediction_rule,
-        lineage=lineage,
-        files={int(i): f"checkpoints/{trained.checkpoints[i].name}{SUFFIX}" for i in held},
-        references=[Reference(**reference | unused) for reference in references],
-        committee=Ensemble(members=members, scaling=scaling, scores=scores, weights=weights),
+        lineage=trained.lineage,
+        files={int(i): f"checkpoints/{trained.checkpoints[i].name}{SUFFIX}" for i in released},
+        references=[Reference(**reference) for reference in references],
+        committee=ensemble,
     )
 
 
+def _fit_ensemble(task: Task, trained: Trained, opinions: list[SecondOpinion]) -> Ensemble:
+    """Calibrate the ensemble on the sites' validation sets, and then summarise it on them."""
+    federation = task.roster.federation
+    members = trained.lineage.ensemble(task.study.images.release_checkpoints)
+    common_fields: Json = dict(trained.request) | {"members": members, "opinions": opinions}
+
+    def count(weights: list[float]) -> list[EnsembleCounts]:
+        request = EnsembleRequest(**common_fields, weights=weights)
+        replies = task.sites.ask(count_ensemble, federation, request, least=task.least)
+        return list(replies.values())
+
+    n_probes = sum(opinion.probe is not None for opinion in opinions)
+    weights, scaling = fit_opinions(count, 1 + n_probes)
+    request = ScaledEnsembleRequest(**common_fields, weights=weights, scaling=scaling)
+    replies = task.sites.ask(summarise_ensemble, federation, request, least=task.least)
+    scores = EnsembleScores.total(list(replies.values()))
+    return Ensemble(members=members, scaling=scaling, scores=scores, weights=weights)
+
+
 class OpinionsRequest(ScoresRequest):
+    """A request whose scores include those of the second `opinions`."""
+
     opinions: list[SecondOpinion]
 
     def scores_at(self, site: Site, split: Split) -> tuple[ClassScores, IntArray]:
-        (scores, labels), rows = super().scores_at(site, split), self.rows_at(site, split)
-        return with_opinions(scores, self.opinions, lambda e: features_at(site, e)[rows]), labels
+        """Return one split's scores, with the second opinions and features, and its labels."""
+        scores, labels = super().scores_at(site, split)
+        rows = self.rows_at(site, split)
+        scores = with_opinions(
+            scores, self.opinions, lambda encoder: features_at(site, encoder)[rows]
+        )
+        return scores, labels
 
 
 class EnsembleRequest(OpinionsRequest):
+    """A request that defines an ensemble. `members` and `weights` are as in `Ensemble`."""
+
     members: Counts
     weights: list[float]
 
 
 @at_site("evaluate")
 def count_ensemble(site: Site, request: EnsembleRequest) -> EnsembleCounts:
+    """Return the sums over the site's validation set from which the ensemble is calibrated."""
     scores, labels = request.scores_at(site, Split.VALIDATION)
-    return EnsembleCounts.of(EnsembleOutput.of(scores, request.members, request.weights), labels)
+    output = EnsembleOutput.of(scores, request.members, request.weights)
+    return EnsembleCounts.of(output, labels)
 
 
 class ScaledEnsembleRequest(EnsembleRequest):
+    """A request that defines an ensemble and its calibration, `scaling`."""
+
     scaling: Scaling
 
 
 @at_site("evaluate")
 def summarise_ensemble(site: Site, request: ScaledEnsembleRequest) -> EnsembleScores:
+    """Summarise the calibrated ensemble on the site's validation set."""
     scores, labels = request.scores_at(site, Split.VALIDATION)
     output = EnsembleOutput.of(scores, request.members, request.weights)
     decisions = {model: scores.decisions(index) for model, index in request.models.items()}

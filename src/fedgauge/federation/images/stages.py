@@ -1,4 +1,4 @@
-"""Every task and step of the images track. A site answers no other step."""
+"""The registry of the images track's tasks and steps."""
 
 from fedgauge.federation.images import (
     agreement,
@@ -12,15 +12,32 @@ from fedgauge.federation.images import (
     training,
 )
 
+# Tasks run at the coordinator.
 TASKS = (
-    *(data_prep.data_prep, training.federated_training),
-    *(agreement.agreement_estimation, baselines.baselines, assessment.assessment),
+    data_prep.data_prep,
+    training.federated_training,
+    agreement.agreement_estimation,
+    baselines.baselines,
+    assessment.assessment,
 )
+
+# Steps run at a site, which refuses any step that is not listed here.
 STEPS = (
-    *(data_prep.hello, data_prep.describe, data_prep.prepare),
-    *(training.train, training.predict, training.count, training.score),
-    *(scoring.truth, scoring.truth_at_threshold),
-    *(features.embed, probes.sum_features, probes.score_probe),
-    *(agreement.agree, baselines.estimate_baselines),
-    *(source_summary.count_ensemble, source_summary.summarise_ensemble, assessment.assess),
+    data_prep.hello,
+    data_prep.describe,
+    data_prep.prepare,
+    training.train,
+    training.predict,
+    training.count,
+    training.score,
+    scoring.truth,
+    scoring.truth_at_threshold,
+    features.embed,
+    probes.sum_features,
+    probes.score_probe,
+    agreement.agree,
+    baselines.estimate_baselines,
+    source_summary.count_ensemble,
+    source_summary.summarise_ensemble,
+    assessment.assess,
 )
