@@ -1,4 +1,4 @@
-"""What the figures share."""
+"""The colours, layouts and figures that both tracks use."""
 
 import textwrap
 from typing import Any
@@ -11,55 +11,93 @@ from matplotlib.ticker import MaxNLocator
 
 from fedgauge.report.run import Run
 
-BLUE, ORANGE, GREEN, GREY = "#1f6fb2", "#d9700b", "#2a8a5b", "#777777"
+BLUE = "#1f6fb2"
+ORANGE = "#d9700b"
+GREEN = "#2a8a5b"
+GREY = "#777777"
+
+_MOST_SITES_IN_LEGEND = 10  # Matplotlib's default colours repeat after ten
 
 
 def literal(text: str, most: int = 40) -> str:
-    """Users' text, which Matplotlib would otherwise read as mathematics between dollar signs."""
-    short = text if len(text) <= most else text[: most - 1] + "…"
-    return short.replace("\\", "∖").replace("$", r"\$")
+    """Shorten a user's text to `most` characters, and escape it for use as a label.
+
+    Matplotlib would otherwise typeset anything between dollar signs as mathematics.
+    """
+    shortened = text if len(text) <= most else text[: most - 1] + "…"
+    return shortened.replace("\\", "∖").replace("$", r"\$")
 
 
 def panels(
     run: Run, title: str, rows: int, columns: int, size: tuple[float, float], **shared: bool
 ) -> tuple[Figure, list[Axes]]:
+    """Create a titled figure with a grid of panels.
+
+    Parameters
+    ----------
+    run : Run
+        Its `label` is added to the title, so that simulated data are always called so.
+    size : (float, float)
+        The width and the height, in inches.
+    **shared
+        `sharex` and `sharey`, as for `Figure.subplots`.
+
+    Returns
+    -------
+    Figure, list of Axes
+        The panels are listed row by row.
+    """
     figure = Figure(figsize=size, layout="constrained")
     figure.suptitle(title + run.label, fontweight="bold")
     axes = list(np.ravel(figure.subplots(rows, columns, **shared)))  # type: ignore[call-overload]
-    for one in axes:
-        one.spines[["top", "right"]].set_visible(False)
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
 def explain_emptiness(axes: Axes, why: str) -> None:
-    text = textwrap.fill(why, 34)
+    """Write the reason why a panel has no data in its centre."""
+    text = textwrap.fill(why, width=34)
     axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
 
 
 def bar_panels(
     run: Run, title: str, names: pd.Series, bars: dict[str, pd.Series], colour: Any
 ) -> Figure:
-    """A panel for each of `bars`, with a horizontal bar for each name, the first on top."""
+    """Draw horizontal bar charts side by side.
+
+    Parameters
+    ----------
+    names : Series
+        The bars' labels, from top to bottom.
+    bars : dict of Series
+        Each panel's values, by the label of its axis.
+    colour : str or array of str
+        One colour, or one for each bar.
+    """
     size = (4 * max(len(bars), 2.5), 1.6 + 0.25 * len(names))
     figure, axes = panels(run, title, 1, len(bars), size, sharey=True)
-    for one, (label, values) in zip(axes, bars.items(), strict=True):
-        one.barh(-np.arange(len(names)), values, color=colour)
-        one.set(xlabel=label, yticks=-np.arange(len(names)), yticklabels=list(map(literal, names)))
+    positions = -np.arange(len(names))
+    tick_labels = [literal(name) for name in names]
+    for panel, (label, values) in zip(axes, bars.items(), strict=True):
+        panel.barh(positions, values, color=colour)
+        panel.set(xlabel=label, yticks=positions, yticklabels=tick_labels)
     return figure
 
 
 def training_curves(run: Run) -> Figure:
+    """Plot each training metric against the round, with a line for each federation site."""
     curves = list(run.table("curves", ["curve", "site", "round", "value"]).groupby("curve"))
-    figure, axes = panels(
-        run, "Training at each federation site", 1, len(curves), (5.5 * len(curves), 4)
-    )
-    for one, (name, points) in zip(axes, curves, strict=True):
-        sites = list(points.groupby("site"))
-        lines = [one.plot(own["round"], own.value, marker=".")[0] for _, own in sites]
-        one.set(xlabel="Round", ylabel=str(name).replace("_", " ").capitalize())
-        one.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if len(sites) <= 10:
-        axes[-1].legend(
-            lines, [literal(str(site)) for site, _ in sites], frameon=False, fontsize="small"
-        )
+    size = (5.5 * len(curves), 4)
+    figure, axes = panels(run, "Training at each federation site", 1, len(curves), size)
+    for panel, (metric, points) in zip(axes, curves, strict=True):
+        for _, history in points.groupby("site"):
+            panel.plot(history["round"], history.value, marker=".")
+        panel.set(xlabel="Round", ylabel=str(metric).replace("_", " ").capitalize())
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+    _, last_points = curves[-1]
+    sites = [literal(str(site)) for site, _ in last_points.groupby("site")]
+    if len(sites) <= _MOST_SITES_IN_LEGEND:
+        axes[-1].legend(axes[-1].get_lines(), sites, frameon=False, fontsize="small")
     return figure

@@ -1,4 +1,4 @@
-"""The OFA paper's tables."""
+"""Tables of the ehr track, including those of the OFA paper."""
 
 import pandas as pd
 
@@ -9,6 +9,8 @@ from fedgauge.report.estimator_errors import estimator_errors
 from fedgauge.report.run import Run
 
 FACTORS = ["n", "eta", "d_miss", "d_feat", "d_ae", "p_pred", "alignment"]
+
+# The rows of the paper's Table 5: the factors that each multiplies with η / n.
 _TABLE_5 = [
     [],
     ["d_ae"],
@@ -22,15 +24,15 @@ _TABLE_5 = [
 
 
 def tables(run: Run, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Build every table of an ehr `run`, given `run.estimates()`. The keys name the files."""
     performance = site_performance(run)
+    importance = run.table("importance", ["column", "splits", "gain"])
     return {
         "estimator_errors": estimator_errors(run, estimates),
         "sites": sites(run),
         "site_performance": performance,
         "model_comparison": model_comparison(run, performance),
-        "feature_importance": run.table("importance", ["column", "splits", "gain"]).sort_values(
-            "splits", ascending=False
-        ),
+        "feature_importance": importance.sort_values("splits", ascending=False),
         "ofa_lines": run.table(
             "lines", ["estimator", "points", "slope", "bias", "r2", "p", "left_out", "problem"]
         ),
@@ -44,60 +46,66 @@ def tables(run: Run, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def sites(run: Run) -> pd.DataFrame:
-    """The summary of Fig. 2, with each outside site's factors."""
+    """Describe each site (the paper's Fig. 2), with OFA's factors for the outside sites.
+
+    The federation's sites come first, and within each role the largest.
+    """
     roster = run.roster
-    rows = [
-        {"site": name, "role": "federation" if name in roster.federation else "outside"}
-        | roster.sites[name].model_dump(include={"n", "labelled", "events", "missing"})
-        for name in roster.everyone
-    ]
+    rows = []
+    for name in roster.everyone:
+        role = "federation" if name in roster.federation else "outside"
+        counts = roster.sites[name].model_dump(include={"n", "labelled", "events", "missing"})
+        rows.append({"site": name, "role": role, **counts})
     table = pd.DataFrame(rows).astype({"events": float, "missing": float})
     table["prevalence"] = table.events / table.labelled
-    factors = run.table("factors", ["site", *FACTORS[1:]]).astype({"site": "str"})
-    return table.merge(factors, on="site", how="left").sort_values(
-        ["role", "n"], ascending=[True, False]
-    )
+    factors = run.table("factors", ["site", *FACTORS]).drop(columns="n").astype({"site": "str"})
+    table = table.merge(factors, on="site", how="left")
+    return table.sort_values(["role", "n"], ascending=[True, False])
 
 
 def site_performance(run: Run) -> pd.DataFrame:
-    figures = [
-        *(metric.name for metric in compared_metrics()),
-        "raw_sensitivity",
-        "raw_specificity",
-    ]
-    table = run.table("performance", ["site", "rows", "model", "labelled", "events", *figures])
-    return table[table.rows != "validation"].sort_values(
-        ["rows", "site", "model"], ascending=[False, True, True]
-    )
+    """List each model's measured metrics at each site.
+
+    The column `rows` is "test" for a federation site's test set, and "outside" for an outside site.
+    """
+    metrics = [metric.name for metric in compared_metrics()]
+    metrics += ["raw_sensitivity", "raw_specificity"]
+    table = run.table("performance", ["site", "rows", "model", "labelled", "events", *metrics])
+    table = table[table.rows != "validation"]
+    return table.sort_values(["rows", "site", "model"], ascending=[False, True, True])
 
 
 def model_comparison(run: Run, performance: pd.DataFrame) -> pd.DataFrame:
-    """Table 2's last row, and the same at the outside sites that are large enough."""
-    least = run.study.ofa
-    rarer = performance.events.combine(performance.labelled - performance.events, min)
-    steady = (performance.labelled >= least.min_patients) & (rarer >= least.min_per_class)
-    groups = performance[(performance.rows == "test") | steady].groupby(
-        ["rows", "model"], sort=False
-    )
-    figures = ["auc", "sensitivity", "specificity", "raw_sensitivity", "raw_specificity"]
-    return groups[figures].mean().assign(sites=groups.size()).reset_index()
+    """Average the table from `site_performance` over sites, for each model.
+
+    For the federation's test sets this is the last row of the paper's Table 2. Outside sites count
+    only if they meet `ofa.min_patients` and `ofa.min_per_class`.
+    """
+    limits = run.study.ofa
+    non_events = performance.labelled - performance.events
+    smaller_class = performance.events.combine(non_events, min)
+    enough_patients = performance.labelled >= limits.min_patients
+    enough_of_each_class = smaller_class >= limits.min_per_class
+    included = (performance.rows == "test") | (enough_patients & enough_of_each_class)
+    groups = performance[included].groupby(["rows", "model"], sort=False)
+    metrics = ["auc", "sensitivity", "specificity", "raw_sensitivity", "raw_specificity"]
+    return groups[metrics].mean().assign(sites=groups.size()).reset_index()
 
 
 def factor_ablation(run: Run) -> pd.DataFrame:
-    """Table 5: the line's r² as factors join η / n."""
+    """Give the r² and p-value of OFA's line with different factors in X (the paper's Table 5)."""
     points = run.content("ofa")["points"]
-    factors = (
-        run.table("factors", ["site", *FACTORS]).set_index("site").loc[list(points)].astype(float)
-    )
-    aucs, rows = pd.Series({site: point["auc"] for site, point in points.items()}).to_numpy(), []
+    aucs = pd.Series({site: point["auc"] for site, point in points.items()}).to_numpy()
+    factors = run.table("factors", ["site", *FACTORS]).set_index("site")
+    factors = factors.loc[list(points)].astype(float)
+    rows = []
     for terms in _TABLE_5:
         if "alignment" in terms and not run.study.ofa.importance_alignment:
             continue
         row: dict[str, object] = {"factors": " * ".join(["eta / n", *terms]), "r2": None, "p": None}
-        x = (
-            factors.eta / factors.n * factors[[t for t in terms if factors[t].any()]].prod(axis=1)
-        ).to_numpy()
         if len(points) >= LEAST_SITES:
+            nonzero_terms = [term for term in terms if factors[term].any()]
+            x = (factors.eta / factors.n * factors[nonzero_terms].prod(axis=1)).to_numpy()
             line = fit_line(x, aucs, flat_x="X does not vary", flat_y="the AUC does not vary")
             row |= {"r2": line.r2, "p": line.p}
         rows.append(row)

@@ -1,4 +1,4 @@
-"""How far each estimator was from the truth."""
+"""Each estimator's error against the values that were measured at labelled outside sites."""
 
 import math
 
@@ -11,7 +11,11 @@ from fedgauge.report.run import Run
 
 
 def scored_rows(run: Run, estimates: pd.DataFrame) -> pd.DataFrame:
-    """The rows that errors are taken over: accuracy, or AUC at sites large enough to measure it."""
+    """Select the rows of `run.estimates()` on which estimators are compared.
+
+    For images these are the accuracies. For tables they are the AUCs, at the sites that are large
+    enough to measure one.
+    """
     if run.track == "images":
         return estimates[estimates.metric == "accuracy"]
     scorable = scorable_sites(run.content("federated_training"), run.study.ofa)
@@ -19,28 +23,44 @@ def scored_rows(run: Run, estimates: pd.DataFrame) -> pd.DataFrame:
 
 
 def errors(rows: pd.DataFrame, by: str | list[str] = "estimator") -> pd.DataFrame:
-    """MAE, coverage and width. Rows without an estimate, an interval or a truth do not count."""
-    inside = ((rows.low <= rows.truth) & (rows.truth <= rows.high)).astype(float)
-    columns = {
-        "mae": (rows.estimate - rows.truth).abs(),
-        "coverage": inside.where(rows.low.notna() & rows.truth.notna()),
-        "width": rows.high - rows.low,
-    }
-    return rows.assign(**columns).groupby(by, sort=False)[[*columns, "r2", "oss"]].mean()
+    """Summarise the errors of estimates.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        Rows of the results table, with the measured value in `truth`.
+    by : str or list of str
+        The columns to group by. They become the index.
+
+    Returns
+    -------
+    DataFrame
+        The mean absolute error (`mae`), the intervals' `coverage` and mean `width`, and the mean
+        `r2` and `oss`. Each mean skips the rows that lack a value that it needs.
+    """
+    covered = ((rows.low <= rows.truth) & (rows.truth <= rows.high)).astype(float)
+    rows = rows.assign(
+        mae=(rows.estimate - rows.truth).abs(),
+        coverage=covered.where(rows.low.notna() & rows.truth.notna()),
+        width=rows.high - rows.low,
+    )
+    return rows.groupby(by, sort=False)[["mae", "coverage", "width", "r2", "oss"]].mean()
 
 
 def estimator_errors(run: Run, estimates: pd.DataFrame) -> pd.DataFrame:
-    """A row for each estimator, with the figures that docs/results.md defines."""
+    """Summarise `run.estimates()` in a row for each estimator, as docs/results.md describes."""
     rows = scored_rows(run, estimates)
-    names = pd.Index(estimates.estimator.unique(), name="estimator")
+    estimators = pd.Index(estimates.estimator.unique(), name="estimator")
     if run.track == "images":
-        table = errors(rows[rows.model != GLOBAL]).reindex(names).drop(columns="oss")
+        # As in the FedAgree paper, the main figures are for the clients' models.
+        table = errors(rows[rows.model != GLOBAL]).reindex(estimators).drop(columns="oss")
         table.insert(1, "global_mae", errors(rows[rows.model == GLOBAL]).mae)
         return table.reset_index()
-    table = errors(rows).reindex(names)
-    fitted = run.table("in_sample", ["estimator", "fitted_on", "delta_auc", "oss"]).query(
-        "fitted_on == True"
-    )
+
+    # As in the OFA paper, `r2`, `oss` and `delta_auc` are in-sample.
+    table = errors(rows).reindex(estimators)
+    in_sample = run.table("in_sample", ["estimator", "fitted_on", "delta_auc", "oss"])
+    fitted = in_sample[in_sample.fitted_on.eq(True)]
     table["r2"] = run.table("lines", ["estimator", "r2"]).set_index("estimator").r2
     table["oss"] = fitted.groupby("estimator").oss.mean()
     table["delta_auc"] = fitted.delta_auc.abs().groupby(fitted.estimator).mean()
@@ -48,12 +68,12 @@ def estimator_errors(run: Run, estimates: pd.DataFrame) -> pd.DataFrame:
 
 
 def tracked_metrics(run: Run, estimates: pd.DataFrame) -> Json:
-    """The errors and training curves, as kedro-mlflow logs them. Clients go by number, not name."""
-    table = (
-        estimator_errors(run, estimates)
-        .set_index("estimator")
-        .drop(columns="sites", errors="ignore")
-    )
+    """Return the estimators' errors and the training curves, in the form that kedro-mlflow logs.
+
+    The keys are like "auto.mae" and "train_loss.client_0". Sites are numbered, not named.
+    """
+    table = estimator_errors(run, estimates).set_index("estimator")
+    table = table.drop(columns="sites", errors="ignore")
     metrics: Json = {
         f"{estimator}.{figure}": {"value": float(value), "step": 0}
         for estimator, row in table.iterrows()
@@ -62,13 +82,13 @@ def tracked_metrics(run: Run, estimates: pd.DataFrame) -> Json:
     }
     curves = run.table("curves", ["curve", "site", "round", "value"]).dropna()
     for curve, points in curves.groupby("curve"):
-        lines = {
-            f"client_{run.roster.federation.index(site)}": own
-            for site, own in points.groupby("site")
-        }
-        for name, own in ({"mean": points} | lines).items():
-            history = own.groupby("round").value.mean().items()
-            metrics[f"{curve}.{name}"] = [
-                {"value": value, "step": int(step)} for step, value in history
-            ]
+        metrics[f"{curve}.mean"] = _mean_by_round(points)
+        for site, site_points in points.groupby("site"):
+            client = run.roster.federation.index(site)
+            metrics[f"{curve}.client_{client}"] = _mean_by_round(site_points)
     return metrics
+
+
+def _mean_by_round(points: pd.DataFrame) -> list[Json]:
+    means = points.groupby("round").value.mean()
+    return [{"value": value, "step": int(number)} for number, value in means.items()]

@@ -1,4 +1,4 @@
-"""FedAgree's tables."""
+"""Tables of the images track, including those of the FedAgree paper."""
 
 import pandas as pd
 
@@ -9,18 +9,25 @@ from fedgauge.report.run import Run
 
 
 def tables(run: Run, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    rows, keys = scored_rows(run, estimates), ["site", "estimator"]
-    by_site = errors(rows[rows.model != GLOBAL], keys).drop(columns="oss")
-    by_site.insert(1, "global_mae", errors(rows[rows.model == GLOBAL], keys).mae)
+    """Build every table of an images `run`, given `run.estimates()`. The keys name the files."""
     lines = run.table(
         "lines", ["site", "model", "estimator", "points", "slope", "bias", "r2", "problem"]
     )
     return {
         "estimator_errors": estimator_errors(run, estimates),
-        "errors_by_site": by_site.reset_index(),
+        "errors_by_site": _errors_by_site(scored_rows(run, estimates)),
         "agreement_lines": lines.rename(columns={"points": "pairs"}),
         "site_performance": run.table(
             "performance", ["site", "rows", "model", "labelled", "metric", "value"]
         ),
         "absences": run.table("absences", ["round", "site", "reason"]),
-    } | classes.tables(run)
+        **classes.tables(run),
+    }
+
+
+def _errors_by_site(rows: pd.DataFrame) -> pd.DataFrame:
+    """Average the errors over the clients' models, and give the global model's beside them."""
+    keys = ["site", "estimator"]
+    table = errors(rows[rows.model != GLOBAL], keys).drop(columns="oss")
+    table.insert(1, "global_mae", errors(rows[rows.model == GLOBAL], keys).mae)
+    return table.reset_index()

@@ -1,4 +1,4 @@
-"""One track's stages together, and its estimates joined with the truth."""
+"""The results of one track of a study, gathered from its stages for the tables and figures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,12 +17,22 @@ from fedgauge.store.stages import Stage, is_simulated, settings_behind
 
 @dataclass(frozen=True)
 class Run:
+    """One track's finished stages.
+
+    Attributes
+    ----------
+    stages : sequence of Stage
+        The stored result of each stage. The first is `data_prep`.
+    marked_simulated : bool
+        Whether the user declared the data simulated. fedgauge knows that of its own simulated data.
+    """
+
     stages: Sequence[Stage]
     marked_simulated: bool = False
 
     @cached_property
     def study(self) -> Study:
-        """As far as these stages record it."""
+        """The parameters that the stages recorded. Any other parameter has its default value."""
         return Study.from_flat(settings_behind(self.stages))
 
     @property
@@ -35,87 +45,115 @@ class Run:
 
     @property
     def label(self) -> str:
-        """What a title must add to be honest."""
-        resampled = self.track == "images" and self.study.images.resample_classes
-        return " (simulated data)" * self.simulated + " (classes resampled)" * resampled
+        """The suffix for a figure's title, which says if the data are simulated or resampled."""
+        label = ""
+        if self.simulated:
+            label += " (simulated data)"
+        if self._resampled:
+            label += " (classes resampled)"
+        return label
+
+    @property
+    def _resampled(self) -> bool:
+        return self.track == "images" and self.study.images.resample_classes
 
     @cached_property
     def roster(self) -> Roster:
+        """The study's sites and their roles."""
         return Roster(**self.stages[0].content["roster"])
 
     def content(self, stage: str) -> Json:
+        """Return the result of the named stage."""
         return next(found.content for found in self.stages if found.name == stage)
 
     def rows(self, table: str) -> list[Json]:
-        """A table's rows from every stage that has one of that name."""
+        """Return the rows of the named table, from every stage that has such a table."""
         return [row for stage in self.stages for row in stage.content.get(table, [])]
 
     def table(self, name: str, columns: list[str]) -> pd.DataFrame:
+        """Return `rows(name)` as a DataFrame with exactly these columns, and NaN for gaps."""
         table = pd.DataFrame(self.rows(name)).reindex(columns=columns)
         return table.fillna(float("nan")).infer_objects()
 
     def estimates(self) -> pd.DataFrame:
-        shared = {"seed": self.study.seed, "simulated": self.simulated, "n_labelled": 0}
-        truth, notes = self._truth(), self._notes()
-        rows: list[Json] = [
-            row | shared | {"truth": truth.get((row["site"], row["model"], row["metric"]))}
-            for row in self.rows("estimates")
-        ]
-        for row in rows:
-            parts = (row["note"], *notes[row["site"]], _no_truth(row, truth))
-            row["note"] = "; ".join(filter(None, parts))
-        metric, lost = "auc" if self.track == "ehr" else "accuracy", self._lost()
-        blank = {"model": GLOBAL, "metric": metric, "estimator": "auto", **shared}
-        for site in self.roster.too_small:
-            least = self.roster.sites[site].min_cell
-            note = f"withheld: the site has fewer than min_cell ({least}) cases"
-            rows.append(blank | {"site": site, "note": note})
+        """Return the table of estimates.csv: every estimate, beside the measured value (`truth`).
+
+        A site that gave no estimate has one empty row, whose note gives the reason.
+        """
+        defaults = {"seed": self.study.seed, "simulated": self.simulated, "n_labelled": 0}
+        truths = self._truths()
+        site_notes = self._site_notes()
+        rows: list[Json] = []
+        for row in self.rows("estimates"):
+            key = (row["site"], row["model"], row["metric"])
+            notes = [row["note"], *site_notes[row["site"]]]
+            if key in truths and truths[key] is None:
+                notes.append(_why_no_truth(row["metric"]))
+            note = "; ".join(text for text in notes if text)
+            rows.append(row | defaults | {"truth": truths.get(key), "note": note})
+
+        metric = "auc" if self.track == "ehr" else "accuracy"
+        empty_row = {"model": GLOBAL, "metric": metric, "estimator": "auto", **defaults}
         answered = {row["site"] for row in rows if row["estimator"] == "auto"}
-        for site in sorted(set(self.roster.outside) - answered):
-            note = f"the site was lost: {lost.get(site, 'no reply')}"
-            rows.append(blank | {"site": site, "note": note})
-        rows.sort(key=lambda row: (row["site"], row["model"] != GLOBAL, row["model"].zfill(9)))
-        return results_table(rows)
+        for site, reason in self._why_unanswered(answered).items():
+            rows.append(empty_row | {"site": site, "note": reason})
+        return results_table(sorted(rows, key=_row_order))
 
-    def _lost(self) -> dict[str, str]:
-        return {s: why for stage in self.stages for s, why in stage.content.get("lost", {}).items()}
+    def _why_unanswered(self, answered: set[str]) -> dict[str, str]:
+        """Give the reason for each site that was too small to report on, or was lost."""
+        reasons = {}
+        for site in self.roster.too_small:
+            min_cell = self.roster.sites[site].min_cell
+            reasons[site] = f"withheld: the site has fewer than min_cell ({min_cell}) cases"
+        lost: dict[str, str] = {}
+        for stage in self.stages:
+            lost |= stage.content.get("lost", {})
+        for site in sorted(set(self.roster.outside) - answered - set(reasons)):
+            reasons[site] = f"the site was lost: {lost.get(site, 'no reply')}"
+        return reasons
 
-    def _truth(self) -> dict[tuple[str, str, str], float | None]:
+    def _truths(self) -> dict[tuple[str, str, str], float | None]:
+        """Map (site, model, metric) to the value measured at an outside site, None if withheld."""
         if self.track == "images":
-            rows = [row for row in self.rows("performance") if row["rows"] == "outside"]
-            return {(row["site"], row["model"], row["metric"]): row["value"] for row in rows}
-        rows = [
-            r for r in self.content("federated_training")["performance"] if r["rows"] == "outside"
-        ]
+            return {
+                (row["site"], row["model"], row["metric"]): row["value"]
+                for row in self.rows("performance")
+                if row["rows"] == "outside"
+            }
         return {
-            (row["site"], GLOBAL, m.name): row.get(m.name) for row in rows for m in RISK_METRICS
+            (row["site"], GLOBAL, metric.name): row.get(metric.name)
+            for row in self.content("federated_training")["performance"]
+            if row["rows"] == "outside"
+            for metric in RISK_METRICS
         }
 
-    def _notes(self) -> dict[str, list[str]]:
-        absent: dict[str, list[int]] = {}
-        for gap in self.content("federated_training")["absences"]:
-            absent.setdefault(gap["site"], []).append(gap["round"])
+    def _site_notes(self) -> dict[str, list[str]]:
+        """List, for each outside site, the notes that apply to all its estimates."""
+        missed_rounds: dict[str, list[str]] = {}
+        for absence in self.content("federated_training")["absences"]:
+            missed_rounds.setdefault(absence["site"], []).append(str(absence["round"]))
         common = [
-            f"trained without {listing([site])} in round {', '.join(map(str, rounds))}"
-            for site, rounds in absent.items()
+            f"trained without {listing([site])} in round {', '.join(rounds)}"
+            for site, rounds in missed_rounds.items()
         ]
-        if self.track == "images" and self.study.images.resample_classes:
+        if self._resampled:
             common.append("the site was resampled to the federation's class mix, using its labels")
+
         notes = {}
         for site in self.roster.outside:
-            hello = self.roster.sites[site]
-            partly = 0 < hello.labelled < (hello.n or 0)
-            notes[site] = [
-                *common,
-                f"truth is measured on {hello.labelled} of {hello.n} cases" * partly,
-            ]
+            counts = self.roster.sites[site]
+            notes[site] = list(common)
+            if 0 < counts.labelled < (counts.n or 0):
+                notes[site].append(f"truth is measured on {counts.labelled} of {counts.n} cases")
         return notes
 
 
-def _no_truth(row: Json, truth: dict[tuple[str, str, str], float | None]) -> str:
-    if truth.get((row["site"], row["model"], row["metric"]), 0) is not None:
-        return ""
-    few = "it would give away a share of under min_cell cases"
-    return "no truth: " + (
-        "the site has one class, or too few of one" if row["metric"] == "auc" else few
-    )
+def _why_no_truth(metric: str) -> str:
+    if metric == "auc":
+        return "no truth: the site has one class, or too few of one"
+    return "no truth: it would give away a share of under min_cell cases"
+
+
+def _row_order(row: Json) -> tuple[str, bool, str]:
+    """Sort by site, and then the global model before the clients' models in numerical order."""
+    return row["site"], row["model"] != GLOBAL, row["model"].zfill(9)
