@@ -1,8 +1,10 @@
 import csv
 import gzip
+from datetime import date
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -141,3 +143,34 @@ def test_outcome_codes():
     assert read(["dead", "alive"], positive=["Dead"]) == [1, 0]
     with pytest.raises(InputError, match=r'row 3: "2".*positive_labels'):
         read([0, 1, 2])
+
+
+def test_binary_columns_in_parquet_are_text(tmp_path):
+    columns = {"ward": ["Süd".encode(), None], "score": [b"0.25", b"0.5"], "scan": [b"\xff", b"a"]}
+    rows = pd.DataFrame(columns, index=pd.RangeIndex(7, 9, name="id"))
+    rows.assign(day=[date(2024, 1, 31), None]).to_parquet(tmp_path / "a.parquet")
+    table = read_table(tmp_path / "a.parquet")
+    assert table.text("ward").tolist() == ["Süd", ""]
+    assert numbers(table.column("score"))[0].tolist() == [0.25, 0.5]
+    assert table.text("id").tolist() == ["7", "8"]
+    assert table.text("day").tolist() == ["2024-01-31", ""]
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_transport_file_with_two_data_sets(tmp_path, version):
+    parts = []
+    for name in ("PATIENTS", "VISITS"):
+        rows = pd.DataFrame({"age": [61.0, 70.0]})
+        pyreadstat.write_xport(
+            rows, tmp_path / "a.xpt", table_name=name, file_format_version=version
+        )
+        parts.append((tmp_path / "a.xpt").read_bytes())
+    assert len(read_table(tmp_path / "a.xpt")) == 2
+    library_header = 240
+    with pytest.raises(InputError, match='data sets "PATIENTS", "VISITS"'):
+        read_table(written(tmp_path, parts[0] + parts[1][library_header:], "a.xpt"))
+
+
+def test_a_second_header_in_another_order(tmp_path):
+    with pytest.raises(InputError, match="several tables: line 3"):
+        read_table(written(tmp_path, "age,pulse\n61,80\npulse,age\n75,70\n"))

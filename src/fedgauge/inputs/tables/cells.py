@@ -1,4 +1,7 @@
-"""The meaning of a table's cells, however they are spelt: missing, a number or a category."""
+"""The meaning of a table's cells, however they are spelt: missing, a number or a category.
+
+A *key* is the one spelling that stands for all the spellings of a value or of a name.
+"""
 
 import re
 import unicodedata
@@ -11,124 +14,234 @@ import pyarrow as pa
 
 from fedgauge.records import BoolArray, FloatArray, IntArray
 
-MISSING = frozenset(
-    ["", "na", "n/a", "#n/a", "nan", "<na>", "null", "\\n", ".", "-", "–", "—", "?"]
+# What a spreadsheet writes for a formula that failed: in English, German, French and Spanish.
+ERROR_CELLS = frozenset(
+    {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+    | {"#nv", "#wert!", "#bezug!", "#zahl!"}
+    | {"#valeur!", "#nom?", "#nombre!", "#nul!"}
+    | {"#n/d", "#¡div/0!", "#¡valor!", "#¡ref!", "#¿nombre?", "#¡num!"}
 )
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
-_GROUPED = re.compile(r"[+-]?\d{1,3}([ '’]\d{3})+(\.\d*)?", re.ASCII)
-_WHOLE = re.compile(r"'?[+−-]?(0|[1-9]\d{0,14})(\.0*)?", re.ASCII)
+MISSING = ERROR_CELLS | {"", "na", "n/a", "nan", "<na>", "null", "\\n", ".", "-", "–", "—", "?"}
+
+# The start of a result beyond a limit of detection, such as "<0.01".
 BOUND = re.compile(r"\A([<>]=?|[≤≥]) ?")
+# A positive result of a test, such as "+", "++" or "(+/-)". Beside one, a dash is a result too.
 PLUS = re.compile(r"\(?(1?\++|\+/?-|±)\)?")
+
+# A column with at most this many different numbers may hold grades, not measurements.
+MOST_GRADES = 12
+LARGEST_EXACT_INTEGER = 2**53  # in a float64
+_LARGEST_NUMBER = 1e38  # Models take float32, which ends at 3.4e38.
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+_GROUPED_NUMBER = re.compile(r"[+-]?\d{1,3}([ '’]\d{3})+(\.\d*)?", re.ASCII)
+_PLAIN_INTEGER = re.compile(r"'?[+−-]?(0|[1-9]\d{0,14})(\.0*)?", re.ASCII)
 _DASHES = {"–": "-", "—": "-", "−": "-"}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
-_TRUTH = {"true": "1", "false": "0"}
+_BOOLEANS = {"true": "1", "false": "0"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|\d{{4}}-(0\d|1[0-2])"
-    rf"|(\d\d?[- ]?)?{_MONTH}[-., ]*\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-    r"|(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d)([t ]\d.*)?"
+    rf"""(
+        \d{{4}}[-/.]\d\d?[-/.]\d\d?                # 2024-01-31
+        | \d\d?[-/.]\d\d?[-/.]\d{{2,4}}            # 31.01.2024
+        | \d{{4}}-(0\d|1[0-2])                     # 2024-01
+        | (\d\d?[- ]?)?{_MONTH}[-., ]*\d{{2,4}}    # 31-jan-24
+        | {_MONTH}[ ]\d\d?,?[ ]\d{{4}}             # january 31, 2024
+        | (19|20)\d\d(0[1-9]|1[0-2])[0-3]\d        # 20240131
+    )([t :]\d.*)?                                  # the time of day
+    """,
+    re.VERBOSE,
 )
 
 
 def tidy(text: str) -> str:
-    """Text without the differences that cannot be seen."""
+    """Return text without invisible characters, repeated spaces or Unicode's variant forms."""
     return " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).split())
 
 
 def name_key(name: str) -> str:
-    """What two spellings of a column's name have in common."""
+    """Return the key of a column's name: "Blood Pressure" and "blood_pressure" share one."""
     return re.sub(r"[ _-]+", "_", tidy(name).casefold())
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
-    """Sort so that 2 comes before 10."""
-    return sorted(names, key=lambda n: (re.sub(r"\d+", lambda m: m[0].zfill(20), n), n))
+    """Sort names so that "site 2" comes before "site 10"."""
+
+    def padded(name: str) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+
+    return sorted(names, key=padded)
 
 
 def spellings(sites: Iterable[Iterable[str]], key: Callable[[str], object]) -> dict[str, str]:
-    """For each name, the first with the same key, unless some site tells the two apart."""
-    names = [list(site) for site in sites]
-    apart = {k for site in names for k, n in Counter(map(key, site)).items() if n > 1}
-    first: dict[object, str] = {}
-    return {n: n if key(n) in apart else first.setdefault(key(n), n) for s in names for n in s}
+    """Choose one spelling for names that several sites write differently.
+
+    Parameters
+    ----------
+    sites : iterable of iterables of str
+        The names that each site uses.
+    key : callable
+        Gives equal results for two spellings of one name.
+
+    Returns
+    -------
+    dict
+        Maps each name to the first name with the same key. If one site uses two names with the
+        same key, it means different things by them, and all names with that key stay as they are.
+    """
+    names_by_site = [list(names) for names in sites]
+    distinguished = set()
+    for names in names_by_site:
+        distinguished |= {shared for shared, n in Counter(map(key, names)).items() if n > 1}
+    first_spelling: dict[object, str] = {}
+    chosen = {}
+    for names in names_by_site:
+        for name in names:
+            if key(name) in distinguished:
+                chosen[name] = name
+            else:
+                chosen[name] = first_spelling.setdefault(key(name), name)
+    return chosen
 
 
 def written_key(cell: object) -> str:
-    """A cell as it is written, but for case, spacing and the length of a dash."""
+    """Return a cell's text, ignoring only its case, its spacing and the length of a lone dash."""
     text = tidy(str(cell)).casefold()
     return _DASHES.get(text, text)
 
 
 def cell_key(cell: object) -> str | None:
-    """One spelling for all that mean the same: " Male" and "male"; 1, "1.0" and true."""
-    if (text := written_key(cell)) in MISSING:
+    """Return a cell's key, or None if the cell is missing.
+
+    " Male" and "male" share a key, and so do 1, "1.0" and true.
+    """
+    text = written_key(cell)
+    if text in MISSING:
         return None
-    number = _number(_TRUTH.get(text, text))
+    number = _parse_number(_BOOLEANS.get(text, text))
     if number is None:
         return text.removesuffix(".")
     return str(int(number)) if number.is_integer() and abs(number) < 1e15 else repr(number)
 
 
-def _number(text: str) -> float | None:
+def _parse_number(text: str) -> float | None:
     text = text.replace("−", "-").removeprefix("'")
-    if _GROUPED.fullmatch(text):
+    if _GROUPED_NUMBER.fullmatch(text):
         text = re.sub("[ '’]", "", text)
-    number = float(text) if _NUMBER.fullmatch(text) else np.inf
-    return number if abs(number) < 1e38 else None
+    if not _NUMBER.fullmatch(text):
+        return None
+    number = float(text)
+    return number if abs(number) < _LARGEST_NUMBER else None
 
 
 def is_date(key: str) -> bool:
+    """Return whether a cell's key has the shape of a date."""
     return _DATE.fullmatch(key) is not None
 
 
 def holds(column: pd.Series, *characters: bytes) -> bool:
-    """Whether a column of text may hold one of these. It is far quicker than a search by cell."""
-    buffers = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(column)).chunks)
-    return any(any(map(text.to_pybytes().__contains__, characters)) for text in buffers if text)
+    """Return whether a column of text may hold any of these UTF-8 characters.
+
+    This searches Arrow's buffers, which is far quicker than a search of each cell. A buffer can
+    be shared with other rows, so True means only that a closer look is needed.
+    """
+    for chunk in pa.chunked_array(pa.array(column)).chunks:
+        buffer = chunk.buffers()[2]
+        text = buffer.to_pybytes() if buffer else b""
+        if any(character in text for character in characters):
+            return True
+    return False
 
 
 def categories(column: pd.Series, known: Collection[str] = ()) -> tuple[IntArray, list[str]]:
-    """Each cell's place in the list of the column's keys; -1 where it is missing.
+    """Read a column as categories.
 
-    A dash beside a plus is a result. Codes such as 007 and 250.00 stay as written, unless
-    all are plain whole numbers. The `known` keys of a model decide instead, where they are given.
+    A dash is missing, except in a column that has a plus. Codes such as 007 and 250.00 stay as
+    they are written, unless every number in the column is a plain integer.
+
+    Parameters
+    ----------
+    column : Series
+    known : collection of str
+        The keys that a model knows. If given, they decide both questions instead of the column.
+
+    Returns
+    -------
+    codes : ndarray of shape (n_rows,)
+        Each cell's position in `keys`, or -1 where the cell is missing.
+    keys : list of str
+        The column's different keys, sorted.
     """
     codes, distinct = pd.factorize(column)
-    written, keys = [written_key(cell) for cell in distinct], [cell_key(cell) for cell in distinct]
-    if "-" in known or (not known and any(map(PLUS.fullmatch, written))):
+    written = [written_key(cell) for cell in distinct]
+    keys = [cell_key(cell) for cell in distinct]
+
+    dash_is_a_result = "-" in known if known else any(map(PLUS.fullmatch, written))
+    if dash_is_a_result:
         keys = ["-" if text == "-" else key for text, key in zip(written, keys, strict=True)]
-    numeric = {i: text for i, text in enumerate(written) if _number(text) is not None}
-    as_codes = column.dtype == "str" and not all(map(_WHOLE.fullmatch, numeric.values()))
-    coded = any(key != "-" and key != cell_key(key) for key in known)
-    if coded or (as_codes and not known):
-        lost = {cell_key(key): key for key in sorted(set(known) - set(written))}  # 007 saved as 7
-        for i, text in numeric.items():
-            keys[i] = text if text in known else lost.get(keys[i], text)
-    found = sorted({key for key in keys if key is not None})
-    place: dict[str | None, int] = {key: index for index, key in enumerate(found)}
-    return np.array([place.get(key, -1) for key in (*keys, None)])[codes], found
+
+    numerals = {i: text for i, text in enumerate(written) if _parse_number(text) is not None}
+    if known:
+        numerals_are_codes = any(key != "-" and key != cell_key(key) for key in known)
+    else:
+        all_plain = all(map(_PLAIN_INTEGER.fullmatch, numerals.values()))
+        numerals_are_codes = column.dtype == "str" and not all_plain
+    if numerals_are_codes:
+        # A spreadsheet may have saved the known code 007 as 7.
+        respelt_codes = {cell_key(key): key for key in sorted(set(known) - set(written))}
+        for i, text in numerals.items():
+            keys[i] = text if text in known else respelt_codes.get(keys[i], text)
+
+    sorted_keys = sorted({key for key in keys if key is not None})
+    positions: dict[str | None, int] = {key: i for i, key in enumerate(sorted_keys)}
+    # pandas gives an empty cell the code -1, which picks the last entry.
+    lookup = np.array([positions.get(key, -1) for key in keys] + [-1])
+    return lookup[codes], sorted_keys
 
 
 def numbers(column: pd.Series, measured: bool = False) -> tuple[FloatArray, BoolArray]:
-    """The column as numbers, NaN where there is none, and which cells hold something else.
+    """Read a column as numbers.
 
-    "<0.01" is its limit if the column is `measured` or looks so. Among a few grades it is text.
+    Parameters
+    ----------
+    column : Series
+    measured : bool
+        Whether the column is known to hold measurements. Among measurements, "<0.01" is read as
+        0.01. Among a few grades, it is text. If False, the column's own values decide.
+
+    Returns
+    -------
+    values : ndarray of shape (n_rows,)
+        NaN where a cell is missing or holds text.
+    is_text : ndarray of shape (n_rows,)
+        Which cells are neither a number nor missing.
     """
+    plain_values = _plain_numbers(column)
+    if plain_values is not None:
+        return plain_values, np.zeros(len(column), dtype=bool)
+
+    codes, distinct = pd.factorize(column)
+    keys = [cell_key(cell) or "" for cell in distinct]
+    parsed = [_parse_number(key) for key in keys]
+    has_fractions = any(number % 1 for number in parsed if number)
+    if measured or len(set(parsed)) > MOST_GRADES or has_fractions:
+        parsed = [_parse_number(BOUND.sub("", key)) for key in keys]
+    values = np.array([*parsed, None], dtype=np.float64)[codes]
+
+    if not measured and any(map(PLUS.fullmatch, keys)):
+        filled = categories(column)[0] >= 0
+    else:
+        filled = np.array([*map(bool, keys), False])[codes]
+    return values, np.isnan(values) & filled
+
+
+def _plain_numbers(column: pd.Series) -> FloatArray | None:
+    """The fast path, for a column in which every cell is empty or an ordinary number."""
     try:
         if pd.api.types.is_numeric_dtype(column):
             values = column.to_numpy(dtype=np.float64, na_value=np.nan)
         else:
             values = pa.chunked_array(pa.array(column)).cast(pa.float64()).to_numpy()
-        if not (np.abs(values) >= 1e38).any():
-            return values, np.zeros(len(column), dtype=bool)
     except (pa.ArrowException, TypeError):
-        pass
-    codes, distinct = pd.factorize(column)
-    keys = [cell_key(cell) for cell in distinct]
-    plain = {_number(key or "") for key in keys}
-    bounds = measured or len(plain) > 12 or any(number % 1 for number in plain if number)
-    parsed = [_number(BOUND.sub("", key or "") if bounds else key or "") for key in keys]
-    values = np.array([*parsed, None], dtype=np.float64)[codes]
-    signs = not measured and any(PLUS.fullmatch(key or "") for key in keys)
-    filled = categories(column)[0] >= 0 if signs else np.array([*map(bool, keys), False])[codes]
-    return values, np.isnan(values) & filled
+        return None
+    return None if (np.abs(values) >= _LARGEST_NUMBER).any() else values

@@ -22,7 +22,7 @@ from pyarrow import csv as arrow_csv
 from fedgauge.errors import InputError, PrivateInputError
 from fedgauge.inputs import limits
 from fedgauge.inputs.tables.cells import holds
-from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles
+from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
 from fedgauge.inputs.tables.non_data_rows import FILLER
 from fedgauge.messages import Message
 
@@ -58,7 +58,7 @@ def read_delimited(path: Path, expected: Collection[str], stated: str | None) ->
     cells = pd.DataFrame(columns=range(len(header)))
     if ends[place] < len(top):
         cells = _parse(raw, encoding, mark, len(header), ends[place], path)
-    account, assumed = titles(rows[:place]), ""
+    account, assumed = titles_account(rows[:place]), ""
     if encoding == "cp1252" and not stated:
         assumed = "Windows-1252"
         text = f"The encoding was guessed to be {assumed}. If names look wrong, state --encoding."

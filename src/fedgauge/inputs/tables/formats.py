@@ -2,6 +2,7 @@
 
 import csv
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Collection
@@ -25,36 +26,77 @@ SUFFIXES = {
     *workbooks.SUFFIXES,
     *statistical.SUFFIXES,
 }
+# Files that may well hold a table, but in a format that is not read.
 UNREAD = {".zip", ".7z", ".rds", ".rdata", ".rda", ".feather", ".mdb", ".accdb", ".dbf", ".numbers"}
-_DAMAGE = (OSError, EOFError, KeyError, ValueError, csv.Error, pa.ArrowException)
-_PACKING = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_SQLITE_SUFFIXES = {".db", ".sqlite", ".sqlite3"}
+# A URL that was made into a Path has lost one of its slashes. A Windows drive has one letter.
+_URL_AS_PATH = re.compile(r"(^|[/\\])[A-Za-z][\w+]+:[/\\]")
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    KeyError,
+    ValueError,
+    OverflowError,
+    csv.Error,
+    pa.ArrowException,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 
 
 def read_grid(path: Path, names: Collection[str], encoding: str | None, sheet: str | None) -> Grid:
+    """Read a file of any supported format. Any failure is an `InputError` that names the file.
+
+    `names` are the expected columns, which help to find the header and the sheet.
+    """
     suffix = path.suffix.lower()
-    if not path.is_file():
-        problem = "is a folder, but a table is needed" if path.is_dir() else "no such file"
-        raise InputError(f"{path}: {problem}. Check the path.")
-    if suffix in UNREAD:
-        raise InputError(f"{path}: {suffix} files are not read. Export or unpack the table as CSV.")
+    _check_path(path)
     if sheet is not None and suffix not in workbooks.SUFFIXES:
         raise InputError(f'{path}: is no workbook, so it has no sheet "{sheet}". Name no sheet.')
-    try:
-        b"\0".decode(encoding or "utf-8", "ignore")
-    except LookupError:
-        raise InputError(
-            f'The encoding "{encoding}" is unknown. Give one such as cp1250.'
-        ) from None
+    if encoding:
+        _check_encoding(encoding)
     try:
         if suffix in workbooks.SUFFIXES:
             return workbooks.read_workbook(path, names, sheet)
         if suffix in statistical.SUFFIXES:
             return statistical.read_statistical(path, encoding)
-        return read_parquet(path) if suffix == ".parquet" else read_delimited(path, names, encoding)
+        if suffix == ".parquet":
+            return read_parquet(path)
+        return read_delimited(path, names, encoding)
     except InputError:
         raise
     except MemoryError:
         raise limits.out_of_memory(path) from None
-    except (*_DAMAGE, *_PACKING) as error:
+    except _READ_ERRORS as error:
         remedy = f'Check that its encoding is "{encoding}"' if encoding else "Export it again"
         raise PrivateInputError(f"{path}: cannot be read ({error}). {remedy}.") from None
+
+
+def _check_path(path: Path) -> None:
+    suffix = path.suffix.lower()
+    if _URL_AS_PATH.search(str(path)) and not path.exists():
+        raise InputError(
+            "A URL was given where a file is needed. It is not shown here, since it may hold a "
+            "password. Export the table to a file, or see docs/data.md on databases."
+        )
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder, but a table is needed. Check the path.")
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Check the path.")
+    if suffix in UNREAD:
+        raise InputError(f"{path}: {suffix} files are not read. Export or unpack the table as CSV.")
+    if suffix in _SQLITE_SUFFIXES:
+        raise InputError(
+            f"{path}: is a database, which may hold several tables. Export one as CSV, or give "
+            f"the URL sqlite:///{path} and a query."
+        )
+
+
+def _check_encoding(encoding: str) -> None:
+    try:
+        b"\0".decode(encoding, "ignore")
+    except LookupError:
+        raise InputError(
+            f'The encoding "{encoding}" is unknown. Give one such as cp1250.'
+        ) from None

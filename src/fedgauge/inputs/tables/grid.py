@@ -1,4 +1,4 @@
-"""What the reader of each format gives: a header, and the cells under it."""
+"""What the reader of each format returns: a header, and the cells under it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -8,34 +8,44 @@ import pandas as pd
 from fedgauge.inputs.account import Account, left_out
 from fedgauge.inputs.tables.cells import name_key
 
-HEADER_ROWS = 60  # the header is among this many
+HEADER_ROWS = 60  # The header is sought in this many rows at the top of a file.
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The index of `cells` is each row's line or row number in its file."""
+    """A file's cells, before its columns are named and its non-data rows are left out.
+
+    The columns of `cells` are numbered from 0, and `header` holds their names as written.
+    The other attributes are those of `Table`.
+    """
 
     header: list[str]
     cells: pd.DataFrame
     unit: str = "line"
     account: Account = ()
-    assumed: str = ""  # the encoding, if it was neither stated nor Unicode
+    assumed: str = ""
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:
-    """The header's place below any titles, and how many of the expected names it holds."""
-    wanted = {name_key(name) for name in expected}
-    matches = [0]
-    for place, row in enumerate(rows):
-        matches[place:] = [len(wanted & {name_key(cell) for cell in row})]
-        if 2 * matches[place] > len(wanted):
+    """Find the header below any titles.
+
+    It is the row with the most `expected` names or, if no row has one, the first row that is at
+    least half as full as the fullest. Returns its position, and its number of expected names.
+    """
+    expected_keys = {name_key(name) for name in expected}
+    matches = []
+    for row in rows:
+        matches.append(len(expected_keys & {name_key(cell) for cell in row}))
+        if 2 * matches[-1] > len(expected_keys):
             break
-    if max(matches) > 0:
-        return matches.index(max(matches)), max(matches)
+    most_matches = max(matches, default=0)
+    if most_matches > 0:
+        return matches.index(most_matches), most_matches
     filled = [sum(1 for cell in row if cell.strip()) for row in rows]
-    return next(i for i, count in enumerate(filled) if 2 * count >= max(filled)), 0
+    return next(position for position, n in enumerate(filled) if 2 * n >= max(filled)), 0
 
 
-def titles(above: Sequence[Sequence[str]]) -> Account:
-    return left_out("title_rows", above, "rows", "above the header")
+def titles_account(rows_above: Sequence[Sequence[str]]) -> Account:
+    """Account for the rows above the header."""
+    return left_out("title_rows", rows_above, "rows", "above the header")

@@ -10,90 +10,111 @@ import pandas as pd
 
 from fedgauge.errors import InputError, PrivateInputError, listing, suggestion
 from fedgauge.inputs.account import Account, left_out
-from fedgauge.inputs.tables.cells import categories, name_key, tidy
-from fedgauge.inputs.tables.decimals import with_points
+from fedgauge.inputs.tables import non_data_rows
+from fedgauge.inputs.tables.cells import LARGEST_EXACT_INTEGER, categories, name_key, tidy
+from fedgauge.inputs.tables.decimals import with_decimal_points
 from fedgauge.inputs.tables.formats import read_grid
 from fedgauge.inputs.tables.frames import grid_from_frame
 from fedgauge.inputs.tables.grid import Grid
-from fedgauge.inputs.tables.non_data_rows import (
-    filler_rows,
-    repeat_form_rows,
-    total_rows,
-    unit_rows,
-    without,
-)
 from fedgauge.records import Json
-
-_SPARE = "without a name, or with an earlier column's"
 
 
 @dataclass(frozen=True)
 class Table:
-    """A row for each patient. The index is the row's line in `source`, for messages.
+    """The data rows of a file, a DataFrame or a query.
 
-    `faults` says why a column cannot be used. It is an error only when that column is asked for.
+    Attributes
+    ----------
+    cells : DataFrame
+        Each column is numeric or text. The index is each row's number in the source.
+    source : str
+        The name of the data, for messages.
+    unit : {"line", "row"}
+        What the index counts.
+    account : Account
+        What the reader left out or reinterpreted.
+    assumed : str
+        The encoding, if it had to be guessed.
+    faults : dict
+        Why a column cannot be used, by its name. This is an error only if the column is asked for.
+    value_labels : dict
+        The labels that a statistical package stored, by column and then by code.
     """
 
     cells: pd.DataFrame
     source: str
     unit: str = "line"
     account: Account = ()
-    assumed: str = ""  # the encoding, if it was neither stated nor Unicode
+    assumed: str = ""
     faults: dict[str, str] = field(default_factory=dict)
-    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # by column and code
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @cached_property
-    def _names(self) -> dict[str, str]:
+    def _names_by_key(self) -> dict[str, str]:
         return {name_key(name): name for name in self.cells.columns}
 
     @property
     def meaning(self) -> Json:
-        """What must be stored beside the cells. A clean table has nothing."""
-        return {k: v for k in ("assumed", "faults", "value_labels") if (v := getattr(self, k))}
+        """The attributes that must be stored beside the cells. A clean table has none."""
+        stored = {"assumed": self.assumed, "faults": self.faults, "value_labels": self.value_labels}
+        return {name: value for name, value in stored.items() if value}
 
     @property
     def encoding_hint(self) -> str:
-        """A sentence to add to any message about a name that was not found."""
-        hint = f" The file was read as {self.assumed}; if that is wrong, state --encoding."
-        return hint if self.assumed else ""
+        """A sentence to add to any message about a name that was not found. It may be empty."""
+        if not self.assumed:
+            return ""
+        return f" The file was read as {self.assumed}; if that is wrong, state --encoding."
 
     def find(self, name: str) -> str | None:
-        """The column of this name, whatever its case and spacing."""
-        return name if name in self.cells.columns else self._names.get(name_key(name))
+        """Return the table's spelling of a column's name, whatever its case, or None."""
+        return name if name in self.cells.columns else self._names_by_key.get(name_key(name))
 
     def require(self, name: str, role: str = "") -> str:
-        if (found := self.find(name)) is None:
+        """Like `find`, but a missing column is an error, in which `role` says what it is for."""
+        found = self.find(name)
+        if found is None:
+            purpose = f" ({role})" if role else ""
             raise InputError(
-                f'{self.source}: no column "{name}"{f" ({role})" if role else ""}.'
+                f'{self.source}: no column "{name}"{purpose}.'
                 f"{suggestion(name, self.cells.columns)} Its columns are "
                 f"{listing(self.cells.columns)}.{self.encoding_hint}"
             )
         return found
 
     def codes(self, name: str, role: str = "") -> pd.Series:
-        """A column without its value labels."""
-        if (found := self.require(name, role)) in self.faults:
+        """Return a required column's cells, without applying any value labels."""
+        found = self.require(name, role)
+        if found in self.faults:
             public = f'its column "{name}" is there twice, or has numbers that are ambiguous'
             raise PrivateInputError(f"{self.source}: {self.faults[found]}", public)
         return self.cells[found]
 
     def column(self, name: str, role: str = "", known: Collection[str] = ()) -> pd.Series:
-        """A column, with any value labels for its codes unless more of the codes are `known`."""
+        """Return a required column's cells, with any value labels in place of their codes.
+
+        The codes are kept if more of them than of the labels are among the `known` keys.
+        """
         codes = self.codes(name, role)
-        if not (labels := self.value_labels.get(self.require(name))):
+        labels = self.value_labels.get(self.require(name))
+        if not labels:
             return codes
+
+        def known_count(cells: pd.Series) -> int:
+            return len(set(categories(cells, known)[1]) & set(known))
+
         text = codes.astype("str").str.removesuffix(".0")
-        both = text.map(labels).fillna(text).astype("str"), codes
-        return max(both, key=lambda cells: len(set(categories(cells, known)[1]) & set(known)))
+        labelled = text.map(labels).fillna(text).astype("str")
+        return codes if known_count(codes) > known_count(labelled) else labelled
 
     def text(self, name: str, role: str = "") -> pd.Series:
-        """A column of names or ids: trimmed, and otherwise as written. Empty where missing."""
+        """Return a required column of names or ids, trimmed. A missing cell is an empty string."""
         column = self.column(name, role)
         if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():
-            if (column.abs() >= 2**53).any():
+            if (column.abs() >= LARGEST_EXACT_INTEGER).any():
                 raise InputError(
                     f'{self.source}: column "{name}" holds ids too long for floating point, which '
                     "has lost their last digits. Export them as text or as integers."
@@ -102,10 +123,20 @@ class Table:
         return column.astype("str").str.strip().fillna("")
 
     def where(self, row: int) -> str:
+        """Say where the row at this position is in the source, as in "line 17"."""
         return f"{self.unit} {self.cells.index[row]}"
 
     def rows(self, rows: np.ndarray) -> "Table":
+        """Return a table of the rows at these positions."""
         return replace(self, cells=self.cells.iloc[rows])
+
+    def with_column(self, name: str, values: np.ndarray, account: Account = ()) -> "Table":
+        """Return a table in which `values` replace a column's cells, with `account` added."""
+        found = self.require(name)
+        cells = self.cells.copy(deep=False)
+        cells[found] = values
+        labels = {column: own for column, own in self.value_labels.items() if column != found}
+        return replace(self, cells=cells, account=self.account + account, value_labels=labels)
 
 
 def read_table(
@@ -115,47 +146,70 @@ def read_table(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """`expected` names help to find the header and the sheet; `text` columns stay as written."""
-    return _table(read_grid(path, [*expected, *text], encoding, sheet), str(path), expected, text)
+    """Read a file as a table. `sources.load_table` describes the parameters."""
+    grid = read_grid(path, [*expected, *text], encoding, sheet)
+    return table_from_grid(grid, str(path), expected, text)
 
 
 def table_from_frame(
     frame: pd.DataFrame, source: str, text: Collection[str] = (), expected: Collection[str] = ()
 ) -> Table:
-    return _table(grid_from_frame(frame, source), source, expected, text)
+    """Read a DataFrame, which messages call `source`. `sources.load_table` describes the rest."""
+    return table_from_grid(grid_from_frame(frame, source), source, expected, text)
 
 
-def _table(grid: Grid, source: str, needed: Collection[str], text: Collection[str]) -> Table:
-    """Name the columns, leave out what is no patient, and respell the numbers."""
-    names, places, faults = [tidy(name) for name in grid.header], dict[str, int](), {}
-    for place, name in enumerate(names):
-        if name and not name.startswith("Unnamed: "):
-            first = places.setdefault(name_key(name), place)
-            if first != place and not grid.cells[first].equals(grid.cells[place]):
-                faults[names[first]] = f'more than one column is called "{name}". Rename one.'
-    kept = list(places.values())
-    cells = grid.cells[kept].set_axis([names[place] for place in kept], axis="columns")
-    spare = [p for p in set(range(len(names))) - set(kept) if grid.cells[p].count()]
-    account = [*grid.account, *left_out("spare_columns", spare, "columns", _SPARE)]
-    cells = without(cells, filler_rows(cells, source), "blank_rows", account)
-    cells = without(cells, unit_rows(cells), "unit_rows", account)
-    cells = without(cells, repeat_form_rows(cells, needed, source), "repeat_rows", account)
-    cells, unclear = with_points(cells, set(map(name_key, text)))
-    cells = without(cells, total_rows(cells), "total_rows", account)
+def table_from_grid(
+    grid: Grid, source: str, expected: Collection[str], text: Collection[str]
+) -> Table:
+    """Name a grid's columns, leave out the rows that are not data, and respell its numbers."""
+    cells, name_faults, spare_columns = _named_columns(grid)
+    non_data_rows.refuse_second_table(cells, source, grid.unit)
+    cells, blank = non_data_rows.drop_filler(cells, source)
+    cells, units = non_data_rows.drop_units(cells)
+    cells, repeats = non_data_rows.drop_repeated_forms(cells, expected, source)
+    cells, number_faults = with_decimal_points(cells, set(map(name_key, text)))
+    cells, totals = non_data_rows.drop_totals(cells)
     if cells.empty:
         raise InputError(f"{source}: there are no patients in it. It needs a row for each.")
-    meaning = grid.assumed, unclear | faults, grid.value_labels
-    return Table(cells, source, grid.unit, tuple(account), *meaning)
+    return Table(
+        cells,
+        source,
+        unit=grid.unit,
+        account=grid.account + spare_columns + blank + units + repeats + totals,
+        assumed=grid.assumed,
+        faults=number_faults | name_faults,
+        value_labels=grid.value_labels,
+    )
+
+
+def _named_columns(grid: Grid) -> tuple[pd.DataFrame, dict[str, str], Account]:
+    """Keep the first column of each name. It has a fault if a later one differs from it."""
+    names = [tidy(name) for name in grid.header]
+    first_positions: dict[str, int] = {}
+    faults = {}
+    for position, name in enumerate(names):
+        if not name or name.startswith("Unnamed: "):
+            continue
+        first = first_positions.setdefault(name_key(name), position)
+        if first != position and not grid.cells[first].equals(grid.cells[position]):
+            faults[names[first]] = f'more than one column is called "{name}". Rename one.'
+    kept = list(first_positions.values())
+    cells = grid.cells[kept].set_axis([names[position] for position in kept], axis="columns")
+    dropped = set(range(len(names))) - set(kept)
+    filled = [position for position in dropped if grid.cells[position].count()]
+    why = "without a name, or with an earlier column's"
+    return cells, faults, left_out("spare_columns", filled, "columns", why)
 
 
 def frame_of(table: Table) -> pd.DataFrame:
-    """The cells, with `attrs` from which `table_of` makes the table again."""
+    """Return a table's cells, with `attrs` from which `table_of` makes the table again."""
     frame = table.cells.copy(deep=False)
     frame.attrs = {"source": table.source, "unit": table.unit} | table.meaning
     return frame
 
 
 def table_of(frame: pd.DataFrame, text: Collection[str]) -> Table:
+    """Undo `frame_of`. Any other DataFrame is read anew, with its `text` columns as written."""
     if "source" not in frame.attrs:
         return table_from_frame(frame, "the table", text)
     cells = frame.copy(deep=False)
@@ -164,11 +218,13 @@ def table_of(frame: pd.DataFrame, text: Collection[str]) -> Table:
 
 
 def by_site(table: Table, site_column: str) -> dict[str, Table]:
+    """Split a table into one for each site, in order of name. Every row must name its site."""
     names = table.text(site_column, 'set "site_column" to the one that names the site')
-    if (names == "").any():
+    unnamed = names == ""
+    if unnamed.any():
         raise PrivateInputError(
-            f'{table.source}: column "{site_column}" is empty in {(names == "").sum()} rows '
-            f"({table.where(int((names == '').argmax()))}). Give every patient a site."
+            f'{table.source}: column "{site_column}" is empty in {unnamed.sum()} rows '
+            f"({table.where(int(unnamed.argmax()))}). Give every patient a site."
         )
     rows = names.groupby(names.to_numpy()).indices
     return {str(name): table.rows(np.asarray(rows[name])) for name in sorted(rows, key=str)}

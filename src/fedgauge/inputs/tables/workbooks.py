@@ -13,7 +13,7 @@ from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs import limits
 from fedgauge.inputs.account import counted, left_out
 from fedgauge.inputs.tables.cells import name_key, numbers
-from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles
+from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
 from fedgauge.messages import Message
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -68,7 +68,7 @@ def read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> 
         chosen.header,
         cells.reindex(columns=range(len(chosen.header))),
         "line",
-        account + titles(chosen.top[: chosen.place]),
+        account + titles_account(chosen.top[: chosen.place]),
     )
 
 
