@@ -9,7 +9,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 
 def small(classes: int, channels: int) -> nn.Module:
-    """Three convolutions: about 26,000 weights, and seconds to train on a CPU."""
+    """Build a network of three convolutions and about 26,000 weights, quick to train on a CPU."""
 
     def layer(inputs: int, outputs: int) -> list[nn.Module]:
         return [_convolution(inputs, outputs, 3), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
@@ -27,7 +27,10 @@ def small(classes: int, channels: int) -> nn.Module:
 
 
 def linear_head(features: int, classes: int) -> nn.Module:
-    """Features are standardised first, so that one learning rate suits every backbone."""
+    """Build a linear classifier on a frozen backbone's features.
+
+    The features are standardised first, so that one learning rate suits every backbone.
+    """
     head = nn.Linear(features, classes)
     nn.init.zeros_(head.weight)
     return nn.Sequential(nn.Flatten(), nn.BatchNorm1d(features, affine=False), head)
@@ -38,10 +41,14 @@ def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Co
 
 
 class _Block(nn.Module):
+    """ResNet's basic residual block."""
+
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _convolution(inputs, outputs, 3, stride), nn.BatchNorm2d(outputs)
-        self.conv2, self.bn2 = _convolution(outputs, outputs, 3), nn.BatchNorm2d(outputs)
+        self.conv1 = _convolution(inputs, outputs, 3, stride)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = _convolution(outputs, outputs, 3)
+        self.bn2 = nn.BatchNorm2d(outputs)
         self.downsample: nn.Module = nn.Identity()
         if stride > 1:
             shortcut = _convolution(inputs, outputs, 1, stride)
@@ -54,7 +61,11 @@ class _Block(nn.Module):
 
 
 class ResNet18(nn.Module):
-    """ResNet18 (He et al. 2016), with the names that torchvision and timm give its weights."""
+    """ResNet18 (He et al. 2016), with the names that torchvision and timm give its weights.
+
+    `width` is the number of channels in the first stage. `stem` is the first kernel's size: 7 gives
+    the ImageNet form, which downsamples at once, and 3 suits small images.
+    """
 
     def __init__(self, classes: int, channels: int, width: int = 64, stem: int = 3) -> None:
         super().__init__()
@@ -79,9 +90,10 @@ class ResNet18(nn.Module):
 
 
 def folded(network: nn.Module) -> nn.Module:
-    """A copy for inference, with each BatchNorm folded into the convolution declared before it.
+    """Return a copy for inference, with each BatchNorm folded into the convolution before it.
 
-    Only for the networks below, which apply such a pair one straight after the other.
+    Pairs are found by their order of declaration. That is safe only for the built-in networks,
+    which apply each such BatchNorm directly to the output of its convolution.
     """
     network = copy.deepcopy(network)
     for module in list(network.modules()):
@@ -92,6 +104,7 @@ def folded(network: nn.Module) -> nn.Module:
     return network
 
 
+# The values of `images.network` that are built in. Each takes the numbers of classes and channels.
 NETWORKS: dict[str, Callable[[int, int], nn.Module]] = {
     "small": small,
     "slim_resnet18": lambda classes, channels: ResNet18(classes, channels, width=20),

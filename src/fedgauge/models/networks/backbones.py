@@ -15,18 +15,36 @@ from fedgauge.records import Arrays, Json, fingerprint_arrays
 
 # A configuration reaches sites in a message, and users in a release. Some kinds of model, and some
 # of a configuration's keys, make `transformers` fetch or import code, so only these are built.
-_CONVOLUTIONAL, _TRANSFORMERS = ("resnet", "convnext"), ("vit", "dinov2")
+_CONVOLUTIONAL = ("resnet", "convnext")
+_TRANSFORMERS = ("vit", "dinov2")
+_MODEL_TYPES = _CONVOLUTIONAL + _TRANSFORMERS
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors*"]
 
 
 def fetch_backbone(name: str, parameter: str) -> tuple[Backbone, Arrays]:
-    """From a folder, or from Hugging Face as NAME or NAME@REVISION."""
+    """Load a pretrained backbone, downloading it if necessary.
+
+    Parameters
+    ----------
+    name : str
+        A folder, or a model on Hugging Face as NAME or NAME@REVISION.
+    parameter : str
+        The study parameter that gave the name, for error messages.
+
+    Returns
+    -------
+    backbone : Backbone
+        What is needed to build the network again.
+    weights : dict of ndarray
+        The weights of its `Features` module.
+    """
     local = Path(name).is_dir()
     folder = Path(name) if local else _downloaded(name, parameter)
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
-        config, scaling = (json.loads((folder / file).read_bytes()) for file in _FILES[:2])
+        config = json.loads((folder / "config.json").read_bytes())
+        scaling = json.loads((folder / "preprocessor_config.json").read_bytes())
         config = _architecture(config, f'{parameter} "{name}"')
         model, report = transformers.AutoModel.from_pretrained(
             folder, use_safetensors=True, output_loading_info=True, **_arguments(config)
@@ -43,14 +61,17 @@ def fetch_backbone(name: str, parameter: str) -> tuple[Backbone, Arrays]:
         lacking = listing(sorted(report["missing_keys"]), 3)
         raise InputError(f'{parameter} "{name}" lacks the weights {lacking}. Download it again.')
     weights = {f"model.{key}": tensor.numpy() for key, tensor in model.state_dict().items()}
-    convolutional = config["model_type"] in _CONVOLUTIONAL
+    if config["model_type"] in _CONVOLUTIONAL:
+        n_features = model.config.hidden_sizes[-1]
+    else:
+        n_features = 2 * model.config.hidden_size  # the class token, and the mean of the patches
     backbone = Backbone(
         name=folder.resolve().name if local else name.partition("@")[0],
         revision=fingerprint_arrays(weights) if local else folder.name,
         config=config,
         mean=mean,
         std=std,
-        features=model.config.hidden_sizes[-1] if convolutional else 2 * model.config.hidden_size,
+        features=n_features,
     )
     return backbone, weights
 
@@ -70,22 +91,27 @@ def _downloaded(name: str, parameter: str) -> Path:
 
 
 def _architecture(config: Json, source: str) -> Json:
-    """Those of its keys that describe the network."""
+    """Return the configuration's keys that are specific to its model type, and no others."""
     kind = config.get("model_type")
-    if kind not in (known := _CONVOLUTIONAL + _TRANSFORMERS):
-        raise InputError(f'{source} is a model of type "{kind}". Choose one of {listing(known)}.')
-    own = set(transformers.AutoConfig.for_model(kind).to_dict())
-    own -= {*transformers.PreTrainedConfig().to_dict(), "out_features", "out_indices"}
-    return {"model_type": kind} | {key: value for key, value in config.items() if key in own}
+    if kind not in _MODEL_TYPES:
+        raise InputError(
+            f'{source} is a model of type "{kind}". Choose one of {listing(_MODEL_TYPES)}.'
+        )
+    allowed = set(transformers.AutoConfig.for_model(kind).to_dict())
+    allowed -= {*transformers.PreTrainedConfig().to_dict(), "out_features", "out_indices"}
+    return {"model_type": kind} | {key: value for key, value in config.items() if key in allowed}
 
 
 def _arguments(config: Json) -> Json:
-    pooling = {"add_pooling_layer": False} if config["model_type"] == "vit" else {}
-    return {"config": transformers.AutoConfig.for_model(**config), "dtype": torch.float32} | pooling
+    """Return the keyword arguments with which `transformers` builds this model."""
+    arguments = {"config": transformers.AutoConfig.for_model(**config), "dtype": torch.float32}
+    if config["model_type"] == "vit":
+        arguments["add_pooling_layer"] = False
+    return arguments
 
 
 class Features(nn.Module):
-    """A backbone that turns NCHW images into a vector each."""
+    """A backbone that turns each of a batch of NCHW images into a feature vector."""
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
@@ -99,10 +125,12 @@ class Features(nn.Module):
             return pooled.flatten(1)
         any_size = {"interpolate_pos_encoding": True} if self.kind == "vit" else {}
         tokens = self.model(images, **any_size).last_hidden_state
-        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)  # as DINOv2's probes
+        # The class token beside the mean of the patch tokens, as in DINOv2's linear probes.
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
 
 
 def with_head(backbone: Backbone, classes: int) -> nn.Module:
+    """Build the backbone with a new linear layer for `classes` classes, to be fine-tuned."""
     head = nn.Linear(backbone.features, classes)
     nn.init.zeros_(head.weight)  # a random head's first gradients would undo what was learnt
     return nn.Sequential(OrderedDict(features=Features(backbone), head=head))

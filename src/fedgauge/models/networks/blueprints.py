@@ -1,4 +1,4 @@
-"""How each kind of network is built, and what it takes in."""
+"""How each kind of network is built, and what input it needs."""
 
 import pkgutil
 from collections.abc import Callable
@@ -17,22 +17,39 @@ from fedgauge.parameters import Network
 
 @dataclass(frozen=True)
 class Blueprint:
+    """A function that builds a network, and a description of the network's input and output."""
+
     build: Callable[[], nn.Module]
-    shape: Shape
-    mean: list[float]  # by channel, on [0, 1]
+    shape: Shape  # the height, width and channels of an input image
+    mean: list[float]  # to standardise each channel, on a scale of 0 to 1
     std: list[float]
-    outputs: int
-    foldable: bool = False  # each BatchNorm comes straight after the convolution declared before it
+    outputs: int  # the number of values for each image
+    foldable: bool = False  # whether `architectures.folded` may be used on it
 
 
 def classifier_of(schema: ImageSchema, settings: Network, backbone: Backbone | None) -> Blueprint:
-    """On a frozen backbone it is the head alone, which takes features as images of one pixel."""
-    classes, name = len(schema.class_names), settings.network
+    """Return the blueprint of the network that a study trains.
+
+    Parameters
+    ----------
+    schema : ImageSchema
+        The images' size, classes and scaling.
+    settings : Network
+        Names the network, and says whether its backbone is frozen.
+    backbone : Backbone or None
+        The pretrained backbone, if the network has one. If it is frozen, the blueprint is that of
+        the linear head alone, which takes a feature vector as an image of one pixel.
+    """
+    classes = len(schema.class_names)
+    name = settings.network
     if backbone is None:
         build = partial(build_network, name, schema)
-        return Blueprint(build, schema.shape, schema.mean, schema.std, classes, name in NETWORKS)
+        return Blueprint(
+            build, schema.shape, schema.mean, schema.std, classes, foldable=name in NETWORKS
+        )
     if settings.frozen:
         build = partial(linear_head, backbone.features, classes)
+        # `Runner` multiplies the std by 255, so this one leaves the features as they are.
         return Blueprint(build, (1, 1, backbone.features), [0.0], [1 / 255], classes)
     from fedgauge.models.networks.backbones import with_head
 
@@ -41,6 +58,7 @@ def classifier_of(schema: ImageSchema, settings: Network, backbone: Backbone | N
 
 
 def encoder_of(schema: ImageSchema, backbone: Backbone) -> Blueprint:
+    """Return the blueprint of a backbone alone, which gives features for images of `schema`."""
     from fedgauge.models.networks.backbones import Features
 
     shape = (backbone.side_for(schema.height), backbone.side_for(schema.width), 3)
@@ -49,7 +67,10 @@ def encoder_of(schema: ImageSchema, backbone: Backbone) -> Blueprint:
 
 
 def build_network(name: str, schema: ImageSchema) -> nn.Module:
-    """A built-in network, or the user's own as "module:function", called with classes, channels."""
+    """Build a built-in network, or the user's own, for the classes and channels of `schema`.
+
+    The user's is named as "module:function", and is called as `function(classes, channels)`.
+    """
     if name in NETWORKS:
         return NETWORKS[name](len(schema.class_names), schema.channels)
     if not is_code(name):

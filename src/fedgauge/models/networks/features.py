@@ -20,10 +20,27 @@ def embedded(
     rows: IntArray,
     watch: Callable[[list[Pass]], Iterable[Pass]] = iter,
 ) -> FloatArray:
+    """Run a frozen backbone over images.
+
+    Parameters
+    ----------
+    backbone, weights
+        The backbone, as `backbones.fetch_backbone` returns it.
+    schema : ImageSchema
+        The study's image size.
+    settings : Network
+        The device, precision and threads to use.
+    source, rows, watch
+        As for `Runner.outputs`.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, backbone.features)
+    """
     runner = Runner(encoder_of(schema, backbone), settings)
-    return next(runner.outputs([weights], dict, source, rows, watch))
+    return next(runner.outputs([backbone.name], lambda _: weights, source, rows, watch))
 
 
 def as_images(features: FloatArray) -> ImageSource:
-    """In the form that the head on a frozen backbone takes."""
+    """Present each feature vector as an image of one pixel, which the linear head takes."""
     return ArrayImages(features[:, None, None, :])  # type: ignore[arg-type]

@@ -2,38 +2,40 @@
 
 from fedgauge.records import Json, Record
 
-_LEAST_SIDE = 112  # at less, a transformer has too few patches to use what it learnt
+_MIN_SIDE = 112  # in pixels; a smaller image gives a transformer too few patches
 
 
 class Backbone(Record):
+    """A pretrained network's identity, architecture and input scaling, without its weights."""
+
     name: str
     revision: str  # its commit on Hugging Face, or the fingerprint of a folder's weights
-    config: Json  # of `transformers`
-    mean: list[float]  # by channel, on [0, 1]
+    config: Json  # the architecture, as `transformers` describes it
+    mean: list[float]  # to standardise each channel, on a scale of 0 to 1
     std: list[float]
-    features: int
+    features: int  # the length of its feature vector
 
     def side_for(self, side: int) -> int:
-        """Small images are enlarged, to a whole number of patches."""
+        """Return the size to resize an image's side to: large enough, and in whole patches."""
         patch = self.config.get("patch_size", 1)
-        return int(patch * round(max(side, _LEAST_SIDE) / patch))
+        return int(patch * round(max(side, _MIN_SIDE) / patch))
 
     def __str__(self) -> str:
         return f"{self.name} (revision {self.revision[:12]})"
 
 
 class Encoder(Record):
-    """What turns images into features: a frozen backbone, or else the descriptors of that name."""
+    """A source of image features: a frozen backbone or, without one, the named descriptors."""
 
-    name: str  # of its file, at a site and in a release
+    name: str  # also the name of its file, at a site and in a release
     backbone: Backbone | None = None
 
 
 def is_backbone(network: str) -> bool:
-    """A Hugging Face name or a folder."""
+    """Say whether a value of `images.network` is a Hugging Face name or a folder."""
     return "/" in network or "\\" in network
 
 
 def is_code(network: str) -> bool:
-    """A "module:function", which only those who trust it may import."""
+    """Say whether a value of `images.network` is a "module:function", whose import runs code."""
     return ":" in network and not is_backbone(network)

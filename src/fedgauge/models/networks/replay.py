@@ -1,40 +1,55 @@
-"""A training step as a CUDA graph. A small network's step is bound by launching its kernels."""
+"""A training step as a CUDA graph, which saves the cost of launching each small kernel."""
 
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 Step = Callable[[Tensor, Tensor], None]
-_EAGER_STEPS = 3  # they make the optimiser's state, and let cuDNN choose its kernels
+_WARM_UP_STEPS = 3  # eager steps that create the optimiser's state and let cuDNN choose its kernels
 
 
-class Replayed:
-    """Records `step` once for each size of batch. Every call is one step, as without it."""
+class _Recording(NamedTuple):
+    """A graph, and the tensors from which it reads its inputs."""
+
+    graph: torch.cuda.CUDAGraph
+    pixels: Tensor
+    labels: Tensor
+
+
+class GraphedStep:
+    """Wraps a training `step(pixels, labels)`: records it for each batch size, and replays it.
+
+    Each call trains for exactly one step, as a call of `step` itself would.
+    """
 
     def __init__(self, step: Step) -> None:
-        self._step, self._stream = step, torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._step = step
+        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         self._calls: Counter[int] = Counter()
-        self._graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+        self._recordings: dict[int, _Recording] = {}
 
     def __call__(self, pixels: Tensor, labels: Tensor) -> None:
-        self._calls[size := len(labels)] += 1
-        if self._calls[size] <= _EAGER_STEPS:
+        size = len(labels)
+        self._calls[size] += 1
+        if self._calls[size] <= _WARM_UP_STEPS:
             self._stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self._stream):
                 self._step(pixels, labels)
             torch.cuda.current_stream().wait_stream(self._stream)
             return
-        if size not in self._graphs:
-            graph, *inputs = self._graphs[size] = (
-                torch.cuda.CUDAGraph(),
-                pixels.clone(),
-                labels.clone(),
-            )
-            with torch.cuda.graph(graph, stream=self._stream):  # recording runs nothing
-                self._step(*inputs)
-        graph, recorded_pixels, recorded_labels = self._graphs[size]
-        recorded_pixels.copy_(pixels)
-        recorded_labels.copy_(labels)
-        graph.replay()
+        if size not in self._recordings:
+            self._recordings[size] = self._record(pixels, labels)
+        recording = self._recordings[size]
+        recording.pixels.copy_(pixels)
+        recording.labels.copy_(labels)
+        recording.graph.replay()
+
+    def _record(self, pixels: Tensor, labels: Tensor) -> _Recording:
+        """Record the step's kernels, without running them."""
+        recording = _Recording(torch.cuda.CUDAGraph(), pixels.clone(), labels.clone())
+        with torch.cuda.graph(recording.graph, stream=self._stream):
+            self._step(recording.pixels, recording.labels)
+        return recording

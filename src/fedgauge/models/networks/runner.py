@@ -21,15 +21,19 @@ from fedgauge.parameters import Network
 from fedgauge.records import Arrays, FloatArray, IntArray
 
 Name = TypeVar("Name")
-Pass = tuple[IntArray, int]  # a block of rows, and a checkpoint's place in its group
-_HELD_BYTES = 1 << 25  # of decoded images, and of outputs: the most that is in memory at a time
+Pass = tuple[IntArray, int]  # a block of images, and a checkpoint's index in its group
+_HELD_BYTES = 32 * 2**20  # the most memory for decoded images at a time, and likewise for outputs
 
 
 class Runner:
-    """One network on one device, into which any checkpoint can be loaded."""
+    """One network on one device, into which any checkpoint can be loaded.
+
+    `blueprint` builds the network, and `settings` choose the device, precision and threads.
+    """
 
     def __init__(self, blueprint: Blueprint, settings: Network) -> None:
-        self.blueprint, self.settings = blueprint, settings
+        self.blueprint = blueprint
+        self.settings = settings
         self.hardware = choose_hardware(settings)
         device = self.hardware.device
         with seeded(0, settings.threads):
@@ -46,16 +50,36 @@ class Runner:
         rows: IntArray,
         watch: Callable[[list[Pass]], Iterable[Pass]] = iter,
     ) -> Iterator[FloatArray]:
-        """Each checkpoint's outputs in turn. A block of images is decoded once for many of them.
+        """Run several checkpoints over the same images.
 
-        `watch` wraps the passes over those blocks, to show progress.
+        Checkpoints are run in groups whose outputs fit in memory, and each block of images is
+        decoded once for a whole group.
+
+        Parameters
+        ----------
+        checkpoints : sequence
+            The checkpoints' names.
+        read : callable
+            Returns a checkpoint's weights, given its name.
+        source : ImageSource
+            The images.
+        rows : ndarray of shape (n_rows,)
+            The indices in `source` of the images to use.
+        watch : callable, optional
+            Wraps the list of a group's forward passes, for example in a progress bar.
+
+        Yields
+        ------
+        ndarray of shape (n_rows, n_outputs)
+            The logits or features of each checkpoint in turn.
         """
-        width = self.blueprint.outputs
-        together = max(_HELD_BYTES // max(4 * len(rows) * width, 1), 1)
+        n_outputs = self.blueprint.outputs
+        bytes_per_checkpoint = max(np.float32().itemsize * len(rows) * n_outputs, 1)
+        group_size = max(_HELD_BYTES // bytes_per_checkpoint, 1)
         blocks = batches(np.arange(len(rows)), self._images_held)
-        for start in range(0, len(checkpoints), together):
-            names = checkpoints[start : start + together]
-            outputs = np.empty((len(names), len(rows), width), dtype=np.float32)
+        for start in range(0, len(checkpoints), group_size):
+            names = checkpoints[start : start + group_size]
+            outputs = np.empty((len(names), len(rows), n_outputs), dtype=np.float32)
             for block, index in watch(list(product(blocks, range(len(names))))):
                 if index == 0:
                     pixels = source.batch(rows[block], self.blueprint.shape)
@@ -75,21 +99,26 @@ class Runner:
         def forward(part: IntArray) -> Tensor:
             values = torch.tensor(pixels[part], device=self.hardware.device)
             with torch.inference_mode(), self.hardware.autocast():
-                return network(self._inputs(values)).float()
+                return network(self._standardise(values)).float()
 
         # Torch's threads spin at a barrier in every layer, which takes many times as long when one
         # has lost its core to another process. So each core is given batches of its own.
-        side_by_side = not self.settings.threads and self.hardware.device.type == "cpu"
+        thread_per_batch = self.settings.threads == 0 and self.hardware.device.type == "cpu"
         cores = torch.get_num_threads()
-        with seeded(0, 1 if side_by_side else self.settings.threads):
-            parts = batches(np.arange(len(pixels)), self.hardware.batch_size(*pixels.shape[1:3]))
-            with ThreadPoolExecutor(
-                cores, initializer=torch.set_num_threads, initargs=(1,)
-            ) as pool:
-                outputs = torch.cat(list((pool.map if side_by_side else map)(forward, parts)))
+        with seeded(0, 1 if thread_per_batch else self.settings.threads):
+            height, width = pixels.shape[1:3]
+            parts = batches(np.arange(len(pixels)), self.hardware.batch_size(height, width))
+            if thread_per_batch:
+                with ThreadPoolExecutor(
+                    cores, initializer=torch.set_num_threads, initargs=(1,)
+                ) as pool:
+                    outputs = torch.cat(list(pool.map(forward, parts)))
+            else:
+                outputs = torch.cat([forward(part) for part in parts])
         if not outputs.isfinite().all():
             raise InputError("A checkpoint gives NaN logits. Train with a lower learning rate.")
         return outputs.cpu().numpy()
 
-    def _inputs(self, pixels: Tensor) -> Tensor:
+    def _standardise(self, pixels: Tensor) -> Tensor:
+        """Turn NHWC pixels from 0 to 255 into standardised NCHW inputs."""
         return ((pixels - self._mean) / self._std).permute(0, 3, 1, 2)

@@ -1,4 +1,4 @@
-"""A network's weights as arrays, and those that it starts from."""
+"""A network's weights as NumPy arrays, and the weights that training starts from."""
 
 import logging
 import re
@@ -19,42 +19,59 @@ logger = logging.getLogger(__name__)
 
 
 def weights_of(network: nn.Module) -> Arrays:
+    """Return a copy of the network's parameters and buffers, by name."""
     state = network.state_dict()
     return {name: tensor.cpu().contiguous().numpy().copy() for name, tensor in state.items()}
 
 
 def load_weights(network: nn.Module, weights: Arrays) -> None:
+    """Load what `weights_of` returned into a network of the same architecture."""
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
 
 
 def fresh_weights(blueprint: Blueprint, seed: int) -> Arrays:
+    """Return the weights of a new network, initialised at random from `seed`."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return weights_of(blueprint.build())
 
 
 def initial_weights(name: str, schema: ImageSchema, seed: int, pretrained: str | None) -> Arrays:
-    """Seeded weights, overlaid with pretrained ones. The last layer may differ, and stays new."""
+    """Return the weights that a built-in network, or the user's own, starts from.
+
+    Parameters
+    ----------
+    name : str
+        The network, as in `images.network`.
+    schema : ImageSchema
+        The images' classes and channels.
+    seed : int
+        Seeds the random initialisation.
+    pretrained : str or None
+        A .safetensors file or a Hugging Face name, whose weights replace the random ones. They
+        must fit every layer but the last, which stays random if the classes differ.
+    """
     weights = fresh_weights(classifier_of(schema, Network(network=name), None), seed)
     if pretrained is None:
         return weights
-    given = _read_pretrained(pretrained)
-    head = list(weights)[-1].rpartition(".")[0]
-    unfit = []
+    tensors = _read_pretrained(pretrained)
+    last_layer = list(weights)[-1].rpartition(".")[0]
+    unmatched = []
     for key, fresh in weights.items():
-        tensor = given.get(key)
+        tensor = tensors.get(key)
         if tensor is not None and tensor.ndim == 4 and (tensor.shape[1], fresh.shape[1]) == (3, 1):
-            tensor = tensor.sum(dim=1, keepdim=True)  # a colour stem on grey images
+            tensor = tensor.sum(dim=1, keepdim=True)  # adapts a colour input layer to grey images
         if tensor is not None and tuple(tensor.shape) == fresh.shape:
             weights[key] = tensor.double().numpy().astype(fresh.dtype)
-        elif key.rpartition(".")[0] == head:
+        elif key.rpartition(".")[0] == last_layer:
             logger.info('"%s" starts from random weights: the classes differ', key)
         elif not key.endswith("num_batches_tracked"):
-            unfit.append(key)
-    if unfit:
+            unmatched.append(key)
+    if unmatched:
         raise InputError(
-            f'initial_weights "{pretrained}" do not fit network "{name}": {listing(unfit, 3)} are '
-            'missing or of another shape. ImageNet weights need "resnet18_imagenet".'
+            f'initial_weights "{pretrained}" do not fit network "{name}": '
+            f"{listing(unmatched, 3)} are missing or of another shape. ImageNet weights need "
+            '"resnet18_imagenet".'
         )
     return weights
 

@@ -1,4 +1,4 @@
-"""Boosted trees as XGBoost's JSON: scaled, joined and read without losing any."""
+"""Joining, checking and running forests. A forest is an XGBoost model as JSON, held in bytes."""
 
 import copy
 import json
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import xgboost
 
 EXTRA_VALUE = -1e30
-"""Stands for a missing value where the study follows the paper; it lies below every real one."""
+"""Replaces a missing value if `missing` is "extra_value". It lies below every real value."""
 
 
 def _model(document: Json) -> Json:
@@ -23,17 +23,26 @@ def _model(document: Json) -> Json:
 
 
 def trees_in(document: Json) -> list[Json]:
+    """Return the trees of a parsed forest. Changing one changes the document."""
     return list(_model(document)["trees"])
 
 
 def trees_of(forest: bytes) -> list[Json]:
+    """Parse a forest, and return its trees."""
     return trees_in(json.loads(forest))
 
 
 def join(forests: Sequence[bytes], weights: Sequence[float], base_score: float = 0.5) -> bytes:
-    """One forest with every tree, whose margin is the weighted sum of the forests' margins.
+    """Return one forest whose margin is the weighted sum of the forests' margins.
 
-    The forests' own base scores are dropped. 0.5, the default, adds nothing to the margin.
+    Parameters
+    ----------
+    forests : sequence of bytes
+        The forests to join. All of their trees are kept, but not their base scores.
+    weights : sequence of float
+        One weight for each forest.
+    base_score : float
+        The joined forest's base probability. The default adds nothing to the margin.
     """
     documents = [json.loads(forest) for forest in forests]
     trees = [
@@ -63,7 +72,10 @@ def _scaled(tree: Json, weight: float) -> Json:
 
 
 def problem_with(forest: bytes, trees: int, inputs: int) -> str | None:
-    """Why a site's forest cannot be used, if it cannot."""
+    """Return why a site's forest cannot be used, or None if it can.
+
+    It must load in XGBoost, hold only finite values, and have `trees` trees on `inputs` columns.
+    """
     try:
         found = trees_of(forest)
         values = np.concatenate([tree["split_conditions"] for tree in found]).astype(float)
@@ -80,27 +92,33 @@ def problem_with(forest: bytes, trees: int, inputs: int) -> str | None:
 
 @lru_cache(maxsize=2)
 def _booster(forest: bytes) -> "xgboost.Booster":
-    import xgboost  # deployed, each message starts a process, and most need no trees
+    import xgboost  # slow to import, and many callers only read or join the JSON
 
     return xgboost.Booster(model_file=bytearray(forest))
 
 
 def with_missing(features: FloatArray, missing: str) -> FloatArray:
+    """Return the features with NaN encoded as the parameter `ehr.missing` asks."""
     return np.nan_to_num(features, nan=EXTRA_VALUE) if missing == "extra_value" else features
 
 
 def margins(forest: bytes, features: FloatArray, missing: str = "native") -> FloatArray:
-    """The forest's raw log odds for each row."""
+    """Return the forest's uncalibrated log odds for each row. `missing` is as in training."""
     inputs = with_missing(features, missing)
     return np.asarray(_booster(forest).inplace_predict(inputs, predict_type="margin"))
 
 
 def importance(forest: bytes, inputs: int) -> tuple[FloatArray, FloatArray]:
-    """Each input's share of all splits (the paper's "weight") and of all gain."""
-    splits, gain = np.zeros(inputs), np.zeros(inputs)
+    """Return two importances for each of the forest's `inputs` columns.
+
+    The first is the column's proportion of all splits (XGBoost's "weight"), and the second its
+    proportion of the total gain.
+    """
+    splits = np.zeros(inputs)
+    gain = np.zeros(inputs)
     for tree in trees_of(forest):
-        inner = np.array(tree["left_children"]) != -1
-        used = np.array(tree["split_indices"])[inner]
+        is_split = np.array(tree["left_children"]) != -1
+        used = np.array(tree["split_indices"])[is_split]
         splits += np.bincount(used, minlength=inputs)
-        gain += np.bincount(used, np.array(tree["loss_changes"])[inner], inputs)
+        gain += np.bincount(used, np.array(tree["loss_changes"])[is_split], inputs)
     return splits / (splits.sum() or 1), gain / (gain.sum() or 1)
