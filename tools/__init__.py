@@ -1,1 +1,1 @@
-"""Scripts for people who work on fedgauge. Run them from the project's root, through make."""
+"""Scripts for people who work on fedgauge. Run them from the root of the repository."""

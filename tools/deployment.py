@@ -19,7 +19,7 @@ FEDGAUGE = [sys.executable, "-m", "fedgauge"]
 
 
 def free_port() -> int:
-    """A port that is free, as is the next."""
+    """Return a free loopback port whose next port is free too, as a SuperLink needs."""
     while True:
         with (
             socket.create_server(("127.0.0.1", 0)) as probe,
@@ -32,6 +32,7 @@ def free_port() -> int:
 def wait_until(
     ready: Callable[[], object], what: str, seconds: float = 180, pause: float = 0.2
 ) -> None:
+    """Call `ready` until it returns a true value. After `seconds`, raise an error about `what`."""
     deadline = time.monotonic() + seconds
     while not ready():
         if time.monotonic() > deadline:
@@ -40,14 +41,22 @@ def wait_until(
 
 
 class Deployment:
-    """On leaving the `with` block, every process that it started has ended.
+    """A SuperLink, and any other processes that are started through it. Use it in a `with` block.
 
-    Certificates that are in `folder` already are used.
+    The SuperLink starts on entering the block, and every process is ended on leaving it.
+
+    Parameters
+    ----------
+    folder : Path
+        Receives the certificates, the SuperLink's state, the sites' stores and each process's log.
+        Certificates that are there already are used.
     """
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.port = folder, free_port()
-        self.address, self.authority = f"127.0.0.1:{self.port}", folder / "certificates" / "ca.crt"
+        self.folder = folder
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.authority = folder / "certificates" / "ca.crt"
         if not self.authority.exists():
             make_certificates(self.authority.parent, [])
         self.superlink = SuperLink(self.address, str(self.authority))
@@ -68,8 +77,9 @@ class Deployment:
         self.superlink.__exit__()
 
     def start_superlink(self) -> None:
-        places = ["--certificates", self.authority.parent, "--state", self.folder / "superlink"]
-        self.start("superlink", [*FEDGAUGE, "superlink", "--port", self.port, *places])
+        """Start the SuperLink, or start it again, and wait until it answers."""
+        folders = ["--certificates", self.authority.parent, "--state", self.folder / "superlink"]
+        self.start("superlink", [*FEDGAUGE, "superlink", "--port", self.port, *folders])
         self.superlink.wait(60)
 
     def start(
@@ -79,6 +89,7 @@ class Deployment:
         cwd: Path | None = None,
         environment: Mapping[str, str] | None = None,
     ) -> subprocess.Popen:
+        """Start a process under this name, with `environment` added to that of this process."""
         with (self.folder / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(
                 list(map(str, command)),
@@ -92,10 +103,11 @@ class Deployment:
         return self.processes[name]
 
     def log(self, name: str) -> str:
+        """Return all that the processes of this name have printed."""
         return (self.folder / f"{name}.log").read_text()
 
     def kill(self, name: str) -> None:
-        """End a process, and any that it started, with no chance to tidy up."""
+        """Kill a process and its children, with no chance for them to clean up."""
         process = self.processes.pop(name)
         if process.poll() is None:
             for child in psutil.Process(process.pid).children(recursive=True):
@@ -105,9 +117,11 @@ class Deployment:
         process.wait()
 
     def store(self, site: str) -> Path:
+        """Return a site's working folder."""
         return self.folder / "sites" / site / "store"
 
     def key(self, site: str, register: bool = True) -> Path:
+        """Return a site's private key file. The first call makes it, and may register it."""
         key = self.store(site).with_name(f"{site}.key")
         if not key.exists():
             public = make_node_key(key)
@@ -116,21 +130,25 @@ class Deployment:
         return key
 
     def site_arguments(self, site: str, role: str, *more: object) -> list:
-        """Of a flag that is in `more` too, that one counts."""
+        """Return the arguments of `fedgauge site`. An option in `more` overrides the default."""
         connection = ["--superlink", self.address, "--root-certificates", self.authority]
-        own = ["--store", self.store(site), "--key", self.key(site)]
-        return ["site", site, "--role", role, *own, *connection, *more]
+        files = ["--store", self.store(site), "--key", self.key(site)]
+        return ["site", site, "--role", role, *files, *connection, *more]
 
     def start_site(
         self, site: str, role: str, *more: object, environment: Mapping[str, str] | None = None
     ) -> subprocess.Popen:
+        """Start a site, with the further arguments in `more`."""
         command = [*FEDGAUGE, *self.site_arguments(site, role, *more)]
         return self.start(site, command, environment=environment)
 
     def status(self, site: str) -> str:
+        """Return a site's status at the SuperLink: "registered", "online" or "offline"."""
         return self.superlink.nodes()[self.node_ids[site]].status
 
     def wait_for(self, *sites: str) -> None:
+        """Wait until these sites are online. Raise an error if the process of one has ended."""
+
         def joined() -> bool:
             for site in sites:
                 if self.processes[site].poll() is not None:
@@ -142,5 +160,5 @@ class Deployment:
 
     @property
     def parameters(self) -> str:
-        """For `kedro run --env deployed --params`."""
+        """The value of `kedro run --params` that points a study at this SuperLink."""
         return f"runtime.superlink={self.address},runtime.root_certificates={self.authority}"

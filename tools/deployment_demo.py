@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,100 +22,129 @@ from tools.deployment import FEDGAUGE, Deployment
 
 KEDRO = [sys.executable, "-m", "kedro", "run"]
 ROLES = {"north": "trainer", "east": "trainer", "south": "trainer", "west": "outside"}
-_COUNTRIES = dict.fromkeys(["UK", "ITAL", "SWIT", "POLA", "NETH"], "trainer") | dict.fromkeys(
-    ["SWED", "AUSL", "ARGE"], "outside"
-)
+_COUNTRY_ROLES = {
+    "UK": "trainer",
+    "ITAL": "trainer",
+    "SWIT": "trainer",
+    "POLA": "trainer",
+    "NETH": "trainer",
+    "SWED": "outside",
+    "AUSL": "outside",
+    "ARGE": "outside",
+}
+_FIRST_SIMULATED_CENTRE = 13
 
 
 def write_built_in_data(folder: Path) -> None:
-    """A table (simulated) and a folder of real digits for each site. Trainers are the largest."""
-    cohort, digits, rng = simulated_cohort(), digit_sites(), np.random.default_rng(0)
+    """Write a table of simulated patients and a folder of real digits for each site in `ROLES`.
+
+    The trainers get the most cases, so that a local study chooses the same federation.
+    """
+    cohort = simulated_cohort()
+    digits = digit_sites()
+    rng = np.random.default_rng(0)
+    unused_rows = {name: iter(rng.permutation(len(site.labels))) for name, site in digits.items()}
     (folder / "tables").mkdir(parents=True)
-    order = {name: iter(rng.permutation(len(site.labels))) for name, site in digits.items()}
-    for number, (site, role) in enumerate(ROLES.items()):
-        rows = cohort[cohort.center == f"simulated-{13 + number}"].drop(columns="center")
-        rows.to_csv(folder / "tables" / f"{site}.csv", index=False)
-        source, count = ("mnist", 400) if role == "trainer" else ("optdigits", 200)
-        for _, row in zip(range(count), order[source], strict=False):
-            path = folder / "images" / site / str(digits[source].labels[row]) / f"{row}.png"
+    for centre, (site, role) in enumerate(ROLES.items(), start=_FIRST_SIMULATED_CENTRE):
+        patients = cohort[cohort.center == f"simulated-{centre}"].drop(columns="center")
+        patients.to_csv(folder / "tables" / f"{site}.csv", index=False)
+        data_set, count = ("mnist", 400) if role == "trainer" else ("optdigits", 200)
+        images = digits[data_set]
+        for row in islice(unused_rows[data_set], count):
+            path = folder / "images" / site / str(images.labels[row]) / f"{row}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(digits[source].source.original(row)[..., 0]).save(path)
+            Image.fromarray(images.source.original(row)[..., 0]).save(path)
 
 
-def _numbers(checkpoint: Arrays) -> np.ndarray:
-    """A network's weights, or the splits and leaves of a forest."""
-    parts = [
-        np.concatenate([tree["split_conditions"] for tree in forest.trees_of(array.tobytes())])
-        if array.dtype == np.uint8
-        else array.ravel()
-        for _, array in sorted(checkpoint.items())
-    ]
+def write_countries(folder: Path, stroke_trial: Path) -> None:
+    """Write a table for each of the stroke trial's countries in `_COUNTRY_ROLES`."""
+    patients = pd.read_csv(stroke_trial, dtype="str")
+    (folder / "tables").mkdir(parents=True)
+    for country in _COUNTRY_ROLES:
+        rows = patients[patients.center == country].drop(columns="center")
+        rows.to_csv(folder / "tables" / f"{country}.csv", index=False)
+
+
+def _flatten(checkpoint: Arrays) -> np.ndarray:
+    """Return a network's weights, or a forest's splits and leaves, as one vector."""
+    parts = []
+    for _, array in sorted(checkpoint.items()):
+        if array.dtype == np.uint8:  # a forest's JSON
+            parts += [tree["split_conditions"] for tree in forest.trees_of(array.tobytes())]
+        else:
+            parts.append(array.ravel())
     return np.concatenate(parts)
 
 
 def largest_difference(one: Path, other: Path, track: str, estimates: bool) -> float:
-    folders = [CheckpointFolder(out / "06_models" / track / "checkpoints") for out in (one, other)]
-    if not folders[0] or list(folders[0]) != list(folders[1]):
+    """Return the largest absolute difference between the results in two output folders.
+
+    All checkpoints of the track are compared and, with `estimates`, the tables of estimates too.
+    The difference is infinite if the two do not have the same checkpoints or rows.
+    """
+    first = CheckpointFolder(one / "06_models" / track / "checkpoints")
+    second = CheckpointFolder(other / "06_models" / track / "checkpoints")
+    if not first or list(first) != list(second):
         return np.inf
-    gaps = [
-        np.abs(_numbers(folders[0][name]) - _numbers(folders[1][name])).max() for name in folders[0]
-    ]
+    differences = [np.abs(_flatten(first[name]) - _flatten(second[name])).max() for name in first]
     if estimates:
-        tables = [
-            pd.read_csv(out / "08_reporting" / track / "estimates.csv") for out in (one, other)
-        ]
-        figures = [table.select_dtypes("number") for table in tables]
-        if not tables[0].estimator.equals(tables[1].estimator) or not figures[0].isna().equals(
-            figures[1].isna()
-        ):
-            return np.inf
-        gaps.append((figures[0] - figures[1]).abs().max().max())
-    return float(max(gaps))
+        table = Path("08_reporting", track, "estimates.csv")
+        differences.append(_table_difference(pd.read_csv(one / table), pd.read_csv(other / table)))
+    return float(max(differences))
+
+
+def _table_difference(first: pd.DataFrame, second: pd.DataFrame) -> float:
+    if not first.estimator.equals(second.estimator):
+        return np.inf
+    first, second = first.select_dtypes("number"), second.select_dtypes("number")
+    if not first.isna().equals(second.isna()):
+        return np.inf
+    return (first - second).abs().max().max()
 
 
 def demonstrate(folder: Path, short: bool, countries: Path | None) -> bool:
-    data, project, roles = folder / "data", folder / "coordinator", ROLES
+    """Run the study both ways in `folder`, and say whether the results are identical."""
+    data = folder / "data"
+    project = folder / "coordinator"
     subprocess.run([*FEDGAUGE, "init", project], check=True, stdout=subprocess.DEVNULL)
-    settings = "simulated=true,ehr.rounds=2,ofa.rounds=1,ofa.epochs=2,images.rounds=2"
     if countries:
-        (data / "tables").mkdir(parents=True)
-        roles, settings, rows = _COUNTRIES, "ofa.rounds=2", pd.read_csv(countries, dtype="str")
-        for site in roles:
-            rows[rows.center == site].drop(columns="center").to_csv(
-                data / "tables" / f"{site}.csv", index=False
-            )
+        write_countries(data, countries)
+        roles = _COUNTRY_ROLES
+        settings = "ofa.rounds=2"
     else:
         write_built_in_data(data)
-    trainers = list(roles.values()).count("trainer")
-    settings += f",images.threads=1,images.device=cpu,federation_size={trainers}"
+        roles = ROLES
+        settings = "simulated=true,ehr.rounds=2,ofa.rounds=1,ofa.epochs=2,images.rounds=2"
+    n_trainers = list(roles.values()).count("trainer")
+    settings += f",images.threads=1,images.device=cpu,federation_size={n_trainers}"
     tracks = ["ehr"] if short or countries else ["ehr", "images"]
-    chosen = (
-        ["--pipelines", "data_prep,federated_training", "--namespaces", "ehr"]
-        if short
-        else ["--pipelines", ",".join(tracks)]
-    )
+    if short:
+        pipelines = ["--pipelines", "data_prep,federated_training", "--namespaces", "ehr"]
+    else:
+        pipelines = ["--pipelines", ",".join(tracks)]
 
     with Deployment(folder) as deployment:
         for site, role in roles.items():
             images = ["--images", data / "images" / site] if "images" in tracks else []
             deployment.start_site(site, role, "--table", data / "tables" / f"{site}.csv", *images)
-        began, parameters = time.monotonic(), f"{settings},{deployment.parameters},out=deployed"
+        started = time.monotonic()
         deployment.wait_for(*roles)
-        subprocess.run(
-            [*KEDRO, "--env", "deployed", *chosen, "--params", parameters], cwd=project, check=True
-        )
-        print(f"The deployed run took {time.monotonic() - began:.0f} s.")
-    parameters = (
-        f"{settings},table={data / 'tables'},image_data={data / 'images'},out={folder / 'local'}"
-    )
-    subprocess.run([*KEDRO, *chosen, "--params", parameters], cwd=project, check=True)
-    gaps = {
-        track: largest_difference(project / "deployed", folder / "local", track, not short)
+        parameters = f"{settings},{deployment.parameters},out=deployed"
+        command = [*KEDRO, "--env", "deployed", *pipelines, "--params", parameters]
+        subprocess.run(command, cwd=project, check=True)
+        print(f"The deployed run took {time.monotonic() - started:.0f} s.")
+
+    local = folder / "local"
+    parameters = f"{settings},table={data / 'tables'},image_data={data / 'images'},out={local}"
+    subprocess.run([*KEDRO, *pipelines, "--params", parameters], cwd=project, check=True)
+
+    differences = {
+        track: largest_difference(project / "deployed", local, track, estimates=not short)
         for track in tracks
     }
-    for track, gap in gaps.items():
-        print(f"{track}: deployed and local differ by at most {gap:.1e}")
-    return all(gap == 0 for gap in gaps.values())
+    for track, difference in differences.items():
+        print(f"{track}: deployed and local differ by at most {difference:.1e}")
+    return all(difference == 0 for difference in differences.values())
 
 
 def main() -> None:
@@ -124,9 +154,10 @@ def main() -> None:
         "--countries",
         type=Path,
         metavar="ist_country.csv.gz",
-        help="eight real countries, ehr track",
+        help="run the ehr track on eight countries of the stroke trial",
     )
-    arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="fedgauge-demo-"))
+    arguments = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="fedgauge-demo-"))
     print(f"Working in {folder}. It is kept, with every process's log, if anything fails.")
     if not demonstrate(folder, arguments.short, arguments.countries):
         sys.exit("The runtimes differ.")

@@ -1,4 +1,7 @@
-"""Run the smoke study on many sites, and show what an idle site costs. Rounds are in the log."""
+"""Run the smoke study on many sites, and show the memory and CPU that an idle site uses.
+
+The time of each round is in the log.
+"""
 
 import argparse
 import statistics
@@ -19,8 +22,9 @@ _IDLE_SECONDS = 20
 
 
 def write_sites(folder: Path, names: list[str]) -> None:
-    """Deal the simulated cohort and the built-in MNIST digits evenly."""
-    cohort, digits = simulated_cohort().drop(columns="center"), digit_sites()["mnist"]
+    """Divide the simulated cohort and the built-in MNIST digits evenly among the sites."""
+    cohort = simulated_cohort().drop(columns="center")
+    digits = digit_sites()["mnist"]
     for number, name in enumerate(names):
         cohort[number :: len(names)].to_csv(folder / f"{name}.csv", index=False)
         rows = np.arange(number, len(digits.labels), len(names))
@@ -29,18 +33,22 @@ def write_sites(folder: Path, names: list[str]) -> None:
 
 
 def show_idle(when: str, sites: list[psutil.Process], superlink: psutil.Process) -> None:
-    def cpu() -> np.ndarray:
-        return np.array([sum(process.cpu_times()[:2]) for process in (superlink, *sites)])
-
-    before = cpu()
+    """Measure the idle processes for a while, and print their memory and CPU use."""
+    processes = [superlink, *sites]
+    before = _cpu_seconds(processes)
     time.sleep(_IDLE_SECONDS)
-    load = (cpu() - before) / _IDLE_SECONDS
+    superlink_load, *site_loads = (_cpu_seconds(processes) - before) / _IDLE_SECONDS
     memory = [site.memory_info().rss / 1e6 for site in sites]
     print(
         f"Idle {when}: a site has {statistics.median(memory):.0f} MB resident ({min(memory):.0f} "
-        f"to {max(memory):.0f}) and takes {load[1:].mean():.1%} of a core; the SuperLink "
-        f"{superlink.memory_info().rss / 1e6:.0f} MB and {load[0]:.1%}."
+        f"to {max(memory):.0f}) and takes {np.mean(site_loads):.1%} of a core; the SuperLink "
+        f"{superlink.memory_info().rss / 1e6:.0f} MB and {superlink_load:.1%}."
     )
+
+
+def _cpu_seconds(processes: list[psutil.Process]) -> np.ndarray:
+    times = [process.cpu_times() for process in processes]
+    return np.array([used.user + used.system for used in times])
 
 
 def main() -> None:
@@ -56,14 +64,15 @@ def main() -> None:
             data = ("--table", folder / f"{site}.csv", "--images", folder / f"{site}.npz")
             deployment.start_site(site, role, *data)
         deployment.wait_for(*roles)
-        superlink, *sites = (psutil.Process(p.pid) for p in deployment.processes.values())
+        superlink = psutil.Process(deployment.processes["superlink"].pid)
+        sites = [psutil.Process(deployment.processes[site].pid) for site in roles]
         show_idle("after joining", sites, superlink)
         parameters = f"runtime.kind=deployed,simulated=true,{deployment.parameters}"
-        began = time.monotonic()
+        started = time.monotonic()
         subprocess.run(
             [*KEDRO, "--env", "smoke", "--params", parameters], cwd=folder / "study", check=True
         )
-        print(f"The smoke study took {time.monotonic() - began:.0f} s on {count} sites.")
+        print(f"The smoke study took {time.monotonic() - started:.0f} s on {count} sites.")
         show_idle("after the study", sites, superlink)
 
 

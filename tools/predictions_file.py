@@ -26,35 +26,57 @@ def predictions_file(
     site: str,
     opinion: SecondOpinion | None = None,
 ) -> Arrays:
-    def at(name: str) -> Site:
+    """Collect every checkpoint's logits on the validation images and on one outside site's.
+
+    Parameters
+    ----------
+    stores : mapping
+        Each site's store, by name.
+    roster, trained
+        The results of data_prep and of federated_training.
+    site : str
+        The outside site.
+    opinion : SecondOpinion, optional
+        If it has a probe, its features and logits are included.
+
+    Returns
+    -------
+    dict of ndarray
+        The arrays of a predictions file, as `fedgauge.estimate` takes them.
+    """
+
+    def open_site(name: str) -> Site:
         return Site(stores[name], Study(), min_cell=1, key=roster.key)
 
-    def read(name: str, split: Split) -> tuple[np.ndarray, np.ndarray]:
-        outputs, labels = trained.request.scores_at(at(name), split)
-        logits = [outputs.logits(index) for index in range(len(trained.checkpoints))]
-        return np.array(logits, dtype=np.float32), labels
-
-    logits, labels = zip(*(read(name, Split.VALIDATION) for name in roster.federation), strict=True)
-    ood_logits, ood_labels = read(site, Split.OUTSIDE)
-    extras = {}
-    for side, names, split in (
-        ("id", roster.federation, Split.VALIDATION),
-        ("ood", [site], Split.OUTSIDE),
-    ):
-        if opinion is not None and opinion.probe is not None:
-            own = [
-                features_at(at(n), opinion.encoder)[trained.request.rows_at(at(n), split)]
-                for n in names
-            ]
-            extras[f"{side}_features"] = features = np.concatenate(own)
-            extras[f"{side}_auxiliary_logits"] = opinion.probe.logits(features)
-    return extras | {
-        "id_logits": np.concatenate(logits, axis=1),
-        "id_labels": np.concatenate(labels),
-        "id_client": np.repeat(np.arange(len(labels)), [len(part) for part in labels]),
+    clients = [open_site(name) for name in roster.federation]
+    target = open_site(site)
+    validation = [_logits_and_labels(trained, client, Split.VALIDATION) for client in clients]
+    id_logits, id_labels = zip(*validation, strict=True)
+    ood_logits, ood_labels = _logits_and_labels(trained, target, Split.OUTSIDE)
+    arrays = {
+        "id_logits": np.concatenate(id_logits, axis=1),
+        "id_labels": np.concatenate(id_labels),
+        "id_client": np.repeat(np.arange(len(clients)), [len(labels) for labels in id_labels]),
         "ood_logits": ood_logits,
         "ood_labels": ood_labels,
         "client": trained.lineage.client,
         "round": trained.lineage.round,
-        "class_names": np.array(schema_of(at(site)).class_names),
+        "class_names": np.array(schema_of(target).class_names),
     }
+    if opinion is not None and opinion.probe is not None:
+        id_features = [_features(trained, opinion, client, Split.VALIDATION) for client in clients]
+        arrays["id_features"] = np.concatenate(id_features)
+        arrays["ood_features"] = _features(trained, opinion, target, Split.OUTSIDE)
+        arrays["id_auxiliary_logits"] = opinion.probe.logits(arrays["id_features"])
+        arrays["ood_auxiliary_logits"] = opinion.probe.logits(arrays["ood_features"])
+    return arrays
+
+
+def _logits_and_labels(trained: Trained, site: Site, split: Split) -> tuple[np.ndarray, np.ndarray]:
+    outputs, labels = trained.request.scores_at(site, split)
+    logits = [outputs.logits(index) for index in range(len(trained.checkpoints))]
+    return np.array(logits, dtype=np.float32), labels
+
+
+def _features(trained: Trained, opinion: SecondOpinion, site: Site, split: Split) -> np.ndarray:
+    return features_at(site, opinion.encoder)[trained.request.rows_at(site, split)]

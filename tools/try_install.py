@@ -11,11 +11,16 @@ from fedgauge.inputs.tables.simulated import simulated_cohort
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests/stored/format_1"
-MOST_PACKAGES, MOST_GIGABYTES = 30, 0.6  # of the small install
+# Limits on the small install, fedgauge-assess.
+MOST_PACKAGES = 30
+MOST_GIGABYTES = 0.6
 
 
 def run(*command: object, cwd: Path, status: int = 0) -> str:
-    """Returns the standard output or, where it is meant to fail, the standard error."""
+    """Run a command, and exit unless it ends with `status`.
+
+    Returns its standard output or, if it is meant to fail, its standard error.
+    """
     words = list(map(str, command))
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     done = subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True)
@@ -25,6 +30,7 @@ def run(*command: object, cwd: Path, status: int = 0) -> str:
 
 
 def install(folder: Path, *arguments: object) -> Path:
+    """Run `pip install` in a new environment in `folder`, and return its folder of scripts."""
     run(sys.executable, "-m", "venv", "venv", cwd=folder)
     scripts = folder / "venv" / "bin"
     run(
@@ -34,13 +40,15 @@ def install(folder: Path, *arguments: object) -> Path:
 
 
 def assess(scripts: Path, release: Path, data: Path, folder: Path) -> str:
+    """Check that valid data get a verdict and a report, and return the first line printed."""
     shown = run(scripts / "fedgauge", "assess", release, data, "--report", "r.html", cwd=folder)
     if "check_data" in shown or "Verdict" not in (folder / "r.html").read_text():
-        sys.exit(f"Sound data were taken for broken, or the report is empty:\n{shown}")
+        sys.exit(f"Valid data were reported as faulty, or the report is empty:\n{shown}")
     return shown.splitlines()[0]
 
 
-def whole(folder: Path, source: str, patients: Path) -> None:
+def try_full_install(folder: Path, source: str, patients: Path) -> None:
+    """Install fedgauge from "wheel" or "git", run a study, and assess with its releases."""
     package: object = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "build", "--outdir", folder, ROOT, cwd=folder)  # via an sdist
@@ -54,7 +62,8 @@ def whole(folder: Path, source: str, patients: Path) -> None:
         print(f"fedgauge from {source}, {track}: {assess(scripts, release, data, folder)}")
 
 
-def small(folder: Path, source: str, patients: Path, release: Path) -> None:
+def try_small_install(folder: Path, source: str, patients: Path, release: Path) -> None:
+    """Install fedgauge-assess, and check its size, its commands and its refusals."""
     from_git = f"git+{ROOT.as_uri()}#subdirectory=packaging/assess"
     scripts = install(folder, ROOT / "packaging/assess" if source == "wheel" else from_git)
     packages = json.loads(run(scripts / "pip", "list", "--format", "json", cwd=folder))
@@ -75,17 +84,20 @@ def small(folder: Path, source: str, patients: Path, release: Path) -> None:
     run(scripts / "fedgauge", "monitor", *watched, cwd=folder)
     images = ("assess", STORED / "images_release", STORED / "digits.npz")
     for command in (images, ("init", "study"), ("sweep", "smoke"), ("keygen", "key")):
-        if "pip install" not in (said := run(scripts / "fedgauge", *command, cwd=folder, status=2)):
-            sys.exit(f"{command[0]} did not say what to install:\n{said}")
+        message = run(scripts / "fedgauge", *command, cwd=folder, status=2)
+        if "pip install" not in message:
+            sys.exit(f"{command[0]} did not say what to install:\n{message}")
 
 
 def main(source: str = "wheel") -> None:
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
-        cohort, patients = simulated_cohort(), Path(one, "patients.csv")
+        cohort = simulated_cohort()
+        patients = Path(one, "patients.csv")
         rows = cohort[cohort.center == "simulated-13"].drop(columns=["center", "label"])
         rows.to_csv(patients, index=False)
-        whole(Path(one), source, patients)
-        small(Path(other), source, patients, Path(one, "study/data/06_models/ehr/release"))
+        try_full_install(Path(one), source, patients)
+        release = Path(one, "study/data/06_models/ehr/release")
+        try_small_install(Path(other), source, patients, release)
 
 
 if __name__ == "__main__":
