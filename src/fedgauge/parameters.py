@@ -14,7 +14,7 @@ from fedgauge.records import Json
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
 Augmentation = Literal["mirror", "rotate", "shift", "brightness"]
-PATHS = ("out", "table", "image_data")
+PATHS = ("out", "table", "image_data")  # the parameters that name a file or folder
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
 
@@ -23,11 +23,17 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _number_as_text(value: Any) -> Any:
+    return _as_text(value) if isinstance(value, int | float) else value
+
+
 def _as_texts(value: Any) -> Any:
-    return [_as_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+    """A single value stands for a list of one."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [_as_text(item) for item in items]
 
 
-Text = Annotated[str, BeforeValidator(lambda v: _as_text(v) if isinstance(v, int | float) else v)]
+Text = Annotated[str, BeforeValidator(_number_as_text)]
 Texts = Annotated[list[str], BeforeValidator(_as_texts)]
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -39,10 +45,14 @@ Minimums = dict[str, Annotated[float, Field(strict=True, allow_inf_nan=False)] |
 
 
 class Group(BaseModel):
+    """An immutable group of parameters, in which an unknown name is an error."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Boosting(Group):
+    """The parameters of `ehr` that decide how the trees are trained."""
+
     rounds: Count = 10
     trees_per_round: Count = 5
     max_depth: Count = 3
@@ -58,12 +68,16 @@ class Boosting(Group):
 
 
 class Ehr(Boosting):
+    """The parameters of the track for tables."""
+
     threshold: Share | None = None
     target_sensitivity: Share = 0.8
     minimum: Minimums = {"auc": 0.7}
 
 
 class Ofa(Group):
+    """The parameters of the OFA estimator and its autoencoder."""
+
     rounds: Count = 10
     epochs: Count = 10
     latent_size: Count = 6
@@ -74,6 +88,8 @@ class Ofa(Group):
 
 
 class Network(Group):
+    """The parameters of `images` that decide how the network is trained."""
+
     network: str = "small"
     initial_weights: str | None = None
     frozen: bool = False
@@ -95,6 +111,8 @@ class Network(Group):
 
 
 class Images(Network):
+    """The parameters of the track for images."""
+
     clients: Count | Literal["auto", "sites"] = "auto"
     label_skew: Positive | None = None
     image_size: Annotated[int, Field(ge=8)] | None = None
@@ -117,12 +135,16 @@ class Criteria(Group):
 
 
 class Tuning(Group):
+    """The parameters of the grid search over `Boosting`."""
+
     budget: Count = 20
     folds: Annotated[int, Field(ge=2)] = 10
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
 
 
 class Runtime(Group):
+    """How the sites are reached: in local processes, or through Flower's SuperLink."""
+
     kind: Literal["local", "deployed"] = "local"
     superlink: str = "127.0.0.1:8000"
     root_certificates: str | None = None
@@ -135,7 +157,7 @@ class Runtime(Group):
 
 
 class Purpose(Group):
-    """What a model's maker says of it, for its card and for reports."""
+    """The model's purpose as its maker states it, for the model card and for reports."""
 
     intended_use: Text | None = None
     outcome: Text | None = None
@@ -144,11 +166,12 @@ class Purpose(Group):
     contact: Text | None = None
 
     def lines(self) -> dict[str, str | None]:
+        """Return each field's value under a heading, such as "Intended use"."""
         return {name.replace("_", " ").capitalize(): value for name, value in self}
 
 
 class Study(Group):
-    """Everything that decides a run."""
+    """All of a study's parameters."""
 
     out: Text = "data"
     seed: Annotated[int, Field(ge=0)] = 0
@@ -191,53 +214,59 @@ class Study(Group):
 
     @classmethod
     def parse(cls, parameters: Mapping[str, Any]) -> Self:
-        """Validate parameters, and explain every mistake in one message."""
+        """Validate nested `parameters`. One `InputError` explains every mistake in them."""
         try:
             return cls.model_validate(dict(parameters))
         except ValidationError as error:
+            # A value that fits no member of a union gives an error for each. Keep one.
             problems = {tuple(e["loc"][:2]): _explain(dict(e)) for e in error.errors()}
             raise InputError("\n".join(problems.values())) from None
 
     @classmethod
     def from_flat(cls, settings: Mapping[str, Any]) -> Self:
-        """From names such as "ehr.rounds", as nodes take them and stages record them."""
+        """Validate `settings` that have dotted names, such as "ehr.rounds"."""
         nested: Json = {}
         for key, value in settings.items():
             *groups, name = key.split(".", 2)
-            reduce(lambda group, part: group.setdefault(part, {}), groups, nested)[name] = value
-        return cls.parse({key: value for key, value in nested.items() if key != "data"})
+            target = nested
+            for group in groups:
+                target = target.setdefault(group, {})
+            target[name] = value
+        nested.pop("data", None)  # the data's fingerprint, which stages record too
+        return cls.parse(nested)
 
     def parameter(self, name: str) -> Any:
-        """A value, or a group as a dict, by a name such as "ehr.rounds"."""
+        """Return the parameter with a dotted `name`, such as "ehr.rounds", or a group as a dict."""
         return reduce(getitem, name.split("."), self.model_dump())
 
     def data_path(self, track: Track) -> str | None:
-        """The user's data for a track; None stands for the built-in data."""
+        """Return the path of the user's data for `track`, or None for the built-in data."""
         return self.table if track == "ehr" else self.image_data
 
     @property
     def only_track(self) -> Track | None:
         """The track to run, if the study has data for just one."""
-        own = [track for track in TRACKS if self.data_path(track) is not None]
-        return own[0] if len(own) == 1 else None
+        with_data = [track for track in TRACKS if self.data_path(track) is not None]
+        return with_data[0] if len(with_data) == 1 else None
 
     @property
     def tracks(self) -> tuple[Track, ...]:
+        """The tracks that a run covers by default."""
         return (self.only_track,) if self.only_track else TRACKS
 
     def rooted(self, project: Path) -> Self:
-        """Relative paths start at the project's folder, as the catalog's do."""
-        paths = {name: getattr(self, name) for name in PATHS}
-        return self.model_copy(
-            update={k: str(project / Path(v).expanduser()) for k, v in paths.items() if v}
-        )
+        """Return a copy with absolute paths. Relative ones start at the folder `project`."""
+        paths = {name: getattr(self, name) for name in PATHS if getattr(self, name)}
+        absolute = {name: str(project / Path(path).expanduser()) for name, path in paths.items()}
+        return self.model_copy(update=absolute)
 
     def is_simulated(self, track: Track) -> bool:
-        return self.simulated or (
-            track == "ehr" and self.table is None and self.runtime.kind == "local"
-        )
+        """Say whether `track` runs on simulated data. The built-in table is simulated."""
+        uses_built_in_table = self.table is None and self.runtime.kind == "local"
+        return self.simulated or (track == "ehr" and uses_built_in_table)
 
     def flat(self) -> Json:
+        """Return every parameter under its dotted name, such as "ehr.rounds"."""
         return flatten(self.model_dump())
 
     def __str__(self) -> str:
@@ -251,18 +280,24 @@ def flatten(values: Json, prefix: str = "") -> Json:
     """Turn nested groups of parameters into one dict, with names such as "ehr.rounds"."""
     flat: Json = {}
     for key, value in values.items():
-        nested = isinstance(value, dict)
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
     return flat
 
 
 def _explain(problem: Json) -> str:
+    """Turn one of pydantic's errors into a message for the user."""
     known = list(Study().flat())
     name = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
-        misplaced = [key for key in known if key.endswith("." + name.rpartition(".")[2])]
-        hint = " or ".join(f'"{key}"' for key in misplaced)
-        hint = f" Did you mean {hint}?" if hint else suggestion(name, [*known, *TRACKS])
+        last_part = name.rpartition(".")[2]
+        in_other_groups = [f'"{key}"' for key in known if key.endswith(f".{last_part}")]
+        if in_other_groups:
+            hint = f" Did you mean {' or '.join(in_other_groups)}?"
+        else:
+            hint = suggestion(name, [*known, *TRACKS])
         return f'Unknown parameter "{name}".{hint} conf/base/parameters.yml lists them all.'
     if problem["type"] == "model_type":
         data = {"images": "image_data", "ehr": "table"}.get(name)

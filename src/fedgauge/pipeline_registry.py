@@ -1,4 +1,4 @@
-"""The project's pipelines: a stage for both tracks, or a track through every stage."""
+"""The project's pipelines: one for each stage, with both tracks, and one for each whole track."""
 
 from importlib import import_module
 
@@ -6,8 +6,15 @@ from kedro.pipeline import Pipeline
 
 from fedgauge.parameters import TRACKS
 
-_STAGES = ["data_prep", "federated_training", "agreement_estimation", "baselines", "ofa"]
-_STAGES += ["assessment", "reporting"]
+_STAGES = (
+    "data_prep",
+    "federated_training",
+    "agreement_estimation",
+    "baselines",
+    "ofa",
+    "assessment",
+    "reporting",
+)
 
 
 def _create(name: str) -> Pipeline:
@@ -15,6 +22,7 @@ def _create(name: str) -> Pipeline:
 
 
 def register_pipelines() -> dict[str, Pipeline]:
+    """Return the pipelines by name. The default has every stage except tuning."""
     stages = {name: _create(name) for name in _STAGES}
     whole = Pipeline(stages.values())
     tracks = {str(track): whole.only_nodes_with_namespaces([track]) for track in TRACKS}

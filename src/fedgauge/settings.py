@@ -10,7 +10,7 @@ from fedgauge.project.hooks import StudyHooks
 from fedgauge.project.pyfunc import ModelHooks
 from fedgauge.project.staleness import StalenessHooks
 
-# kedro-mlflow's import draws a warning about type hints, which MLflow lets no filter hide.
+# Importing kedro-mlflow makes MLflow warn about type hints, and no warning filter hides that.
 with warnings.catch_warnings(record=True):
     importlib.import_module("kedro_mlflow.mlflow")
 

@@ -1,9 +1,9 @@
 """Checkpoints and releases."""
 
 import pandas as pd
-from kedro_datasets._typing import JSONPreview, TablePreview
 
 from fedgauge.datasets.stored import FolderDataset, table_preview
+from fedgauge.project.internals import JSONPreview, TablePreview
 from fedgauge.records import to_json
 from fedgauge.release.folder import Release, ReleaseContents
 from fedgauge.store.checkpoints import CheckpointFolder
@@ -13,7 +13,7 @@ class CheckpointsDataset(FolderDataset[CheckpointFolder, CheckpointFolder]):
     """Loads a mapping from names such as "round-0010-global" to arrays, read on demand."""
 
     def load(self) -> CheckpointFolder:
-        return CheckpointFolder(self._stored())
+        return CheckpointFolder(self._existing_path())
 
     def save(self, data: CheckpointFolder) -> None:
         self._copy_from(data.path)
@@ -27,11 +27,13 @@ class CheckpointsDataset(FolderDataset[CheckpointFolder, CheckpointFolder]):
 
 
 class ReleaseDataset(FolderDataset[ReleaseContents, Release]):
+    """Saves the contents of a release, and loads the verified `Release`."""
+
     def load(self) -> Release:
-        return Release.open(self._stored())
+        return Release.open(self._existing_path())
 
     def save(self, data: ReleaseContents) -> None:
-        data.write(self._filepath)
+        data.write(self.path)
 
     def preview(self) -> JSONPreview:
         return JSONPreview(to_json(self.load().card))

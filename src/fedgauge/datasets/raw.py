@@ -30,7 +30,8 @@ Loaded = TypeVar("Loaded")
 
 class _RawDataset(AbstractDataset[None, Loaded]):
     def __init__(self, metadata: dict[str, Any] | None = None, **location: Any) -> None:
-        self._location, self.metadata = DataLocation(**location), metadata
+        self._location = DataLocation(**location)
+        self.metadata = metadata
 
     def _describe(self) -> dict[str, Any]:
         return asdict(self._location)
@@ -40,9 +41,20 @@ class _RawDataset(AbstractDataset[None, Loaded]):
 
 
 class RawTableDataset(_RawDataset[pd.DataFrame | dict[str, pd.DataFrame] | None]):
-    """Loads the table with its cells as written; from a folder, one for each site; deployed, None.
+    """Loads the study's table, with its cells as they were written.
 
-    `label_column` helps to find the header, and `text_columns` are never read as numbers.
+    A folder loads as one table for each site. A deployed study has no table here, and loads None.
+
+    Parameters
+    ----------
+    label_column : str
+        The outcome's column, which helps to find the header row.
+    text_columns : list of str or None
+        Columns that are never read as numbers.
+    encoding, sheet : str, optional
+        The encoding of a text file, and the sheet of a workbook.
+    **location
+        The fields of `DataLocation`.
     """
 
     def __init__(
@@ -54,16 +66,18 @@ class RawTableDataset(_RawDataset[pd.DataFrame | dict[str, pd.DataFrame] | None]
         **location: Any,
     ) -> None:
         super().__init__(**location)
-        self._how = [label_column], [name for name in text_columns if name], encoding, sheet
+        text = [name for name in text_columns if name]
+        self._reader_arguments = ([label_column], text, encoding, sheet)
 
     def load(self) -> pd.DataFrame | dict[str, pd.DataFrame] | None:
         if self._location.deployed:
             return None
         if self._location.filepath is None:
             return frame_of(table_from_frame(simulated_cohort(), "the simulated cohort"))
-        if not (path := self._location.existing()).is_dir():
-            return _logged(read_table(path, *self._how))
-        tables, account = read_site_tables(path, *self._how)
+        path = self._location.existing()
+        if not path.is_dir():
+            return _logged(read_table(path, *self._reader_arguments))
+        tables, account = read_site_tables(path, *self._reader_arguments)
         log_account(path, account)
         return {site: _logged(table) for site, table in tables.items()}
 
@@ -74,9 +88,9 @@ def _logged(table: Table) -> pd.DataFrame:
 
 
 class RawImagesDataset(_RawDataset[dict[str, ImageSet] | None]):
-    """Loads the images by site; deployed, None. Pixels stay in their files.
+    """Loads the images by site, and leaves the pixels in their files. A deployed study loads None.
 
-    A zip file is unpacked under `unpack_to`.
+    A zip file is unpacked under `unpack_to`. The other arguments are the fields of `DataLocation`.
     """
 
     def __init__(self, unpack_to: str | None = None, **location: Any) -> None:
@@ -88,11 +102,14 @@ class RawImagesDataset(_RawDataset[dict[str, ImageSet] | None]):
             return None
         if self._location.filepath is None:
             return digit_sites()
-        path, layout = self._location.existing(), self._location.layout
-        path = self._unpacked(path) if is_archive(path) else path
-        read = read_manifest if is_manifest(path) else read_image_sites
-        sites = read_published(layout, path) if layout else read(path)
-        log_account(path, () if layout else beside_the_sites(path))
+        path = self._location.existing()
+        if is_archive(path):
+            path = self._unpacked(path)
+        if self._location.layout:
+            sites = read_published(self._location.layout, path)
+        else:
+            sites = read_manifest(path) if is_manifest(path) else read_image_sites(path)
+            log_account(path, beside_the_sites(path))
         for name, images in sites.items():
             require_whole(images, path / name)
             log_account(path / name, images.account)
@@ -103,14 +120,15 @@ class RawImagesDataset(_RawDataset[dict[str, ImageSet] | None]):
             raise InputError(
                 f"{archive}: unpack it, and give its folder or manifest as image_data."
             )
-        if not (folder := Path(self._unpack_to, self._location.fingerprint())).is_dir():
+        folder = Path(self._unpack_to, self._location.fingerprint())
+        if not folder.is_dir():
             with atomic_folder(folder) as partial:
                 unpack(archive, partial)
         return content_of(folder)
 
 
 class FingerprintDataset(_RawDataset[str]):
-    """Loads a short text that changes when the data do."""
+    """Loads a short hash that changes when the study's data change."""
 
     def load(self) -> str:
         return self._location.fingerprint()

@@ -1,21 +1,30 @@
-"""The sites' stores, each a partition. They exist only in local runs; previews show no patient."""
+"""The sites' stores, which exist only in local runs. Their previews show no patient's data."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import pandas as pd
-from kedro_datasets._typing import TablePreview
 
 from fedgauge.datasets.stored import FolderDataset, table_preview
 from fedgauge.federation.partition import Partitions
+from fedgauge.project.internals import TablePreview
 from fedgauge.store.cache import PredictionCache
+from fedgauge.store.files import writing
 from fedgauge.store.sites import SiteStore, SiteStores
 
 T = TypeVar("T")
 
 
 class BySite(dict[str, T]):
-    """Something of each site's, by its name; and the `stores`, through which nodes reach them."""
+    """Maps each site's name to one part of its store, such as a loader for its data.
+
+    Parameters
+    ----------
+    stores : SiteStores
+        Kept as an attribute, because nodes need the stores to run a task at the sites.
+    part : callable
+        Takes a site's store, and returns the value for that site.
+    """
 
     def __init__(self, stores: SiteStores, part: Callable[[SiteStore], T]) -> None:
         super().__init__((name, part(store)) for name, store in stores.items())
@@ -23,30 +32,33 @@ class BySite(dict[str, T]):
 
 
 class SiteStoresDataset(FolderDataset[Partitions, BySite[Callable[[], Any]]]):
-    """Loads, as Kedro's partitioned datasets do, a function for each site that reads its data."""
+    """Loads a function for each site that reads its data, as Kedro's partitioned datasets do."""
 
     def load(self) -> BySite[Callable[[], Any]]:
-        return BySite(SiteStores(self._stored()), _reader)
+        return BySite(SiteStores(self._existing_path()), _reader)
 
     def save(self, data: Partitions) -> None:
-        self._filepath.mkdir(parents=True, exist_ok=True)
-        SiteStores(self._filepath).replace(data)
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+        SiteStores(self.path).replace(data)
 
     def preview(self) -> TablePreview:
-        counts = [(name, store.info.n) for name, store in SiteStores(self._filepath).items()]
+        counts = [(name, store.info.n) for name, store in SiteStores(self.path).items()]
         sizes = pd.DataFrame(counts, columns=["site", "cases"])
         return table_preview(sizes.sort_values("cases", ascending=False))
 
 
 def _reader(store: SiteStore) -> Callable[[], Any]:
-    return (lambda: store.table().cells) if (store.path / "rows.parquet").exists() else store.images
+    if (store.path / "rows.parquet").exists():
+        return lambda: store.table().cells
+    return store.images
 
 
 class PredictionCachesDataset(FolderDataset[SiteStores, BySite[PredictionCache]]):
     """Loads each site's cache: a mapping from a checkpoint's name to its outputs there."""
 
     def load(self) -> BySite[PredictionCache]:
-        return BySite(SiteStores(self._stored()), lambda store: store.cache)
+        return BySite(SiteStores(self._existing_path()), lambda store: store.cache)
 
     def save(self, data: SiteStores) -> None:
         self._copy_from(data.path)

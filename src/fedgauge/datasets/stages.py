@@ -3,17 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from kedro_datasets._typing import TablePreview
 from kedro_datasets.json import JSONDataset
 
 from fedgauge.datasets.stored import existing, table_preview
+from fedgauge.project.internals import TablePreview
 from fedgauge.store.stages import Stage
 
 
 class StageDataset(JSONDataset):  # type: ignore[misc]
-    """Kedro's JSON dataset, versioned and atomic. kedro-viz previews the table that it `shows`."""
+    """A `Stage` in a JSON file, which is written atomically and states its format.
 
-    holds = Stage
+    `shows` names the table that kedro-viz previews. The other arguments are as in `FolderDataset`.
+    """
+
+    holds = Stage  # marks the dataset for `StalenessHooks`
 
     def __init__(
         self,
@@ -23,13 +26,15 @@ class StageDataset(JSONDataset):  # type: ignore[misc]
         metadata: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(filepath=filepath, metadata=metadata)
-        self._made_by, self._shows = made_by, shows
+        self.path = Path(filepath)
+        self.made_by = made_by
+        self.shows = shows
 
     def load(self) -> Stage:
-        return Stage.read(existing(self._filepath, self._made_by))
+        return Stage.read(existing(self.path, self.made_by))
 
     def save(self, data: Stage) -> None:
-        data.write(Path(self._filepath))
+        data.write(self.path)
 
     def preview(self) -> TablePreview:
-        return table_preview(self.load().table(self._shows).dropna(axis="columns", how="all"))
+        return table_preview(self.load().table(self.shows).dropna(axis="columns", how="all"))

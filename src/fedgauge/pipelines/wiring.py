@@ -4,22 +4,24 @@ from kedro.pipeline import Node, Pipeline
 
 from fedgauge.parameters import EXECUTION, Track
 
+# The datasets that every estimator's node takes, by the name of its argument
+TRAINING_RESULTS = {"schema": "schema", "training": "training", "caches": "prediction_caches"}
+
 
 def inputs(*parameters: str, **datasets: str) -> dict[str, str]:
-    """A node's inputs: parameters, which it takes under their own names, and datasets."""
+    """Map a node's arguments to catalog entries.
+
+    Each of `parameters` is passed under its own name. `datasets` maps an argument to a dataset.
+    """
     return datasets | {name: f"params:{name}" for name in parameters}
 
 
-def federated(*parameters: str, **datasets: str) -> dict[str, str]:
-    """The same for a node that reaches the sites, and so must know how and where to run."""
+def federated_inputs(*parameters: str, **datasets: str) -> dict[str, str]:
+    """Like `inputs`, with the parameters that a node needs in order to reach the sites."""
     return inputs(*parameters, *EXECUTION, **datasets)
 
 
 def on_track(track: Track, *nodes: Node) -> Pipeline:
-    """Nodes and datasets get the track's name in front of theirs. Parameters are shared."""
+    """Put `nodes` and their datasets in the namespace `track`. Parameters stay shared."""
     parameters = {name for node in nodes for name in node.inputs if name.startswith("params:")}
     return Pipeline(nodes, namespace=track, parameters=parameters)
-
-
-TRAINED = {"schema": "schema", "training": "training", "caches": "prediction_caches"}
-"""What every estimator's node takes."""

@@ -1,4 +1,4 @@
-"""Reading a study's configuration, and completing it from the package's own."""
+"""Reading and validating a study's configuration."""
 
 import os
 import warnings
@@ -17,22 +17,32 @@ from fedgauge.records import Json
 from fedgauge.store.migrations import conf_format, migrate
 from fedgauge.store.migrations.stored import StoredCatalog, StoredParameters
 
-# Kedro and kedro-mlflow call this on every run, and a user can do nothing about it.
+# Kedro and kedro-mlflow call this on every run, and a user can do nothing about the warning.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
 
 
 class StudyConfigLoader(OmegaConfigLoader):
-    """Offers each parameter to the catalog as `${runtime_params:NAME}`, however it was set.
+    """Kedro's loader, with the parameters and the catalog migrated to today's format.
 
-    It also migrates the parameters and the catalog to today's format.
+    In the catalog, `${runtime_params:NAME}` gives any parameter, whether it was set in a file or
+    with --params.
     """
 
-    _parameters: Json = {}
+    def __init__(
+        self,
+        conf_source: str | Path,
+        env: str | None = None,
+        runtime_params: Json | None = None,
+        **options: Any,
+    ) -> None:
+        self._loader_options = options
+        super().__init__(conf_source, env, runtime_params, **options)
 
     def __getitem__(self, key: str) -> dict[str, Any]:
-        self._parameters = _for_catalog(self.study) if key == "catalog" else {}
         try:
-            own = super().__getitem__(key)
+            if key == "catalog" and key not in self:
+                return self._migrated_catalog()
+            config = super().__getitem__(key)
         except MissingConfigException as error:
             if key == "parameters":
                 raise InputError(
@@ -41,59 +51,92 @@ class StudyConfigLoader(OmegaConfigLoader):
             raise
         except OmegaConfBaseException as error:
             raise InputError(f"The {key} cannot be put together: {error}") from None
-        conf = Path(self.conf_source)
         if key == "parameters":
-            return migrated_parameters(conf, own)
-        if key == "catalog":
-            catalog = StoredCatalog(conf, own, packaged_catalog(self.study))
-            migrate(catalog, conf_format(conf))
-            return catalog.entries
-        return own
+            return migrated_parameters(Path(self.conf_source), config)
+        return config
 
     @property
     def study(self) -> Study:
+        """The validated parameters."""
         return Study.parse(self["parameters"])
 
-    def _get_runtime_value(self, variable: str, *default: Any) -> Any:
-        if variable in self._parameters:
-            return self._parameters[variable]
-        return super()._get_runtime_value(variable, *default)
+    def _migrated_catalog(self) -> Json:
+        study = self.study
+        # The newest loader supplies `${globals:...}` for the whole process, so ours comes last.
+        packaged = packaged_catalog(study)
+        values = _values_for_catalog(study)
+        loader = OmegaConfigLoader(self.conf_source, self.env, values, **self._loader_options)
+        catalog = StoredCatalog(Path(self.conf_source), loader["catalog"], packaged)
+        migrate(catalog, conf_format(catalog.path))
+        return catalog.entries
+
+
+class StudyContext(KedroContext):
+    """Kedro's context, in which every parameter is validated and has its default."""
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The study's parameters, with `out` as an absolute path."""
+        study = Study.parse(super().params)
+        return study.model_dump() | {"out": study.rooted(self.project_path).out}
 
 
 def migrated_parameters(conf: Path, parameters: Json) -> Json:
-    """Bring parameters that were read from the folder `conf` up to today's format."""
+    """Bring `parameters`, which were read from the folder `conf`, up to today's format."""
     stored = StoredParameters(conf, parameters)
     migrate(stored, conf_format(conf))
     return stored.parameters
 
 
-def _for_catalog(study: Study) -> Json:
-    paths = {name: os.path.expanduser(v) for name in PATHS if (v := getattr(study, name))}
-    return study.flat() | paths
+def _values_for_catalog(study: Study) -> Json:
+    values = study.model_dump()
+    for name in PATHS:
+        if values[name]:
+            values[name] = os.path.expanduser(values[name])
+    return values
 
 
 def packaged_catalog(study: Study) -> Json:
-    values = Study.from_flat(_for_catalog(study)).model_dump()
-    loader = OmegaConfigLoader(packaged_conf(), "base", values, base_env="base")
+    """Return the entries of the package's own catalog, with the paths of `study` filled in."""
+    loader = OmegaConfigLoader(packaged_conf(), "base", _values_for_catalog(study), base_env="base")
     return loader["catalog"]
 
 
 def catalog_parameters(study: Study, project: Path) -> Json:
-    """Every parameter, validated and with its default; and all of them as `params:study`."""
+    """Return the `params:` entries of a catalog that is built without a Kedro session.
+
+    There is one for each parameter and group, and `params:study` holds them all. Relative paths
+    start at the folder `project`.
+    """
     rooted = study.rooted(project)
-    names = {".".join(key.split(".")[:depth]) for key in study.flat() for depth in (1, 2)}
-    values = {name: study.parameter(name) for name in names} | {"out": rooted.out, "study": rooted}
+    values = {}
+    for name, value in study.model_dump().items():
+        values[name] = value
+        if isinstance(value, dict):
+            values |= {f"{name}.{member}": item for member, item in value.items()}
+    values |= {"out": rooted.out, "study": rooted}
     return {f"params:{name}": value for name, value in values.items()}
 
 
-class StudyContext(KedroContext):
-    def _get_parameters(self) -> dict[str, Any]:
-        validated = catalog_parameters(Study.parse(self.params), self.project_path)
-        return super()._get_parameters() | validated
-
-
 def load_study(project: Path, env: str | None, parameters: Json, conf: str | None = None) -> Study:
-    """A study's parameters, with no session started. The project must have been bootstrapped."""
+    """Read a study's parameters without starting a Kedro session.
+
+    Parameters
+    ----------
+    project : Path
+        The project's folder, for which `bootstrap_project` has been called.
+    env : str or None
+        The study's folder under conf/, as for --env.
+    parameters : dict
+        Overrides, as for --params.
+    conf : str, optional
+        Another conf/, as for --conf-source.
+
+    Returns
+    -------
+    Study
+        With absolute paths.
+    """
     source = conf or str(project / settings.CONF_SOURCE)
     env = env or os.environ.get("KEDRO_ENV")
     if env and Path(source).is_dir() and not Path(source, env).is_dir():

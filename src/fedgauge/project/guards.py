@@ -1,4 +1,4 @@
-"""Refusing, at the start, a run that would spoil its own results or another's."""
+"""Refusing, at its start, a run that would corrupt its own results or another run's."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +12,10 @@ from fedgauge.store.lock import locked
 
 
 def require_sequential(runner: str, is_async: bool) -> None:
-    """Flower's identity and MLflow's active run belong to the process, and not to a node."""
+    """Raise `InputError` if Kedro's `runner` or `is_async` would run nodes concurrently.
+
+    Flower's identity and MLflow's active run are global to the process.
+    """
     if is_async or "ThreadRunner" in runner or "ParallelRunner" in runner:
         raise InputError(
             "fedgauge runs its nodes one at a time, so leave out --runner and --async; "
@@ -21,14 +24,16 @@ def require_sequential(runner: str, is_async: bool) -> None:
 
 
 class GuardHooks:
+    """Locks the folder `out` during a run, and refuses to run nodes concurrently."""
+
     def __init__(self) -> None:
-        self._held = ExitStack()
+        self._lock = ExitStack()
 
     @hook_impl(tryfirst=True)
     def before_pipeline_run(self, run_params: dict[str, Any], catalog: DataCatalog) -> None:
         require_sequential(run_params["runner"], is_async=False)
-        self._held.close()  # Kedro calls no hook after an interrupt, as in a notebook
-        self._held.enter_context(locked(Path(catalog.load("params:out"))))
+        self._lock.close()  # Kedro calls no hook after an interrupt, as in a notebook
+        self._lock.enter_context(locked(Path(catalog.load("params:out"))))
 
     @hook_impl(tryfirst=True)
     def before_node_run(self, is_async: bool) -> None:
@@ -36,8 +41,8 @@ class GuardHooks:
 
     @hook_impl
     def after_pipeline_run(self) -> None:
-        self._held.close()
+        self._lock.close()
 
     @hook_impl
     def on_pipeline_error(self) -> None:
-        self._held.close()
+        self._lock.close()

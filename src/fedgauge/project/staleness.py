@@ -1,4 +1,7 @@
-"""Refusing stored results that no longer match the study. What they depend on is the graph."""
+"""Refusing stored results that no longer match the study.
+
+The pipeline's graph says which parameters, data and earlier stages each result depends on.
+"""
 
 from typing import Any
 
@@ -12,34 +15,46 @@ from fedgauge.records import Json
 from fedgauge.store.stages import Stage, decisive_settings, recorded_settings
 
 
-def settings_of(node: Node, study: Study, data: str) -> Json:
-    """What a node's result would be stamped with now. `data` is the data's fingerprint."""
+def settings_of(node: Node, study: Study, data_fingerprint: str) -> Json:
+    """Return the settings of `study` that can change the result of `node`, by dotted name.
+
+    If the node reads the study's data, their fingerprint is included as "data".
+    """
     names = [name.removeprefix("params:") for name in node.inputs if name.startswith("params:")]
-    read = {"data": data} if f"{node.namespace}.data_fingerprint" in node.inputs else {}
-    return decisive_settings({name: study.parameter(name) for name in names} | read)
+    parameters = {name: study.parameter(name) for name in names}
+    if f"{node.namespace}.data_fingerprint" in node.inputs:
+        parameters["data"] = data_fingerprint
+    return decisive_settings(parameters)
 
 
 def upstream_of(node: Node, graph: Pipeline) -> list[Node]:
-    """In the order in which they run."""
-    made = [name for name in node.inputs if name in graph.all_outputs()]
-    return graph.to_outputs(*made).nodes if made else []
+    """Return the nodes of `graph` that `node` depends on, in the order in which they run."""
+    produced = [name for name in node.inputs if name in graph.all_outputs()]
+    return graph.to_outputs(*produced).nodes if produced else []
 
 
 class StalenessHooks:
+    """Checks, before a node runs, that every stored stage upstream of it is up to date.
+
+    `graph` is the whole pipeline, by default the project's.
+    """
+
     def __init__(self, graph: Pipeline | None = None) -> None:
         self._graph = graph
 
     @hook_impl
     def before_node_run(self, node: Node, catalog: DataCatalog, inputs: dict[str, Any]) -> None:
-        """Every stored stage upstream must have the stamp that its node would give it now."""
-        if not (upstream := upstream_of(node, self._graph or pipelines["__default__"])):
+        upstream = upstream_of(node, self._graph or pipelines["__default__"])
+        if not upstream:
             return
-        study, data = map(catalog.load, ("params:study", f"{node.namespace}.data_fingerprint"))
+        study = catalog.load("params:study")
+        data_fingerprint = catalog.load(f"{node.namespace}.data_fingerprint")
         fresh: list[str] = []
         for earlier in upstream:
+            settings = recorded_settings(settings_of(earlier, study, data_fingerprint))
             for name in earlier.outputs:
                 dataset: Any = catalog[name]
                 if getattr(dataset, "holds", None) is Stage and dataset.exists():
                     stage = inputs.get(name) or dataset.load()
-                    stage.require_fresh(recorded_settings(settings_of(earlier, study, data)), fresh)
+                    stage.require_fresh(settings, fresh)
                     fresh.append(stage.fingerprint)

@@ -1,7 +1,8 @@
-"""A study over seeds and settings, as nested MLflow runs. What is finished is not run again."""
+"""Running a study over seeds and settings, as nested MLflow runs. Finished runs are skipped."""
 
 import logging
 import shutil
+from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -29,7 +30,7 @@ from fedgauge.store.migrations import omitted_parameters
 from fedgauge.store.spreadsheets import read_csv
 
 logger = logging.getLogger(__name__)
-_DONE = "finished.json"
+_FINISHED = "finished.json"
 
 
 class Plan(Group):
@@ -41,44 +42,67 @@ class Plan(Group):
     setting_seeds: dict[str, list[int]] = {}  # for a costly setting, the only seeds to run
     published: dict[str, dict[str, dict[str, float | str]]] = {}
 
+    def seeds_for(self, setting: str) -> list[int]:
+        """Return the seeds with which to run the named setting."""
+        allowed = self.setting_seeds.get(setting, self.seeds)
+        return [seed for seed in self.seeds if seed in allowed]
+
+
+@dataclass(frozen=True)
+class _SweepRun:
+    """One track of the study, with one setting and one seed."""
+
+    setting: str
+    seed: int
+    track: Track
+    parameters: Json  # the overrides, with the working folder as "out"
+    results: Path  # where its tables and figures are kept
+    keys: list[str]  # see `_run_keys`
+
+    def is_finished(self) -> bool:
+        file = self.results / _FINISHED
+        return file.exists() and read_json(file)["key"] in self.keys
+
 
 def run_sweep(project: Path, env: str, seeds: str | None, params: str) -> str:
-    """Returns the tables in Markdown."""
+    """Run each setting in a study's sweep.yml with each seed, and tabulate the results.
+
+    Parameters
+    ----------
+    project : Path
+        The project's folder.
+    env : str
+        The study's folder under conf/.
+    seeds : str or None
+        Seeds such as "0,1,2", which replace those in sweep.yml.
+    params : str
+        Overrides for every run, such as "ehr.rounds=5,min_cell=20".
+
+    Returns
+    -------
+    str
+        The tables in Markdown. They are also written to OUT/sweeps/ENV/tables.
+    """
     plan = _read_plan(project, env, seeds)
     bootstrap_project(project)
-    common = OmegaConf.from_dotlist([item for item in params.split(",") if item])
-
-    def parameters(*overrides: Json) -> Any:
-        return OmegaConf.to_container(OmegaConf.merge(*overrides[:1], common, *overrides[1:]))
-
-    folder = Path(load_study(project, env, parameters({})).out) / "sweeps" / env
-    runs = []
-    for name, overrides in plan.settings.items():
-        for seed in (s for s in plan.seeds if s in plan.setting_seeds.get(name, plan.seeds)):
-            given = migrated_parameters(project / "conf", parameters(overrides, {"seed": seed}))
-            study = load_study(project, env, given)
-            for track in plan.tracks or study.tracks:
-                out = _work_folder(folder / "work", study, track)
-                runs.append((name, seed, track, given | {"out": str(out)}, _run_keys(study, track)))
+    common = _merged(OmegaConf.from_dotlist([item for item in params.split(",") if item]))
+    folder = Path(load_study(project, env, common).out) / "sweeps" / env
+    runs = _planned_runs(project, env, plan, common, folder)
     with locked(folder), _parent_run(project, env, folder):
-        tables: dict[str, list[pd.DataFrame]] = {}
-        for number, (name, seed, track, given, keys) in enumerate(runs, start=1):
-            kept = folder / "runs" / safe_name(name) / f"{track}-seed-{seed}"
-            done = (kept / _DONE).exists() and read_json(kept / _DONE)["key"] in keys
-            title = f"{name} with seed {seed}" + ": finished already" * done
-            logger.info("Run %d of %d, %s", number, len(runs), title)
-            if not done:
-                _run(project, env, track, given, f"{name}, seed {seed}", kept, keys[0])
-            for file in sorted((kept / "tables").glob("*.csv")):
-                table = read_csv(file, ["site", "model"]).assign(setting=name, seed=seed)
-                tables.setdefault(f"{track}/{file.stem}", []).append(table)
-        files = sweep_tables.files(tables, plan.published)
-        with atomic_folder(folder / "tables", keep=lambda name: True) as written:
-            for file_name, text in files.items():
-                write_bytes(written / file_name, text.encode())
+        for number, run in enumerate(runs, start=1):
+            title = f"Run {number} of {len(runs)}, {run.setting} with seed {run.seed}"
+            if run.is_finished():
+                logger.info("%s: finished already", title)
+            else:
+                logger.info("%s", title)
+                _execute(project, env, run)
+        files = sweep_tables.files(_tables_of(runs), plan.published)
+        with atomic_folder(folder / "tables", keep=lambda name: True) as staging:
+            for name, text in files.items():
+                write_bytes(staging / name, text.encode())
         mlflow.log_artifacts(str(folder / "tables"), "tables")
     logger.info("The tables are in %s", folder / "tables")
-    return "\n".join(text for file_name, text in files.items() if file_name.endswith(".md"))
+    return "\n".join(text for name, text in files.items() if name.endswith(".md"))
 
 
 def _read_plan(project: Path, env: str, seeds: str | None) -> Plan:
@@ -93,24 +117,54 @@ def _read_plan(project: Path, env: str, seeds: str | None) -> Plan:
             f"{listing(studies, 30)}."
         )
     path = project / "conf" / env / "sweep.yml"
+    text = path.read_text("utf-8") if path.exists() else ""
+    overrides = {"seeds": list(dict.fromkeys(seeds.split(",")))} if seeds else {}
     try:
-        given = (yaml.safe_load(path.read_text("utf-8")) if path.exists() else None) or {}
-        return Plan.model_validate(
-            given | ({"seeds": list(dict.fromkeys(seeds.split(",")))} if seeds else {})
-        )
+        return Plan.model_validate((yaml.safe_load(text) or {}) | overrides)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(
-            f'{path}: "{".".join(map(str, first["loc"]))}" is {first["input"]!r}. {first["msg"]}.'
-        ) from None
+        key = ".".join(str(part) for part in first["loc"])
+        raise InputError(f'{path}: "{key}" is {first["input"]!r}. {first["msg"]}.') from None
     except (yaml.YAMLError, TypeError) as error:
         raise InputError(f"{path}: not a YAML mapping ({error}).") from None
 
 
+def _merged(*overrides: Any) -> Json:
+    """Merge nested parameters. Later ones win."""
+    return cast(Json, OmegaConf.to_container(OmegaConf.merge(*overrides)))
+
+
+def _planned_runs(
+    project: Path, env: str, plan: Plan, common: Json, folder: Path
+) -> list[_SweepRun]:
+    """Every run is validated here, so that a mistake shows before any training starts."""
+    runs = []
+    for setting, overrides in plan.settings.items():
+        for seed in plan.seeds_for(setting):
+            merged = _merged(overrides, common, {"seed": seed})
+            parameters = migrated_parameters(project / "conf", merged)
+            study = load_study(project, env, parameters)
+            for track in plan.tracks or study.tracks:
+                out = _work_folder(folder / "work", study, track)
+                run = _SweepRun(
+                    setting=setting,
+                    seed=seed,
+                    track=track,
+                    parameters=parameters | {"out": str(out)},
+                    results=folder / "runs" / safe_name(setting) / f"{track}-seed-{seed}",
+                    keys=_run_keys(study, track),
+                )
+                runs.append(run)
+    return runs
+
+
 def _settings_behind(dataset: str, study: Study, track: Track) -> Json:
-    nodes = pipelines[track].to_outputs(f"{track}.{dataset}").nodes
-    data = DataLocation.of(study, track).fingerprint()
-    return {key: value for node in nodes for key, value in settings_of(node, study, data).items()}
+    """The settings of every node that a dataset depends on."""
+    data_fingerprint = DataLocation.of(study, track).fingerprint()
+    settings: Json = {}
+    for node in pipelines[track].to_outputs(f"{track}.{dataset}").nodes:
+        settings |= settings_of(node, study, data_fingerprint)
+    return settings
 
 
 def _work_folder(parent: Path, study: Study, track: Track) -> Path:
@@ -140,32 +194,56 @@ def _without(settings: Json, names: set[str]) -> Json:
     return {name: value for name, value in settings.items() if name not in names}
 
 
-def _parent_run(project: Path, env: str, folder: Path) -> Any:
-    """A sweep that is restarted goes on under the same run."""
+def _parent_run(project: Path, env: str, folder: Path) -> mlflow.ActiveRun:
+    """Start the MLflow run of the whole sweep. A restarted sweep continues its earlier run."""
     with KedroSession.create(project, env=env) as session:
         cast(KedroSession, session).load_context()  # kedro-mlflow sets the server and experiment
-    known = read_json(folder / "mlflow.json")["run"] if (folder / "mlflow.json").exists() else None
-    try:
-        known = known if known and mlflow.get_run(known).info.lifecycle_stage == "active" else None
-    except mlflow.MlflowException:
-        known = None
-    run = mlflow.start_run(known, run_name=f"sweep {env}")
-    write_json(folder / "mlflow.json", {"run": run.info.run_id})
+    file = folder / "mlflow.json"
+    run = mlflow.start_run(_resumable_run_id(file), run_name=f"sweep {env}")
+    write_json(file, {"run": run.info.run_id})
     return run
 
 
-def _run(
-    project: Path, env: str, track: Track, given: Json, name: str, kept: Path, key: str
-) -> None:
-    logging.getLogger("kedro_mlflow").setLevel(logging.ERROR)  # it warns of the run we open for it
-    child, status = mlflow.start_run(run_name=name, nested=True).info.run_id, "FAILED"
+def _resumable_run_id(file: Path) -> str | None:
+    if not file.exists():
+        return None
+    run_id = read_json(file)["run"]
     try:
-        with KedroSession.create(project, env=env, runtime_params=given) as session:
-            cast(KedroSession, session).run(pipeline_names=[track])
+        is_deleted = mlflow.get_run(run_id).info.lifecycle_stage != "active"
+    except mlflow.MlflowException:
+        return None
+    return None if is_deleted else run_id
+
+
+def _execute(project: Path, env: str, run: _SweepRun) -> None:
+    # kedro-mlflow would warn that a run is already active.
+    logging.getLogger("kedro_mlflow").setLevel(logging.ERROR)
+    run_id = mlflow.start_run(run_name=f"{run.setting}, seed {run.seed}", nested=True).info.run_id
+    status = "FAILED"
+    try:
+        with KedroSession.create(project, env=env, runtime_params=run.parameters) as session:
+            cast(KedroSession, session).run(pipeline_names=[run.track])
         status = "FINISHED"
-    finally:  # kedro-mlflow opens the run again for each node
-        while (active := mlflow.active_run()) and active.info.run_id == child:
+    finally:
+        # kedro-mlflow starts the run again for each node, and each start needs its own end.
+        while _active_run_id() == run_id:
             mlflow.end_run(status)
-    with atomic_folder(kept) as folder:
-        shutil.copytree(Path(given["out"], "08_reporting", track), folder, dirs_exist_ok=True)
-        write_json(folder / _DONE, {"key": key})
+    reports = Path(run.parameters["out"], "08_reporting", run.track)
+    with atomic_folder(run.results) as staging:
+        shutil.copytree(reports, staging, dirs_exist_ok=True)
+        write_json(staging / _FINISHED, {"key": run.keys[0]})
+
+
+def _active_run_id() -> str | None:
+    active = mlflow.active_run()
+    return active.info.run_id if active else None
+
+
+def _tables_of(runs: list[_SweepRun]) -> dict[str, list[pd.DataFrame]]:
+    """Every run's tables, under names such as "ehr/estimator_errors"."""
+    tables: dict[str, list[pd.DataFrame]] = {}
+    for run in runs:
+        for file in sorted((run.results / "tables").glob("*.csv")):
+            table = read_csv(file, ["site", "model"]).assign(setting=run.setting, seed=run.seed)
+            tables.setdefault(f"{run.track}/{file.stem}", []).append(table)
+    return tables

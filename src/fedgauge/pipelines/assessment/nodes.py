@@ -1,3 +1,5 @@
+"""The nodes of assessment."""
+
 from typing import Any
 
 from fedgauge.datasets.sites import BySite
@@ -19,6 +21,7 @@ def release_and_assess_trees(
     autoencoder: CheckpointFolder,
     **parameters: Any,
 ) -> tuple[ReleaseContents, Stage]:
+    """Return the release of the table model, and the estimates of `auto` at the outside sites."""
     run = StageRun("assessment", "ehr", parameters, [schema, training, ofa])
     encoder = encoder_of(autoencoder.checked(Checkpoint(**ofa.content["encoder"])))
     content = run.run(caches.stores)
@@ -33,6 +36,7 @@ def release_and_assess_networks(
     checkpoints: CheckpointFolder,
     **parameters: Any,
 ) -> tuple[ReleaseContents, Stage]:
+    """Return the release of the image model, and the estimates of `auto` at the outside sites."""
     run = StageRun("assessment", "images", parameters, [schema, training])
     content = run.run(caches.stores)
     release = images.release_contents(content.pop("release"), training.content, checkpoints)

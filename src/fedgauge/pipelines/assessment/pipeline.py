@@ -1,19 +1,42 @@
+"""The graph of assessment."""
+
 from kedro.pipeline import Node, Pipeline
 
 from fedgauge.pipelines.assessment import nodes
-from fedgauge.pipelines.wiring import TRAINED, federated, on_track
-
-_NETWORKS = ("images.release_checkpoints", "images.prediction_rule", "images.minimum", "simulated")
-_JUDGING = ("images.positive_class", "images.threshold", "images.auxiliary")
+from fedgauge.pipelines.wiring import TRAINING_RESULTS, federated_inputs, on_track
 
 
 def create_pipeline() -> Pipeline:
-    models, made = TRAINED | {"checkpoints": "checkpoints"}, ["release", "auto_estimates"]
-    ofa = {"ofa": "ofa_estimates", "autoencoder": "autoencoder"}
-    trees = federated("ehr.minimum", "simulated", "purpose", **models, **ofa)
-    networks = federated(*_NETWORKS, *_JUDGING, "purpose", **models)
-    return on_track(
-        "ehr", Node(nodes.release_and_assess_trees, trees, made, name="release_and_assess")
-    ) + on_track(
-        "images", Node(nodes.release_and_assess_networks, networks, made, name="release_and_assess")
+    """Return the pipeline for both tracks."""
+    trees = Node(
+        nodes.release_and_assess_trees,
+        inputs=federated_inputs(
+            "ehr.minimum",
+            "simulated",
+            "purpose",
+            **TRAINING_RESULTS,
+            checkpoints="checkpoints",
+            ofa="ofa_estimates",
+            autoencoder="autoencoder",
+        ),
+        outputs=["release", "auto_estimates"],
+        name="release_and_assess",
     )
+    networks = Node(
+        nodes.release_and_assess_networks,
+        inputs=federated_inputs(
+            "images.release_checkpoints",
+            "images.prediction_rule",
+            "images.minimum",
+            "images.positive_class",
+            "images.threshold",
+            "images.auxiliary",
+            "simulated",
+            "purpose",
+            **TRAINING_RESULTS,
+            checkpoints="checkpoints",
+        ),
+        outputs=["release", "auto_estimates"],
+        name="release_and_assess",
+    )
+    return on_track("ehr", trees) + on_track("images", networks)

@@ -1,3 +1,5 @@
+"""The nodes of baselines."""
+
 from typing import Any
 
 from fedgauge.datasets.sites import BySite
@@ -8,12 +10,14 @@ from fedgauge.store.stages import AT_THE_SITES, Stage
 
 
 def run_baselines(schema: Stage, training: Stage, caches: BySite[Any], **parameters: Any) -> Stage:
+    """Run the simple estimators that the published ones are compared with."""
     return StageRun("baselines", schema.track, parameters, [schema, training]).stage(caches.stores)
 
 
 def train_pooled(schema: Stage, training: Stage, sites: BySite[Any]) -> Stage:
-    """It needs every site's rows in one place, so a deployed study has no pooled model."""
-    run, roster = StageRun("baselines", "ehr", {}, [schema, training]), schema.content["roster"]
-    local = schema.settings["data"] != AT_THE_SITES
-    rows = pooled_performance(sites.stores, Roster(**roster), run.study) if local else []
-    return run.stamp({"performance": rows})
+    """Train one model on the federation's pooled rows. A deployed study cannot, and skips it."""
+    run = StageRun("baselines", "ehr", {}, [schema, training])
+    if schema.settings["data"] == AT_THE_SITES:
+        return run.stamp({"performance": []})
+    roster = Roster(**schema.content["roster"])
+    return run.stamp({"performance": pooled_performance(sites.stores, roster, run.study)})

@@ -1,3 +1,5 @@
+"""The nodes of data_prep."""
+
 from typing import Any
 
 import pandas as pd
@@ -7,6 +9,7 @@ from fedgauge.federation import partition
 from fedgauge.federation.partition import Partitions
 from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.tables.table import table_of
+from fedgauge.parameters import Study
 from fedgauge.pipelines.stages import StageRun
 from fedgauge.store.stages import BUILT_IN, Stage
 
@@ -29,8 +32,11 @@ def partition_images(
     images: dict[str, ImageSet] | None, **parameters: Any
 ) -> tuple[Partitions, Stage]:
     """Give each site its images, or share the federation's among random clients."""
-    run, built_in = StageRun("data_prep", "images", parameters), parameters["data"] == BUILT_IN
-    return _stamped(partition.partition_images(images, run.study, built_in) if images else {}, run)
+    run = StageRun("data_prep", "images", parameters)
+    if not images:
+        return _stamped({}, run)
+    is_built_in = parameters["data"] == BUILT_IN
+    return _stamped(partition.partition_images(images, run.study, is_built_in), run)
 
 
 def _stamped(sites: Partitions, run: StageRun) -> tuple[Partitions, Stage]:
@@ -41,14 +47,20 @@ def _stamped(sites: Partitions, run: StageRun) -> tuple[Partitions, Stage]:
 def agree_on_table_schema(sites: BySite[Any], image_data: str | None, **parameters: Any) -> Stage:
     """Choose the federation, agree on the columns, and have each site encode and split its rows."""
     run = StageRun("data_prep", "ehr", parameters)
-    of_images = parameters["data"] == BUILT_IN and image_data is not None  # whose sites it names
-    unnamed = run.study.model_copy(update={"federation": None}) if of_images else None
-    return run.stamp(run.run(sites.stores, unnamed))
+    if parameters["data"] == BUILT_IN and image_data is not None:
+        # "federation" names the sites of the user's images, which the built-in table lacks.
+        return run.stamp(run.run(sites.stores, _without_federation(run.study)))
+    return run.stage(sites.stores)
 
 
 def agree_on_image_schema(sites: BySite[Any], **parameters: Any) -> Stage:
     """Agree on the images' shape and classes, and have each site split its cases."""
     run = StageRun("data_prep", "images", parameters)
-    chosen = run.study.runtime.kind == "local"  # partitioning has chosen who trains
-    unnamed = run.study.model_copy(update={"federation": None}) if chosen else None
-    return run.stamp(run.run(sites.stores, unnamed))
+    if run.study.runtime.kind == "local":
+        # Partitioning has already given each site its role.
+        return run.stamp(run.run(sites.stores, _without_federation(run.study)))
+    return run.stage(sites.stores)
+
+
+def _without_federation(study: Study) -> Study:
+    return study.model_copy(update={"federation": None})

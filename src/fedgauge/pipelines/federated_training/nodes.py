@@ -1,3 +1,5 @@
+"""The nodes of federated_training."""
+
 from typing import Any
 
 from fedgauge.datasets.sites import BySite
@@ -10,6 +12,9 @@ from fedgauge.store.stages import Stage
 def train_and_predict(
     schema: Stage, sites: BySite[Any], **parameters: Any
 ) -> tuple[Stage, CheckpointFolder, SiteStores]:
-    """Checkpoints and predictions are written as they are made, so that a rerun can go on."""
+    """Train the federated model, and fill each site's prediction cache.
+
+    Checkpoints and predictions are written as they are made, so an interrupted run can resume.
+    """
     run = StageRun("federated_training", schema.track, parameters, [schema])
     return run.stage(sites.stores), run.layout.checkpoints, sites.stores

@@ -1,21 +1,25 @@
+"""The graph of federated_training."""
+
 from kedro.pipeline import Node, Pipeline
 
 from fedgauge.parameters import Boosting, Network
 from fedgauge.pipelines.federated_training import nodes
-from fedgauge.pipelines.wiring import federated, on_track
-
-_TREES = [f"ehr.{name}" for name in (*Boosting.model_fields, "threshold", "target_sensitivity")]
-_NETWORK = [f"images.{name}" for name in (*Network.model_fields, "resample_classes")]
+from fedgauge.pipelines.wiring import federated_inputs, on_track
 
 
 def create_pipeline() -> Pipeline:
-    def train(sites: str, parameters: list[str]) -> Node:
-        return Node(
-            nodes.train_and_predict,
-            federated(*parameters, schema="schema", sites=sites),
-            ["training", "checkpoints", "prediction_caches"],
-            name="train_and_predict",
-        )
+    """Return the pipeline for both tracks."""
+    boosting = [f"ehr.{name}" for name in Boosting.model_fields]
+    network = [f"images.{name}" for name in Network.model_fields]
+    trees = _training_node("site_tables", *boosting, "ehr.threshold", "ehr.target_sensitivity")
+    networks = _training_node("site_images", *network, "images.resample_classes")
+    return on_track("ehr", trees) + on_track("images", networks)
 
-    ehr = on_track("ehr", train("site_tables", _TREES))
-    return ehr + on_track("images", train("site_images", _NETWORK))
+
+def _training_node(sites: str, *parameters: str) -> Node:
+    return Node(
+        nodes.train_and_predict,
+        inputs=federated_inputs(*parameters, schema="schema", sites=sites),
+        outputs=["training", "checkpoints", "prediction_caches"],
+        name="train_and_predict",
+    )

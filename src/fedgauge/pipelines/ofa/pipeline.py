@@ -1,9 +1,17 @@
+"""The graph of ofa."""
+
 from kedro.pipeline import Node, Pipeline
 
 from fedgauge.pipelines.ofa import nodes
-from fedgauge.pipelines.wiring import TRAINED, federated, on_track
+from fedgauge.pipelines.wiring import TRAINING_RESULTS, federated_inputs, on_track
 
 
 def create_pipeline() -> Pipeline:
-    given, made = federated("ofa", **TRAINED), ["ofa_estimates", "autoencoder"]
-    return on_track("ehr", Node(nodes.fit_ofa_lines, given, made, name="fit_ofa_lines"))
+    """Return the pipeline, which has only the ehr track."""
+    fit = Node(
+        nodes.fit_ofa_lines,
+        inputs=federated_inputs("ofa", **TRAINING_RESULTS),
+        outputs=["ofa_estimates", "autoencoder"],
+        name="fit_ofa_lines",
+    )
+    return on_track("ehr", fit)

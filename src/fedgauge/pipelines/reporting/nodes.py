@@ -1,3 +1,5 @@
+"""The nodes of reporting."""
+
 import logging
 
 import pandas as pd
@@ -13,12 +15,14 @@ logger = logging.getLogger(__name__)
 
 
 def join_with_truth(*stages: Stage) -> pd.DataFrame:
+    """Return the results table: every estimate, beside the measured value where there is one."""
     return Run(stages).estimates()
 
 
 def make_tables(
     estimates: pd.DataFrame, simulated: bool, *stages: Stage
 ) -> dict[str, pd.DataFrame]:
+    """Return the track's tables by name, and log the estimators' errors."""
     run = Run(stages, simulated)
     tables = (ehr_tables if run.track == "ehr" else image_tables).tables(run, estimates)
     errors = tables["estimator_errors"].dropna(axis="columns", how="all").round(3)
@@ -28,9 +32,11 @@ def make_tables(
 
 
 def draw_figures(estimates: pd.DataFrame, simulated: bool, *stages: Stage) -> dict[str, Figure]:
+    """Return the track's figures by name."""
     run = Run(stages, simulated)
     return (ehr_figures if run.track == "ehr" else image_figures).figures(run, estimates)
 
 
 def log_scores(estimates: pd.DataFrame, *stages: Stage) -> Json:
+    """Return the metrics that the catalog logs to MLflow."""
     return tracked_metrics(Run(stages), estimates)

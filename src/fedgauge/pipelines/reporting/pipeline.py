@@ -1,3 +1,7 @@
+"""The graph of reporting."""
+
+from collections.abc import Sequence
+
 from kedro.pipeline import Node, Pipeline
 
 from fedgauge.pipelines.reporting import nodes
@@ -5,16 +9,26 @@ from fedgauge.pipelines.wiring import on_track
 
 
 def create_pipeline() -> Pipeline:
-    def report(paper: str, logged: list[str], compared: list[str]) -> list[Node]:
-        trained = ["schema", "training"]
-        estimated = [*trained, "auto_estimates", paper, "baseline_estimates"]
-        shown = ["estimates", "params:simulated", *trained, paper]
-        return [
-            Node(nodes.join_with_truth, estimated, "estimates", name="join_with_truth"),
-            Node(nodes.make_tables, shown + compared, "tables", name="make_tables"),
-            Node(nodes.draw_figures, shown, "figures", name="draw_figures"),
-            Node(nodes.log_scores, ["estimates", *trained, *logged], "scores", name="log_scores"),
-        ]
+    """Return the pipeline for both tracks."""
+    ehr = _reporting_nodes(
+        "ofa_estimates",
+        for_tables=["pooled_performance", "baseline_estimates"],
+        for_scores=["ofa_estimates"],
+    )
+    images = _reporting_nodes("agreement_estimates")
+    return on_track("ehr", *ehr) + on_track("images", *images)
 
-    ehr = report("ofa_estimates", ["ofa_estimates"], ["pooled_performance", "baseline_estimates"])
-    return on_track("ehr", *ehr) + on_track("images", *report("agreement_estimates", [], []))
+
+def _reporting_nodes(
+    published: str, for_tables: Sequence[str] = (), for_scores: Sequence[str] = ()
+) -> list[Node]:
+    """`published` is the stage of the track's published estimator. The others are extra inputs."""
+    trained = ["schema", "training"]
+    estimated = [*trained, "auto_estimates", published, "baseline_estimates"]
+    shown = ["estimates", "params:simulated", *trained, published]
+    return [
+        Node(nodes.join_with_truth, estimated, "estimates", name="join_with_truth"),
+        Node(nodes.make_tables, [*shown, *for_tables], "tables", name="make_tables"),
+        Node(nodes.draw_figures, shown, "figures", name="draw_figures"),
+        Node(nodes.log_scores, ["estimates", *trained, *for_scores], "scores", name="log_scores"),
+    ]

@@ -1,3 +1,5 @@
+"""The nodes of tuning."""
+
 from typing import Any
 
 import pandas as pd
@@ -8,4 +10,5 @@ from fedgauge.store.stages import Stage
 
 
 def search_grid(schema: Stage, sites: BySite[Any], **parameters: Any) -> pd.DataFrame:
+    """Cross-validate the combinations in `tuning.grid`, and return a row for each."""
     return StageRun("tuning", "ehr", parameters, [schema]).stage(sites.stores).table("candidates")

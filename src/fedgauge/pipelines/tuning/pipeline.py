@@ -1,11 +1,19 @@
+"""The graph of tuning."""
+
 from kedro.pipeline import Node, Pipeline
 
 from fedgauge.parameters import Boosting
 from fedgauge.pipelines.tuning import nodes
-from fedgauge.pipelines.wiring import federated, on_track
+from fedgauge.pipelines.wiring import federated_inputs, on_track
 
 
 def create_pipeline() -> Pipeline:
-    start = (f"ehr.{name}" for name in Boosting.model_fields)
-    given = federated("tuning", *start, schema="schema", sites="site_tables")
-    return on_track("ehr", Node(nodes.search_grid, given, "grid_search", name="search_grid"))
+    """Return the pipeline, which has only the ehr track."""
+    boosting = [f"ehr.{name}" for name in Boosting.model_fields]
+    search = Node(
+        nodes.search_grid,
+        inputs=federated_inputs("tuning", *boosting, schema="schema", sites="site_tables"),
+        outputs="grid_search",
+        name="search_grid",
+    )
+    return on_track("ehr", search)

@@ -1,0 +1,30 @@
+"""The only module that uses names which Kedro, its plugins or MLflow do not make public.
+
+Check each of these when one of those libraries is upgraded.
+"""
+
+from pathlib import Path
+
+# kedro-viz chooses how to show a preview by the name of its return type. Its documentation says
+# to import these types from this private module.
+from kedro_datasets._typing import ImagePreview, JSONPreview, TablePreview
+
+# kedro-mlflow cuts a long parameter to this length. We log some of the same parameters, and
+# MLflow refuses a second, different value. MLflow's API reference does not list the constant.
+from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
+
+__all__ = ["MAX_PARAM_VAL_LENGTH", "HasLocalPath", "ImagePreview", "JSONPreview", "TablePreview"]
+
+
+class HasLocalPath:
+    """A base for datasets that tells Kedro's plugins where the dataset's `path` is.
+
+    kedro-mlflow's MlflowArtifactDataset finds what to upload through the attribute `_filepath`,
+    and offers no public way.
+    """
+
+    path: Path
+
+    @property
+    def _filepath(self) -> Path:
+        return self.path
