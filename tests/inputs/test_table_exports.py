@@ -201,7 +201,7 @@ def test_redcaps_other_rows_are_no_patients(release, risks, tmp_path, marker):
     visits = pd.DataFrame({"id": ROWS.id[::2], marker: "visit", "weight": 70})
     export = pd.concat([ROWS, visits]).sort_values("id", kind="stable")
     path = saved(tmp_path, export.to_csv(index=False))
-    assert predicted(release, path).risk.tolist() == risks
+    assert predicted(release, path).risk.dropna().tolist() == risks
     found = fedgauge.assess(release, export, id_column="id")
     assert found.verdict == fedgauge.assess(release, ROWS).verdict
     assert [check["count"] for check in found.checks if check["unit"] == "rows"] == [30]

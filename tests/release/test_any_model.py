@@ -97,7 +97,7 @@ def test_rows_without_a_score_are_counted(release):
     assert [
         c["count"] for c in fedgauge.assess(release, rows).checks if c["kind"] == "no_score"
     ] == [30]
-    assert fedgauge.predict(release, rows).row.iloc[0] == 31
+    assert fedgauge.predict(release, rows).dropna().row.iloc[0] == 31
 
 
 def test_measured_values_equal_scikit_learns(release):

@@ -6,6 +6,7 @@ from os import PathLike
 
 import pandas as pd
 
+from fedgauge.api.prediction_rows import one_row_each
 from fedgauge.api.site import SiteData
 from fedgauge.assessment.checks.site import checks_by_group
 from fedgauge.assessment.options import Options, as_names
@@ -37,7 +38,9 @@ def predict(
     Returns
     -------
     pandas.DataFrame
-        The id; then ``risk`` and ``flagged``, or ``predicted`` and each ``probability_CLASS``.
+        One row for each input row or image, in order. It has the id; then ``risk`` and
+        ``flagged``, or ``predicted`` and each ``probability_CLASS``. If some input could not be
+        read, its results are missing values, and a last column ``reason`` says why.
 
     Examples
     --------
@@ -47,15 +50,36 @@ def predict(
     options = Options.of(locals(), read_labels=False)
     opened = SiteData.open(release, data, options)
     log_account(opened.cases.name, opened.cases.account)
-    predictions, warnings = predictions_of(opened, as_names(accept))
+    # With `site`, a list of images holds other sites' rows, which must not come back.
+    frame = data if isinstance(data, pd.DataFrame) and site is None else None
+    predictions, warnings = predictions_of(opened, as_names(accept), frame)
     for warning in warnings:
         logger.warning(warning)
     return predictions
 
 
-def predictions_of(opened: SiteData, accepted: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+def predictions_of(
+    opened: SiteData, accepted: Sequence[str], frame: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Run the data checks and the model.
+
+    Parameters
+    ----------
+    opened : SiteData
+    accepted : sequence of str
+        The data problems that the user has accepted.
+    frame : DataFrame, optional
+        The input, if it was a DataFrame. Even its blank rows then get a row of results.
+
+    Returns
+    -------
+    predictions : DataFrame
+        As `predict` returns them.
+    warnings : list of str
+        One for each data problem that was not accepted.
+    """
     checks = checks_by_group(opened.checks(), {}, accepted)
-    cases, predictions = opened.cases, opened.predictor.predictions(opened.cases)
-    predictions.insert(0, cases.id_name, cases.ids.to_numpy(), allow_duplicates=True)
-    problems = (check.message for check in checks if check.severity == "problem")
+    problems = [check.message for check in checks if check.severity == "problem"]
+    of_cases = opened.predictor.predictions(opened.cases)
+    predictions = one_row_each(opened.cases, of_cases, opened.release.card.from_scores, frame)
     return predictions, [f"Do not rely on these predictions. {text}" for text in problems]

@@ -88,8 +88,12 @@ def is_predicted(path: Path) -> bool:
         first_line = file.readline(_HEADER_CHARACTERS)
     header = next(csv.reader([first_line]), [])
     names = header[1:]  # the first column is the id, under any name
+    if names[-1:] == ["reason"]:  # present if some input could not be read
+        names.pop()
     if names == ["risk", "flagged"]:
         return True
+    if names[-1:] == ["flagged"]:
+        names.pop()
     has_probabilities = len(names) > 2 and all(n.startswith("probability_") for n in names[1:])
     return has_probabilities and names[0] == "predicted"
 

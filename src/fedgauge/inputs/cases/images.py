@@ -228,7 +228,8 @@ def _scaled_as_in_training(images: ImageSet, schema: ImageSchema) -> ImageSet:
         return images
     low, high = source.ranges.T
     dark = (low == 0) & (2**schema.sixteen_bit_scale_from <= high) & (high < 2**16)
-    dark[dark] = [not is_dicom(Path(source.paths[row])) for row in np.flatnonzero(dark)]
+    for row in np.flatnonzero(dark).tolist():
+        dark[row] = not is_dicom(Path(source.paths[row]))
     if not dark.any():
         return images
     text = f"Scaled {dark.sum():,} images as 16 bits, as this release was trained. They are dark."

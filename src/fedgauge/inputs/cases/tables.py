@@ -22,6 +22,7 @@ class TableCases(Cases):
             raise InputError("A positive class is for images. A table's release knows its outcome.")
         self.schema, self.class_names, self.positive = schema, ["0", "1"], "1"
         table = _read(data, schema, roles)
+        self.given = table  # `predict` also reports on the rows that are left out below
         encoded = encode(table, schema, checked_later=True)
         rows, empty = rows_with_predictors(table, encoded, schema)
         if roles.by_period:
