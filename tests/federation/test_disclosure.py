@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-import xgboost
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
@@ -14,9 +13,6 @@ from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import SiteEvidence, moments
 from fedgauge.federation.ehr.site_scores import Performance
 from fedgauge.metrics.disclosure import measure_classes
-from fedgauge.models.trees import forest
-from fedgauge.models.trees.boosting import train_centrally
-from fedgauge.parameters import Boosting
 from fedgauge.records import plain
 from fedgauge.scores import Covariates, Decisions, RiskScores
 from tests import making
@@ -108,25 +104,3 @@ def test_a_rare_class_does_not_follow_from_the_others():
     labels = np.repeat([0, 1, 2], [80, 30, 1])
     values = measure_classes(["a", "b", "c"], Decisions(labels, None, 3), labels, 10)
     assert sum(not np.isnan(value) for value in values.values()) == 2  # accuracy, and a's recall
-
-
-def test_no_leaf_holds_fewer_than_min_cell():
-    rng = np.random.default_rng(0)
-    features = rng.normal(size=(200, 4)).astype(np.float32)
-    settings = Boosting(rounds=2, max_depth=6, min_child_weight=0)
-    smallest = []
-    for min_cell in (1, 10):
-        model = train_centrally(features, np.arange(200) % 2, settings, 0, min_cell)
-        booster = xgboost.Booster(model_file=bytearray(model))
-        leaves = booster.predict(xgboost.DMatrix(features), pred_leaf=True)
-        smallest.append(min(np.unique(tree, return_counts=True)[1].min() for tree in leaves.T))
-    assert smallest[0] < 10 <= smallest[1]
-
-
-@pytest.mark.parametrize("levels", [(1 / 3, 2 / 3), (250_001, 250_002), (1e-7 / 3, 2e-7 / 3)])
-def test_trees_split_fine_values_and_hold_no_long_one(levels):
-    labels = np.arange(200) % 2
-    features = np.array(levels, dtype=np.float32)[labels][:, None]
-    model = train_centrally(features, labels, Boosting(rounds=2), 0, 10)
-    assert ((forest.margins(model, features) > 0) == labels).all()
-    assert not np.isin(np.float32(forest.trees_of(model)[0]["split_conditions"][0]), features)

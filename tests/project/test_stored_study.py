@@ -56,11 +56,11 @@ def test_it_goes_on_from_its_last_finished_round(study):
     assert "format 1" in (study / "data/06_models/ehr/release/MODEL_CARD.md").read_text()
     assert len(kept) > 10
     assert [path.stat().st_mtime_ns for path in kept] == written
-    for track in TRACKS:  # auto may improve, and new trees have larger leaves than format 1's
+    for track in TRACKS:  # auto may improve, and new trees are grown on other samples of rows
         old, new = before[track], pd.read_csv(estimates(study, track))
         if track == "ehr":
             old, new = (
                 t.query("metric == 'auc'")[["site", "estimator", "truth"]] for t in (old, new)
             )
         pair = (t[t.estimator != "auto"] for t in (old, new))
-        pd.testing.assert_frame_equal(*pair, atol=0.02 if track == "ehr" else 1e-5)
+        pd.testing.assert_frame_equal(*pair, atol=0.05 if track == "ehr" else 1e-5)

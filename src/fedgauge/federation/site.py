@@ -8,6 +8,7 @@ import numpy as np
 from fedgauge.errors import InputError
 from fedgauge.inputs.splits import Split, split_site
 from fedgauge.parameters import Study
+from fedgauge.patients import Patients
 from fedgauge.records import Arrays, IntArray, Json, Record, derive_seed, fingerprint
 from fedgauge.store.sites import Role, SiteStore
 
@@ -74,6 +75,10 @@ class Site:
     def rows(self, split: Split) -> IntArray:
         """Return the indices of the cases in a split."""
         return np.flatnonzero(self.arrays["split"] == split)
+
+    def patients(self, rows: IntArray | slice = slice(None)) -> Patients:
+        """Return the patients of some of the cases, by default of all."""
+        return Patients.of(self.arrays["patients"][rows])
 
     def seed(self, *purpose: object) -> int:
         """Return a seed that depends only on the study's seed, this site and `purpose`."""

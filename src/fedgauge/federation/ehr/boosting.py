@@ -73,11 +73,12 @@ def _new_trainer(site: Site, request: BoostRequest) -> boosting.TreeTrainer:
         rows = site.rows(Split.TRAINING)
     else:
         rows, _ = fold(site, request.fold)
-    if len(rows) < site.min_cell:
-        raise InputError(f"It has fewer than min_cell ({site.min_cell}) training rows.")
+    patients = site.patients(rows)
+    if patients.count < site.min_cell:
+        raise InputError(f"It has fewer than min_cell ({site.min_cell}) patients to train on.")
     features = site.arrays["features"][rows]
     labels = site.arrays["labels"][rows]
-    return boosting.TreeTrainer(features, labels, request.settings, site.min_cell)
+    return boosting.TreeTrainer(features, labels, request.settings, site.min_cell, patients)
 
 
 def _training_margin(

@@ -1,16 +1,16 @@
 """Growing trees at one site, with the OFA paper's three losses."""
 
-import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.cells import cases_per_cell, patients_in
 from fedgauge.models.trees import forest
 from fedgauge.models.trees.splits import with_round_splits
 from fedgauge.parameters import Boosting
-from fedgauge.records import FloatArray, IntArray, derive_seed
+from fedgauge.patients import Patients
+from fedgauge.records import BoolArray, FloatArray, IntArray, derive_seed
 
 _MIN_HESSIAN = 1e-6  # XGBoost needs a positive hessian, and focal loss is not convex everywhere
 _MULTITHREAD_CELLS = 500_000  # on smaller tables, more threads only slow XGBoost down
@@ -20,7 +20,7 @@ _FIRST_LEAF_WEIGHT = 0.1
 
 
 def focal_gradients(
-    margin: FloatArray, labels: FloatArray, gamma: float
+    margin: FloatArray, labels: IntArray, gamma: float
 ) -> tuple[FloatArray, FloatArray]:
     """Return the gradient and hessian of the focal loss with respect to each row's margin.
 
@@ -56,38 +56,66 @@ class TreeTrainer:
     settings : Boosting
         The hyperparameters.
     min_cell : int
-        The fewest rows that a leaf may have.
+        The fewest patients that a leaf's value may rest on.
+    patients : Patients, optional
+        The patient of each row. By default each row is a patient.
     """
 
     def __init__(
-        self, features: FloatArray, labels: IntArray, settings: Boosting, min_cell: int = 1
+        self,
+        features: FloatArray,
+        labels: IntArray,
+        settings: Boosting,
+        min_cell: int = 1,
+        patients: Patients | None = None,
     ) -> None:
         import xgboost
 
         self.inputs = forest.with_missing(features, settings.missing)
         self.labels = labels
         self.settings = settings
-        self.min_cell = min_cell
+        self.patients = patients or Patients(len(labels))
+        self.min_cell = min(min_cell, self.patients.count)
+        weights = np.where(labels == 1, positive_weight(labels, settings), 1)
+        self._weights = weights.astype(np.float32)
         self._threads = 0 if features.size > _MULTITHREAD_CELLS else 1  # 0 means all cores
         self._matrix = xgboost.QuantileDMatrix(self.inputs, label=labels, nthread=self._threads)
 
     def grow(self, margin: FloatArray, seed: int) -> bytes:
         """Grow one round's trees from each row's current log odds, and return them as JSON.
 
-        The trees have no base score. A leaf's value reveals a sum over its patients, so each leaf
-        must have `min_cell` of them. XGBoost can bound only a leaf's weight, not its number of
-        rows, so the trees are grown again with a higher bound until that holds.
+        The trees have no base score, and no statistics of their nodes. A leaf's value reveals a sum
+        over its patients, so each leaf must have `min_cell` of those that its tree was grown on.
+        XGBoost can bound only a leaf's weight, so the trees are grown again with a higher bound
+        until that holds.
         """
         self._matrix.set_base_margin(margin)
+        samples = self.samples(seed)
         min_child_weight = self.settings.min_child_weight
-        booster = self._train(seed, min_child_weight)
-        while self._smallest_leaf(booster) < min(self.min_cell, len(self.labels)):
+        booster = self._train(samples, min_child_weight)
+        while self._has_small_leaf(booster, samples):
             min_child_weight = max(_LEAF_WEIGHT_GROWTH * min_child_weight, _FIRST_LEAF_WEIGHT)
-            booster = self._train(seed, min_child_weight)
+            booster = self._train(samples, min_child_weight)
         booster.set_param({"nthread": 0})
-        return with_round_splits(bytes(booster.save_raw("json")), self.inputs)
+        trees = forest.without_node_statistics(bytes(booster.save_raw("json")))
+        return with_round_splits(trees, self.inputs)
 
-    def _train(self, seed: int, min_child_weight: float) -> Any:
+    def samples(self, seed: int) -> list[BoolArray]:
+        """Draw the rows that each of a round's trees is grown on: all those of some patients.
+
+        XGBoost's own `subsample` draws rows, and does not say which.
+        """
+        rng = np.random.default_rng(seed)
+        patients = self.patients
+        n_drawn = max(round(self.settings.subsample * patients.count), self.min_cell)
+        samples = []
+        for _ in range(self.settings.trees_per_round):
+            is_drawn = np.zeros(patients.count, dtype=bool)
+            is_drawn[rng.choice(patients.count, n_drawn, replace=False, shuffle=False)] = True
+            samples.append(is_drawn if patients.numbers is None else is_drawn[patients.numbers])
+        return samples
+
+    def _train(self, samples: list[BoolArray], min_child_weight: float) -> Any:
         import xgboost
 
         settings = self.settings
@@ -96,35 +124,46 @@ class TreeTrainer:
             "base_score": 0.5,  # a margin of zero
             "max_depth": settings.max_depth,
             "learning_rate": settings.learning_rate,
-            "subsample": settings.subsample,
             "reg_lambda": settings.reg_lambda,
             "min_child_weight": min_child_weight,
-            "scale_pos_weight": positive_weight(self.labels, settings),
-            "seed": seed,
             "nthread": self._threads,
         }
-        focal = partial(self._focal, gamma=settings.gamma) if settings.loss == "focal_bce" else None
-        return xgboost.train(parameters, self._matrix, settings.trees_per_round, obj=focal)
+        remaining = iter(samples)
 
-    def _smallest_leaf(self, booster: Any) -> float:
-        """Return the fewest rows in any leaf, or infinity if every leaf is certainly large enough.
+        def objective(margin: FloatArray, matrix: Any) -> tuple[FloatArray, FloatArray]:
+            """XGBoost calls this once for each tree. A row of zero weight has no effect on it."""
+            gradient, hessian = self._gradients(margin)
+            weights = self._weights * next(remaining)
+            return weights * gradient, weights * hessian
 
-        A row's hessian is at most its class weight, so a leaf with a large sum needs no counting.
-        """
+        return xgboost.train(parameters, self._matrix, len(samples), obj=objective)
+
+    def _gradients(self, margin: FloatArray) -> tuple[FloatArray, FloatArray]:
+        if self.settings.loss == "focal_bce":
+            return focal_gradients(margin, self.labels, self.settings.gamma)
+        risk = special.expit(margin)
+        gradient = np.subtract(risk, self.labels, dtype=np.float32)
+        return gradient, np.maximum(risk * (1 - risk), _MIN_HESSIAN)
+
+    def _has_small_leaf(self, booster: Any, samples: list[BoolArray]) -> bool:
+        """Whether a leaf has fewer than `min_cell` of the patients that its tree was grown on."""
         trees = forest.trees_of(bytes(booster.save_raw("json")))
-        max_row_weight = max(positive_weight(self.labels, self.settings), 1)
-        if min(min(tree["sum_hessian"]) for tree in trees) >= self.min_cell * max_row_weight:
-            return math.inf
+        if self.settings.loss != "focal_bce":
+            # A row's hessian is at most a quarter of its weight, so a heavy leaf needs no counting.
+            most_weight = cases_per_cell(self.patients, self.min_cell) * self._weights.max() / 4
+            if min(min(tree["sum_hessian"]) for tree in trees) >= most_weight:
+                return False
         leaves = booster.predict(self._matrix, pred_leaf=True).reshape(len(self.labels), -1)
-        return float(min(np.unique(tree, return_counts=True)[1].min() for tree in leaves.T))
+        for tree, leaf_of_row, is_drawn in zip(trees, leaves.T, samples, strict=True):
+            is_leaf = np.array(tree["left_children"]) == -1
+            sizes = patients_in(np.where(is_drawn, leaf_of_row, -1), self.patients, len(is_leaf))
+            if sizes[is_leaf].min() < self.min_cell:
+                return True
+        return False
 
     def margins(self, trees: bytes) -> FloatArray:
         """Return the log odds that these trees add for each training row."""
         return forest.margins(trees, self.inputs)
-
-    @staticmethod
-    def _focal(margin: FloatArray, matrix: Any, gamma: float) -> tuple[FloatArray, FloatArray]:
-        return focal_gradients(margin, matrix.get_label(), gamma)
 
 
 def base_margin(base_score: float, n: int) -> FloatArray:
@@ -133,14 +172,19 @@ def base_margin(base_score: float, n: int) -> FloatArray:
 
 
 def train_centrally(
-    features: FloatArray, labels: IntArray, settings: Boosting, seed: int, min_cell: int = 1
+    features: FloatArray,
+    labels: IntArray,
+    settings: Boosting,
+    seed: int,
+    min_cell: int = 1,
+    patients: Patients | None = None,
 ) -> bytes:
     """Train on rows that are all in one place, and return the forest as XGBoost's JSON.
 
     The rounds and settings are those of federated training, so the result is a baseline for it.
     The arguments are those of `TreeTrainer`, and a seed.
     """
-    trainer = TreeTrainer(features, labels, settings, min_cell)
+    trainer = TreeTrainer(features, labels, settings, min_cell, patients)
     base_score = float(labels.mean())
     margin = base_margin(base_score, len(labels))
     rounds = []
