@@ -1,4 +1,4 @@
-"""Estimate how a federated model does at a site that has no labels."""
+"""Find out whether a clinical model will work at a hospital, with no labels or a few."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from fedgauge.api.estimation import agreement_matrix, estimate
     from fedgauge.api.monitoring import History, monitor
     from fedgauge.api.prediction import predict
-    from fedgauge.api.releases import make_release, recalibrate
+    from fedgauge.api.recalibration import recalibrate
+    from fedgauge.api.releases import make_release
     from fedgauge.federation.checkpointing import KeepCheckpoints, write_predictions
 
 __all__ = [
@@ -44,7 +45,7 @@ _HOMES = {
     "make_release": "api.releases",
     "monitor": "api.monitoring",
     "predict": "api.prediction",
-    "recalibrate": "api.releases",
+    "recalibrate": "api.recalibration",
     "write_predictions": "federation.checkpointing",
 }
 

@@ -4,6 +4,7 @@ import difflib
 import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Real
 
 # The operating system's codes for a full disk, a quota, a limit on file size, a read-only disk
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
@@ -94,3 +95,9 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     quoted = [f'"{name}"' for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def require_fraction(name: str, value: object) -> None:
+    """Refuse a `value` that is neither None nor a number strictly between 0 and 1."""
+    if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"The {name} is {value!r}. Give a fraction between 0 and 1, like 0.15.")

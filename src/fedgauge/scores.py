@@ -14,40 +14,60 @@ Rows: TypeAlias = IntArray | BoolArray | slice
 ALL = slice(None)
 
 
-def log_softmax(logits: FloatArray) -> FloatArray:
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
-
-
-def softmax(logits: FloatArray) -> FloatArray:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-
 @dataclass(frozen=True)
 class Decisions:
-    """What a metric needs of either kind of scores.
+    """What one model says about each case. Metrics compare this with the outcomes.
 
     Attributes
     ----------
     predicted : ndarray of shape (n_cases,)
-        Each case's predicted class. For a risk model, whether it is flagged.
+        The predicted class. For a risk model, whether the case is flagged.
     ranking : ndarray of shape (n_cases,) or None
         With two classes, a number that is higher for class 1. For a classifier, its log odds.
+    classes : int
+        The number of classes.
+    positive : int
+        With two classes, the number of the class that is the disease.
+    risk : ndarray of shape (n_cases,) or None
+        The probability of the positive class, as users of the model see it.
+    threshold : float
+        The risk at which a case is flagged.
+    flags : ndarray of shape (n_cases,) or None
+        Which cases are flagged, if these are not simply the ones predicted to be positive.
     """
 
     predicted: IntArray | BoolArray
     ranking: FloatArray | None
     classes: int = 2
+    positive: int = 1
+    risk: FloatArray | None = None
+    threshold: float = 0.5
+    flags: BoolArray | None = None
+
+    @property
+    def flagged(self) -> BoolArray:
+        """Whether the model flags each case as positive."""
+        return np.asarray(self.predicted == self.positive) if self.flags is None else self.flags
+
+    def at_threshold(self, threshold: float) -> "Decisions":
+        """The same model, flagging the cases whose risk is at least `threshold`."""
+        assert self.risk is not None
+        return replace(self, threshold=threshold, flags=self.risk >= threshold)
 
     def cases(self, rows: Rows) -> "Decisions":
-        ranking = None if self.ranking is None else self.ranking[rows]
-        return Decisions(self.predicted[rows], ranking, self.classes)
+        """The decisions on some of the cases."""
+        return replace(
+            self,
+            predicted=self.predicted[rows],
+            ranking=None if self.ranking is None else self.ranking[rows],
+            risk=None if self.risk is None else self.risk[rows],
+            flags=None if self.flags is None else self.flags[rows],
+        )
 
 
 @dataclass(frozen=True)
 class Covariates:
-    """Patients' predictors as numbers, with what puts them on the source's [0, 1] scale.
+    """Patients' predictors as numbers, with the source's bounds for scaling them to [0, 1].
 
     Attributes
     ----------
@@ -64,6 +84,7 @@ class Covariates:
     column: IntArray
 
     def unit_scale(self, values: FloatArray) -> FloatArray:
+        """Scale values of the inputs to [0, 1], clipping those outside the source's range."""
         scaled = np.subtract(values, self.low, dtype=np.float64)
         scaled /= self.span
         return np.clip(scaled, 0, 1, out=scaled)
@@ -82,39 +103,67 @@ class Covariates:
 
 @dataclass(frozen=True)
 class RiskScores:
-    """A binary risk model's scores.
+    """The scores of a model that gives each patient a risk of one outcome.
 
     Attributes
     ----------
-    raw, log_odds : ndarray of shape (n_cases,)
-        The model's own output, and the same after calibration on the source.
+    raw : ndarray of shape (n_cases,)
+        The model's own output, which rises with the risk.
+    log_odds : ndarray of shape (n_cases,)
+        The raw output after calibration on the validation data. Label-free estimates start here.
     threshold : float
         The risk at which a patient is flagged.
+    covariates : Covariates
+        The patients' predictors.
+    delivered_risk : ndarray of shape (n_cases,) or None
+        The risk that users see, if it is not the calibrated one: a vendor's own probability, or
+        the risk after recalibration at a site.
+    raw_threshold : float or None
+        The raw output at which a patient is flagged, if the threshold is set on that scale.
     """
 
     raw: FloatArray
     log_odds: FloatArray
     threshold: float
     covariates: Covariates
+    delivered_risk: FloatArray | None = None
+    raw_threshold: float | None = None
 
     @property
     def n(self) -> int:
+        """The number of cases."""
         return len(self.raw)
 
     @cached_property
-    def risk(self) -> FloatArray:
+    def calibrated_risk(self) -> FloatArray:
+        """The probability that corresponds to `log_odds`."""
         return np.asarray(special.expit(self.log_odds))
+
+    @property
+    def risk(self) -> FloatArray:
+        """The risk that users see. Calibration and net benefit describe this."""
+        return self.calibrated_risk if self.delivered_risk is None else self.delivered_risk
 
     @cached_property
     def flagged(self) -> BoolArray:
+        """Whether each patient is at or above the threshold."""
+        if self.raw_threshold is not None:
+            return self.raw >= self.raw_threshold
         return self.risk >= self.threshold
 
-    def decisions(self) -> Decisions:
-        return Decisions(self.flagged, self.raw)
+    def decisions(self, index: int = 0) -> Decisions:
+        """The model's decisions. A risk model has a single checkpoint, so `index` is always 0."""
+        return Decisions(self.flagged, self.raw, risk=self.risk, threshold=self.threshold)
 
     def cases(self, rows: Rows) -> "RiskScores":
-        covariates = replace(self.covariates, values=self.covariates.values[rows])
-        return RiskScores(self.raw[rows], self.log_odds[rows], self.threshold, covariates)
+        """The scores of some of the cases."""
+        return replace(
+            self,
+            raw=self.raw[rows],
+            log_odds=self.log_odds[rows],
+            covariates=replace(self.covariates, values=self.covariates.values[rows]),
+            delivered_risk=None if self.delivered_risk is None else self.delivered_risk[rows],
+        )
 
 
 @dataclass(frozen=True)
@@ -131,9 +180,9 @@ class ClassScores:
     auxiliary : tuple of ndarray of shape (n_cases, classes)
         The logits of second opinions: classifiers that were fitted apart from the checkpoints.
     features : ndarray of shape (n_cases, n_features) or None
-        What the cases look like.
+        Image features that no training changes, from which domain shift is measured.
     temperatures : mapping
-        By checkpoint, what calibrates it, where that is known.
+        The temperature that calibrates each checkpoint, by its index, where one was fitted.
     """
 
     preds: IntArray
@@ -145,6 +194,7 @@ class ClassScores:
 
     @classmethod
     def of_logits(cls, fetch: Callable[[int], FloatArray], checkpoints: int) -> Self:
+        """Make the scores from a function that returns the logits of each checkpoint."""
         classes = fetch(0).shape[1]
         small = np.min_scalar_type(classes)
         preds = [fetch(index).argmax(axis=1).astype(small) for index in range(checkpoints)]
@@ -152,26 +202,37 @@ class ClassScores:
 
     @property
     def n(self) -> int:
+        """The number of cases."""
         return int(self.preds.shape[1])
 
     @property
     def has_logits(self) -> bool:
+        """Whether more is known than the predicted classes."""
         return self.fetch is not None
 
     def logits(self, index: int) -> FloatArray:
+        """One checkpoint's logits, of shape (n_cases, classes)."""
         assert self.fetch is not None
         return self.fetch(index).astype(np.float64)
 
-    def decisions(self, index: int) -> Decisions:
-        ranked = self.classes == 2 and self.has_logits
+    def probabilities(self, index: int) -> FloatArray:
+        """One checkpoint's calibrated probabilities, of shape (n_cases, classes)."""
         temperature = self.temperatures.get(index, 1)
-        ranking = np.diff(self.logits(index)).ravel() / temperature if ranked else None
+        return np.asarray(special.softmax(self.logits(index) / temperature, axis=1))
+
+    def decisions(self, index: int) -> Decisions:
+        """One checkpoint's predicted classes and, with two classes, its calibrated log odds."""
+        ranking = None
+        if self.classes == 2 and self.has_logits:
+            ranking = np.diff(self.logits(index)).ravel() / self.temperatures.get(index, 1)
         return Decisions(self.preds[index], ranking, self.classes)
 
     def cases(self, rows: Rows) -> "ClassScores":
-        chosen, fetch = np.arange(self.n)[rows], self.fetch
+        """The scores of some of the cases."""
+        chosen = np.arange(self.n)[rows]
         if np.array_equal(chosen, np.arange(self.n)):
             return self
+        fetch = self.fetch
         subset = None if fetch is None else lambda index: fetch(index)[chosen]
         return replace(
             self,

@@ -16,8 +16,10 @@ from fedgauge.estimators.classifier.transport import transport_plan
 from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.risk import calibration, ofa
 from fedgauge.metrics.auc import auc, auc_statistic
-from fedgauge.metrics.definitions import RISK_METRICS, class_metrics, measure, statistics
+from fedgauge.metrics.metric import measure, statistics
 from fedgauge.metrics.sample import Sample
+from fedgauge.outcomes.binary import Binary
+from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.scores import ClassScores, Decisions
 
 seeds = st.integers(0, 2**31)
@@ -117,7 +119,7 @@ def test_metrics_match_scikit_learn():
     recalls, precisions = (
         f(labels, flagged, average=None) for f in (metrics.recall_score, metrics.precision_score)
     )
-    table = measure(RISK_METRICS, Decisions(flagged, margins), labels)
+    table = measure(Binary().label_free_metrics, Decisions(flagged, margins), labels)
     assert [table[m] for m in ("specificity", "sensitivity", "npv", "ppv")] == pytest.approx(
         [*recalls, *precisions]
     )
@@ -131,7 +133,9 @@ def test_metrics_match_scikit_learn():
         "recall_a": recalls[0],
         "recall_b": recalls[1],
     }
-    assert measure(class_metrics("ab"), outputs.decisions(0), labels) == pytest.approx(expected)
+    assert measure(MultiClass(["a", "b"]).metrics, outputs.decisions(0), labels) == pytest.approx(
+        expected
+    )
 
 
 @given(seeds, st.sampled_from([2, 3, 11]), st.sampled_from(["labels", "probabilities", "risks"]))
@@ -140,7 +144,9 @@ def test_each_metrics_shortcut_is_its_statistics_value(seed, classes, kind):
     probs = rng.dirichlet([1] * classes, 200)
     outcomes = {"labels": probs.argmax(axis=1), "probabilities": probs, "risks": probs[:, 1]}[kind]
     sample = Sample(Decisions(rng.integers(classes, size=200), rng.random(200), classes), outcomes)
-    every = class_metrics(list(map(str, range(classes)))) + RISK_METRICS * (classes == 2)
+    every = MultiClass(list(map(str, range(classes)))).metrics
+    if classes == 2:
+        every += Binary().label_free_metrics
     values = {name: found.value for name, found in statistics(every, sample).items()}
     assert {metric.name: metric.value(sample) for metric in every} == pytest.approx(values)
 

@@ -5,20 +5,20 @@ import pytest
 from scipy import special
 
 import fedgauge
-from fedgauge.estimators.audit import audited
+from fedgauge.estimators.audit import audited, corrected_for_case_mix
 from fedgauge.estimators.classifier.ensemble import EnsembleOutput, EnsembleScores, Scaling
 from fedgauge.estimators.results import Estimate
-from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates
+from fedgauge.estimators.risk.auto import RiskAuto
 from fedgauge.estimators.risk.random_effects import predict_new_site
-from fedgauge.estimators.risk.site_evidence import (
-    FederationMoments,
-    SiteEvidence,
-    fit_site_effects,
-    moments,
-)
+from fedgauge.estimators.risk.site_evidence import FederationMoments, SiteEvidence, moments
+from fedgauge.estimators.risk.source import RiskSummary
+from fedgauge.estimators.target import Target
 from fedgauge.metrics.auc import auc
-from fedgauge.metrics.definitions import RISK_METRICS, measure
+from fedgauge.metrics.metric import measure
+from fedgauge.metrics.registry import ACCURACY
 from fedgauge.metrics.statistic import mean_statistic
+from fedgauge.outcomes.binary import Binary
+from fedgauge.patients import Patients
 from fedgauge.scores import ClassScores, Covariates, RiskScores
 from tests import making
 
@@ -111,41 +111,49 @@ def simulated_site(rng, n, missed=0.0):
     ).astype(int)
 
 
-def effects_from(rng, sites, missed=0.0):
+def source_from(rng, sites, missed=0.0):
     own = moments(simulated_site(rng, 2000)[0], 10)
     federation = FederationMoments(
         moments=own, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1
     )
-    return fit_site_effects(
-        federation,
-        [SiteEvidence.of(*simulated_site(rng, 400, missed), 0, 10) for _ in range(sites)],
+    evidence = {
+        str(site): SiteEvidence.of(*simulated_site(rng, 400, missed), Patients(400), 0, 10)
+        for site in range(sites)
+    }
+    unused = {"validation": {}, "federation_auc": 0.8, "profiles": [], "measured": {}, "points": {}}
+    summary = RiskSummary(
+        threshold=0.5, gain={"a": 1, "b": 0}, federation=federation, evidence=evidence, **unused
     )
+    return summary.source_for(None, ["a", "b"])
+
+
+ESTIMATED = [metric for metric in Binary().label_free_metrics if metric.name != "flagged"]
+
+
+def auto_estimates(scores, source):
+    auto = RiskAuto(Target(Binary(), scores, Patients(scores.n)), source)
+    return auto.estimates("global", scores.decisions(), ESTIMATED)
 
 
 def test_table_intervals_cover_nine_sites_in_ten():
     rng, held = np.random.default_rng(0), []
     for _ in range(10):
-        effects = effects_from(rng, 30)
+        source = source_from(rng, 30)
         for _ in range(30):
             scores, labels = simulated_site(rng, 300)
-            site = AdjustedScores.of(scores, effects)
-            truth = measure(RISK_METRICS, scores.decisions(), labels)
+            truth = measure(ESTIMATED, scores.decisions(), labels)
             held.append(
-                [
-                    r.low <= truth[r.metric] <= r.high
-                    for r in auto_estimates(site, effects)
-                    if r.metric != "flagged"
-                ]
+                [r.low <= truth[r.metric] <= r.high for r in auto_estimates(scores, source)]
             )
     assert np.mean(held, axis=0) == pytest.approx(0.9, abs=0.06)
 
 
 def test_outside_sites_show_a_missed_predictor_and_narrow_the_interval():
     rng = np.random.default_rng(0)
-    aided, unaided = effects_from(rng, 40, missed=2), effects_from(rng, 0)
-    assert 1 < aided.weights[3] < 2
+    aided, unaided = source_from(rng, 40, missed=2), source_from(rng, 0)
+    assert 1 < aided.effects.weights[3] < 2
     scores, labels = simulated_site(rng, 5000, missed=2)
-    rows = [auto_estimates(AdjustedScores.of(scores, own), own)[0] for own in (aided, unaided)]
+    rows = [auto_estimates(scores, own)[0] for own in (aided, unaided)]
     assert rows[0].high - rows[0].low < rows[1].high - rows[1].low
     assert rows[0].low < auc(scores.raw, labels) < rows[0].high
     assert "no_outside_sites" in rows[1].notes
@@ -172,9 +180,9 @@ def test_an_audit_covers_even_where_the_free_estimate_is_badly_wrong(claimed):
     for _ in range(200):
         chance = rng.beta(3.5, 1.5, 1000)
         right = (rng.random(1000) < chance).astype(float)
-        row = audited(
-            free, mean_statistic(right[:100]), mean_statistic(chance[:100]), mean_statistic(chance)
+        value, gain = corrected_for_case_mix(
+            mean_statistic(right[:100]), mean_statistic(chance[:100]), mean_statistic(chance)
         )
+        row = audited(ACCURACY, free, value, 100 * gain / 0.9, 100)
         held.append(row.low <= right.mean() <= row.high)
     assert np.mean(held) >= 0.86
-    assert row.n_labelled == 100

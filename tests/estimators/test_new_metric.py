@@ -1,4 +1,4 @@
-"""A metric that is added to metrics/definitions.py, and nowhere else, appears everywhere."""
+"""A metric that is added to metrics/registry.py, and nowhere else, appears everywhere."""
 
 import io
 
@@ -7,7 +7,8 @@ import pytest
 from sklearn.metrics import zero_one_loss
 
 import fedgauge
-from fedgauge.metrics.definitions import RISK_METRICS, Metric
+from fedgauge.metrics.metric import Metric
+from fedgauge.metrics.registry import METRICS
 from fedgauge.metrics.statistic import mean_statistic
 from tests import making
 
@@ -21,9 +22,9 @@ AGREEMENT = Metric(
 
 @pytest.fixture
 def added():
-    RISK_METRICS.append(AGREEMENT)
+    METRICS.append(AGREEMENT)
     yield
-    RISK_METRICS.remove(AGREEMENT)
+    METRICS.remove(AGREEMENT)
 
 
 def test_a_new_risk_metric(ehr_run, added, tmp_path):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fedgauge
-from fedgauge.api.estimation import references_of
+from fedgauge.api.estimation import summary_of
 from fedgauge.estimators.classifier import published
 from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.results import COLUMNS
@@ -19,7 +19,7 @@ def lines_of(arrays):
     given = read_predictions(arrays)
     agreement = published.site_agreement(given.ood_outputs)
     fitted = published.agreement_estimates(
-        references_of(given), given.lineage, agreement, given.ood_outputs.n
+        summary_of(given).references, given.lineage, agreement, given.ood_outputs.n
     )
     return {(row.model, row.estimator): line for row, line in fitted}
 

@@ -164,7 +164,7 @@ def test_predictive_values_at_a_new_source_need_the_prevalence(metric, mix):
         making.pick(fedgauge.estimate(with_extras(arrays, look), class_prior=prior), metric=metric)
         for look, prior in ((1, None), (1, mix), (0, None))
     )
-    assert (unknown.low, unknown.future_low, unknown.high, unknown.future_high) == (0, 0, 1, 1)
+    assert np.isnan([unknown.estimate, unknown.low, unknown.future_high]).all()
     assert "without the prevalence" in unknown.note
     for row in (stated, familiar):
         assert row.low <= row.truth <= row.high < 0.6

@@ -54,13 +54,14 @@ def test_refusals(tmp_path, change, parameters, message):
         prepared(tmp_path, change(ROWS), **parameters)
 
 
-def test_a_column_that_gives_the_outcome_away_is_warned_of(tmp_path):
+def test_a_column_that_gives_the_outcome_away_is_left_out_unless_it_is_listed(tmp_path):
     assert prepared(tmp_path)["warnings"] == []
-    days = np.where((ROWS.label == 1) & (ROWS.noise > 48), ROWS.age, np.nan)
-    assert (
-        '"days_to_death" may give'
-        in prepared(tmp_path, ROWS.assign(days_to_death=days))["warnings"][0]
-    )
+    rows = ROWS.assign(days_to_death=ROWS.age.where((ROWS.label == 1) & (ROWS.noise > 48)))
+    found = prepared(tmp_path, rows)
+    assert '"days_to_death" is left out' in found["warnings"][0]
+    assert "days_to_death" not in str(found["schema"])
+    listed = prepared(tmp_path, rows, predictors=["age", "days_to_death"])
+    assert [code for code, _ in listed["objections"]] == ["outcome_leakage"]
 
 
 @pytest.mark.slow

@@ -13,6 +13,8 @@ from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import SiteEvidence, moments
 from fedgauge.federation.ehr.site_scores import Performance
 from fedgauge.metrics.disclosure import measure_classes
+from fedgauge.outcomes.multiclass import MultiClass
+from fedgauge.patients import Patients
 from fedgauge.records import plain
 from fedgauge.scores import Covariates, Decisions, RiskScores
 from tests import making
@@ -37,7 +39,7 @@ def test_no_term_tells_a_rare_patients_outcome():
     for outcome in outcomes:
         scores, labels = site(rng)
         labels[0] = outcome
-        terms.append(SiteEvidence.of(scores, labels, 0, min_cell=10).gradient)
+        terms.append(SiteEvidence.of(scores, labels, Patients(scores.n), 0, min_cell=10).gradient)
     terms = np.array(terms)
     assert not terms[:, 2 + np.array([2, 3, 4])].any()
     known, unknown = np.s_[:100], np.s_[100:]  # the best linear guess, learnt on other sites
@@ -64,7 +66,7 @@ def test_a_trainers_sums_hold_nothing_of_a_rare_patient():
 def test_of_a_few_events_only_the_number_leaves():
     scores = site(np.random.default_rng(0))[0]
     sent = [
-        SiteEvidence.of(scores, np.isin(np.arange(120), events).astype(int), 0, 10)
+        SiteEvidence.of(scores, np.isin(np.arange(120), events).astype(int), Patients(120), 0, 10)
         for events in ([0, 1], [50, 99])
     ]
     assert plain(sent[0]) == plain(sent[1])
@@ -102,5 +104,7 @@ def test_bins_give_the_auc_that_no_site_may_send():
 
 def test_a_rare_class_does_not_follow_from_the_others():
     labels = np.repeat([0, 1, 2], [80, 30, 1])
-    values = measure_classes(["a", "b", "c"], Decisions(labels, None, 3), labels, 10)
+    values = measure_classes(
+        MultiClass(list("abc")).metrics, list("abc"), Decisions(labels, None, 3), labels, 10
+    )
     assert sum(not np.isnan(value) for value in values.values()) == 2  # accuracy, and a's recall

@@ -92,6 +92,8 @@ def test_no_reply_holds_a_value_for_each_patient(tmp_path, intercept, track):
         intercept(note)
         run_on(track, tmp_path / str(copies), copies)
     assert len(sizes[1]) > 100
+    sketches = [key for key in sizes[1] if key.endswith("sketch/sums")]
+    assert all(sizes[2].pop(key) <= 100 and sizes[1].pop(key) for key in sketches)
     assert sizes[1] == {key: sizes[2][key] for key in sizes[1]}
     assert max(size for key, size in sizes[2].items() if key not in sizes[1] or size == 1) == 1
 

@@ -217,7 +217,7 @@ def test_a_study_splits_by_patient_and_keeps_headers_to_itself(tmp_path):
     np.testing.assert_array_equal(images.source.original(0), IMAGES[numbers[0]])
     report = tmp_path / "out" / "report.html"
     found = fedgauge.assess(making.release_of(run), tmp_path / "data" / "c", report=report)
-    assert making.pick(found.estimates, "measured", "accuracy").n_labelled == 60
+    assert making.pick(found.estimates, "measured", "accuracy").n_labelled == 15
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert not [path for path in files if b"SECRET" in path.read_bytes()]
 
@@ -239,9 +239,9 @@ def test_pages_are_cases_and_thumbnails_are_counted(release, tmp_path):
     found = predicted(release, folder)
     assert found.file[:2].tolist() == ["0.tif#1", "0.tif#2"]
     assert found.iloc[:, 1:].equals(plain.iloc[:, 1:])
-    assert assessed(release, folder)["counts"] == {"pages": 60, "previews": 15}
+    assert assessed(release, folder)["counts"] == {"pages": 60, "previews": 15, "repeated": None}
     listed = pd.DataFrame({"file": [str(folder / "0.tif")], "id": "x"})
-    assert fedgauge.assess(release, listed, id_column="id").estimates.n[0] == 4
+    assert fedgauge.assess(release, listed, id_column="id").estimates.n[0] == 1
 
 
 def test_a_tiff_that_was_cut_short_does_not_pass_for_its_first_page(tmp_path):

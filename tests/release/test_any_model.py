@@ -13,7 +13,7 @@ from sklearn.metrics import brier_score_loss, confusion_matrix, roc_auc_score
 
 import fedgauge
 from fedgauge import InputError
-from fedgauge.assessment import plugins
+from fedgauge.estimators import registry
 from fedgauge.project.pyfunc import ReleaseModel
 from tests import making
 from tests.making import scored
@@ -44,7 +44,8 @@ def test_the_commands_work_on_an_export_with_only_the_score(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", [np.sqrt, lambda p: 100 * p, lambda p: (8 * special.logit(p)).round()]
+    "change",
+    [lambda p: 10 * np.sqrt(p), lambda p: 100 * p, lambda p: (8 * special.logit(p)).round()],
 )
 def test_any_rising_score_gives_calibrated_risks(tmp_path, change):
     made = fedgauge.make_release((r := scored(6000)).assign(score=change(r.score)), tmp_path / "r")
@@ -53,7 +54,7 @@ def test_any_rising_score_gives_calibrated_risks(tmp_path, change):
 
 
 def test_a_release_does_not_grow_with_its_patients(tmp_path):
-    made = [fedgauge.make_release(scored(n), tmp_path / str(n)) for n in (500, 20_000)]
+    made = [fedgauge.make_release(scored(n), tmp_path / str(n)) for n in (2000, 20_000)]
     small, large = (sum(file.stat().st_size for file in path.iterdir()) for path in made)
     assert large < 1.05 * small
 
@@ -157,9 +158,9 @@ def test_recalibrating(release, ehr_run, tmp_path, kind):
         for f in (before, after)
     ]
     assert off[1] < off[0] / 3 and "labels_reused" not in after.reason_codes
-    assert making.pick(after.estimates).estimate == pytest.approx(
-        making.pick(before.estimates).estimate, abs=0.002
-    )
+    old, new = (making.pick(f.estimates, "measured").estimate for f in (before, after))
+    assert old == new
+    assert "earlier labels" in making.pick(after.estimates).note
     assert len(json.loads((local / "card.json").read_text())["parent"]) > 8
     for again in (rows[:300][::-1], rows[100:400]):
         found = fedgauge.assess(local, again)
@@ -181,12 +182,13 @@ def test_the_mlflow_model_keeps_its_rows_in_step(release):
 
 
 def test_few_labels_move_the_level_less(release, tmp_path):
-    rows, moved = scored(40, seed=4, level=1.5), []
-    for copies in (1, 30):
-        many = pd.concat([rows] * copies)
-        local = fedgauge.recalibrate(release, many, tmp_path / "r", accept="repeated")
+    rows = scored(1200, seed=4, level=1.5)
+    moved = []
+    for given in (rows[:40], pd.concat([rows[:40]] * 30), rows):
+        local = fedgauge.recalibrate(release, given, tmp_path / "r", level_only=True)
         moved.append(fedgauge.predict(local, rows).risk.mean())
-    assert rows.score.mean() < moved[0] < moved[1] - 0.05 < rows.label.mean()
+    assert moved[0] == pytest.approx(moved[1], abs=0.002)  # copies are no more evidence
+    assert rows.score.mean() < moved[0] < moved[2] - 0.05 < rows.label.mean()
 
 
 def confident(probabilities):
@@ -195,8 +197,9 @@ def confident(probabilities):
 
 def test_another_packages_estimator(release, monkeypatch):
     targets = {"confident": f"{__name__}:confident", "auto": "math:sqrt"}
-    entries = [metadata.EntryPoint(name, to, plugins.GROUP) for name, to in targets.items()]
-    monkeypatch.setattr(plugins.metadata, "entry_points", lambda group: entries)
+    entries = [metadata.EntryPoint(name, to, registry.PLUGIN_GROUP) for name, to in targets.items()]
+    monkeypatch.setattr(registry.metadata, "entry_points", lambda group: entries)
+    monkeypatch.setattr(registry, "plugins", registry.plugins.__wrapped__)
     found, risk = fedgauge.assess(release, NEW).estimates, fedgauge.predict(release, NEW).risk
     assert making.pick(found, "confident").estimate == pytest.approx(
         np.maximum(risk, 1 - risk).mean()

@@ -69,11 +69,8 @@ def test_colour_images_that_lost_their_colour_or_were_inverted(real_data):
         (images[..., :1], ["channels"]),
         (255 - images, ["inverted"]),
     ):
-        assert [
-            c.kind
-            for c in ImageChecks(ImageTraits(ArrayImages(given)), ["x"] * len(given), schema).run()
-            if c.severity == "problem"
-        ] == kinds
+        checks = ImageChecks(ImageTraits(ArrayImages(given)), ["x"] * len(given), schema)
+        assert [found.code for found in checks.run(np.empty(0)) if found.is_problem] == kinds
 
 
 def test_a_few_unreadable_files_are_left_out(release, tmp_path):

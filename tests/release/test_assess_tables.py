@@ -79,13 +79,12 @@ def test_each_verdict(release):
         (lambda r: r.assign(lab=np.nan), "emptied", "lab"),
         (lambda r: r.assign(age=65), "constant", "age"),
         (lambda r: r.rename(columns={"age": "ages"}), "missing_column", "age"),
-        (lambda r: pd.concat([r, r]), "repeated", None),
     ],
 )
 def test_faults_are_named(release, change, kind, column):
     found = fedgauge.assess(release, change(ROWS))
     assert (found.verdict, found.checks[0]["kind"]) == ("check_data", kind)
-    assert column is None or f'"{column}"' in found.reasons[0]
+    assert f'"{column}"' in found.reasons[0]
     assert found.estimates.note.str.contains("untrustworthy").all()
     assert np.isfinite(making.pick(found.estimates).low)
 
@@ -256,7 +255,7 @@ def test_the_report_never_replaces_an_input(release, file):
         ("model.json", lambda b: b[:-100], "checksum"),
         ("card.json", lambda b: b.replace(b'"auc": 0.7\n', b'"auc": 0.5\n'), "checksum"),
         ("manifest.json", lambda b: b[:50], "cut short"),
-        ("manifest.json", lambda b: b.replace(b'"format": 2', b'"format": 3'), "Upgrade fedgauge"),
+        ("manifest.json", lambda b: b.replace(b'"format": 3', b'"format": 4'), "Upgrade fedgauge"),
         (
             "manifest.json",
             lambda b: b.replace(b'"model.json"', b'"../release/model.json"'),

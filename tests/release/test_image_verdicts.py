@@ -110,11 +110,11 @@ def test_labels_answer_what_new_images_alone_cannot(unnamed, tmp_path):
     free = fedgauge.assess(unnamed, folder, minimum="ppv=0.1", **options)
     some = listed(folder, np.where(np.arange(len(IMAGES)) % 2, IS_MELANOMA, np.nan))
     audited = fedgauge.assess(unnamed, some, labels_are_random=True, **options)
-    assert free.reason_codes[0] == "undecided"
+    assert (free.verdict, free.reason_codes[0]) == ("collect_labels", "undefined")
     for metric in ("ppv", "npv", "auc"):
         before, after = (making.pick(f.estimates, metric=metric) for f in (free, audited))
         assert ("cannot be told" in before.note, "cannot be told" in after.note) == (True, False)
-        assert after.high - after.low < 0.6 * (before.high - before.low)
+        assert after.high - after.low < 0.6 * np.nan_to_num(before.high - before.low, nan=1)
 
 
 def test_a_model_that_always_names_the_commonest_class(tmp_path, pictures):
@@ -146,16 +146,17 @@ def test_the_commonest_class_is_not_the_one_that_a_misled_model_names(image_run,
     assert float(share) == pytest.approx(100 * (some.label.dropna() == missed).mean(), abs=4)
 
 
-def test_images_that_look_new_need_labels_or_a_mix_whatever_the_minimum(image_run, tmp_path):
+def test_images_that_look_new_need_labels_whatever_the_minimum(image_run, tmp_path):
     blurred = (IMAGES / 2 + np.roll(IMAGES, 1, axis=2) / 2).astype(np.uint8)
     verdicts = []
     for name, images in (("same", IMAGES), ("new", blurred)):
         folder = making.write_pngs(tmp_path / name, images)
         found = fedgauge.assess(making.release_of(image_run), folder, minimum="accuracy=0.15")
-        verdicts.append((found.verdict, "look new" in " ".join(found.reasons)))
+        verdicts.append((found.verdict, "unlike_known_sites" in found.reason_codes))
     assert verdicts == [("suitable", False), ("collect_labels", True)]
     stated = {"minimum": "accuracy=0.15", "class_prior": [1] * 10}
-    assert fedgauge.assess(making.release_of(image_run), folder, **stated).verdict == "suitable"
+    found = fedgauge.assess(making.release_of(image_run), folder, **stated)
+    assert found.verdict == "collect_labels"
 
 
 def test_a_class_that_shades_into_the_majority_is_not_another_kind():
@@ -188,8 +189,8 @@ def test_a_minority_of_odd_images_is_named(radiographs, kind, change):
     files = [f"{number}.png" for number in range(len(radiographs))]
 
     def problems(images):
-        checks = ImageChecks(ImageTraits(ArrayImages(images)), files, schema).run()
-        return {check.kind: set(check.files) for check in checks if check.severity == "problem"}
+        checks = ImageChecks(ImageTraits(ArrayImages(images)), files, schema).run(np.empty(0))
+        return {check.code: set(check.files) for check in checks if check.severity == "problem"}
 
     assert not problems(radiographs)
     named = problems(np.concatenate([change(radiographs[:40]), radiographs[40:]]))[kind]

@@ -9,9 +9,12 @@ from scipy import special
 
 import fedgauge
 from fedgauge import InputError
-from fedgauge.assessment.monitoring.degradation import Degradation, Labelled
+from fedgauge.assessment.monitoring.degradation import Degradation, LabelledPeriod
 from fedgauge.inputs.tables.dates import read_dates
 from fedgauge.inputs.tables.table import table_from_frame
+from fedgauge.metrics.registry import AUC, OE_RATIO, SENSITIVITY
+from fedgauge.metrics.sample import Sample
+from fedgauge.scores import Decisions
 from tests import making
 
 DAYS = [f"2024-{month:02d}-{1 + i % 28:02d}" for month in range(1, 9) for i in range(400)]
@@ -59,20 +62,22 @@ def test_a_model_that_gets_worse(watch, metric, change):
     assert ("2024-07", "performance", metric, "2024-06") in raised(history)
 
 
-def test_other_patients_are_a_notice(watch):
+def test_other_patients_are_a_notice_and_alert_only_by_the_share_flagged(watch):
     sicker = making.scored(9000, seed=6).query("age > 72")[:1200].assign(day=DAYS[2000:])
     history = watch(pd.concat([STABLE[~LATE], sicker]))
-    assert not history.alerts and '"age"' in history.periods[5]["notices"][0]["message"]
+    assert raised(history)[0] == ("2024-06", "feed", "flagged", "2024-06")
+    assert {alert["code"] for alert in history.alerts} == {"flagged"}
+    assert '"age"' in history.periods[5]["notices"][0]["message"]
 
 
 def test_outcomes_that_are_not_all_in_are_not_used(watch):
     rows = STABLE.assign(label=STABLE.label.mask(LATE & (STABLE.label == 0)))
-    for history, state in (
-        (watch(rows), "not_random"),
-        (watch(STABLE, outcome_delay=60), "unripe"),
+    for history, state, alerts in (
+        (watch(rows), "not_random", {"outcomes_lost"}),
+        (watch(STABLE, outcome_delay=60), "unripe", set()),
     ):
         assert [p["labels"] for p in history.periods] == ["all"] * 5 + [state] * 3
-        assert not history.alerts
+        assert {alert["code"] for alert in history.alerts} == alerts
         assert not history.estimates.query("period >= '2024-06'").n_labelled.any()
 
 
@@ -132,8 +137,12 @@ def test_false_alarms_do_not_pile_up():
     rng, alarms = np.random.default_rng(0), 0
     for _ in range(150):
         risks = rng.normal(-1.5, 1.2, (39, 200))
-        periods = [Labelled("", z, (rng.random(200) < special.expit(z)).astype(int)) for z in risks]
-        test = Degradation(periods[:3])
+        periods = []
+        for z in risks:
+            labels = (rng.random(200) < special.expit(z)).astype(int)
+            decisions = Decisions(z > -1.5, z, risk=special.expit(z))
+            periods.append(LabelledPeriod("", Sample(decisions, labels), z))
+        test = Degradation(periods[:3], [AUC, SENSITIVITY, OE_RATIO])
         alarms += any(list(test.changes(period)) for period in periods[3:])
     assert alarms <= 0.05 * 150
 

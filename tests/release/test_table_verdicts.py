@@ -7,9 +7,11 @@ from scipy import special
 
 import fedgauge
 from fedgauge import InputError
-from fedgauge.estimators.intervals import estimate_with_intervals, reaching_the_ends
-from fedgauge.estimators.measured import measured_estimates
-from fedgauge.metrics.definitions import AUC
+from fedgauge.estimators.measured import measured_estimate
+from fedgauge.estimators.results import Estimate
+from fedgauge.estimators.risk.auto import reaching_the_ends
+from fedgauge.metrics.registry import AUC, SENSITIVITY
+from fedgauge.metrics.sample import Sample
 from fedgauge.scores import Decisions
 from tests import making
 
@@ -125,7 +127,8 @@ def test_measured_intervals_hold_for_a_degraded_model():
     for _ in range(400):
         labels = (rng.random(52) < 0.3).astype(int)
         scores = rng.normal(0.55 * labels)
-        rows += measured_estimates([AUC], Decisions(scores > 0, scores), labels, "global")
+        statistic = AUC.statistic(Sample(Decisions(scores > 0, scores), labels))
+        rows.append(measured_estimate(AUC, statistic, unlabelled=0))
     assert 0.87 <= np.mean([row.future_low <= truth <= row.future_high for row in rows]) <= 0.95
     assert np.mean([row.future_low >= truth + 0.04 for row in rows]) <= 0.05
 
@@ -133,5 +136,5 @@ def test_measured_intervals_hold_for_a_degraded_model():
 @pytest.mark.parametrize(("events", "reaches"), [(20, True), (40, False)])
 def test_an_interval_reaches_one_where_no_miss_is_likely(events, reaches):
     """At a sensitivity of 0.9, none of 20 is missed 12% of the time, and of 40, 1.5%."""
-    row = estimate_with_intervals("sensitivity", 0.9, 0.09 / events, 0.09 / events)
+    row = Estimate.with_intervals("auto", SENSITIVITY, 0.9, events, events)
     assert (reaching_the_ends(row, events, 0).high == 1) == reaches

@@ -9,29 +9,33 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fedgauge.assessment.options import require_fraction
-from fedgauge.errors import InputError
-from fedgauge.estimators.classifier import published
+from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.evaluation import evaluate
+from fedgauge.assessment.options import as_text
+from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.classifier.agreement import agreement_counts
-from fedgauge.estimators.classifier.auto import SiteReading
 from fedgauge.estimators.classifier.ensemble import Ensemble
 from fedgauge.estimators.classifier.lineage import MOST_CHECKPOINTS
 from fedgauge.estimators.classifier.source import (
+    ClassSummary,
     Reference,
     SourceCounts,
     SourceScores,
     temperatures_of,
 )
 from fedgauge.estimators.results import GLOBAL, results_table
+from fedgauge.estimators.target import Target
 from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases.positive_class import operating_point, positive_class
+from fedgauge.inputs.cases.positive_class import classifier_outcome, positive_class
 from fedgauge.inputs.npz import whole_numbers
 from fedgauge.inputs.predictions import Predictions, read_predictions
 from fedgauge.inputs.priors import Prior, parse_prior
-from fedgauge.metrics.definitions import AT_THRESHOLD, OperatingPoint, measure
+from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.metrics.metric import measure
+from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.outcomes.base import OutcomeType
+from fedgauge.patients import Patients
 from fedgauge.records import FloatArray
-
-_FEW_CASES = 30
 
 
 def agreement_matrix(preds: ArrayLike) -> FloatArray:
@@ -86,7 +90,8 @@ def estimate(
     threshold : float, optional
         Of two classes, the calibrated probability at which a case is flagged. By default 0.5.
     positive_class : str, optional
-        Of two classes, the disease. By default the second.
+        Of two classes, the disease. Without it, or names such as "yes" and "no" that say so,
+        there is no sensitivity, specificity, PPV or NPV.
 
     Returns
     -------
@@ -109,67 +114,75 @@ def estimate(
     """
     given = read_predictions(predictions)
     log_account(given.name, given.account)
-    names, point = given.class_names, _operating_point(given, positive_class, threshold)
-    references, evaluated = references_of(given), given.lineage.evaluated()
-    target = replace(given.ood_outputs, temperatures=temperatures_of(references))
-    prior = parse_prior(class_prior, names)
-    reading = SiteReading(ensemble_of(given), target, names, prior, point)
-    disease = f"the positive class is {names[point.positive]}" if point else ""
-    rows = [
-        row.noting(positive_class=disease * (row.metric in (*AT_THRESHOLD, "flagged")))
-        for row in reading.estimates(evaluated)
-    ]
-    agreement = published.site_agreement(target)
-    rows += [
-        r for r, _ in published.agreement_estimates(references, given.lineage, agreement, target.n)
-    ]
-    for reference in references:
-        rows += published.baseline_estimates(reference, target, prior)
-    truth: dict[str, dict[str, float]] = {model: {} for model in evaluated}
-    if (labels := given.ood_labels) is not None:
-        truth = {
-            m: measure(reading.metrics, target.decisions(i), labels) for m, i in evaluated.items()
-        }
-    few = f"only {target.n} cases" if target.n < _FEW_CASES else ""
-    read = {e.code: e.text.rstrip(".") for e in given.account if e.severity != "note"}
-    shared = {"site": given.name, "n": target.n, "simulated": False}
-    return results_table(
-        row.noting(few_cases=few, **read).row()
-        | shared
-        | {"truth": truth[row.model].get(row.metric)}
-        for row in sorted(
-            rows, key=lambda row: evaluated[row.model] if row.model != GLOBAL else np.inf
+    outcome = _outcome(given, as_text(positive_class), threshold)
+    summary = summary_of(given)
+    scores = replace(given.ood_outputs, temperatures=temperatures_of(summary.references))
+    target = Target(
+        outcome, scores, Patients(scores.n), parse_prior(class_prior, given.class_names)
+    )
+    metrics = outcome.label_free_metrics
+    found = evaluate(
+        Cohort(given.name, target, np.full(scores.n, UNLABELLED)), summary, metrics=metrics
+    )
+
+    models = given.lineage.evaluated()
+    truth: dict[str, dict[str, float]] = {model: {} for model in models}
+    labels = given.ood_labels
+    if labels is not None and (labels != UNLABELLED).all():
+        for model, index in models.items():
+            truth[model] = measure(metrics, outcome.decisions(scores, index), labels)
+
+    notes = {
+        entry.code: entry.text.rstrip(".") for entry in given.account if entry.severity != "note"
+    }
+    if scores.n < MIN_PATIENTS:
+        notes["few_cases"] = f"only {scores.n} cases"
+    at_threshold = {metric.name for metric in metrics if metric.needs == "flag"}
+    shared = {"site": given.name, "n": scores.n, "simulated": False}
+    rows = []
+    for row in sorted(found.estimates, key=lambda row: (row.model == GLOBAL, models[row.model])):
+        if row.metric in at_threshold:
+            row = row.noting(positive_class=f"the positive class is {outcome.disease}")
+        rows.append(
+            row.noting(**notes).row() | shared | {"truth": truth[row.model].get(row.metric)}
         )
-    )
+    return results_table(rows)
 
 
-def _operating_point(
-    given: Predictions, named: str | None, threshold: float | None
-) -> OperatingPoint | None:
+def _outcome(given: Predictions, named: str | None, threshold: float | None) -> OutcomeType:
     require_fraction("threshold", threshold)
-    if threshold is not None and not given.ood_outputs.has_logits:
+    has_logits = given.ood_outputs.has_logits
+    if threshold is not None and not has_logits:
         raise InputError(f"{given.name}: a threshold needs logits or probabilities, not classes.")
-    names = given.class_names
-    positive = positive_class(names, None if named is None else str(named))
-    return operating_point(names, positive or (names[1] if len(names) == 2 else None), threshold)
+    positive = positive_class(given.class_names, named)
+    return classifier_outcome(given.class_names, positive, threshold, has_logits=has_logits)
 
 
-def ensemble_of(given: Predictions) -> Ensemble:
+def summary_of(given: Predictions) -> ClassSummary:
+    """Summarise a predictions file's validation cases, as a federation would its own."""
     members = given.lineage.ensemble(MOST_CHECKPOINTS)
-    return Ensemble.from_cases(
-        given.id_outputs, given.id_labels, members, given.lineage.evaluated()
+    models = given.lineage.evaluated()
+    return ClassSummary(
+        rule="paper",
+        lineage=given.lineage,
+        references=_references(given),
+        committee=Ensemble.from_cases(given.id_outputs, given.id_labels, members, models),
     )
 
 
-def references_of(given: Predictions) -> list[Reference]:
+def _references(given: Predictions) -> list[Reference]:
     """Each client is evaluated on its own validation cases, where the file says whose they are."""
-    evaluated, references = given.lineage.evaluated(), []
-    owned = [model for model in evaluated if given.id_client is not None and model != GLOBAL]
-    subsets = [([model], np.flatnonzero(given.id_client == int(model))) for model in owned]
-    if rest := [model for model in evaluated if model not in owned]:
-        subsets.append((rest, np.arange(given.id_outputs.n)))
+    evaluated = given.lineage.evaluated()
+    clients = [model for model in evaluated if given.id_client is not None and model != GLOBAL]
+    subsets = [([model], np.flatnonzero(given.id_client == int(model))) for model in clients]
+    others = [model for model in evaluated if model not in clients]
+    if others:
+        subsets.append((others, np.arange(given.id_outputs.n)))
+
+    references = []
     for models, rows in subsets:
-        outputs, labels = given.id_outputs.cases(rows), given.id_labels[rows]
+        outputs = given.id_outputs.cases(rows)
+        labels = given.id_labels[rows]
         counts = SourceCounts.of(outputs, labels, {model: evaluated[model] for model in models})
         for model in models:
             scores = []

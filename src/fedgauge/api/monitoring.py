@@ -6,25 +6,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from fedgauge.api.results import check_as_dict, signal_as_dict, table_of
 from fedgauge.api.site import SiteData
-from fedgauge.assessment.checks.check import Check
-from fedgauge.assessment.checks.left_out import as_check
-from fedgauge.assessment.checks.site import overruled
+from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.monitoring.history import PeriodFindings, Watch
-from fedgauge.assessment.monitoring.periods import complete_until, periods_of
-from fedgauge.assessment.options import Options
+from fedgauge.assessment.monitoring.periods import Calendar, complete_until
+from fedgauge.assessment.options import Labels, Options, as_names, as_text
 from fedgauge.assessment.request import Request
 from fedgauge.errors import InputError, needing_full_install
-from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.inputs.cases.base import Data
-from fedgauge.inputs.cases.tables import TableCases
 from fedgauge.inputs.priors import Prior
-from fedgauge.inputs.tables.dates import read_dates
+from fedgauge.messages import Message
 from fedgauge.metrics.minimums import Minimum
-from fedgauge.records import plain
 from fedgauge.release.folder import Release
 from fedgauge.report.text import records
 from fedgauge.store.files import write_bytes
@@ -37,8 +32,8 @@ class History:
     Attributes
     ----------
     periods : list of dict
-        In order, with the keys period, n, n_labelled, labels, verdict, reasons, reason_codes,
-        groups, alerts, notices, checks and estimates. docs/monitor.md describes them.
+        In order, with the keys period, n, n_rows, n_labelled, labels, verdict, reasons,
+        reason_codes, groups, alerts, notices, checks and estimates. See docs/monitor.md.
     alerts : list of dict
         Those of all periods, each with its ``period``.
     checks : list of dict
@@ -54,19 +49,23 @@ class History:
     """
 
     def __init__(
-        self, periods: list[PeriodFindings], request: Request, release: Release, checks: list[Check]
+        self,
+        periods: list[PeriodFindings],
+        request: Request,
+        release: Release,
+        checks: list[Message],
     ) -> None:
         self._shown = periods, request, release, checks
-        tables = [_table(period) for period in periods]
-        self.periods: list[dict[str, Any]] = [
-            _described(period)
-            | {"estimates": records(table.iloc[:, 3:] if period.findings else table[:0])}
-            for period, table in zip(periods, tables, strict=True)
-        ]
+        self.periods: list[dict[str, Any]] = []
+        tables = []
+        for period in periods:
+            table = table_of(period.findings, request)
+            self.periods.append(_described(period) | {"estimates": records(table)})
+            tables.append(_with_period(table, period))
         self.alerts: list[dict[str, Any]] = [
             {"period": own["period"]} | alert for own in self.periods for alert in own["alerts"]
         ]
-        self.checks: list[dict[str, Any]] = plain(checks)
+        self.checks: list[dict[str, Any]] = [check_as_dict(check) for check in checks]
         self.estimates: pd.DataFrame = pd.concat(tables, ignore_index=True)
 
     def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
@@ -81,28 +80,26 @@ class History:
 
 
 def _described(own: PeriodFindings) -> dict[str, Any]:
-    found = own.findings
-    reasons = found.whole.reasons if found else []
+    whole = own.findings.whole
     return {
         "period": own.period.name,
-        "n": len(own.period.rows),
+        "n": whole.n_patients,
+        "n_rows": len(own.period.rows),
         "n_labelled": own.n_labelled,
         "labels": own.labels,
-        "verdict": own.verdict,
-        "reasons": [reason.text for reason in reasons],
-        "reason_codes": [reason.code for reason in reasons],
-        "groups": {group.name: group.verdict for group in found.groups} if found else {},
-        "alerts": plain(own.alerts),
-        "notices": plain(own.notices),
-        "checks": plain(found.checks) if found else [],
+        "verdict": whole.verdict,
+        "reasons": [reason.text for reason in whole.reasons],
+        "reason_codes": [reason.code for reason in whole.reasons],
+        "groups": {group.name: group.verdict for group in own.findings.groups},
+        "alerts": [signal_as_dict(alert) for alert in own.alerts],
+        "notices": [signal_as_dict(notice) for notice in own.notices],
+        "checks": [check_as_dict(check) for check in whole.checks],
     }
 
 
-def _table(own: PeriodFindings) -> pd.DataFrame:
-    nothing = {"n": 0, "n_labelled": 0, "model": GLOBAL, "simulated": False, "note": "no cases"}
-    table = own.findings.table() if own.findings else results_table([nothing])
-    named = "; ".join(f"{a.kind}: {a.column or a.metric or a.code}" for a in own.alerts)
-    about = {"period": own.period.name, "verdict": own.verdict, "alerts": named}
+def _with_period(table: pd.DataFrame, own: PeriodFindings) -> pd.DataFrame:
+    alerts = "; ".join(f"{alert.kind}: {alert.name}" for alert in own.alerts)
+    about = {"period": own.period.name, "verdict": own.findings.whole.verdict, "alerts": alerts}
     return table.assign(**about)[[*about, *table.columns]]
 
 
@@ -132,6 +129,10 @@ def monitor(
     sheet: str | None = None,
     positive_class: str | None = None,
     accept: str | Sequence[str] | None = None,
+    score_column: str | None = None,
+    positive_label: Labels | None = None,
+    negative_label: Labels | None = None,
+    query: str | None = None,
     report: str | PathLike[str] | None = None,
     force: bool = False,
 ) -> History:
@@ -165,7 +166,26 @@ def monitor(
     >>> [(own["period"], own["n"]) for own in history.periods]
     [('2025-03', 200), ('2025-04', 200)]
     """
-    options = Options.of(locals(), by_period=True)
+    options = Options(
+        class_prior=class_prior,
+        prevalence=prevalence,
+        minimum=minimum,
+        threshold=threshold,
+        label_column=label_column,
+        labels_are_random=labels_are_random,
+        id_column=id_column,
+        group_by=as_names(group_by),
+        site=as_text(site),
+        network=network,
+        encoding=encoding,
+        sheet=sheet,
+        positive_class=as_text(positive_class),
+        accept=as_names(accept),
+        score_column=score_column,
+        positive_label=as_names(positive_label),
+        negative_label=as_names(negative_label),
+        query=query,
+    )
     if not (isinstance(baseline, int) and baseline > 0):
         raise InputError(f"The baseline is {baseline!r}. Give a number of periods, like 3.")
     try:
@@ -175,20 +195,30 @@ def monitor(
     if report is not None:
         require_replaceable(Path(report), is_report, force, [release, data, labels])
     opened = SiteData.open(release, data, options)
-    cases, card = opened.cases, opened.release.card
-    days, undated = read_dates(cases.table, date_column, date_format, exported or date.today())
-    periods, ripe = periods_of(days, period), complete_until(days, exported, outcome_delay)
-    request, names = Request.of(card, cases, options, labels), cases.class_names
-    if isinstance(cases, TableCases):
-        names = [cases.schema.columns[column].name for column in cases.schema.owner]
-    scores, checks = opened.predictor.scores(cases), opened.checks()
-    watch = Watch(scores, opened.predictor.summary, request, checks, names, baseline)
-    known = np.full(len(cases), -1) if request.labels is None else request.labels
-    found = [watch.add(own, own.labels(cases, known, ripe, labels_are_random)) for own in periods]
-    left_out = [*map(as_check, (*cases.account, *undated)), *opened.unreadable()]
-    history = History(
-        found, request, opened.release, overruled(left_out, options.accepted, checks.kinds)
-    )
+    calendar = Calendar.of(opened.cases.table, date_column, date_format, period, exported)
+    ripe_until = complete_until(calendar.last_day, outcome_delay)
+    request = opened.request(labels)
+    _require_a_label_for_each_row(request)
+
+    undated = overruled(calendar.undated, options.accept, opened.checks.kinds)
+    of_export = [*opened.about_file(), *undated]
+    watch = Watch(opened.scored(request), baseline, calendar.last_day, ripe_until)
+    *earlier, latest = calendar.periods
+    found = [watch.add(own) for own in earlier]
+    # Rows that could not be read or dated may be of any period, and the latest is the one in use.
+    found.append(watch.add(latest, of_export))
+    history = History(found, request, opened.release, of_export)
     if report is not None:
         history.to_html(report, force=force)
     return history
+
+
+def _require_a_label_for_each_row(request: Request) -> None:
+    """A label for a patient's visit in one month must not be applied to their other visits."""
+    if request.sheet is None or not request.sheet.shared.any():
+        return
+    line = request.cases.table.where(int(request.sheet.shared.argmax()))
+    raise InputError(
+        f"{request.cases.name}: the patient of {line} has several rows, and the sheet does not say "
+        "which of them its label is for. Draw the sheet again with fedgauge sample."
+    )

@@ -4,15 +4,18 @@ import logging
 from collections.abc import Sequence
 from os import PathLike
 
+import numpy as np
 import pandas as pd
 
 from fedgauge.api.prediction_rows import one_row_each
 from fedgauge.api.site import SiteData
-from fedgauge.assessment.checks.site import checks_by_group
-from fedgauge.assessment.options import Options, as_names
+from fedgauge.assessment.checks.overruling import overruled
+from fedgauge.assessment.export import part_of
+from fedgauge.assessment.options import Options, as_names, as_text
 from fedgauge.errors import needing_full_install
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.base import Data
+from fedgauge.inputs.splits import UNLABELLED
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +33,10 @@ def predict(
     sheet: str | None = None,
     positive_class: str | None = None,
     accept: str | Sequence[str] | None = None,
+    score_column: str | None = None,
+    query: str | None = None,
 ) -> pd.DataFrame:
-    """Give each case's calibrated risk and decision, or its class. A data problem is logged.
+    """Give each case's risk and decision, or its class. A data problem is logged.
 
     The arguments are those of `assess`.
 
@@ -47,27 +52,37 @@ def predict(
     >>> list(fedgauge.predict("release", "patients.csv", id_column="id"))
     ['id', 'risk', 'flagged']
     """
-    options = Options.of(locals(), read_labels=False)
+    options = Options(
+        read_labels=False,
+        threshold=threshold,
+        id_column=id_column,
+        site=as_text(site),
+        network=network,
+        encoding=encoding,
+        sheet=sheet,
+        positive_class=as_text(positive_class),
+        accept=as_names(accept),
+        score_column=score_column,
+        query=query,
+    )
     opened = SiteData.open(release, data, options)
     log_account(opened.cases.name, opened.cases.account)
     # With `site`, a list of images holds other sites' rows, which must not come back.
     frame = data if isinstance(data, pd.DataFrame) and site is None else None
-    predictions, warnings = predictions_of(opened, as_names(accept), frame)
+    predictions, warnings = predictions_of(opened, frame)
     for warning in warnings:
         logger.warning(warning)
     return predictions
 
 
 def predictions_of(
-    opened: SiteData, accepted: Sequence[str], frame: pd.DataFrame | None = None
+    opened: SiteData, frame: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Run the data checks and the model.
 
     Parameters
     ----------
     opened : SiteData
-    accepted : sequence of str
-        The data problems that the user has accepted.
     frame : DataFrame, optional
         The input, if it was a DataFrame. Even its blank rows then get a row of results.
 
@@ -78,8 +93,12 @@ def predictions_of(
     warnings : list of str
         One for each data problem that was not accepted.
     """
-    checks = checks_by_group(opened.checks(), {}, accepted)
-    problems = [check.message for check in checks if check.severity == "problem"]
-    of_cases = opened.predictor.predictions(opened.cases)
-    predictions = one_row_each(opened.cases, of_cases, opened.release.card.from_scores, frame)
-    return predictions, [f"Do not rely on these predictions. {text}" for text in problems]
+    cases = opened.cases
+    part = part_of(opened.request(), opened.checks, np.arange(len(cases)))
+    checks = list(part.left_out)
+    if len(part.rows):
+        checks += part.data.run(np.full(len(part.rows), UNLABELLED))
+    checks = [*opened.about_file(), *overruled(checks, opened.options.accept, part.data.kinds)]
+    warnings = [f"Do not rely on these predictions. {own.text}" for own in checks if own.is_problem]
+    of_cases = opened.predictor.predictions(cases)
+    return one_row_each(cases, of_cases, opened.release.card.from_scores, frame), warnings

@@ -46,8 +46,8 @@ def one_row_each(
     has_ids = True
     if isinstance(cases, TableCases):
         if from_scores:
-            usable = ~np.isnan(cases.encoded.features[:, 0])  # The score is the first column.
-            reason = "The row has no score."
+            usable = predictions.risk.notna().to_numpy()
+            reason = "The row has no score, or none that the model can give."
         else:
             usable = ~lacks_every_predictor(cases.table, cases.encoded, cases.schema)
             reason = "The row has no predictor filled in."
@@ -62,8 +62,8 @@ def one_row_each(
 
 
 def _given_rows(cases: TableCases, predicted_lines: pd.Index, reason: str) -> pd.DataFrame:
-    lines = cases.given.cells.index
-    ids = cases.given.text(cases.id_name) if cases.has_ids else np.arange(1, len(lines) + 1)
+    lines = cases.table.cells.index
+    ids = cases.table.text(cases.id_name) if cases.has_ids else np.arange(1, len(lines) + 1)
     reasons = pd.Series("", lines).where(lines.isin(predicted_lines), reason)
     given = pd.DataFrame({"id": ids, REASON: reasons}, lines)
     return given.set_axis([cases.id_name, REASON], axis="columns")

@@ -1,93 +1,226 @@
-"""What an assessment needs of the estimators, whichever kind of scores it has."""
+"""`evaluate`: the one path from a model's scores to estimates and a verdict."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
-from fedgauge.assessment.checks.check import Check
-from fedgauge.estimators.results import Estimate
-from fedgauge.messages import Message
-from fedgauge.metrics.definitions import Metric
-from fedgauge.metrics.forecasts import Forecasts
-from fedgauge.records import FloatArray, IntArray
-from fedgauge.scores import Decisions, Rows
+import numpy as np
 
-FEWEST_CASES = 30
+from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.details import Details, details_of
+from fedgauge.assessment.verdict import Grounds, Verdict, decide
+from fedgauge.estimators.auto import Auto
+from fedgauge.estimators.combined import ModelEstimates, ModelEstimator, are_complete
+from fedgauge.estimators.measured import Measurement
+from fedgauge.estimators.registry import Source, auto_for, estimators_for
+from fedgauge.estimators.results import GLOBAL, Estimate
+from fedgauge.messages import Message, worst_first
+from fedgauge.metrics.metric import Metric, measure
+from fedgauge.metrics.minimums import Requirement
+from fedgauge.outcomes.base import Observations
+from fedgauge.records import FloatArray
 
-
-@dataclass(frozen=True)
-class Basis:
-    """What a verdict on some `rows` of a site rests on."""
-
-    rows: Rows
-    best: Mapping[str, Estimate]  # of the global model, by metric
-    labels: IntArray  # -1 where unknown
-    complete: bool  # then `best` is measured
-    labels_alone: Mapping[str, float]
-
-    @property
-    def n(self) -> int:
-        return len(self.labels)
-
-    @property
-    def known(self) -> IntArray:
-        return self.labels[self.labels >= 0]
+_GUESS_WORTH = 5  # the number of labels that `auto`'s guess at the class distribution counts as
+_CANNOT_BE_JUDGED = ("too_few_cases", "one_outcome")
 
 
 @dataclass(frozen=True)
-class Requirement:
-    """A user's minimum or, with a `rival`, the value that so trivial a rule would reach."""
+class Evaluation:
+    """What was found about one cohort, as plain data.
 
-    metric: Metric
-    least: float
-    rival: str = ""
-    code: str = "no_better_than_constant"
+    Attributes
+    ----------
+    name : str
+    n_patients, n_cases, n_labelled : int
+        The numbers of patients, of rows or images, and of patients whose labels were used.
+    complete : bool
+        Whether nearly every case had a label, so that the verdict rests on measured values.
+    verdict : str
+    reasons, checks : list of Message
+        Why that is the verdict, and what the data checks found.
+    estimates : list of Estimate
+        Every estimator's rows, for every model.
+    best : dict
+        For the main model, the estimate of each metric that the verdict rests on.
+    truth : dict
+        By model and metric, the measured value. It is empty unless every label is known.
+    evidence : dict
+        By metric, what this site's labels show of the main model, for later periods to use.
+    details : Details or None
+        What only the report shows.
+    """
+
+    name: str
+    n_patients: int
+    n_cases: int
+    n_labelled: int
+    complete: bool
+    verdict: Verdict
+    reasons: list[Message]
+    checks: list[Message]
+    estimates: list[Estimate]
+    best: dict[str, Estimate]
+    truth: dict[str, dict[str, float]]
+    evidence: dict[str, Measurement]
+    details: Details | None = None
+
+    @property
+    def can_be_judged(self) -> bool:
+        """Whether there were enough cases, with enough of each outcome."""
+        return self.n_cases > 0 and self.reasons[0].code not in _CANNOT_BE_JUDGED
 
 
-class Evaluation(Protocol):
-    """One site's scores with the source summary. A stated prior describes `scores.ALL` only."""
+def evaluate(
+    cohort: Cohort,
+    source: Source,
+    minimums: Mapping[str, Requirement] = {},
+    *,
+    earlier: Mapping[str, Measurement] = {},
+    metrics: Sequence[Metric] | None = None,
+    study_stage: str | None = None,
+    with_details: bool = False,
+) -> Evaluation:
+    """Estimate a model's performance on a cohort, and give a verdict.
 
-    metrics: list[Metric]
-    decisions: dict[str, Decisions]  # by model
+    Parameters
+    ----------
+    cohort : Cohort
+    source : Source
+        What is known of the model from labelled data elsewhere.
+    minimums : mapping
+        What the model must reach, by metric.
+    earlier : mapping
+        What earlier labels from the same site showed, by metric.
+    metrics : sequence of Metric, optional
+        By default, all those of the outcome type.
+    study_stage : str, optional
+        In a study, the stage that is running. Other stages' estimators are then left to them.
+    with_details : bool, default False
+        Whether to work out the curves and tables that the report shows.
+    """
+    target = cohort.target
+    metrics = target.outcome.metrics if metrics is None else metrics
+    if not target.scores.n:
+        return _of_no_cases(cohort, metrics)
 
-    def auto(self, rows: Rows, audit: IntArray | None) -> list[Estimate]:
-        """`audit` has a label, or -1, for each of `rows`."""
+    auto = auto_for(target, source)
+    main_model = list(auto.models)[-1]  # the global model, if there is one
+    estimators = {
+        model: ModelEstimator(
+            auto,
+            model,
+            target.outcome.decisions(target.scores, index),
+            target.patients,
+            cohort.labels,
+            earlier if model == main_model else {},
+        )
+        for model, index in auto.models.items()
+    }
+    by_model = {model: estimator.estimate(metrics) for model, estimator in estimators.items()}
+    main = by_model[main_model]
 
-    def published(self) -> list[Estimate]:
-        """The papers' estimates and the baselines, for the whole site."""
+    seen = Observations(
+        decisions=estimators[main_model].decisions,
+        patients=target.patients,
+        labels=cohort.labels,
+        complete=are_complete(cohort.labels),
+        class_distribution=_class_distribution(cohort, estimators[main_model], main),
+        values={name: row.estimate for name, row in main.best.items()},
+    )
+    checks = worst_first([*cohort.checks, *auto.checks()])
+    objections = [*cohort.objections, *auto.objections()]
+    grounds = Grounds(seen, main, objections, estimators[main_model].size_per_label)
+    verdict, reasons = decide(target.outcome, grounds, minimums, checks)
+    can_be_used = verdict != "check_data" and reasons[0].code not in _CANNOT_BE_JUDGED
+    if can_be_used:
+        reasons += [*_remarks(auto, seen, main, metrics[0]), *target.outcome.remarks(seen)]
 
-    def too_few(self, basis: Basis) -> Message | None:
-        """Why these cases can show nothing, if they cannot."""
+    details = None
+    if with_details:
+        details = details_of(cohort, source, estimators[main_model], main, can_be_used)
+        if details.calibration and verdict != "check_data":
+            reasons += details.calibration.warnings()
 
-    def rivals(self, basis: Basis, minimum: Mapping[str, float]) -> Iterator[Requirement | Message]:
-        """What the model must beat whatever the minimum is. A notice says that it does not."""
+    rows = [
+        row for own in by_model.values() for row in (*own.auto.values(), *own.measured.values())
+    ]
+    for estimator in estimators_for(source, study_stage):
+        rows += estimator.estimate(target, source)
+    return Evaluation(
+        name=cohort.name,
+        n_patients=target.patients.count,
+        n_cases=target.scores.n,
+        n_labelled=seen.n_labelled,
+        complete=seen.complete,
+        verdict=verdict,
+        reasons=reasons,
+        checks=checks,
+        estimates=sorted(rows, key=lambda row: row.model != GLOBAL),
+        best=main.best,
+        truth=_truth(by_model, estimators, metrics) if (cohort.labels >= 0).all() else {},
+        evidence=main.evidence,
+        details=details,
+    )
 
-    def doubt(self, basis: Basis) -> Message | None:
-        """Why even an interval that clears every minimum cannot be taken at its word."""
 
-    def remarks(self, basis: Basis) -> Iterator[Message]:
-        """What else a reader of the whole site's verdict should know."""
+def _of_no_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Evaluation:
+    """A cohort is empty if none of its rows could be scored, or if a period has no rows."""
+    notes = {"undefined": "there are no cases"}
+    best = {m.name: Estimate(estimator="auto", metric=m.name, notes=notes) for m in metrics}
+    problems = [check for check in cohort.checks if check.is_problem]
+    return Evaluation(
+        name=cohort.name,
+        n_patients=0,
+        n_cases=0,
+        n_labelled=0,
+        complete=False,
+        verdict="check_data" if problems else "collect_cases",
+        reasons=problems or [Message("too_few_cases", "There are no cases.")],
+        checks=cohort.checks,
+        estimates=list(best.values()),
+        best=best,
+        truth={},
+        evidence={},
+    )
 
-    def checks(self, auto: Mapping[str, Estimate]) -> Iterator[Check]:
-        """What the scores themselves show about the data, and about a stated prior."""
 
-    def label_worth(self, metric: str) -> float:
-        """How many cases of this metric one label is worth."""
+def _class_distribution(
+    cohort: Cohort, estimator: ModelEstimator, found: ModelEstimates
+) -> FloatArray:
+    """From complete labels; else as the user stated it; else from `auto` and any labels."""
+    classes = len(cohort.target.outcome.class_names)
+    counts = np.bincount(cohort.labels[cohort.labels >= 0], minlength=classes)
+    if are_complete(cohort.labels):
+        return np.asarray(counts / counts.sum())
+    if cohort.target.prior is not None:
+        return cohort.target.prior
+    prevalence = found.best["prevalence"].estimate if "prevalence" in found.best else math.nan
+    if not math.isnan(prevalence):
+        return np.array([1 - prevalence, prevalence])
+    guess = _GUESS_WORTH * estimator.expected.class_counts / estimator.expected.n
+    return np.asarray((counts + guess) / (counts.sum() + _GUESS_WORTH))
 
-    def risks(self) -> Forecasts | None:
-        """Of the positive class, where there is one."""
 
-    def outcomes(self, labels: IntArray) -> IntArray:
-        """1 for the positive class, 0 for the other, and -1 where unknown."""
+def _remarks(
+    auto: Auto, seen: Observations, found: ModelEstimates, headline: Metric
+) -> Iterator[Message]:
+    if any("contradicted" in row.notes for row in found.best.values()):
+        text = "The labels disagree with what was expected without them, and count for more."
+        yield Message("contradicted", text)
+    if not found.evidence:
+        yield from auto.advice(found.best[headline.name])
+    elif not seen.n_labelled:
+        yield Message("earlier_labels", "The estimates draw on earlier labels from this site.")
 
-    def expected_outcomes(self) -> list[FloatArray]:
-        """Each case's chance of it without labels, if the site's level is usual, low and high."""
 
-    def elsewhere(self, metric: str) -> list[float]:
-        """One of `FORECAST_METRICS`, at each known site."""
-
-    def probabilities(self) -> FloatArray:
-        """Calibrated, of shape (n_cases, n_classes)."""
-
-    def forecasts(self, labels: IntArray) -> tuple[FloatArray, IntArray]:
-        """For the labelled cases: the model's probability of an event, and whether it happened."""
+def _truth(
+    by_model: Mapping[str, ModelEstimates],
+    estimators: Mapping[str, ModelEstimator],
+    metrics: Sequence[Metric],
+) -> dict[str, dict[str, float]]:
+    truth = {}
+    for model, found in by_model.items():
+        unmeasured = [metric for metric in metrics if metric.name not in found.measured]
+        truth[model] = measure(unmeasured, estimators[model].decisions, estimators[model].labels)
+        truth[model] |= {name: row.estimate for name, row in found.measured.items()}
+    return truth

@@ -1,20 +1,23 @@
-"""Gaps between groups, with intervals that allow for how many are looked at."""
+"""Gaps between subgroups, with intervals that allow for how many gaps are looked at."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from scipy import special
 
-from fedgauge.assessment.evaluation import Basis
-from fedgauge.estimators.intervals import Z
-from fedgauge.records import Json, Record
+from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.metrics.intervals import Z
+from fedgauge.records import Record
 
 _FALSE_ALARMS = 0.05  # the chance that a report on groups that are alike flags any gap
-_SMALLEST = 0.02
+_MIN_GAP = 0.02
 
 
 class Gap(Record):
-    """A group's value less that of the largest group of the same column."""
+    """A group's value of a metric less that of the largest group of the same column.
+
+    It is `flagged` if its interval, from `low` to `high`, excludes 0.
+    """
 
     group: str
     reference: str
@@ -25,21 +28,39 @@ class Gap(Record):
     flagged: bool
 
 
-def gaps_between(groups: Mapping[str, Basis], metrics: Sequence[str]) -> list[Gap]:
-    """Each pair's two intervals are joined as by Newcombe (1998), and widened as by Bonferroni."""
+def gaps_between(groups: Sequence[Evaluation], metrics: Sequence[str]) -> list[Gap]:
+    """Compare each group with the largest of its column, on each of the named metrics.
+
+    The two groups' intervals are combined by Newcombe's (1998) method, and widened by Bonferroni's.
+    """
     pairs = []
-    for name, basis in groups.items():
-        alike = [other for other in groups if other.partition("=")[0] == name.partition("=")[0]]
-        if (reference := max(alike, key=lambda other: groups[other].n)) != name:
-            pairs += [(name, reference, basis.best[m], groups[reference].best[m]) for m in metrics]
-    pairs = [pair for pair in pairs if not math.isnan(pair[2].future_low + pair[3].future_low)]
-    wider, gaps = -special.ndtri(_FALSE_ALARMS / 2 / max(len(pairs), 1)) / Z, []
-    for name, reference, own, other in pairs:
+    for group in groups:
+        column = group.name.partition("=")[0]
+        same_column = [other for other in groups if other.name.partition("=")[0] == column]
+        reference = max(same_column, key=lambda other: other.n_patients)
+        for metric in metrics if reference is not group else ():
+            if not math.isnan(group.best[metric].future_low + reference.best[metric].future_low):
+                pairs.append((group, reference, metric))
+
+    widening = -special.ndtri(_FALSE_ALARMS / 2 / max(len(pairs), 1)) / Z
+    gaps = []
+    for group, reference, metric in pairs:
+        own = group.best[metric]
+        other = reference.best[metric]
         gap = own.estimate - other.estimate
         down = math.hypot(own.estimate - own.future_low, other.future_high - other.estimate)
         up = math.hypot(own.future_high - own.estimate, other.estimate - other.future_low)
-        low, high = max(gap - wider * down, -1), min(gap + wider * up, 1)
-        flagged = bool((low > 0 or high < 0) and abs(gap) >= _SMALLEST)
-        figures: Json = {"gap": gap, "low": low, "high": high, "flagged": flagged}
-        gaps.append(Gap(group=name, reference=reference, metric=own.metric, **figures))
+        low = max(gap - widening * down, -1)
+        high = min(gap + widening * up, 1)
+        gaps.append(
+            Gap(
+                group=group.name,
+                reference=reference.name,
+                metric=metric,
+                gap=gap,
+                low=low,
+                high=high,
+                flagged=bool((low > 0 or high < 0) and abs(gap) >= _MIN_GAP),
+            )
+        )
     return gaps

@@ -1,59 +1,178 @@
-"""What an assessment found, for the whole site and for each group."""
+"""Assessing a site, or one period of it: the whole, each subgroup, and the gaps between them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from fedgauge.assessment.board import Usefulness
-from fedgauge.assessment.calibration import CalibrationCurve
-from fedgauge.assessment.checks.check import Check
-from fedgauge.assessment.evaluation import Basis, Evaluation
-from fedgauge.assessment.fairness import Gap
-from fedgauge.assessment.request import Request
-from fedgauge.assessment.verdict import Verdict
-from fedgauge.estimators.results import Estimate, results_table
+from fedgauge.assessment.checks.overruling import overruled
+from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.evaluation import Evaluation, evaluate
+from fedgauge.assessment.export import Part, ScoredExport, part_of
+from fedgauge.assessment.fairness import Gap, gaps_between
+from fedgauge.assessment.remarks import gap_message, site_remarks
+from fedgauge.estimators.measured import Measurement
+from fedgauge.estimators.target import Target
+from fedgauge.inputs.tables.cells import name_key
 from fedgauge.messages import Message
-from fedgauge.records import Json
+from fedgauge.records import IntArray
+from fedgauge.scores import RiskScores
 
-
-@dataclass(frozen=True)
-class Group:
-    """The whole site, or a subgroup that is named COLUMN=VALUE."""
-
-    name: str
-    verdict: Verdict
-    reasons: list[Message]
-    basis: Basis
-    rows: list[Json]
-    forecasts: dict[str, Estimate]
-
-    @property
-    def can_be_judged(self) -> bool:
-        return self.reasons[0].code not in ("too_few_cases", "one_outcome")
+# A subgroup is another population if the model's outputs for it differ from those for the rest of
+# its site by this many standard deviations, and by this many standard errors.
+_DISTINCT_GROUP = 0.2
+_SURELY_DISTINCT = 3.0
 
 
 @dataclass(frozen=True)
 class Findings:
-    request: Request
-    whole: Group
-    groups: list[Group]
-    checks: list[Check]
-    calibration: CalibrationCurve | None
-    threshold: float | None
+    """The evaluation of a site or a period, of each of its subgroups, and their gaps."""
+
+    whole: Evaluation
+    groups: list[Evaluation]
     gaps: list[Gap]
-    evaluation: Evaluation
 
-    @cached_property
-    def usefulness(self) -> Usefulness | None:
-        return Usefulness.of(self.evaluation, self.whole.basis)
 
-    def table(self) -> pd.DataFrame:
-        card, parts = self.request.card, [self.whole, *self.groups]
-        shared = {"site": self.whole.name, "seed": card.seed, "simulated": card.simulated}
-        table = results_table(row | shared | {"n": p.basis.n} for p in parts for row in p.rows)
-        if self.groups:
-            names = ["", *(group.name for group in self.groups)]
-            table["group"] = np.repeat(names, [len(part.rows) for part in parts])
-        return table
+def assess_part(
+    export: ScoredExport,
+    part: Part,
+    cohort: Cohort,
+    earlier: Mapping[str, Mapping[str, Measurement]],
+    *,
+    with_details: bool = False,
+) -> Findings:
+    """Evaluate a part of an export, and each subgroup within it.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        The part's own cohort, with any checks that the caller has added.
+    earlier : mapping
+        What earlier labels showed, by subgroup and metric. The whole part's key is "".
+    with_details : bool, default False
+        Whether to work out the report's curves, for the whole part.
+    """
+    request = export.request
+    members = {name: part.rows[np.isin(part.rows, rows)] for name, rows in request.groups.items()}
+    members = {name: rows for name, rows in members.items() if len(rows)}
+    groups = {
+        name: _group_cohort(export, part, cohort, name, rows) for name, rows in members.items()
+    }
+    everywhere, only_in_groups = _locate_problems(export, part, cohort, groups, members)
+
+    def evaluated(own: Cohort, key: str, details: bool = False) -> Evaluation:
+        evidence = earlier.get(key, {})
+        return evaluate(
+            own, export.source, request.minimums, earlier=evidence, with_details=details
+        )
+
+    whole = evaluated(replace(cohort, checks=[*everywhere, *only_in_groups]), "", with_details)
+    by_group = []
+    for name, group in groups.items():
+        # A fault of the whole file may be too rare to show within one group, but it is there too.
+        found = {_subject(check) for check in group.checks if check.is_problem}
+        shared = [c for c in everywhere if c.is_problem and _subject(c) not in found]
+        by_group.append(evaluated(replace(group, checks=[*group.checks, *shared]), name))
+
+    sound = [group for group in by_group if group.can_be_judged and group.verdict != "check_data"]
+    compared = [
+        name for name, wanted in request.minimums.items() if wanted.metric.scale == "proportion"
+    ]
+    if "sensitivity" in whole.best and "sensitivity" not in compared:
+        compared.append("sensitivity")
+    gaps = gaps_between(sound, compared)
+    remarks = [*site_remarks(request, whole, by_group)]
+    remarks += [gap_message(gap, request.outcome) for gap in gaps if gap.flagged]
+    return Findings(replace(whole, reasons=[*whole.reasons, *remarks]), by_group, gaps)
+
+
+def _group_cohort(
+    export: ScoredExport, part: Part, whole: Cohort, name: str, rows: IntArray
+) -> Cohort:
+    """A stated class distribution is the whole site's, so a group is estimated without it."""
+    request = export.request
+    own = part_of(request, export.data, rows, is_sampled=part.label_status == "audit")
+    cohort = export.cohort(name, own, prior=None, use_labels=bool((whole.labels >= 0).any()))
+    places = np.searchsorted(part.rows, rows)
+    found = {_subject(check) for check in cohort.checks}
+    odd_ones = [c for c in part.data.problems_within(places) if _subject(c) not in found]
+    checks = [*cohort.checks, *overruled(odd_ones, request.options.accept, export.data.kinds)]
+
+    # A group is chosen by a column, so it is no fault that this column is unusual there.
+    column = name_key(name.partition("=")[0])
+    checks = [
+        replace(check, severity="caution")
+        if check.is_problem and column in map(name_key, check.columns)
+        else check
+        for check in checks
+    ]
+    inherited = [reason for reason in whole.objections if reason not in cohort.objections]
+    objections = [*cohort.objections, *inherited, *_if_distinct(whole, places)]
+    return replace(cohort, checks=checks, objections=objections)
+
+
+def _if_distinct(whole: Cohort, places: IntArray) -> Iterator[Message]:
+    """A model that is calibrated for whole sites need not be so for a group with other risks."""
+    outputs = _outputs(whole.target)
+    inside = outputs[places]
+    outside = np.delete(outputs, places, axis=0)
+    if not len(outside):
+        return
+    gap = np.abs(inside.mean(axis=0) - outside.mean(axis=0)) / (outputs.std(axis=0) + 1e-12)
+    error = math.sqrt(1 / len(inside) + 1 / len(outside))
+    if gap.max() > max(_DISTINCT_GROUP, _SURELY_DISTINCT * error):
+        text = (
+            "The model's predictions for this group differ from those for the site's other "
+            "patients. It has been tested on whole sites only, so this group needs its own labels."
+        )
+        yield Message("distinct_group", text)
+
+
+def _outputs(target: Target) -> np.ndarray:
+    """The main model's outputs, of shape (n_cases, n_outputs)."""
+    if isinstance(target.scores, RiskScores):
+        return target.scores.log_odds[:, None]
+    return target.scores.probabilities(target.main_index)
+
+
+def _locate_problems(
+    export: ScoredExport,
+    part: Part,
+    whole: Cohort,
+    groups: Mapping[str, Cohort],
+    members: Mapping[str, IntArray],
+) -> tuple[list[Message], list[Message]]:
+    """Split the findings into the whole part's own, and the problems of single groups."""
+    local = [
+        _naming_its_group(check, name)
+        for name, group in groups.items()
+        for check in group.checks
+        if check.is_problem or check.accepted
+    ]
+    everywhere = []
+    for check in whole.checks:
+        affected = [members[own.group] for own in local if _subject(own) == _subject(check)]
+        if not (check.is_problem and affected):
+            everywhere.append(check)
+            continue
+        rest = np.setdiff1d(part.rows, np.concatenate(affected))
+        if not len(rest) or _subject(check) in _problem_subjects(export, rest):
+            everywhere.append(check)
+    shown = {_subject(check) for check in everywhere if check.is_problem or check.accepted}
+    return everywhere, [check for check in local if _subject(check) not in shown]
+
+
+def _problem_subjects(export: ScoredExport, rows: IntArray) -> Sequence[tuple[str, ...]]:
+    rest = export.cohort("", part_of(export.request, export.data, rows), None, use_labels=False)
+    return [_subject(check) for check in rest.checks if check.is_problem]
+
+
+def _subject(check: Message) -> tuple[str, ...]:
+    """What a finding is about. One fault of a column can show as different kinds in two samples."""
+    return check.columns or (check.code,)
+
+
+def _naming_its_group(check: Message, name: str) -> Message:
+    column, _, value = name.partition("=")
+    return replace(check, group=name, text=f"Where {column} is {value}: {check.text}")

@@ -70,7 +70,7 @@ def _by_value(table: Table, column: str) -> dict[str, IntArray]:
             f'{table.source}: column "{column}" has {len(distinct)} values, too many to '
             f'group by. For numbers, give bands, like "{column}:50,65,80".'
         )
-    names = [*natural_order(distinct), _MISSING]
+    names = [*natural_order(distinct - {_MISSING}), _MISSING]
     group_of_code = [names.index(label) for label in labels]
     group_of_code.append(len(names) - 1)  # a missing cell has the code -1, which indexes this
     return _rows_of_groups(names, np.array(group_of_code)[codes])

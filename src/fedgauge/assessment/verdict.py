@@ -1,109 +1,231 @@
-"""The verdict, and its reasons in plain words."""
+"""The verdict, and its reasons in plain words. docs/assess.md states the rule."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
-from fedgauge.assessment.checks.check import Check
-from fedgauge.assessment.evaluation import Basis, Evaluation, Requirement
-from fedgauge.estimators.audit import CLOSEST_GAP, labels_to_decide
+from fedgauge.estimators.combined import ModelEstimates
 from fedgauge.messages import Message
+from fedgauge.metrics.intervals import Z, interval, unit_variance
+from fedgauge.metrics.metric import Metric
+from fedgauge.metrics.minimums import Requirement
+from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.outcomes.base import Observations, OutcomeType
 
-Verdict = Literal["check_data", "collect_cases", "unsuitable", "suitable", "collect_labels"]
-_Side = Literal["above_minimum", "below_minimum", "undecided", "undefined"]
+Verdict: TypeAlias = Literal[
+    "check_data", "collect_cases", "unsuitable", "suitable", "collect_labels"
+]
 
-_WHERE = {
-    "above_minimum": "is all at or above",
-    "below_minimum": "is all below",
-    "undecided": "lies on both sides of",
-}
+# How a metric stands against a requirement. In the last three its interval meets the requirement,
+# but that is not enough: see `_standing`.
+_Standing: TypeAlias = Literal[
+    "met", "failed", "undefined", "straddles", "labels_fail", "too_close", "unsupported"
+]
+_CODES = {"met": "above_minimum", "failed": "below_minimum", "undefined": "undefined"}
+
+Z_REPEATED_LOOKS = 2.23
+"""Pocock's (1977) one-sided 5% boundary for eight looks. A user may label more and look again, so
+a sample of labels must clear a minimum by this many standard errors."""
+
+_POWER_MARGIN = 0.5  # standard errors: the advised number of labels decides about 7 times in 10
+_CLOSEST_GAP = 0.02  # a smaller gap to a minimum cannot be settled in practice
+_FIRST_BATCH = 100  # labels to ask for when nothing shows how many are needed
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """What a verdict rests on.
+
+    Attributes
+    ----------
+    seen : Observations
+    estimates : ModelEstimates
+    objections : list of Message
+        Reasons why label-free estimates are no evidence here. Only labels can then pass a model.
+    size_per_label : callable
+        For a metric, the effective sample size that one more label would add.
+    """
+
+    seen: Observations
+    estimates: ModelEstimates
+    objections: list[Message]
+    size_per_label: Callable[[Metric], float]
+
+    @property
+    def is_audit(self) -> bool:
+        """Whether a sample of the cases has labels."""
+        return self.seen.n_labelled > 0 and not self.seen.complete
 
 
 def decide(
-    evaluation: Evaluation, basis: Basis, minimums: Sequence[Requirement], checks: Sequence[Check]
+    outcome: OutcomeType,
+    grounds: Grounds,
+    minimums: Mapping[str, Requirement],
+    checks: Sequence[Message],
 ) -> tuple[Verdict, list[Message]]:
-    """The first verdict that applies. Every minimum must be met, and every trivial rule beaten."""
-    if problems := [Message(c.kind, c.message) for c in checks if c.severity == "problem"]:
+    """Give the first verdict that applies, with its reasons.
+
+    To be suitable, a model must meet every minimum and beat every trivial rule, on evidence.
+    """
+    problems = [check for check in checks if check.is_problem]
+    if problems:
         warning = Message("untrustworthy", "Until that is mended, the estimates cannot be trusted.")
         return "check_data", [*problems, warning]
-    if too_few := evaluation.too_few(basis):
+    too_few = outcome.too_few_cases(grounds.seen)
+    if too_few:
         return "collect_cases", [too_few]
-    rivals = list(evaluation.rivals(basis, {m.metric.name: m.least for m in minimums}))
-    failures = [rival for rival in rivals if isinstance(rival, Message)]
-    required = [*minimums, *(rival for rival in rivals if isinstance(rival, Requirement))]
-    sides = [(wanted, _side(basis, wanted)) for wanted in required]
-    shown = [
-        (w, side) for w, side in sides if not w.rival or (side != "above_minimum" and not failures)
-    ]
-    reasons = [*failures, *(_reason(basis, *item) for item in shown)]
-    if failures or any(side == "below_minimum" for _, side in sides):
+
+    rules = list(outcome.trivial_rules(grounds.seen, minimums))
+    failures = [rule for rule in rules if isinstance(rule, Message)]
+    required = [*minimums.values(), *(rule for rule in rules if isinstance(rule, Requirement))]
+    standings = [(wanted, _standing(grounds, wanted)) for wanted in required]
+    reasons = list(failures)
+    for wanted, standing in standings:
+        if not wanted.trivial_rule:
+            reasons.append(_reason(grounds, wanted, standing))
+        elif standing not in ("met", "unsupported") and not failures:
+            reasons.append(_trivial_rule_reason(grounds, wanted, standing))
+
+    if failures or any(standing == "failed" for _, standing in standings):
         return "unsuitable", reasons
-    if not (undecided := [wanted for wanted, side in sides if side != "above_minimum"]):
-        doubt = evaluation.doubt(basis)
-        return ("collect_labels", [*reasons, doubt]) if doubt else ("suitable", reasons)
-    verdict, advice = _what_would_decide(basis, undecided, evaluation.label_worth)
+    undecided = [wanted for wanted, standing in standings if standing != "met"]
+    if not undecided:
+        return "suitable", reasons or [Message("above_minimum", "It beats every trivial rule.")]
+    if not grounds.seen.complete:
+        reasons += grounds.objections
+    verdict, advice = _what_would_decide(grounds, undecided)
     return verdict, [*reasons, advice]
 
 
-def _side(basis: Basis, wanted: Requirement) -> _Side:
-    """Where the whole interval for future patients lies. A rival must be beaten, not matched."""
-    row, least = basis.best[wanted.metric.name], wanted.least + 1e-9 * bool(wanted.rival)
-    if math.isnan(row.estimate):
+def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
+    metric = wanted.metric
+    row = grounds.estimates.best[metric.name]
+    if math.isnan(row.estimate + row.future_low):
         return "undefined"
-    if row.future_high < least:
-        return "below_minimum"
-    met = row.future_low >= least and not basis.labels_alone.get(row.metric, 1) < least
-    return "above_minimum" if met else "undecided"
+    bounds = (row.future_low, row.future_high)
+    if wanted.excludes(*bounds):
+        return "failed"
+    if not all(map(wanted.holds, bounds)):
+        return "straddles"
+    if grounds.seen.complete or metric.about == "workload":
+        return "met"
+
+    evidence = grounds.estimates.evidence.get(metric.name)
+    if evidence and not wanted.holds(evidence.latest):
+        return "labels_fail"
+    z = Z_REPEATED_LOOKS if grounds.is_audit and not wanted.trivial_rule else Z
+    if not all(wanted.holds(row.estimate + (end - row.estimate) * z / Z) for end in bounds):
+        return "too_close"
+    if not grounds.objections:
+        return "met"
+    if evidence and all(
+        map(wanted.holds, interval(evidence.value, evidence.size, metric.scale, z))
+    ):
+        return "met"
+    return "unsupported"
 
 
-def _reason(basis: Basis, wanted: Requirement, side: _Side) -> Message:
-    metric, row = wanted.metric, basis.best[wanted.metric.name]
-    if side == "undefined":
-        return Message(side, f"The {metric.label} cannot be estimated: {row.note}.")
-    values = (row.estimate, row.future_low, row.future_high, wanted.least)
-    estimate, low, high, least = map(metric.format, values)
-    if wanted.rival:
-        doubt = "is no better" if side == "below_minimum" else "may be no better"
-        figures = (
-            f"Its {metric.label} is {estimate} ({low} to {high}), and would have to exceed {least}"
-        )
-        return Message(wanted.code, f"The model {doubt} than {wanted.rival}. {figures}.")
-    how = "measured" if basis.complete else "estimated"
-    labels = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
-    text = f"The {metric.label} is {how} at {estimate}{labels}."
-    if side == "undecided" and row.future_low >= wanted.least:
-        alone = metric.format(basis.labels_alone[row.metric])
+def _reason(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Message:
+    metric = wanted.metric
+    row = grounds.estimates.best[metric.name]
+    code = _CODES.get(standing, "undecided")
+    if standing == "undefined":
         return Message(
-            side, f"{text} But the labels alone give {alone}, under the minimum of {least}."
+            code, f"The {metric.label} cannot be estimated: {row.note}.", metric=row.metric
         )
-    likely = f"For future patients it is likely between {low} and {high}"
-    return Message(side, f"{text} {likely}, which {_WHERE[side]} the minimum of {least}.")
+
+    how = "measured" if grounds.seen.complete else "estimated"
+    labels = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
+    text = f"The {metric.label} is {how} at {metric.format(row.estimate)}{labels}. "
+    likely = (
+        f"For future patients it is likely between {metric.format(row.future_low)} and "
+        f"{metric.format(row.future_high)}"
+    )
+    limit = wanted.describe()
+    if standing == "labels_fail":
+        latest = metric.format(grounds.estimates.evidence[metric.name].latest)
+        text += f"But the latest labels alone give {latest}, which does not meet {limit}."
+    elif standing == "too_close":
+        text += f"{likely}, which is too close to {limit} for a sample of labels to settle."
+    elif standing == "unsupported":
+        text += f"{likely}. That would meet {limit}, but labels from this site must confirm it."
+    elif standing == "straddles":
+        text += f"{likely}, so it may or may not meet {limit}."
+    else:
+        text += f"{likely}, {'all' if standing == 'met' else 'none'} of which meets {limit}."
+    return Message(code, text, metric=metric.name)
 
 
-def _what_would_decide(
-    basis: Basis, undecided: list[Requirement], worth: Callable[[str], float]
-) -> tuple[Verdict, Message]:
+def _trivial_rule_reason(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Message:
+    metric = wanted.metric
+    row = grounds.estimates.best[metric.name]
+    if standing == "undefined":
+        return _reason(grounds, wanted, standing)
+    values = (row.estimate, row.future_low, row.future_high, wanted.low)
+    estimate, low, high, least = map(metric.format, values)
+    verb = "is" if standing == "failed" else "may be"
+    text = (
+        f"The model {verb} no better than {wanted.trivial_rule}. Its {metric.label} is {estimate} "
+        f"({low} to {high}), and would have to exceed {least}."
+    )
+    return Message(wanted.code, text, metric=metric.name)
+
+
+def _what_would_decide(grounds: Grounds, undecided: list[Requirement]) -> tuple[Verdict, Message]:
     """More labels for these cases or, if that would take more than there are, more cases."""
-    unlabelled = 0 if basis.complete else basis.n - len(basis.known)
-    rows = [(basis.best[wanted.metric.name], wanted.least) for wanted in undecided]
-    needs = [
-        (labels_to_decide(r, least, worth(r.metric)), r, least)
-        for r, least in rows
-        if not math.isnan(r.estimate)
-    ]
+    seen = grounds.seen
+    unlabelled = 0 if seen.complete else seen.patients.count - seen.n_labelled
+    needs = [(_labels_to_decide(grounds, wanted), wanted) for wanted in undecided]
+    needs = [need for need in needs if not math.isnan(need[0])]
     if not needs and unlabelled:
-        return "collect_labels", Message("labels_needed", "Only labels can decide that.")
+        text = f"Only labels can decide that. Start with about {min(_FIRST_BATCH, unlabelled)}."
+        return "collect_labels", Message("labels_needed", text)
     if not needs:
         return "collect_cases", Message("cases_needed", "More cases are needed, with their labels.")
-    labels, row, least = max(needs, key=lambda need: need[0])
-    advice = f"About {labels:,}{' more' if row.n_labelled else ''} labels would probably decide"
-    if abs(row.estimate - least) < CLOSEST_GAP:
+
+    needed, hardest = max(needs, key=lambda need: need[0])
+    step = 5 * 10 ** (int(math.log10(needed)) - 1)
+    labels = math.ceil(needed / step) * step
+    advice = f"About {labels:,}{' more' if seen.n_labelled else ''} labels would probably decide"
+    estimate = seen.values[hardest.metric.name]
+    if abs(estimate - hardest.nearest_limit(estimate)) < _CLOSEST_GAP:
         advice += ", unless the truth lies as close to the minimum as the estimate does"
     if labels <= unlabelled:
         return "collect_labels", Message("labels_needed", f"{advice}.")
-    here = (
-        f"Only {unlabelled:,} cases here are unlabelled"
-        if unlabelled
-        else "The cases here are labelled already"
-    )
+    if grounds.objections and not seen.n_labelled:  # the estimate is too unsure to rule labels out
+        text = f"{advice}. Start with the {unlabelled:,} patients here."
+        return "collect_labels", Message("labels_needed", text)
+    here = "The patients here are labelled already"
+    if unlabelled:
+        here = f"Only {unlabelled:,} patients here are unlabelled"
     return "collect_cases", Message("cases_needed", f"{advice}. {here}, so more cases are needed.")
+
+
+def _labels_to_decide(grounds: Grounds, wanted: Requirement) -> float:
+    """How many more labels would settle a requirement if the estimate is right, or NaN."""
+    metric = wanted.metric
+    row = grounds.estimates.best[metric.name]
+    per_label = grounds.size_per_label(metric)
+    if math.isnan(row.estimate + row.future_low + per_label):
+        return math.nan
+    limit = wanted.nearest_limit(row.estimate)
+    gap = max(abs(row.estimate - limit), _CLOSEST_GAP)
+    is_audited_pass = wanted.holds(row.estimate) and not (
+        wanted.trivial_rule or grounds.seen.complete
+    )
+    z = (Z_REPEATED_LOOKS if is_audited_pass else Z) + _POWER_MARGIN
+    spread = unit_variance(limit, metric.scale)
+
+    if grounds.objections:
+        evidence = grounds.estimates.evidence.get(metric.name)
+        size_in_hand = evidence.size if evidence else 0.0
+    else:
+        reach = (
+            row.estimate - row.future_low
+            if limit < row.estimate
+            else row.future_high - row.estimate
+        )
+        size_in_hand = spread * (Z / max(reach, 1e-3)) ** 2
+    size_needed = spread * (z / gap) ** 2
+    return max((size_needed - size_in_hand) / max(per_label, 1e-3), MIN_PATIENTS)

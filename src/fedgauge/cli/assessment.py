@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,51 +72,48 @@ def assess(style: str, minimum: tuple[str, ...], **given: Any) -> None:
 
 @click.command()
 @options.release_and_data
-@click.option("-n", "count", default=100, show_default=True, help="How many cases to draw.")
+@click.option("-n", "count", default=100, show_default=True, help="How many patients to draw.")
 @options.text("--date-column", "NAME", "Draw that many from each period of this date.")
 @options.periods
 @options.text(
     "--keep", "SHEET", "An earlier sheet, whose cases and labels stay.", type=options.PATH
 )
 @options.reading
+@options.score_column
 @options.site
 @options.images
 @options.output
 @options.force
 def sample(
     release: Path,
-    data: Path,
+    data: str,
     count: int,
     date_column: str | None,
+    date_format: str | None,
+    period: str,
     keep: Path | None,
     output: Path | None,
     force: bool,
     **given: Any,
 ) -> None:
     """Draw the cases to label, as a sheet to fill in."""
-    from fedgauge.assessment.audit_sample import draw, sheet, with_earlier
-    from fedgauge.assessment.monitoring.periods import periods_of
-    from fedgauge.inputs.account import log_account
-    from fedgauge.inputs.tables.dates import read_dates
+    from fedgauge.api.sampling import sheet_for
     from fedgauge.store.overwriting import require_replaceable
 
     if output is not None:
         require_replaceable(output, lambda path: False, force, [release, data, keep])
-    cases, parts = _open(release, data, given | {"by_period": bool(date_column)}).cases, None
-    if date_column:
-        days, undated = read_dates(cases.table, date_column, given["date_format"], date.today())
-        parts = [period.rows for period in periods_of(days, given["period"])]
-        log_account(cases.name, undated)
-    elif count > len(cases):
-        click.echo(f"There are only {len(cases)} cases, so all are listed.", err=True)
-    drawn = sheet(cases, draw(cases, count, parts))
-    _emit(with_earlier(drawn, keep) if keep else drawn, output)
+    opened = _open(release, data, given)
+    patients = opened.cases.ids.nunique()
+    if count > patients and not date_column:
+        click.echo(f"There are only {patients} cases, so all are listed.", err=True)
+    _emit(sheet_for(opened, count, date_column, date_format, period, keep), output)
 
 
 @click.command()
 @options.release_and_data
 @options.threshold
 @options.reading
+@options.score_column
 @options.site
 @options.images
 @options.accept
@@ -125,8 +121,7 @@ def sample(
 @options.force
 def predict(
     release: Path,
-    data: Path,
-    accept: tuple[str, ...],
+    data: str,
     output: Path | None,
     force: bool,
     **given: Any,
@@ -138,18 +133,18 @@ def predict(
 
     if output is not None:
         require_replaceable(output, is_predicted, force, [release, data])
-    predictions, warnings = predictions_of(_open(release, data, given), accept)
+    predictions, warnings = predictions_of(_open(release, data, given))
     for warning in warnings:
         click.echo(printable(f"Warning: {warning[0].lower()}{warning[1:]}"), err=True)
     _emit(predictions, output)
 
 
-def _open(release: Path, data: Path, given: dict[str, Any]) -> SiteData:
+def _open(release: Path, data: str, given: dict[str, Any]) -> SiteData:
     from fedgauge.api.site import SiteData
     from fedgauge.assessment.options import Options
     from fedgauge.report.text import printable
 
-    opened = SiteData.open(release, data, Options.of(given, read_labels=False))
+    opened = SiteData.open(release, data, Options(**given, read_labels=False))
     for entry in opened.cases.account:
         click.echo(printable(entry.text), err=True)
     if opened.release.card.track == "images" and (positive := opened.cases.positive):

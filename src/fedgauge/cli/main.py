@@ -22,7 +22,7 @@ class _Commands(click.Group):
 @click.group("fedgauge", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="fedgauge")
 def main() -> None:
-    """Estimate how a federated model does at a site that has no labels."""
+    """Find out whether a clinical model will work at a hospital, with no labels or a few."""
     logging.basicConfig(format="%(levelname)s: %(message)s")
 
 

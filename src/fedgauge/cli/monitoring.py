@@ -37,10 +37,7 @@ def monitor(
         click.echo(text.history(history.periods, history.checks), err=style == "csv")
     if style == "csv":
         click.echo(to_csv(history.estimates).encode(), nl=False)
-    unread = any(check["severity"] == "problem" for check in history.checks)
-    if fail_on_alert and (
-        unread or any(a["period"] >= (alerts_from or "") for a in history.alerts)
-    ):
+    if fail_on_alert and any(alert["period"] >= (alerts_from or "") for alert in history.alerts):
         raise click.exceptions.Exit(1)
 
 

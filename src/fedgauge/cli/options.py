@@ -20,12 +20,12 @@ def _together(*decorators: Decorator) -> Decorator:
 
 
 def text(flag: str, metavar: str, explanation: str, **more: Any) -> Decorator:
+    """A flag that takes a value. `more` are keywords of `click.option`."""
     return click.option(flag, metavar=metavar, help=explanation, show_default=True, **more)
 
 
-release_and_data = _together(
-    click.argument("release", type=PATH), click.argument("data", type=PATH)
-)
+# DATA stays text, since it may be a database's URL.
+release_and_data = _together(click.argument("release", type=PATH), click.argument("data"))
 style = click.option(
     "--format",
     "style",
@@ -38,10 +38,13 @@ prevalence = text("--prevalence", "P", "The share of patients with the outcome."
 minimum = text(
     "--minimum",
     "METRIC=VALUE",
-    "What the model must reach, such as auc=0.7. May be repeated.",
+    "What the model must reach, such as auc=0.7 or oe_ratio=0.8..1.25. May be repeated.",
     multiple=True,
 )
-threshold = text("--threshold", "RISK", "Flag at this risk, not the release's.", type=float)
+threshold = text(
+    "--threshold", "T", "Flag at this risk or vendor's score, not the release's.", type=float
+)
+score_column = text("--score-column", "NAME", "The export's name for a vendor's score.")
 accept = text("--accept", "CHECK", "Overrule a data check: KIND or KIND:COLUMN.", multiple=True)
 force = click.option("--force", is_flag=True, help="Replace what this command did not write.")
 output = click.option(
@@ -51,17 +54,25 @@ site = text(
     "--site", "NAME", "The site's name. What the release learnt from its labels is left out."
 )
 reading = _together(
-    text("--id-column", "NAME", "The column that identifies a case."),
+    text("--id-column", "NAME", "The column that names the patient. It may repeat."),
     text("--encoding", "NAME", "The table's encoding, such as cp1250."),
     text("--sheet", "NAME", "The sheet to read of a workbook."),
+    text("--query", "SQL", "Select the rows from a database. DATA is then an SQLAlchemy URL."),
 )
 positive_class = text("--positive-class", "NAME", "Of two classes, the disease.")
 images = _together(
     text("--network", "MODULE:FUNCTION", "Allow the release's own network."),
     positive_class,
 )
+outcome_labels = _together(
+    text("--positive-label", "VALUE", "Means that the outcome occurred.", multiple=True),
+    text(
+        "--negative-label", "VALUE", "Means that it did not. Each may be repeated.", multiple=True
+    ),
+)
 labels = _together(
     text("--label-column", "NAME", "The column of outcomes, where there are any."),
+    outcome_labels,
     click.option("--labels", type=PATH, help="The sheet from fedgauge sample, filled in."),
     click.option(
         "--labels-are-random", is_flag=True, help="Accept labels that fedgauge did not draw."
@@ -84,7 +95,7 @@ assessing = _together(
         "Assess each group too; bands as age:50,65. May be repeated.",
         multiple=True,
     ),
-    *(reading, site, images, accept),
+    *(reading, score_column, site, images, accept),
     text("--report", "FILE.html", "Write the report.", type=PATH),
     *(force, style),
 )

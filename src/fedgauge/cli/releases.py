@@ -10,14 +10,15 @@ _folder = click.option("-o", "--output", type=options.PATH, required=True, help=
 
 
 @click.command()
-@click.argument("validation", type=options.PATH)
+@click.argument("validation")
 @_folder
 @options.text(
     "--score-column", "NAME", "A risk, or any number that rises with it.", default="score"
 )
 @options.text("--label-column", "NAME", "The outcome: 1 or 0.", default="label")
+@options.outcome_labels
 @options.text("--site-column", "NAME", "Each patient's site, to learn how results vary.")
-@options.text("--threshold", "T", "Flag at this calibrated risk or, from 1 up, score.", type=float)
+@options.text("--threshold", "T", "Flag at this score.", type=float)
 @options.minimum
 @options.text("--intended-use", "TEXT", "The decision that the model is meant to support.")
 @options.text("--outcome", "TEXT", "What it predicts.")
@@ -27,6 +28,7 @@ _folder = click.option("-o", "--output", type=options.PATH, required=True, help=
 @options.text("--min-cell", "N", "The fewest patients behind any stored figure.", default=10)
 @click.option("--simulated", is_flag=True, help="Mark the release as made from simulated data.")
 @options.reading
+@options.accept
 @options.force
 def release(minimum: tuple[str, ...], **given: Any) -> None:
     """Make a release of any model, from a table of its scores and the outcomes."""
@@ -37,7 +39,7 @@ def release(minimum: tuple[str, ...], **given: Any) -> None:
     path = make_release(minimum=minimum or None, **given)
     card = Release.open(path).card
     found = f"AUC {card.sites[0].measured['auc']:.3f} on {card.sites[0].n:,} patients"
-    click.echo(printable(f"Wrote {path}: {found}, flagged at a risk of {card.threshold:.1%}."))
+    click.echo(printable(f"Wrote {path}: {found}, flagged at a score of {card.score_threshold:g}."))
 
 
 @click.command()
@@ -47,16 +49,17 @@ def release(minimum: tuple[str, ...], **given: Any) -> None:
 @options.prevalence
 @click.option("--level-only", is_flag=True, help="Keep the slope as it is.")
 @options.reading
+@options.score_column
 @options.site
 @options.accept
 @options.force
 def recalibrate(**given: Any) -> None:
     """Write a new release, with its risks fitted to a site's labels or prevalence."""
-    from fedgauge.api import releases
+    from fedgauge.api import recalibration
     from fedgauge.release.folder import Release
     from fedgauge.report.text import printable
 
-    path = releases.recalibrate(**given)
+    path = recalibration.recalibrate(**given)
     click.echo(printable(f"Wrote {path}. {Release.open(path).card.recalibration}"))
 
 

@@ -1,48 +1,90 @@
-"""`measured`: each metric from a site's own labels, and from nothing else."""
+"""What a site's own labels show of a metric, now or in an earlier period."""
 
 import math
-from collections.abc import Sequence
+from typing import Self
 
-from fedgauge.estimators.intervals import wilson_interval
 from fedgauge.estimators.results import Estimate
-from fedgauge.metrics.definitions import Metric
-from fedgauge.metrics.sample import Sample
-from fedgauge.records import IntArray
-from fedgauge.scores import Decisions
+from fedgauge.metrics.intervals import RANGES, unit_variance
+from fedgauge.metrics.metric import Metric
+from fedgauge.metrics.statistic import Statistic
+from fedgauge.records import Number, Record
+
+# Two measurements that differ by more standard errors than this are taken to show a real change.
+_CHANGE = 2.5
 
 
-def measured_estimates(
-    metrics: Sequence[Metric], decisions: Decisions, labels: IntArray, model: str
-) -> list[Estimate]:
-    """Measure each metric that needs outcomes, with a score interval on its effective size.
+def measured_size(metric: Metric, statistic: Statistic) -> float:
+    """The effective sample size of a measured value.
 
-    Parameters
-    ----------
-    labels : ndarray of shape (n_cases,)
-        Class numbers, and -1 for the few cases that have none.
-
-    References
-    ----------
-    Wilson (1927); for the effective size of an AUC, Newcombe (2006).
+    A statistic's own size may assume scores of a usual shape, as the AUC's does. If the cases'
+    influences show a larger variance, that decides.
     """
-    known = labels >= 0
-    sample, rows = Sample(decisions.cases(known), labels[known]), []
-    for metric in (metric for metric in metrics if metric.about != "workload"):
-        row = Estimate(estimator="measured", metric=metric.name, model=model, n_labelled=sample.n)
-        found = metric.statistic(sample)
-        if math.isnan(found.value):
-            rows.append(
-                row.noting(undefined="the labelled cases hold none that it could be measured on")
-            )
-            continue
-        size = (
-            found.size
-        )  # an AUC's assumes scores of a usual shape, so take DeLong's if it is less
-        if 0 < found.value < 1 and found.case_mix_variance:
-            size = min(size, found.value * (1 - found.value) / found.case_mix_variance)
-        unknown = 1 - known.mean()  # the value on these cases is in doubt only through those
-        low, high = wilson_interval(found.value, size / unknown if unknown else math.inf)
-        future_low, future_high = wilson_interval(found.value, size)
-        bounds = {"low": low, "high": high, "future_low": future_low, "future_high": future_high}
-        rows.append(row.model_copy(update={"estimate": found.value, **bounds}))
-    return rows
+    variance = statistic.case_mix_variance
+    spread = unit_variance(statistic.value, metric.scale)
+    if variance > 0 and spread > 0:
+        return min(statistic.size, spread / variance)
+    return statistic.size
+
+
+def measured_estimate(metric: Metric, statistic: Statistic, unlabelled: float) -> Estimate:
+    """The row `measured`, from the labelled cases' statistic.
+
+    `unlabelled` is the share of cases without a label. Only these leave the value on these very
+    cases in doubt.
+    """
+    size = measured_size(metric, statistic)
+    size_here = size / unlabelled if unlabelled else math.inf
+    return Estimate.with_intervals("measured", metric, statistic.value, size_here, size)
+
+
+class Measurement(Record):
+    """The evidence of labels about a metric's long-run value at one site.
+
+    Attributes
+    ----------
+    value, size : float
+        The estimate from labels, and its effective sample size.
+    latest : float
+        The value that the most recent labels gave by themselves.
+    expected : float
+        The label-free estimate for the same patients, or NaN. Its change shows how far a change
+        of patients would move `value`.
+    """
+
+    value: float
+    size: float
+    latest: float
+    expected: Number = math.nan
+
+    def variance(self, metric: Metric) -> float:
+        """The variance of `value`, which is not 0 even at the end of its range."""
+        if metric.scale == "real":
+            return 1 / self.size
+        inside = (self.value * self.size + 0.5) / (self.size + 1)
+        return unit_variance(inside, metric.scale) / self.size
+
+    def less_certain(self, metric: Metric, variance: float) -> Self:
+        """The same evidence, with a variance added."""
+        own = self.variance(metric)
+        return self.model_copy(update={"size": self.size * own / (own + variance)})
+
+    def for_other_patients(self, metric: Metric, expected: float) -> Self:
+        """Carry the evidence to patients whose label-free estimate is `expected`.
+
+        The correction is itself uncertain, by about its own size.
+        """
+        shift = 0.0 if math.isnan(expected - self.expected) else expected - self.expected
+        lowest, highest = RANGES[metric.scale]
+        moved = {"value": min(max(self.value + shift, lowest), highest), "expected": expected}
+        return self.less_certain(metric, shift**2).model_copy(update=moved)
+
+    def after(self, earlier: Self | None, metric: Metric) -> Self:
+        """Pool this with earlier evidence on like patients, unless the value has since changed."""
+        if earlier is None:
+            return self
+        deviation = math.sqrt(self.variance(metric) + earlier.variance(metric))
+        if abs(self.value - earlier.value) > _CHANGE * deviation:
+            return self
+        size = self.size + earlier.size
+        value = (self.value * self.size + earlier.value * earlier.size) / size
+        return self.model_copy(update={"value": value, "size": size})

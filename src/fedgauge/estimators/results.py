@@ -6,22 +6,33 @@ from typing import Any, Self
 
 import pandas as pd
 
+from fedgauge.metrics.intervals import interval
+from fedgauge.metrics.metric import Metric
 from fedgauge.records import Json, Number, Record
-
-LEVEL = 0.9
-"""The share of cases in which an interval is meant to hold the truth."""
 
 GLOBAL = "global"
 INTERVALS = ["low", "high", "future_low", "future_high"]
 FIGURES = ["estimate", *INTERVALS, "r2", "oss", "truth"]
 COLUMNS = [
-    *["site", "n", "model", "metric", "estimator", *FIGURES],
-    *["n_labelled", "seed", "simulated", "note"],
+    "site",
+    "n",
+    "model",
+    "metric",
+    "estimator",
+    *FIGURES,
+    "n_labelled",
+    "seed",
+    "simulated",
+    "note",
 ]
 
 
 class Estimate(Record):
-    """One estimator's answer for one metric. An undefined one is NaN, and a note says why."""
+    """One estimator's answer for one metric. An undefined one is NaN, and a note says why.
+
+    The fields are the columns of the results table, which docs/results.md describes. `notes` holds
+    a text for each code, and logic reads only the codes.
+    """
 
     estimator: str
     metric: str
@@ -34,18 +45,45 @@ class Estimate(Record):
     r2: Number = math.nan
     oss: Number = math.nan
     n_labelled: int = 0
-    notes: dict[str, str] = {}  # by code, which is all that logic may read
+    notes: dict[str, str] = {}
+
+    @classmethod
+    def with_intervals(
+        cls, estimator: str, metric: Metric, value: float, size: float, future_size: float
+    ) -> Self:
+        """An estimate whose intervals follow from two effective sample sizes.
+
+        `size` is for the value on these very cases, and `future_size` for the long-run value.
+        """
+        low, high = interval(value, size, metric.scale)
+        future_low, future_high = interval(value, future_size, metric.scale)
+        row = cls(
+            estimator=estimator,
+            metric=metric.name,
+            estimate=value,
+            low=low,
+            high=high,
+            future_low=future_low,
+            future_high=future_high,
+        )
+        return row.noting(undefined=metric.undefined) if math.isnan(value) else row
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy with other values in some fields."""
+        return self.model_copy(update=fields)
 
     def noting(self, **notes: str) -> Self:
-        """With these notes added. An empty one is skipped."""
+        """A copy with these notes added, by code. An empty note is skipped."""
         added = {code: text for code, text in notes.items() if text}
         return self.model_copy(update={"notes": self.notes | added})
 
     def without(self, *codes: str) -> Self:
+        """A copy without the notes that have these codes."""
         kept = {code: text for code, text in self.notes.items() if code not in codes}
         return self.model_copy(update={"notes": kept})
 
     def withheld(self) -> Self:
+        """A copy with no figures, for an estimate that may not leave its site."""
         blank = type(self)(estimator=self.estimator, metric=self.metric, model=self.model)
         return blank.noting(
             withheld="withheld: it would give away a share of fewer than min_cell cases"
@@ -53,10 +91,11 @@ class Estimate(Record):
 
     @property
     def note(self) -> str:
+        """All the notes as one text."""
         return "; ".join(self.notes.values())
 
     def row(self) -> Json:
-        """As a row of the results table."""
+        """The estimate as a row of the results table."""
         return {name: value for name, value in self if name != "notes"} | {"note": self.note}
 
 

@@ -1,32 +1,51 @@
-"""The parts of a model card that both tracks fill in alike."""
+"""The model card of a federation's release, for either track."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fedgauge.federation.task import Task
-from fedgauge.records import Json
-from fedgauge.release.model_card import SiteRecord
+from fedgauge.messages import Message
+from fedgauge.metrics.minimums import Minimum
+from fedgauge.outcomes.base import OutcomeType
+from fedgauge.release.builder import build_card
+from fedgauge.release.model_card import ModelCard, SiteRecord
 
 
-def common_card(task: Task, measured: Mapping[str, Json]) -> Json:
-    """`measured` holds the global model's figures, for each site that the card should list."""
-    roster, study = task.roster, task.study
-    sites = [
-        SiteRecord(
-            name=site,
-            federated=site in roster.federation,
-            n=roster.sites[site].n or 0,
-            measured=measured.get(site, {}),
-        )
-        for site in roster.everyone
-        if site in roster.federation or measured.get(site)
-    ]
-    absences = task.given["federated_training"]["absences"]
+def federation_card(
+    study_task: Task,
+    outcome: OutcomeType,
+    minimum: Minimum,
+    measured: Mapping[str, tuple[int, Mapping[str, float | None]]],
+    objections: Sequence[Message] = (),
+    **description: Any,
+) -> ModelCard:
+    """Make the card with `build_card`, which takes the `description`.
+
+    Parameters
+    ----------
+    measured : mapping
+        By site, the number of cases that the global model was measured on, and its metrics.
+    objections : sequence of Message
+        Those besides the ones that data_prep raised.
+    """
+    roster = study_task.roster
+    sites = []
+    for site in roster.everyone:
+        n_measured, values = measured.get(site, (None, {}))
+        if site in roster.federation or values:
+            record = {"name": site, "n": roster.sites[site].n or 0, "n_measured": n_measured}
+            record |= {"federated": site in roster.federation}
+            sites.append(SiteRecord.model_validate(record | {"measured": values}))
+    absences = study_task.given["federated_training"]["absences"]
     cautions = [f'Site "{gap["site"]}" was missing from round {gap["round"]}.' for gap in absences]
-    cautions += task.given["data_prep"].get("cautions", [])
-    shared = {"track": task.sites.track, "seed": study.seed, "simulated": study.simulated}
-    return shared | {
-        "purpose": study.purpose,
-        "min_cell": study.min_cell,
-        "sites": sites,
-        "cautions": cautions,
-    }
+    of_data = [Message(*own) for own in study_task.given["data_prep"].get("objections", [])]
+    return build_card(
+        study_task.study,
+        study_task.sites.track,
+        outcome,
+        minimum,
+        sites,
+        [*of_data, *objections],
+        cautions=cautions,
+        **description,
+    )

@@ -1,1 +1,1 @@
-"""Each metric once: its measured value, its expected value and its sampling error."""
+"""Each metric once: its measured value, its expected value, its sampling error and its interval."""

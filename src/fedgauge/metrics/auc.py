@@ -9,7 +9,7 @@ from fedgauge.records import FloatArray, IntArray
 
 
 def tie_starts(ordered: FloatArray) -> IntArray:
-    """Where each run of equal values begins."""
+    """The index at which each run of equal values begins, in a sorted array."""
     return np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
 
 
@@ -37,40 +37,55 @@ def auc(scores: FloatArray, outcomes: FloatArray | IntArray) -> float:
     return auc_in_order(outcomes[order].astype(np.float64, copy=False), tie_starts(scores[order]))
 
 
-def auc_in_order(c: FloatArray, starts: IntArray) -> float:
-    """The same, for outcomes in order of score, and the starts of the runs of tied scores."""
-    positives = np.add.reduceat(c, starts) if len(starts) < len(c) else c
-    negatives = np.diff(starts, append=len(c)) - positives
-    with_itself = c.sum() - c @ c
+def auc_in_order(outcomes: FloatArray, starts: IntArray) -> float:
+    """The AUC of outcomes that are sorted by score, given the starts of the runs of tied scores."""
+    n = len(outcomes)
+    positives = np.add.reduceat(outcomes, starts) if len(starts) < n else outcomes
+    negatives = np.diff(starts, append=n) - positives
+    with_itself = outcomes.sum() - outcomes @ outcomes
     pairs = positives.sum() * negatives.sum() - with_itself
     concordant = positives @ (np.cumsum(negatives) - negatives / 2) - with_itself / 2
     return float(np.clip(concordant / pairs, 0, 1)) if pairs > 1e-12 else math.nan
 
 
 def auc_statistic(scores: FloatArray, outcomes: FloatArray) -> Statistic:
-    """AUC, with the placements of DeLong et al. (1988) as influence. Quickest on sorted scores."""
-    if len(scores) < 2:
-        return Statistic.undefined(len(scores))
-    order = None if (scores[1:] >= scores[:-1]).all() else np.argsort(scores)
-    c = outcomes if order is None else outcomes[order]
-    starts = tie_starts(scores if order is None else scores[order])
-    value = auc_in_order(c, starts)
+    """The AUC, with the placement values of DeLong et al. (1988) as each case's influence.
+
+    The arguments are those of `auc`.
+    """
+    n = len(scores)
+    if n < 2:
+        return Statistic.undefined(n)
+    order = np.argsort(scores)
+    in_order = outcomes[order]
+    starts = tie_starts(scores[order])
+    value = auc_in_order(in_order, starts)
     if math.isnan(value):
-        return Statistic.undefined(len(scores))
-    sizes, events = np.diff(starts, append=len(c)), np.add.reduceat(c, starts)
-    positives, negatives = events.sum(), len(c) - events.sum()
-    below = (np.cumsum(sizes - events) - (sizes - events) / 2) / negatives
-    above = 1 - (np.cumsum(events) - events / 2) / positives
-    moves = np.repeat([(below - value) / positives, (above - value) / negatives], sizes, axis=1)
-    if order is not None:
-        moves[:, order] = moves.copy()
-    size = value * (1 - value) / auc_variance(value, positives, negatives) if 0 < value < 1 else 0
-    size = size or min(positives, negatives)
-    return Statistic.of_outcomes(value, moves[0], moves[1], outcomes, size)
+        return Statistic.undefined(n)
+
+    sizes = np.diff(starts, append=n)
+    events = np.add.reduceat(in_order, starts)
+    positives = events.sum()
+    negatives = n - positives
+    negatives_below = (np.cumsum(sizes - events) - (sizes - events) / 2) / negatives
+    positives_above = 1 - (np.cumsum(events) - events / 2) / positives
+    if_one, if_zero = np.empty((2, n))
+    if_one[order] = np.repeat((negatives_below - value) / positives, sizes)
+    if_zero[order] = np.repeat((positives_above - value) / negatives, sizes)
+
+    size = min(positives, negatives)
+    if 0 < value < 1:
+        size = value * (1 - value) / auc_variance(value, positives, negatives)
+    # The rarer class decides most of the variance, so its cases get most of the weight.
+    weights = (outcomes * (negatives / positives) + (1 - outcomes) * (positives / negatives)) / n
+    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, weights)
 
 
 def auc_variance(auc: float, positives: float, negatives: float) -> float:
-    """Newcombe's (2006) symmetric form of Hanley and McNeil's variance."""
+    """The variance of an AUC from its value and the class sizes alone.
+
+    This is Newcombe's (2006) symmetric form of Hanley and McNeil's formula.
+    """
     shape = (1 - auc) / (2 - auc) + auc / (1 + auc)
     pairs = positives * negatives
     return auc * (1 - auc) * (1 + ((positives + negatives) / 2 - 1) * shape) / pairs

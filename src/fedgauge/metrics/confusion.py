@@ -10,31 +10,46 @@ from fedgauge.scores import Decisions
 
 
 class Confusion(Record):
-    """What `min_cell` withholds is NaN."""
+    """A confusion matrix. A figure that `min_cell` withholds is NaN.
 
-    counts: Floats  # true class × predicted class
-    cases: Floats  # of each true class
+    Attributes
+    ----------
+    counts : ndarray of shape (n_classes, n_classes)
+        The number of cases, by true class and predicted class.
+    cases, precision : ndarray of shape (n_classes,)
+        Each class's number of cases, and its precision.
+    """
+
+    counts: Floats
+    cases: Floats
     precision: Floats
 
     @classmethod
     def of(cls, decisions: Decisions, labels: IntArray, min_cell: int = 1) -> Self:
-        """A rare class's row is withheld, as its recall is. In the others, so are rare mistakes,
-        with enough of the rest that none follows by subtraction.
+        """Count the labelled cases.
+
+        The row of a rare class is withheld, as its recall is. In the other rows, rare mistakes are
+        withheld, along with enough other cells that none of them follows by subtraction.
         """
-        classes, known = decisions.classes, labels >= 0
+        classes = decisions.classes
+        known = labels >= 0
         cells = classes * labels[known] + decisions.predicted[known]
         whole = np.bincount(cells, minlength=classes**2).reshape(classes, classes)
-        counts, cases, called = whole.astype(float), whole.sum(axis=1), whole.sum(axis=0)
-        precision = np.where(called >= min_cell, np.diag(whole) / called.clip(1), np.nan)
+        counts = whole.astype(float)
+        cases = whole.sum(axis=1)
+        predicted = whole.sum(axis=0)
+        precision = np.where(predicted >= min_cell, np.diag(whole) / predicted.clip(1), np.nan)
         if min_cell <= 1:
             return cls(counts=counts, cases=cases, precision=precision)
-        for c in range(classes if classes > 2 else 0):  # of two, recall tells the whole row
-            others = np.flatnonzero(np.arange(classes) != c)
-            counts[c, others[pooled_classes(whole[c, others], min_cell)]] = np.nan
+        if classes > 2:  # with two classes, the recall gives the whole row anyway
+            for c in range(classes):
+                others = np.flatnonzero(np.arange(classes) != c)
+                counts[c, others[pooled_classes(whole[c, others], min_cell)]] = np.nan
         rare = np.isin(np.arange(classes), pooled_classes(cases, min_cell))
         counts[rare] = precision[rare] = np.nan
         return cls(counts=counts, cases=np.where(rare, np.nan, cases), precision=precision)
 
     @property
     def recall(self) -> Floats:
+        """Each class's recall, or NaN where it has no case."""
         return np.diag(self.counts) / np.where(self.cases > 0, self.cases, np.nan)

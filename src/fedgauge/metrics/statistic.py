@@ -1,91 +1,170 @@
 """A metric's value with each case's influence on it, from which its sampling error follows.
 
-An outcome may be a 0/1 label or a probability, so the same code measures and expects.
+An outcome may be a 0/1 label or a probability, so the same code gives a metric's measured value
+and its expected value.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
+from fedgauge.metrics.intervals import LEVEL, Z
+from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, FloatArray
+
+# One patient's leverage is capped, so that a metric which rests on one patient stays finite.
+_MAX_LEVERAGE = 0.75
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """A metric, linearised about a set of cases.
+    """A metric's value on some cases, and its linear approximation in those cases.
 
     Attributes
     ----------
+    value : float
+        NaN where the metric is undefined.
     influence : ndarray of shape (n_cases,)
-        How far each case moves the value.
-    outcome_variance : float
-        The variance from the chance in these cases' outcomes.
+        How far each case moves the value. After `by_patient`, there is one for each patient.
     size : float
-        The number of cases that the value is, in effect, a share of.
+        The effective sample size, such as the number of events for sensitivity.
+    weights : ndarray of shape (n_cases,) or None
+        Each case's share of the metric's denominator. None means equal shares.
     gradient : ndarray of shape (n_cases,) or None
-        The value's derivative in each case's outcome.
+        The derivative of the value with respect to each case's outcome.
+    outcome_deviation : ndarray of shape (n_cases,) or None
+        The standard deviation that each case's unknown outcome gives the value, with its sign.
+    outcome_variance : float
+        The variance that comes from not knowing these cases' outcomes.
     """
 
     value: float
     influence: FloatArray
-    outcome_variance: float = 0.0
     size: float = 0.0
+    weights: FloatArray | None = None
     gradient: FloatArray | None = None
+    outcome_deviation: FloatArray | None = None
+    outcome_variance: float = 0.0
 
     @classmethod
     def undefined(cls, n: int) -> "Statistic":
-        return cls(math.nan, np.zeros(n), math.nan)
+        """The statistic of `n` cases on which the metric has no value."""
+        return cls(math.nan, np.zeros(n), outcome_variance=math.nan)
 
     @classmethod
     def of_outcomes(
-        cls, value: float, if_one: FloatArray, if_zero: FloatArray, p: FloatArray, size: float
+        cls,
+        value: float,
+        if_one: FloatArray,
+        if_zero: FloatArray,
+        probability: FloatArray,
+        size: float,
+        weights: FloatArray,
     ) -> "Statistic":
-        """From each case's influence under either outcome, and its probability `p` of a one."""
+        """Build it from each case's influence under either outcome, and its probability of a 1."""
         gradient = if_one - if_zero
-        moved = p * gradient
-        return cls(value, if_zero + moved, float((moved * (1 - p)) @ gradient), size, gradient)
+        deviation = gradient * np.sqrt(probability * (1 - probability).clip(0))
+        return cls(
+            value=value,
+            influence=if_zero + probability * gradient,
+            size=size,
+            weights=weights,
+            gradient=gradient,
+            outcome_deviation=deviation,
+            outcome_variance=float(deviation @ deviation),
+        )
 
     @property
     def case_mix_variance(self) -> float:
-        """The variance from drawing other cases."""
+        """The variance that comes from drawing other cases of the same population."""
         return float(self.influence @ self.influence)
+
+    def by_patient(self, patients: Patients) -> "Statistic":
+        """Cluster the sampling error by patient, with a sandwich estimator.
+
+        The sandwich is too small with few patients. It is corrected for each patient's leverage,
+        and scaled to Student's t (Bell and McCaffrey, 2002). Unknown outcomes are taken to be
+        perfectly correlated within a patient, as they are when the outcome is the patient's own.
+        """
+        if not patients.repeat or math.isnan(self.value):
+            return self
+        n = len(self.influence)
+        case_weights = np.full(n, 1 / n) if self.weights is None else self.weights
+        weights = patients.totals(case_weights)
+        effective_patients = 1 / float(weights @ weights)
+        t = float(special.stdtrit(max(effective_patients - 1, 1), (1 + LEVEL) / 2))
+        influence = patients.totals(self.influence) * (t / Z)
+        influence /= np.sqrt(1 - np.minimum(weights, _MAX_LEVERAGE))
+
+        # The design effect if each patient's cases were copies of one another.
+        if_copies = float(weights @ weights / (case_weights @ case_weights))
+        design_effect = if_copies
+        if self.case_mix_variance > 1e-24:
+            design_effect = max(float(influence @ influence) / self.case_mix_variance, 1)
+
+        outcome_variance = self.outcome_variance * if_copies
+        if self.outcome_deviation is not None:
+            deviation = patients.totals(self.outcome_deviation)
+            outcome_variance = max(float(deviation @ deviation), self.outcome_variance)
+        return replace(
+            self,
+            influence=influence,
+            size=self.size / design_effect,
+            outcome_variance=outcome_variance,
+        )
 
 
 def mean_statistic(outcomes: FloatArray, among: BoolArray | None = None) -> Statistic:
-    """The share of cases with the outcome: accuracy, or PPV among the flagged."""
-    among = np.ones(len(outcomes), dtype=bool) if among is None else among
+    """The mean outcome `among` some cases, or all: accuracy, or PPV among the flagged."""
+    if among is None:
+        among = np.ones(len(outcomes), dtype=bool)
     size = float(among.sum())
     if not size:
         return Statistic.undefined(len(outcomes))
-    value = float(outcomes @ among / size)
-    if_one, if_zero = among * ((1 - value) / size), among * (-value / size)
-    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size)
+    weights = among / size
+    value = min(float(outcomes @ among / size), 1.0)
+    if_one = weights * (1 - value)
+    if_zero = weights * -value
+    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, weights)
 
 
-def recall_statistic(outcomes: FloatArray, called: BoolArray) -> Statistic:
-    """The share of cases with the outcome that were called so: sensitivity, or a class's recall."""
+def recall_statistic(outcomes: FloatArray, predicted: BoolArray) -> Statistic:
+    """The share of cases with the outcome that were `predicted` to have it."""
     size = float(outcomes.sum())
     if size < 1e-9:
         return Statistic.undefined(len(outcomes))
-    value = min(float(outcomes @ called / size), 1.0)
-    if_one, if_zero = (called - value) / size, np.zeros(len(outcomes))
-    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size)
+    value = min(float(outcomes @ predicted / size), 1.0)
+    if_one = (predicted - value) / size
+    if_zero = np.zeros(len(outcomes))
+    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, outcomes / size)
 
 
 def macro_average(parts: list[Statistic], presence: FloatArray) -> Statistic:
-    """The plain mean over the classes that are present. Each counts by its chance of being so."""
+    """The unweighted mean over the classes that are present.
+
+    Parameters
+    ----------
+    parts : list of Statistic
+        One for each class.
+    presence : ndarray of shape (n_classes,)
+        The probability that the class has any case, which is its weight in the mean.
+    """
     kept = [(part, p) for part, p in zip(parts, presence, strict=True) if p > 1e-6]
-    if not (count := sum(p for _, p in kept)):
+    count = sum(p for _, p in kept)
+    if not count:
         return Statistic.undefined(len(parts[0].influence))
     value = sum(p * part.value for part, p in kept) / count
     variance = sum(
         p**2 * min(part.outcome_variance, 0.25) + p * (1 - p) * (part.value - value) ** 2
         for part, p in kept
     )
+    weights = [p * part.weights for part, p in kept if part.weights is not None]
     return Statistic(
         value=value,
         influence=np.sum([p * part.influence for part, p in kept], axis=0) / count,
-        outcome_variance=variance / count**2,
         size=count**2 / sum(p**2 / part.size for part, p in kept),
+        weights=np.sum(weights, axis=0) / count,
+        outcome_variance=variance / count**2,
     )

@@ -1,204 +1,287 @@
-"""Making a release from a table of anyone's scores and their outcomes."""
+"""Computing a release's aggregates from a table of anyone's scores and their outcomes."""
 
 import logging
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.estimators.bins import rounded
+from fedgauge.estimators.bins import rounded, rounded_apart
 from fedgauge.estimators.risk import site_evidence
-from fedgauge.estimators.risk.calibration import threshold_for_sensitivity
+from fedgauge.estimators.risk.calibration import OutcomeBins, margin_for_sensitivity
 from fedgauge.estimators.risk.ofa import Profile
 from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.score_scale import fit_scale
-from fedgauge.estimators.risk.site_evidence import FederationMoments, SiteEvidence
-from fedgauge.inputs.tables.cells import name_key, numbers
-from fedgauge.inputs.tables.column_summary import describe_column
-from fedgauge.inputs.tables.outcomes import Outcome
+from fedgauge.estimators.risk.site_evidence import SiteEvidence
+from fedgauge.estimators.risk.sketch import Sketch
+from fedgauge.estimators.risk.source import ScoreProfile
+from fedgauge.inputs.account import log_account
+from fedgauge.inputs.cases.tables import patients_of
+from fedgauge.inputs.tables.cells import name_key
+from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column, inner_percentiles
+from fedgauge.inputs.tables.outcomes import LABEL_FLAGS, Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema, encode
+from fedgauge.inputs.tables.score_columns import read_scores
 from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
-from fedgauge.metrics.auc import auc_variance
-from fedgauge.metrics.definitions import AT_THRESHOLD, compared_metrics, measure
-from fedgauge.metrics.disclosure import can_rank, is_small, without
+from fedgauge.metrics.disclosure import can_rank, few_on_a_side, without
+from fedgauge.metrics.metric import measure
+from fedgauge.metrics.registry import AT_THRESHOLD
+from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.outcomes.binary import Binary
 from fedgauge.parameters import Study
+from fedgauge.patients import Patients
 from fedgauge.records import FloatArray, IntArray
+from fedgauge.release.builder import ValidationData, build_card, too_few_to_release
 from fedgauge.release.folder import ReleaseContents
-from fedgauge.release.model_card import ModelCard, SiteRecord
-from fedgauge.release.score_column import ScoreSummary, require_a_ranking
-from fedgauge.scores import RiskScores
+from fedgauge.release.model_card import SiteRecord
+from fedgauge.release.score_column import ScoreModel, ScoreSummary
+from fedgauge.scores import Covariates, RiskScores
 
 logger = logging.getLogger(__name__)
 
-_FEWEST_CASES, _FEWEST_EVENTS = 50, 10
-_SITE_NAMES = ("site", "center", "centre", "hospital")
-
 
 @dataclass(frozen=True)
-class Validation:
-    """A table of scores and outcomes. `study` names the other columns, and has the settings."""
+class ScoreTable:
+    """The rows of a validation table that have both a score and an outcome.
+
+    Attributes
+    ----------
+    study : Study
+        It names the other columns, and has the settings.
+    rows : ndarray of int
+        Each row's place in the file.
+    """
 
     table: Table
     study: Study
     score_column: str
     site_column: str | None
+    scores: FloatArray
+    labels: IntArray
+    rows: IntArray
 
-    @property
-    def scores(self) -> FloatArray:
-        return numbers(self.table.column(self.score_column, "name it with --score-column"))[0]
-
-    @property
-    def labels(self) -> IntArray:
-        self.table.column(self.study.label_column, "name it with --label-column")
-        return Outcome.of(self.study).read(self.table)
-
-    def usable(self) -> "Validation":
-        where = f'{self.table.source}: column "{self.score_column}"'
-        known = np.isfinite(self.scores) & (self.labels >= 0)
-        if (text := numbers(cells := self.table.column(self.score_column))[1]).any():
-            row = int(text.argmax())
-            raise InputError(
-                f'{where} holds "{cells.iloc[row]}" ({self.table.where(row)}). A score is a number.'
+    @classmethod
+    def of(cls, table: Table, study: Study, score_column: str, site_column: str | None) -> Self:
+        """Read the scores and outcomes, and refuse a table with too few patients."""
+        scores, account = read_scores(table, score_column)
+        table = table.with_column(score_column, scores)
+        table.column(study.label_column, "name it with --label-column")
+        labels, unknown = Outcome.of(study).read_with_account(table, LABEL_FLAGS)
+        log_account(table.source, [*account, *unknown])
+        rows = np.flatnonzero(np.isfinite(scores) & (labels >= 0))
+        if len(rows) < len(table):
+            logger.warning(
+                "Left out %d rows that lack a score or an outcome.", len(table) - len(rows)
             )
-        events, n = int(self.labels[known].sum()), int(known.sum())
-        if n < _FEWEST_CASES or min(events, n - events) < max(_FEWEST_EVENTS, self.study.min_cell):
+        name = table.require(score_column)
+        usable = cls(table.rows(rows), study, name, site_column, scores[rows], labels[rows], rows)
+        n = usable.patients.count
+        events = usable.patients.count_with(usable.labels == 1)
+        for problem in too_few_to_release(n, events, study.min_cell):
             raise InputError(
-                f"{self.table.source}: {n} patients have a score and an outcome, and for {events} "
-                f'"{self.study.label_column}" is 1. A release needs both outcomes: {_FEWEST_CASES} '
-                f"patients, with {max(_FEWEST_EVENTS, self.study.min_cell)} of each."
+                f"{table.source}: {len(rows)} rows have a score and an outcome, and {events} "
+                f"patients had the outcome. {problem.text}"
             )
-        require_a_ranking(self.scores[known], self.labels[known], where, errors=0)
-        if not known.all():
-            logger.warning("Left out %d rows that lack a score or an outcome.", len(known) - n)
-        return replace(self, table=self.table.rows(np.flatnonzero(known)))
+        return usable
+
+    @cached_property
+    def patients(self) -> Patients:
+        """The patient of each row."""
+        return patients_of(self.table, self.study.id_column)
 
     def sites(self) -> dict[str, IntArray]:
+        """The rows of each site that has `min_cell` patients."""
         if self.site_column is None:
             return {}
         names = self.table.text(self.site_column, "the site").to_numpy()
-        rows = pd.Series(names).groupby(names).indices
-        least = self.study.min_cell
-        return {str(s): np.asarray(own) for s, own in rows.items() if s and len(own) >= least}
+        if not any(names):
+            raise InputError(
+                f'{self.table.source}: the site column "{self.site_column}" is empty. Fill it in, '
+                "or leave --site-column out."
+            )
+        by_name = pd.Series(names).groupby(names).indices
+        return {
+            str(name): np.asarray(rows)
+            for name, rows in by_name.items()
+            if name and self.patients.cases(rows).count >= self.study.min_cell
+        }
 
 
-def release_from_scores(given: Validation, threshold: float | None) -> ReleaseContents:
-    """`threshold` is a risk or, from 1 up, a score. By default it reaches the usual sensitivity."""
-    given = given.usable()
-    study, raw, labels, sites = given.study, given.scores, given.labels, given.sites()
-    scale, calibration, bins = fit_scale(raw, labels, study.min_cell)
-    if threshold is None:
-        threshold = threshold_for_sensitivity(bins, calibration, study.ehr.target_sensitivity)
-    elif not (0 < threshold < 1 or (threshold >= 1 and raw.min() < threshold <= raw.max())):
-        raise InputError(
-            f"The threshold is {threshold:g}. Give a risk between 0 and 1, like 0.15, or a number "
-            "of points that some patients reach."
-        )
-    elif threshold >= 1:
-        threshold = float(calibration.risk(scale.margins(np.array([threshold])))[0])
+def release_from_scores(given: ScoreTable, threshold: float | None) -> ReleaseContents:
+    """Make a release. `threshold` is a score; by default it gives the target sensitivity."""
+    study = given.study
+    labels = given.labels
+    patients = given.patients
     schema = _schema(given)
+    model = _score_model(given, schema.columns[0], threshold)
     covariates = schema.covariates(encode(given.table, schema).features)
-    scores = RiskScores(raw, calibration.log_odds(scale.margins(raw)), threshold, covariates)
-    at_site = {name: (scores.cases(rows), labels[rows]) for name, rows in sites.items()}
-    measured = {
-        name: _measured(own, outcomes, study.min_cell)
-        for name, (own, outcomes) in at_site.items()
-        if own.n >= study.ofa.min_patients and can_rank(outcomes.sum(), own.n, study.min_cell)
-    }
-    whole, centre = _measured(scores, labels, study.min_cell), round(scores.log_odds.mean(), 2)
-    moments, parts = site_evidence.moments(scores, study.min_cell), [s for s, _ in at_site.values()]
-    large = [own.covariates for own in parts if own.n >= study.ofa.min_patients] or [covariates]
-    first = np.unique(schema.owner, return_index=True)[1]
-    never = np.any([np.isnan(c.values[:, first]).mean(axis=0) >= 0.9 for c in large], axis=0)
-    upper = pd.DataFrame([pd.DataFrame(c.unit_scale(c.values)).quantile(0.75) for c in large])
-    ends = rounded([upper.min(), upper.max()], digits=1)
-    relations = Relations.pooled([Relations.of(own, study.min_cell) for own in large])
-    usual = np.clip(whole["auc"], 0.5, 0.95)
+    scores = model.scores(given.scores, covariates, model.score_threshold)
+
+    overall = _measured(scores, labels, study.min_cell)
+    covariance = model.calibration.covariance * len(labels) / patients.count
+    validation = ValidationData(
+        n=patients.count,
+        events=patients.count_with(labels == 1),
+        auc=overall["auc"],
+        calibration=model.calibration.model_copy(update={"covariance": covariance}),
+        centre=round(scores.log_odds.mean(), 2),
+    )
+    sites = given.sites()
+    evidence = {}
+    measured = {}
+    large_sites = []
+    for name, rows in sites.items():
+        own = scores.cases(rows)
+        own_patients = patients.cases(rows)
+        evidence[name] = SiteEvidence.of(
+            own, labels[rows], own_patients, validation.centre, study.min_cell
+        )
+        if own_patients.count >= study.ofa.min_patients:
+            large_sites.append(own.covariates)
+            events = own_patients.count_with(labels[rows] == 1)
+            if can_rank(events, own_patients.count, study.min_cell):
+                measured[name] = _measured(own, labels[rows], study.min_cell)
+
+    moments = site_evidence.moments(scores, study.min_cell)
+    large_sites = large_sites or [covariates]
+    relations = Relations.pooled([Relations.of(own, study.min_cell) for own in large_sites])
     summary = ScoreSummary(
-        score_column=schema.columns[0].name,
-        scale=scale,
-        calibration=calibration,
-        threshold=threshold,
+        scale=model.scale,
+        calibration=model.calibration,
+        score_threshold=model.score_threshold,
+        score_column=given.score_column,
+        score_profile=model.profile,
+        threshold=scores.threshold,
         gain=_weights(schema, relations),
-        validation=whole,
-        federation_auc=whole["auc"],
-        federation=FederationMoments(
-            moments=moments / moments[0, 0],  # the model did not learn from these rows
-            centre=centre,
-            auc_error=math.sqrt(auc_variance(usual, labels.sum(), len(labels) - labels.sum())),
-            level_error=math.sqrt(calibration.covariance[0, 0]),
-            slope_error=min(math.sqrt(calibration.covariance[1, 1]) / calibration.slope, 1.0),
-        ),
-        profiles=[Profile(missing=never, upper_quartiles=q, centroid=np.empty(0)) for q in ends],
-        evidence={s: SiteEvidence.of(*own, centre, study.min_cell) for s, own in at_site.items()},
+        validation=overall,
+        federation_auc=overall["auc"],
+        # The model did not learn from these rows, so they are no evidence that it missed nothing.
+        federation=validation.with_moments(moments / moments[0, 0]),
+        profiles=_profiles(large_sites),
+        evidence=evidence,
         measured=measured,
         points={},
         relations=relations,
+        fitted_on=_sketches(given, covariates, list(sites.values())),
     )
-    records = [
-        SiteRecord(name="all validation patients", federated=True, n=len(raw), measured=whole)
-    ]
+
+    def record(name: str, n: int, values: dict[str, float], federated: bool = False) -> SiteRecord:
+        return SiteRecord(name=name, federated=federated, n=n, n_measured=n, measured=values)
+
+    records = [record("all validation patients", patients.count, overall, federated=True)]
     records += [
-        SiteRecord(name=name, federated=False, n=len(sites[name]), measured=values)
-        for name, values in measured.items()
+        record(name, patients.cases(sites[name]).count, own) for name, own in measured.items()
     ]
-    card = ModelCard(
-        track="ehr",
-        task=f'predict "{study.label_column}" from the column "{summary.score_column}"',
-        model=f"another's score, calibrated on {len(raw):,} validation patients",
+    card = build_card(
+        study,
+        "ehr",
+        Binary(),
+        study.ehr.minimum,
+        records,
+        validation.objections(study.min_cell),
+        task=f'predict "{study.label_column}" from the column "{given.score_column}"',
+        model=f"another's score, validated on {patients.count:,} patients",
         from_scores=True,
-        threshold=threshold,
-        minimum=study.ehr.minimum,
-        purpose=study.purpose,
-        sites=records,
-        **study.model_dump(include={"seed", "simulated", "min_cell"}),
+        threshold=scores.threshold,
+        score_threshold=model.score_threshold,
     )
     return ReleaseContents(card, schema, summary, {})
 
 
+def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> ScoreModel:
+    scores = given.scores
+    study = given.study
+    if threshold is None:
+        bins = OutcomeBins.of(scores, given.labels, study.min_cell)
+        found = max(margin_for_sensitivity(bins, study.ehr.target_sensitivity), scores.min())
+        threshold = float(rounded_apart([found], scores.std() / 10)[0])
+    elif not scores.min() < threshold <= scores.max():
+        raise InputError(
+            f"The threshold is {threshold:g}, so it would flag everyone or no one. Give it in the "
+            f"score's own units: {column.expectation()}."
+        )
+    largest_tie = np.unique(scores, return_counts=True)[1].max() / len(scores)
+    profile = ScoreProfile(
+        is_probability=bool(scores.min() >= 0 and scores.max() <= 1 and (scores % 1).any()),
+        whole_numbers=not (scores % 1).any(),
+        largest_tie=round(largest_tie, 2),
+    )
+    return ScoreModel(*fit_scale(scores, given.labels, study.min_cell), profile, threshold)
+
+
 def _measured(scores: RiskScores, labels: IntArray, min_cell: int) -> dict[str, float]:
     """Rounded, since the sites' figures could otherwise be subtracted from the whole table's."""
-    values = measure(compared_metrics(), scores.decisions(), labels, min_cell)
-    few = any(is_small(side.sum(), min_cell) for side in (scores.flagged, ~scores.flagged))
-    return {m: round(v, 3) for m, v in without(values, AT_THRESHOLD if few else ()).items()}
+    values = measure(Binary().compared_metrics, scores.decisions(), labels, min_cell)
+    if few_on_a_side(scores.flagged, min_cell):
+        values = without(values, AT_THRESHOLD)
+    return {name: round(value, 3) for name, value in values.items()}
 
 
-def _schema(given: Validation) -> TableSchema:
-    """The score, then each other column that can serve the checks."""
-    table, study, labels = given.table, given.study, given.labels
+def _profiles(sites: list[Covariates]) -> list[Profile]:
+    """For the data checks: the columns that some site lacks, and the range of upper quartiles."""
+    first_inputs = np.unique(sites[0].column, return_index=True)[1]
+    missing = [np.isnan(site.values[:, first_inputs]).mean(axis=0) for site in sites]
+    ever_empty = np.max(missing, axis=0) >= 0.9
+    upper = pd.DataFrame([pd.DataFrame(s.unit_scale(s.values)).quantile(0.75) for s in sites])
+    return [
+        Profile(missing=ever_empty, upper_quartiles=end, centroid=np.empty(0))
+        for end in rounded([upper.min(), upper.max()], digits=1)
+    ]
+
+
+def _sketches(given: ScoreTable, covariates: Covariates, sites: list[IntArray]) -> list[Sketch]:
+    """A file may hold just one site, or only the score, so each of those has a sketch."""
+    rest = np.setdiff1d(np.arange(len(given.rows)), np.concatenate([given.rows[:0], *sites]))
+    min_cell = given.study.min_cell
+    parts = [rows for rows in (*sites, rest) if len(rows) >= MIN_PATIENTS]
+    extents = [None] if covariates.values.shape[1] == 1 else [None, 1]
+    return [
+        Sketch.of(covariates.values[rows], given.rows[rows], min_cell, inputs)
+        for rows in parts
+        for inputs in extents
+    ]
+
+
+def _schema(given: ScoreTable) -> TableSchema:
+    """The score, then each other column that a federation would accept as a predictor."""
+    table = given.table
+    study = given.study
+
+    def summary_of(name: str) -> dict[str, ColumnSummary]:
+        return {
+            name: describe_column(table.column(name), given.labels, study.min_cell, named=False)
+        }
+
+    low, *quartiles, high = inner_percentiles(given.scores)
+    columns = [
+        Column(
+            name=given.score_column,
+            kind="number",
+            missing=0,
+            low=low,
+            high=high,
+            quartiles=quartiles,
+        )
+    ]
     roles = [given.score_column, study.label_column, given.site_column, study.id_column]
     taken = {name_key(name) for name in roles if name}
-    outcome = Outcome.of(study)
-
-    def column(name: str, is_score: bool = False) -> Column:
-        summary = describe_column(table.column(name), labels, study.min_cell, named=False)
-        if is_score:
-            low, *quartiles, high = summary.percentiles
-            return Column(
-                name=name, kind="number", missing=0, low=low, high=high, quartiles=quartiles
-            )
-        schema, warnings = agree_schema({"": {name: summary}}, study)
-        if any(warning.code == "outcome_leakage" for warning in warnings):
-            raise InputError("It gives the outcome away.")
-        encode(table, schema)
-        return schema.columns[0]
-
-    columns = [column(table.require(given.score_column), is_score=True)]
-    for name in (name for name in table.cells.columns if name_key(name) not in taken):
-        if name_key(name) in _SITE_NAMES:  # a new site would look like an unknown category
-            logger.warning('Left "%s" out. If it names the sites, give it as --site-column.', name)
+    for name in table.cells.columns:
+        if name_key(name) in taken:
             continue
         try:
-            columns.append(column(name))
+            schema, warnings = agree_schema({"": summary_of(name)}, study, may_be_empty=True)
+            encode(table, schema)
         except InputError:
-            logger.warning(
-                'Left "%s" out of the checks: it is a date, an id or free text, has too few '
-                "values, or gives the outcome away.",
-                name,
-            )
-    return TableSchema(columns=columns, outcome=outcome, id_column=study.id_column)
+            logger.warning('Left "%s" out of the checks: it is a date, an id or free text.', name)
+            continue
+        columns += schema.columns
+        for warning in warnings:
+            logger.warning("%s", warning.text)
+    return TableSchema(columns=columns, outcome=Outcome.of(study), id_column=study.id_column)
 
 
 def _weights(schema: TableSchema, relations: Relations) -> dict[str, float]:

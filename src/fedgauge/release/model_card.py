@@ -1,5 +1,6 @@
 """The model card: what a release is for, who trained it, how well it did, and its limits."""
 
+import math
 import re
 
 from fedgauge.parameters import Purpose, Track
@@ -14,80 +15,138 @@ LIMITS = (
     "Good performance does not show that using the model helps patients. That needs clinical "
     "review.",
 )
+_RANDOM_CLIENT = re.compile(r"client-\d+")  # as a study names the parts of images that it pooled
 
 
 class SiteRecord(Record):
+    """A site's size and the model's performance there.
+
+    Attributes
+    ----------
+    federated : bool
+        Whether it helped to train the model. It is then measured on its test rows only.
+    n, n_measured : int
+        Its number of cases, and the number that `measured` rests on, if that was recorded.
+    """
+
     name: str
     federated: bool
     n: int
-    measured: dict[str, Number]  # on its test rows if it federated, and otherwise on all
+    n_measured: int | None = None
+    measured: dict[str, Number]
 
 
 class ModelCard(Record):
+    """A release's card.json.
+
+    Attributes
+    ----------
+    minimum : dict
+        The default minimums, as `parse_minimum` reads them.
+    threshold, score_threshold : float or None
+        The risk at which a patient is flagged and, for a vendor's score, the score.
+    cautions : list of str
+        Limits of this release, beyond `LIMITS`.
+    objections : list of (str, str)
+        The code and text of each reason why only a site's own labels can show it to be suitable.
+    from_scores : bool
+        Whether it was made from a vendor's scores. Its one federated site is then the whole
+        validation table.
+    parent, recalibration : str or None
+        The id of the release that was recalibrated to make this one, and how that was done.
+    """
+
     track: Track
     task: str
     model: str
     seed: int
     simulated: bool
     min_cell: int
-    minimum: dict[str, float]
+    minimum: dict[str, float | str]
     threshold: float | None = None
+    score_threshold: float | None = None
     positive_class: str | None = None
     sites: list[SiteRecord]
     cautions: list[str] = []
+    objections: list[tuple[str, str]] = []
     purpose: Purpose = Purpose()
-    from_scores: bool = False  # then the one site that "federated" is the whole validation table
-    parent: str | None = None  # the id of the release that was recalibrated
+    from_scores: bool = False
+    parent: str | None = None
     recalibration: str | None = None
 
     @property
-    def source(self) -> str:
-        return "the validation data" if self.from_scores else "the federation"
+    def has_random_clients(self) -> bool:
+        """Whether the model was trained on random parts of one data set, which are not sites."""
+        names = [site.name for site in self.sites if site.federated]
+        return self.track == "images" and all(map(_RANDOM_CLIENT.fullmatch, names))
 
     def threshold_for(self, positive: str | None) -> float | None:
-        """A classifier's threshold is on one class, and says nothing of the other."""
+        """A classifier's threshold, if it was set for this `positive` class."""
         return self.threshold if positive == self.positive_class else None
 
     def markdown(self) -> str:
-        by_track = {"ehr": ["auc", "sensitivity", "specificity"]}
-        metrics = by_track.get(self.track, ["accuracy", "balanced_accuracy"])
+        """The card for people to read: MODEL_CARD.md."""
         lines = ["# Model card", ""]
         if self.simulated:
             lines += ["**Trained on simulated data. Not for use on patients.**", ""]
-        minimum = ", ".join(f"{metric} {value:g}" for metric, value in self.minimum.items())
-        lines += [f"- Task: {_text(self.task)}", f"- Model: {_text(self.model)}"]
-        lines += [f"- {k}: {_text(v or 'not stated')}" for k, v in self.purpose.lines().items()]
-        if self.recalibration:
-            lines.append(
-                f"- {_text(self.recalibration)} The figures are of its parent, {self.parent}."
-            )
-        if self.threshold is not None:
-            lines.append(
-                f"- Threshold: a patient is flagged at a risk of {self.threshold:.3f} or more"
-            )
-        if self.positive_class is not None:
-            lines.append(f"- Positive class: {_text(self.positive_class)}")
-        lines += [f"- Default minimum: {_text(minimum)}", f"- Seed: {self.seed}"]
-        lines += [
-            f"- Outcomes are summed over at least {self.min_cell} patients, here and in source.json"
-        ]
-        for federated, title in (
-            (True, "Validation" if self.from_scores else "Federation sites, on their test rows"),
-            (False, "Its sites" if self.from_scores else "Labelled outside sites"),
-        ):
-            if sites := [site for site in self.sites if site.federated == federated]:
-                lines += ["", f"## {title}", "", " | ".join(["| Site", "Cases", *metrics]) + " |"]
-                lines.append("|---" * (len(metrics) + 2) + "|")
-                for site in sites:
-                    values = [
-                        f"{site.measured.get(m, float('nan')):.3f}".replace("nan", "–")
-                        for m in metrics
-                    ]
-                    lines.append(" | ".join([f"| {_text(site.name)}", str(site.n), *values]) + " |")
-        lines += ["", "## Limits", "", *(f"- {_text(text)}" for text in (*self.cautions, *LIMITS))]
+        lines += [f"- {_escaped(fact)}" for fact in self._facts()]
+        if self.from_scores:
+            lines += self._table("Validation", "Data", federated=True)
+            lines += self._table("Its sites", "Site", federated=False)
+        else:
+            if self.has_random_clients:
+                title = "Random parts of the training data, on their test cases"
+                lines += self._table(title, "Part", federated=True)
+            else:
+                lines += self._table("Federation sites, on their test rows", "Site", federated=True)
+            lines += self._table("Labelled outside sites", "Site", federated=False)
+        limits = [*(text for _, text in self.objections), *self.cautions, *LIMITS]
+        lines += ["", "## Limits", "", *(f"- {_escaped(text)}" for text in limits)]
         return "\n".join(lines) + "\n"
 
+    def _facts(self) -> list[str]:
+        facts = [f"Task: {self.task}", f"Model: {self.model}"]
+        facts += [f"{name}: {text or 'not stated'}" for name, text in self.purpose.lines().items()]
+        if self.recalibration:
+            facts.append(f"{self.recalibration} The figures are of its parent, {self.parent}.")
+        if self.score_threshold is not None:
+            facts.append(
+                f"Threshold: a patient is flagged at a score of {self.score_threshold:g} or more"
+            )
+        elif self.threshold is not None:
+            facts.append(
+                f"Threshold: a patient is flagged at a risk of {self.threshold:.3f} or more"
+            )
+        if self.positive_class is not None:
+            facts.append(f"Positive class: {self.positive_class}")
+        minimum = ", ".join(f"{metric} {value}" for metric, value in self.minimum.items())
+        return [
+            *facts,
+            f"Default minimum: {minimum}",
+            f"Seed: {self.seed}",
+            f"Outcomes are summed over at least {self.min_cell} patients, here and in source.json",
+        ]
 
-def _text(text: str) -> str:
+    def _table(self, title: str, heading: str, federated: bool) -> list[str]:
+        metrics = ["auc", "sensitivity", "specificity"]
+        if self.track == "images":
+            metrics = ["accuracy", "balanced_accuracy"]
+        rows = []
+        for site in self.sites:
+            if site.federated == federated:
+                values = [site.measured.get(metric, math.nan) for metric in metrics]
+                figures = ["–" if math.isnan(value) else f"{value:.3f}" for value in values]
+                rows.append(
+                    [_escaped(site.name), str(site.n), str(site.n_measured or "–"), *figures]
+                )
+        if not rows:
+            return []
+        header = [heading, "All cases", "Cases measured", *metrics]
+        cells = [header, ["---"] * len(header), *rows]
+        return ["", f"## {title}", "", *(f"| {' | '.join(row)} |" for row in cells)]
+
+
+def _escaped(text: str) -> str:
+    """Users' text on one line, with nothing that Markdown or HTML would interpret."""
     plain = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"([\\`*_\[\]|])", r"\\\1", plain)

@@ -9,15 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.classifier.source import ClassSummary, temperatures_of
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.inputs.cases.base import Roles
+from fedgauge.inputs.cases.base import Data, Roles
 from fedgauge.inputs.cases.images import ImageCases
-from fedgauge.inputs.cases.positive_class import operating_point
+from fedgauge.inputs.cases.positive_class import classifier_outcome
 from fedgauge.inputs.images import descriptors
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.inputs.tables.sources import is_database_url, load_table
 from fedgauge.models.networks.pretrained import Backbone, Encoder, is_code
+from fedgauge.outcomes.base import OutcomeType
 from fedgauge.parameters import Network
 from fedgauge.progress import progress
 from fedgauge.records import Arrays, FloatArray
@@ -51,28 +53,45 @@ class NetworkSummary(ClassSummary):
 
 
 class NetworkPredictor:
+    """Runs a release's checkpoints on images. See `Predictor`.
+
+    `allowed_network` is the user's permission to import a network that is not built in.
+    """
+
     def __init__(
         self, release: Release, threshold: float | None, allowed_network: str | None
     ) -> None:
+        require_fraction("threshold", threshold)
         self.threshold = threshold
-        self.release, self.schema = release, release.read(ImageSchema, SCHEMA)
+        self.release = release
+        self.schema = release.read(ImageSchema, SCHEMA)
         self.summary = release.read(NetworkSummary, SOURCE)
-        if (
-            is_code(network := self.summary.network)
-            and not self.summary.backbone
-            and allowed_network != network
-        ):
+        network = self.summary.network
+        if is_code(network) and not self.summary.backbone and allowed_network != network:
             raise InputError(
                 f'{release.path}: it needs the network "{network}", which is not built in, and a '
                 "release may not run code by itself. If you trust that module, add --network "
                 f'"{network}".'
             )
 
-    def read(self, data: Path | pd.DataFrame, roles: Roles) -> ImageCases:
+    def read(self, data: Data, roles: Roles) -> ImageCases:
+        if is_database_url(data) or roles.query:
+            text = ["file", "path", "patient", *filter(None, [roles.id_column])]
+            data = load_table(data, text=text, query=roles.query).cells
+        given = data if isinstance(data, pd.DataFrame) else Path(data)
         named = roles.positive_class or self.release.card.positive_class
-        cases = ImageCases(data, self.schema, replace(roles, positive_class=named))
-        operating_point(cases.class_names, cases.positive, self.threshold)
+        cases = ImageCases(given, self.schema, replace(roles, positive_class=named))
+        self.outcome(cases)  # so that an unusable threshold is refused before the model runs
         return cases
+
+    def outcome(self, cases: ImageCases) -> OutcomeType:
+        threshold = self.threshold or self.release.card.threshold_for(cases.positive)
+        return classifier_outcome(
+            cases.class_names,
+            cases.positive,
+            threshold,
+            threshold_is_stated=self.threshold is not None,
+        )
 
     def scores(self, cases: ImageCases) -> ClassScores:
         """Logits wait in a temporary file, so memory does not grow with the checkpoints."""

@@ -1,32 +1,42 @@
 """What every kind of release offers: it reads a site's cases, and turns them into scores."""
 
-from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
 
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.cases.base import Cases, Roles
+from fedgauge.inputs.cases.base import Cases, Data, Roles
+from fedgauge.outcomes.base import OutcomeType
 from fedgauge.release.folder import Release
 from fedgauge.scores import Scores
 
 
 class Predictor(Protocol):
-    """`scores` and `predictions` take the cases that its own `read` gave."""
+    """A release's model. The `cases` that its methods take are those that its own `read` gave."""
 
     @property
-    def summary(self) -> RiskSummary | ClassSummary: ...
+    def summary(self) -> RiskSummary | ClassSummary:
+        """The release's aggregates of its source data."""
 
-    def read(self, data: Path | pd.DataFrame, roles: Roles) -> Cases: ...
+    def read(self, data: Data, roles: Roles) -> Cases:
+        """Read a site's export against the release's schema."""
 
-    def scores(self, cases: Any) -> Scores: ...
+    def outcome(self, cases: Any) -> OutcomeType:
+        """The type of outcome that the model predicts, with the user's threshold."""
 
-    def predictions(self, cases: Any) -> pd.DataFrame: ...
+    def scores(self, cases: Any) -> Scores:
+        """Run the model, and any other checkpoints that the estimators need."""
+
+    def predictions(self, cases: Any) -> pd.DataFrame:
+        """Run the model alone, and return the columns of `fedgauge predict`."""
 
 
 def open_predictor(release: Release, threshold: float | None, network: str | None) -> Predictor:
-    """Each track's code is imported only when needed: the small install has no image library."""
+    """Load a release's model, with the user's `threshold` and their permission for a `network`.
+
+    Each kind's code is imported only when it is needed: the small install has no image library.
+    """
     if release.card.from_scores:
         from fedgauge.release.score_column import ScorePredictor
 

@@ -1,94 +1,148 @@
 """A release of anyone's model, and its predictor: a column of scores in the export."""
 
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.score_scale import ScoreScale
-from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.account import left_out
-from fedgauge.inputs.cases.base import Roles
-from fedgauge.inputs.cases.tables import TableCases
-from fedgauge.inputs.tables.cells import numbers
+from fedgauge.estimators.risk.source import RiskSummary, ScoreProfile
+from fedgauge.inputs.cases.base import Data, Roles
+from fedgauge.inputs.cases.tables import TableCases, read_export
+from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.metrics.auc import auc, auc_variance
-from fedgauge.records import FloatArray, IntArray
+from fedgauge.inputs.tables.score_columns import read_scores
+from fedgauge.outcomes.binary import Binary
+from fedgauge.records import FloatArray
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
-from fedgauge.scores import RiskScores
-
-_ENOUGH = 20  # cases, to judge the scores as a whole
+from fedgauge.scores import Covariates, RiskScores
 
 
 class ScoreSummary(RiskSummary):
-    """source.json. The score is the first column of the schema."""
+    """The source.json of a release from scores. The score is the first column of the schema.
+
+    Attributes
+    ----------
+    scale, calibration : ScoreScale and Calibration
+        What turns a score into fedgauge's calibrated risk.
+    score_threshold : float or None
+        The score at which a patient is flagged. A recalibrated release has none: it flags at the
+        risk `threshold`.
+    """
+
+    score_profile: ScoreProfile
+    scale: ScoreScale
+    calibration: Calibration
+    score_threshold: float | None
+
+
+@dataclass(frozen=True)
+class ScoreModel:
+    """How a vendor's score becomes a risk and a decision. See `ScoreSummary`."""
 
     scale: ScoreScale
     calibration: Calibration
+    profile: ScoreProfile
+    score_threshold: float | None
+
+    def log_odds(self, scores: FloatArray) -> FloatArray:
+        """The calibrated log odds of some scores."""
+        return self.calibration.log_odds(self.scale.margins(scores))
+
+    def risk(self, scores: FloatArray) -> FloatArray:
+        """The risk that users see: a probability unchanged, and any other score calibrated."""
+        if self.profile.is_probability:
+            return np.clip(scores, 0, 1)
+        return self.calibration.risk(self.scale.margins(scores))
+
+    def scores(
+        self, raw: FloatArray, covariates: Covariates, threshold: float | None
+    ) -> RiskScores:
+        """The `raw` scores of some patients, flagged at the score `threshold`, if there is one."""
+        return RiskScores(
+            raw=raw,
+            log_odds=self.log_odds(raw),
+            threshold=np.nan if threshold is None else float(self.risk(np.array([threshold]))[0]),
+            covariates=covariates,
+            delivered_risk=self.risk(raw) if self.profile.is_probability else None,
+            raw_threshold=threshold,
+        )
 
 
 class ScorePredictor:
+    """Reads a vendor's scores from an export. See `Predictor`.
+
+    `threshold` is in the score's own units. After a recalibration, a probability's own units are
+    those of the new risk.
+    """
+
     def __init__(self, release: Release, threshold: float | None = None) -> None:
-        self.schema, self.summary = (
-            release.read(TableSchema, SCHEMA),
-            release.read(ScoreSummary, SOURCE),
+        self.schema = release.read(TableSchema, SCHEMA)
+        self.summary = summary = release.read(ScoreSummary, SOURCE)
+        self.column = column = self.schema.columns[0]
+        self.threshold = threshold
+        self.model = ScoreModel(
+            summary.scale, summary.calibration, summary.score_profile, summary.score_threshold
         )
-        self.column, self.threshold = self.schema.columns[0], threshold or self.summary.threshold
+        if summary.score_profile.is_probability:
+            require_fraction("threshold", threshold)
+        elif threshold is not None:
+            # A fraction that is meant as a risk must not be taken for a number of points.
+            is_fraction = 0 < threshold < 1 and summary.score_profile.whole_numbers
+            if is_fraction or not column.low <= threshold <= column.high + column.span / 4:
+                raise InputError(
+                    f"The threshold is {threshold:g}. Give it in the units of the score "
+                    f'"{column.name}", which is {column.expectation()}.'
+                )
 
-    def read(self, data: Path | pd.DataFrame, roles: Roles) -> TableCases:
-        cases = TableCases(data, self.schema, roles)
-        scores = self._scores(cases)
-        if roles.by_period:  # each period is checked by itself
-            return cases
-        where, known = f'{cases.table.source}: column "{self.column.name}"', ~np.isnan(scores)
-        if not known.any():
-            raise InputError(f"{where} holds no score. It should hold {self.column.expectation()}.")
-        self._require_same_scale(scores[known], where)
-        if known.sum() >= _ENOUGH:
-            require_a_ranking(scores[known], cases.labels[known], where, errors=3)
-        if not known.all():
-            severity = "problem" if known.mean() < 0.8 else "caution"
-            lost = left_out("no_score", scores[~known], "rows", "they have no score", severity)  # type: ignore[arg-type]
-            cases.keep(np.flatnonzero(known), lost)
-        return cases
+    def read(self, data: Data, roles: Roles) -> TableCases:
+        score, *others = (column.name for column in self.schema.columns)
+        given = roles.score_column or score
+        table = read_export(data, [given, *others], self.schema.id_column, roles)
+        is_probability = self.summary.score_profile.is_probability
+        scores, account = read_scores(table, given, probability=is_probability, allow_text=True)
+        if name_key(given) != name_key(score):
+            table = replace(table, cells=table.cells.assign(**{table.find(score) or score: 0}))
+        return TableCases(table.with_column(score, scores, account), self.schema, roles)
 
-    def _scores(self, cases: TableCases) -> FloatArray:
-        return numbers(cases.table.column(self.column.name, "the model's score"))[0]
+    def outcome(self, cases: TableCases) -> Binary:
+        return Binary(threshold_is_stated=self.threshold is not None)
 
-    def _require_same_scale(self, scores: FloatArray, where: str) -> None:
-        column, (low, high) = self.column, self.summary.scale.domain
-        outside = (scores < column.low - column.span / 4) | (scores > column.high + column.span / 4)
-        impossible = self.summary.scale.kind == "risk" and (scores < low) | (scores > high)
-        shrunk = column.high > 5 and scores.max() <= 1 and (scores % 1).any()
-        if np.any(impossible) or (len(scores) >= _ENOUGH and (outside.mean() > 0.5 or shrunk)):
-            raise InputError(
-                f"{where} runs from {scores.min():g} to {scores.max():g}, which is another scale "
-                f"than the release's: it expects {column.expectation()}. Convert the column."
-            )
+    def given_scores(self, cases: TableCases) -> FloatArray:
+        """Each row's score as the export has it, or NaN."""
+        return np.asarray(cases.table.codes(self.column.name), dtype=np.float64)
 
     def scores(self, cases: TableCases) -> RiskScores:
-        raw = np.nan_to_num(self._scores(cases), nan=self.column.quartiles[1])
-        log_odds = self.summary.calibration.log_odds(self.summary.scale.margins(raw))
+        """A row without a score gets a stand-in, and is left out before anything is judged."""
+        given = self.given_scores(cases)
+        raw = np.where(np.isfinite(given), given, self.column.quartiles[1])
         covariates = self.schema.covariates(cases.encoded.features)
-        return self.summary.scores(raw, log_odds, self.threshold, covariates)
+        summary = self.summary
+        is_a_risk = summary.recalibration is not None and summary.score_profile.is_probability
+        if self.threshold is not None and not is_a_risk:
+            scores = self.model.scores(raw, covariates, self.threshold)
+        else:
+            scores = self.model.scores(raw, covariates, summary.score_threshold)
+        if summary.recalibration is None:
+            return scores
+        risk_threshold = self.threshold or summary.threshold
+        if scores.raw_threshold is not None:
+            at_threshold = self.model.log_odds(np.array([scores.raw_threshold]))
+            risk_threshold = float(summary.recalibration.risk(at_threshold)[0])
+        return replace(
+            scores,
+            delivered_risk=summary.recalibration.risk(scores.log_odds),
+            threshold=risk_threshold,
+        )
 
     def predictions(self, cases: TableCases) -> pd.DataFrame:
+        """The risk is NaN where the score is missing, or should be a probability and is not."""
         scores = self.scores(cases)
-        return pd.DataFrame({"risk": scores.risk, "flagged": scores.flagged.astype(int)})
-
-
-def require_a_ranking(scores: FloatArray, labels: IntArray, where: str, errors: float) -> None:
-    """Refuse a constant score, and one whose AUC is so many standard `errors` under one half."""
-    if scores.min() == scores.max():
-        raise InputError(
-            f"{where} is {scores[0]:g} for every patient, so it ranks nobody. Check the export."
-        )
-    events, others = int((labels == 1).sum()), int((labels == 0).sum())
-    measured = auc(scores[labels >= 0], labels[labels >= 0])
-    if events and others and measured < 0.5 - errors * auc_variance(0.5, events, others) ** 0.5:
-        raise InputError(
-            f"{where} runs the wrong way: its AUC is {measured:.2f}. A higher score must mean a "
-            "higher risk, and 1 must mean the outcome. Negate the score, or correct the outcome."
-        )
+        given = self.given_scores(cases)
+        is_usable = np.isfinite(given)
+        if self.summary.score_profile.is_probability:
+            is_usable &= (given >= 0) & (given <= 1)
+        risk = np.where(is_usable, scores.risk, np.nan)
+        return pd.DataFrame({"risk": risk, "flagged": scores.flagged.astype(int)})

@@ -4,7 +4,7 @@ import pandas as pd
 
 from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.risk.ofa import LEAST_SITES
-from fedgauge.metrics.definitions import compared_metrics
+from fedgauge.outcomes.binary import Binary
 from fedgauge.report.estimator_errors import estimator_errors
 from fedgauge.report.run import Run
 
@@ -68,7 +68,7 @@ def site_performance(run: Run) -> pd.DataFrame:
 
     The column `rows` is "test" for a federation site's test set, and "outside" for an outside site.
     """
-    metrics = [metric.name for metric in compared_metrics()]
+    metrics = [metric.name for metric in Binary().compared_metrics]
     metrics += ["raw_sensitivity", "raw_specificity"]
     table = run.table("performance", ["site", "rows", "model", "labelled", "events", *metrics])
     table = table[table.rows != "validation"]

@@ -1,19 +1,17 @@
 """The report for a site's board: one HTML page that needs no other file."""
 
 import math
-
-import numpy as np
+from collections.abc import Mapping
 
 from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.findings import Findings
-from fedgauge.assessment.usefulness import DecisionCurve
-from fedgauge.estimators.results import GLOBAL
-from fedgauge.metrics.definitions import AT_THRESHOLD
-from fedgauge.records import FloatArray, Json
+from fedgauge.assessment.request import Request
+from fedgauge.estimators.results import GLOBAL, Estimate
+from fedgauge.records import Json
 from fedgauge.release.folder import Release
 from fedgauge.release.model_card import LIMITS
-from fedgauge.report import class_sections
-from fedgauge.report.templates import fill, round_ticks
+from fedgauge.report import charts
+from fedgauge.report.templates import fill
 
 HEADLINES = {
     "suitable": "The model is expected to meet the minimum here",
@@ -27,7 +25,7 @@ _NEXT_STEPS = {
         "This supports a supervised trial. Keep checking outcomes once the model is in use."
     ),
     "unsuitable": "Do not use the model here as it is. Tell its maker, who may retrain it.",
-    "collect_labels": "Have the cases that fedgauge sample draws labelled, then assess again.",
+    "collect_labels": "Ask a clinician to label a random sample of cases, then assess again.",
     "collect_cases": "Export a longer period, with outcomes if you have them, and assess again.",
     "check_data": "Have the export corrected, then assess again. Do not rely on the figures below.",
 }
@@ -51,128 +49,70 @@ _METHODS = {
 }
 
 
-def render(findings: Findings, release: Release, differences: list[Difference]) -> str:
-    request = findings.request
+def render(
+    findings: Findings, request: Request, release: Release, differences: list[Difference]
+) -> str:
+    """Format the findings of one assessment, which must have their `details`, as a page."""
     whole = findings.whole
-    rows = [row for row in whole.rows if row["model"] == GLOBAL]
-    headline = "auc" if request.card.track == "ehr" else "accuracy"
-    elsewhere = {metric: findings.evaluation.elsewhere(metric) for metric in whole.forecasts}
-    bins = findings.calibration.bins if findings.calibration else []
+    details = whole.details
+    assert details is not None
+    best = whole.best
+    metrics = request.outcome.metrics
+    headline = metrics[0].name
+    bins = details.calibration.bins if details.calibration else []
+    names = request.outcome.class_names
     return fill(
         "page.html",
         request,
         release,
         f=findings,
-        elsewhere={m: np.quantile(own, [0.05, 0.95]) for m, own in elsewhere.items() if own},
-        calibration_ticks=round_ticks([0, *(max(own.high, own.expected) for own in bins)]),
-        curve=findings.usefulness and _decision_curve(findings.usefulness.curve),
-        what_would_change=_WHAT_WOULD_CHANGE[whole.verdict],
+        details=details,
         headlines=HEADLINES,
         next_step=_NEXT_STEPS[whole.verdict],
+        what_would_change=_WHAT_WOULD_CHANGE[whole.verdict],
         too_few=not whole.can_be_judged,
-        group_states=_GROUP_STATES,
-        differences=differences,
         charts=[
-            _chart(findings, metric)
-            for metric in request.minimum
-            if not math.isnan(whole.basis.best[metric].estimate)
+            charts.against_minimum(best[name], wanted, request)
+            for name, wanted in request.minimums.items()
+            if not math.isnan(best[name].estimate + best[name].future_low)
         ],
-        truth={row["metric"]: row["truth"] for row in rows if not math.isnan(row["truth"])},
-        thousand=_per_thousand(findings),
-        outlook=class_sections.class_mix(findings),
-        confusion=class_sections.confusion(findings),
+        main_metrics=[m.name for m in metrics if m.label_free or m.name in request.minimums],
+        thousand=_per_thousand(best),
+        outlook=details.class_mix and charts.class_mix(details.class_mix, names),
+        calibration_ticks=charts.round_ticks([0, *(max(own.high, own.expected) for own in bins)]),
+        curve=details.decision_curve and charts.decision_curve(details.decision_curve),
+        differences=differences,
+        group_states=_GROUP_STATES,
         headline=headline,
         methods=[
-            (_METHODS[r["estimator"]], r)
-            for r in rows
-            if r["metric"] == headline and r["estimator"] in _METHODS
+            (_METHODS[row.estimator], row)
+            for row in whole.estimates
+            if row.model == GLOBAL and row.metric == headline and row.estimator in _METHODS
         ],
         limits=[*request.card.cautions, *LIMITS],
     )
 
 
-def _chart(findings: Findings, metric: str) -> Json:
-    """The interval, the minimum and other sites' measured values, on one axis."""
-    row, minimum = findings.whole.basis.best[metric], findings.request.minimum[metric]
-    card, request = findings.request.card, findings.request
-    moved = request.options.threshold is not None or request.positive != card.positive_class
-    comparable = [] if moved and metric in AT_THRESHOLD else card.sites
-    measured = [(site, site.measured.get(metric, math.nan)) for site in comparable]
-    sites = [
-        (s, value)
-        for s, value in measured
-        if not math.isnan(value) and (s.federated or s.name != findings.request.options.site)
-    ]
-    values = [row.future_low, row.future_high, minimum, *(value for _, value in sites)]
-    low = max(math.floor(min(values) * 10 - 0.1), 0)
-    high = min(math.ceil(max(values) * 10 + 0.1), 10)
-    scored = findings.request.card.from_scores
-    names = (
-        ("Validation data", "Its sites")
-        if scored
-        else ("Federation's sites", "Other outside sites")
-    )
-    strips = [
-        (label, [(site.name, value) for site, value in sites if site.federated == federated])
-        for label, federated in zip(names, (True, False), strict=True)
-    ]
-    return {
-        "row": row,
-        "minimum": minimum,
-        "strips": [strip for strip in strips if strip[1]],
-        "ticks": [tick / 10 for tick in range(low, high + 1)],
-        "x": lambda value: round(150 + 520 * (10 * value - low) / (high - low), 1),
-    }
-
-
-def _decision_curve(curve: DecisionCurve) -> Json:
-    top, reach = max(curve.high.max(), curve.treat_all.max(), 0.01), curve.thresholds[-1]
-    y_ticks = round_ticks([0, top])
-    bottom = -0.15 * y_ticks[-1]
-
-    def x(threshold: float) -> float:
-        return round(60 + 480 * threshold / reach, 1)
-
-    def y(benefit: float) -> float:
-        return round(205 - 195 * (max(benefit, bottom) - bottom) / (y_ticks[-1] - bottom), 1)
-
-    def points(values: FloatArray) -> list[str]:
-        return [f"{x(t)},{y(value)}" for t, value in zip(curve.thresholds, values, strict=True)]
-
-    lines = [
-        ("Treat no one", "#55606e", points(0 * curve.model)),
-        ("Treat all", "#d9700b", points(curve.treat_all)[: (curve.treat_all > bottom).sum() + 1]),
-        ("The model", "#1f6fb2", points(curve.model)),
-    ]
-    return {
-        "x": x,
-        "y": y,
-        "x_ticks": [tick for tick in round_ticks([0, reach]) if tick <= reach + 1e-9],
-        "y_ticks": y_ticks,
-        "band": " ".join(points(curve.low) + points(curve.high)[::-1]),
-        "lines": [(label, colour, " ".join(own)) for label, colour, own in lines],
-    }
-
-
-def _per_thousand(findings: Findings) -> list[Json]:
-    """Counts that add up to 1,000."""
-    best = findings.whole.basis.best
-    if "accuracy" in best and not (best.get("flagged") and best["accuracy"].estimate >= 0):
-        if math.isnan(best["accuracy"].estimate):
-            return []
-        right = round(1000 * best["accuracy"].estimate)
+def _per_thousand(best: Mapping[str, Estimate]) -> list[Json]:
+    """Counts that add up to 1,000, or none if the estimates that they need are undefined."""
+    value = {name: row.estimate for name, row in best.items()}
+    parts = []
+    if "flagged" in value:
+        flagged = round(1000 * value["flagged"])
+        caught = flagged and flagged * value["ppv"]
+        cleared = (1000 - flagged) and (1000 - flagged) * value["npv"]
+        if not math.isnan(caught + cleared):
+            missed = 1000 - flagged - round(cleared)
+            parts = [
+                ("good", round(caught), "are flagged and have the outcome"),
+                ("warn", flagged - round(caught), "are flagged but do not have it: false alarms"),
+                ("bad", missed, "have the outcome but are not flagged: missed"),
+                ("calm", round(cleared), "are not flagged and do not have it"),
+            ]
+    elif not math.isnan(value["accuracy"]):
+        right = round(1000 * value["accuracy"])
         parts = [
             ("good", right, "are given the right class"),
             ("bad", 1000 - right, "are given a wrong class"),
-        ]
-    else:
-        flagged = round(1000 * best["flagged"].estimate)
-        caught = round(flagged * best["ppv"].estimate) if flagged else 0
-        cleared = round((1000 - flagged) * best["npv"].estimate) if flagged < 1000 else 0
-        parts = [
-            ("good", caught, "are flagged and have the outcome"),
-            ("warn", flagged - caught, "are flagged but do not have it: false alarms"),
-            ("bad", 1000 - flagged - cleared, "have the outcome but are not flagged: missed"),
-            ("calm", cleared, "are not flagged and do not have it"),
         ]
     return [{"tone": tone, "count": count, "text": text} for tone, count, text in parts]

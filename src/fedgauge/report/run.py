@@ -9,7 +9,7 @@ import pandas as pd
 from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.federation.roster import Roster
-from fedgauge.metrics.definitions import RISK_METRICS
+from fedgauge.outcomes.binary import Binary
 from fedgauge.parameters import Study, Track
 from fedgauge.records import Json
 from fedgauge.store.stages import Stage, is_simulated, settings_behind
@@ -124,7 +124,7 @@ class Run:
             (row["site"], GLOBAL, metric.name): row.get(metric.name)
             for row in self.content("federated_training")["performance"]
             if row["rows"] == "outside"
-            for metric in RISK_METRICS
+            for metric in Binary().label_free_metrics
         }
 
     def _site_notes(self) -> dict[str, list[str]]:

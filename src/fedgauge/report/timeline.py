@@ -2,12 +2,14 @@
 
 import math
 
-from fedgauge.assessment.checks.check import Check
-from fedgauge.assessment.monitoring.history import PeriodFindings, Signal
+from fedgauge.assessment.monitoring.history import PeriodFindings
+from fedgauge.assessment.monitoring.signals import Signal
 from fedgauge.assessment.request import Request
+from fedgauge.messages import Message
 from fedgauge.records import Json
 from fedgauge.release.folder import Release
-from fedgauge.report.templates import fill, round_ticks
+from fedgauge.report.charts import round_ticks
+from fedgauge.report.templates import fill
 
 _LABELS = {
     "none": "none",
@@ -19,10 +21,13 @@ _LABELS = {
 
 
 def render(
-    periods: list[PeriodFindings], request: Request, release: Release, checks: list[Check]
+    periods: list[PeriodFindings], request: Request, release: Release, checks: list[Message]
 ) -> str:
-    metrics = dict.fromkeys([*request.minimum, "oe_ratio", "flagged"])
-    charts = [_chart(periods, metric, request.minimum.get(metric)) for metric in metrics]
+    """Format a site's periods, and the `checks` of its export as a whole, as a page."""
+    lines = {name: wanted.limits for name, wanted in request.minimums.items()}
+    lines.setdefault("oe_ratio", [1])
+    lines.setdefault("flagged", [])
+    charts = [_chart(periods, metric, limits) for metric, limits in lines.items()]
     return fill(
         "timeline.html",
         request,
@@ -32,8 +37,8 @@ def render(
         charts=[chart for chart in charts if chart],
         alerts=_episodes([(own.period.name, a) for own in periods for a in own.alerts]),
         notices=_episodes([(own.period.name, n) for own in periods for n in own.notices]),
-        last=[own for own in periods if own.findings][-1],
-        main=next(iter(request.minimum)),
+        last=periods[-1],
+        main=next(iter(request.minimums)),
         label_states=_LABELS,
     )
 
@@ -42,29 +47,33 @@ def _episodes(signals: list[tuple[str, Signal]]) -> list[Json]:
     """Each thing once, newest first: its latest wording, and the periods that raised it."""
     episodes: dict[tuple[str, str | None], Json] = {}
     for period, signal in signals:
-        earlier = episodes.pop((signal.code, signal.column), {"periods": [], "since": signal.since})
+        earlier = episodes.pop(signal.subject, {"periods": [], "since": signal.since})
         raised = {"signal": signal, "periods": [*earlier["periods"], period]}
-        episodes[signal.code, signal.column] = earlier | raised
+        episodes[signal.subject] = earlier | raised
     return list(episodes.values())[::-1]
 
 
-def _chart(periods: list[PeriodFindings], metric: str, minimum: float | None) -> Json | None:
+def _chart(periods: list[PeriodFindings], metric: str, lines: list[float]) -> Json | None:
+    """One metric in each period that could be judged, with dashed `lines` at these values."""
     points: list[Json] = []
     for place, own in enumerate(periods):
-        if own.findings and own.findings.whole.can_be_judged:
-            row = {**own.findings.whole.basis.best, **own.findings.whole.forecasts}.get(metric)
-            if row and not math.isnan(row.estimate + row.future_low):
-                points.append({"place": place, "row": row, "own": own})
+        row = own.findings.whole.best.get(metric)
+        if (
+            own.findings.whole.can_be_judged
+            and row
+            and not math.isnan(row.estimate + row.future_low)
+        ):
+            points.append({"place": place, "row": row, "own": own})
     if not points:
         return None
-    line = 1 if metric == "oe_ratio" else minimum
-    values = [v for point in points for v in (point["row"].future_low, point["row"].future_high)]
-    ticks = round_ticks([*values, *filter(None, [line])])
-    low, high, step = ticks[0], ticks[-1], 630 / len(periods)
+    ends = [end for point in points for end in (point["row"].future_low, point["row"].future_high)]
+    ticks = round_ticks([*ends, *lines])
+    low, high = ticks[0], ticks[-1]
+    step = 630 / len(periods)
     return {
         "metric": metric,
         "points": points,
-        "line": line,
+        "lines": lines,
         "ticks": ticks,
         "step": step,
         "every": math.ceil(len(periods) / 8),

@@ -1,31 +1,15 @@
-"""What a data check finds."""
+"""What the data checks of tables and of images have in common."""
 
-from typing import Literal, Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 from scipy import special
 
+from fedgauge.messages import Message
 from fedgauge.records import IntArray, Record
-
-Severity = Literal["problem", "caution", "note"]
-
-
-class Check(Record):
-    """`kind` is its code, and `weight` its columns' in the model. A problem gives check_data."""
-
-    kind: str
-    severity: Severity
-    message: str
-    columns: list[str] = []
-    weight: float | None = None
-    files: list[str] = []
-    count: int | None = None  # of `unit`s that the reader left out or reinterpreted
-    unit: str = ""
-    group: str = ""  # COLUMN=VALUE, if it was found only there
-    accepted: bool = False  # a problem that the user overruled
 
 
 class Difference(Record):
-    """One trait of the data, in the federation and at this site, as the report shows it."""
+    """One trait of the data, at the source and at this site, as the report shows it."""
 
     name: str
     federation: str
@@ -34,25 +18,29 @@ class Difference(Record):
 
 
 class DataChecks(Protocol):
-    kinds: tuple[str, ...]  # those that can be a problem
+    """The data checks of some cases. In the methods, `rows` are positions among those cases."""
 
-    def within(self, rows: IntArray) -> Self:
-        """The same checks on a group of the cases."""
+    kinds: ClassVar[tuple[str, ...]]  # the codes of the findings that can be a problem
 
-    def alone(self, rows: IntArray) -> Self:
-        """The checks as if these were all the cases, and quick enough for each of many periods."""
+    def subset(self, rows: IntArray) -> Self:
+        """The checks of some of the cases, as if those were all."""
 
-    def run(self) -> list[Check]: ...
+    def unreadable(self) -> list[Message]:
+        """The files that could not be read. They are no cases, so they are in no subset."""
 
-    def differences(self) -> list[Difference]: ...
+    def usable_rows(self) -> tuple[IntArray, list[Message]]:
+        """The rows that the model can be used on, and why the others are left out."""
+
+    def run(self, labels: IntArray) -> list[Message]:
+        """The findings, worst first. `labels` has -1 where a label is unknown."""
+
+    def problems_within(self, rows: IntArray) -> list[Message]:
+        """The problems of some of the cases that show only in comparison with the rest."""
+
+    def differences(self) -> list[Difference]:
+        """The main traits of the data, at the source and here."""
 
 
 def share_lower_bound(count: float, n: int) -> float:
-    """A share that `count` of `n` almost surely exceeds, so that a few cases raise no alarm."""
+    """A one-sided 98% lower bound for `count` out of `n`, so that a few cases raise no alarm."""
     return float(special.betaincinv(count, n - count + 1, 0.02)) if count else 0.0
-
-
-def worst_first(checks: list[Check]) -> list[Check]:
-    return sorted(
-        checks, key=lambda c: (["problem", "caution", "note"].index(c.severity), -(c.weight or 0))
-    )

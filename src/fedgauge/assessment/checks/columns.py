@@ -1,6 +1,9 @@
-"""Comparing one column at a site with the federation's: is it broken, or only different?"""
+"""Comparing one column at a site with the source's: is it broken, or only different?
 
-from dataclasses import dataclass
+Each function returns a finding, or None. A finding is a problem if the column looks broken, and a
+caution if it may show a real difference in patients. `TableChecks` then weighs it by how much the
+model relies on the column. The limits were set on the tables that docs/accuracy.md names.
+"""
 
 import numpy as np
 from scipy import special
@@ -10,155 +13,192 @@ from fedgauge.errors import listing
 from fedgauge.inputs.tables.cells import categories
 from fedgauge.inputs.tables.schema import ABSENT, UNKNOWN, Column
 from fedgauge.inputs.tables.table import Table
-from fedgauge.records import FloatArray, IntArray
+from fedgauge.messages import Message
+from fedgauge.records import BoolArray, FloatArray, IntArray
 
-_SENTINELS = {0, -1, -7, -8, -9, 77, 88, 99, -99, 777, 888, 998, 999, -999, 9999, -9999, 99999}
+# Numbers that records often hold in place of "unknown".
+SENTINELS = {0, -1, -7, -8, -9, 77, 88, 99, -99, 777, 888, 998, 999, -999, 9999, -9999, 99999}
+
 _SITE_TO_SITE = 12.0  # a Dirichlet concentration: how much real sites' category shares differ
 _DECISIVE = 4.0  # a log likelihood ratio
-_SELECTED = "These patients seem to be chosen by it. If they were not, check the export"
+_SELECTED = "These patients seem to be chosen by it. If they were not, check the export."
 
 
-@dataclass(frozen=True)
-class Finding:
-    """`broken` is a fault in the export. Otherwise it may be a real difference in patients."""
-
-    kind: str
-    broken: bool
-    text: str
-    otherwise: "Finding | None" = None  # what it is, if the other columns explain it
+def finding(code: str, column: str, text: str, *, broken: bool) -> Message:
+    """A finding about a column. `text` continues the sentence that begins with its name."""
+    return Message(code, f'Column "{column}" {text}', "problem" if broken else "caution", (column,))
 
 
-def check_missing(column: Column, filled: int, n: int, ever_empty: bool) -> Finding | None:
-    """`ever_empty`: a site that trained the model did not record this column either."""
-    empty = share_lower_bound(n - filled, n)
-    text = (
-        f"is empty for {1 - filled / n:.0%} of patients, against {column.missing:.0%} in the "
-        "federation"
-    )
-    if empty > 0.5 and 1 - filled / n >= 0.9 and column.missing < 0.5 and not ever_empty:
-        return Finding("emptied", True, f"{text}. Check that it was exported")
-    return Finding("missing_values", False, text) if empty > column.missing + 0.2 else None
+def check_missing(column: Column, filled: int, n: int, ever_empty: bool) -> Message | None:
+    """Check the number of `filled` cells out of `n`.
+
+    `ever_empty` says that one of the source's sites did not record this column either.
+    """
+    surely_empty = share_lower_bound(n - filled, n)
+    empty = 1 - filled / n
+    text = f"is empty for {empty:.0%} of patients, against {column.missing:.0%} in the federation."
+    if surely_empty > 0.5 and empty >= 0.9 and column.missing < 0.5 and not ever_empty:
+        return finding("emptied", column.name, f"{text} Check that it was exported.", broken=True)
+    if surely_empty > column.missing + 0.2:
+        return finding("missing_values", column.name, text, broken=False)
+    return None
 
 
-def beyond(column: Column, values: FloatArray, slack: float = 0.0) -> np.ndarray:
-    """Outside the federation's range. A rare flag has none: its percentiles are all one value."""
+def outside_range(column: Column, values: FloatArray, slack: float = 0.0) -> BoolArray:
+    """Which values lie outside the source's range, by more than `slack` times its width.
+
+    A rare flag has no range, since all its percentiles are one value.
+    """
     reach = (slack + 0.005) * column.span if column.high > column.low else 1.005 * column.span
     return np.asarray((values < column.low - reach) | (values > column.high + reach))
 
 
-def check_numbers(column: Column, values: FloatArray, at_sites: FloatArray) -> Finding | None:
-    """`values` are the filled cells, and `at_sites` the federation's sites' upper quartiles."""
-    n, usual = len(values), f"the model expects {column.expectation()}"
-    outside = values[beyond(column, values)]
-    if len(outside):
-        distinct, counts = np.unique(outside, return_counts=True)
-        value, count = distinct[counts.argmax()], counts.max()
-        far = beyond(column, value[None], 0.25)[0]
-        if (value in _SENTINELS and count >= 2 and far) or (
-            count >= len(outside) * 0.8 and count > 4 and far
-        ):
-            text = (
-                f"is {value:g} for {count} of {n} patients, which looks like a code for unknown; "
-                f"{usual}"
-            )
-            return Finding(
-                "sentinel", share_lower_bound(count, n) > 0.02, f"{text}. Empty those cells"
-            )
+def check_numbers(column: Column, values: FloatArray, at_sites: FloatArray) -> Message | None:
+    """Check a column's filled `values`. `at_sites` are the source sites' upper quartiles."""
+    n = len(values)
+    expected = f"the model expects {column.expectation()}"
+    outside = values[outside_range(column, values)]
+    if code := _code_for_unknown(column, outside):
+        value, count = code
+        text = (
+            f"is {value:g} for {count} of {n} patients, which looks like a code for unknown; "
+            f"{expected}. Empty those cells."
+        )
+        return finding("sentinel", column.name, text, broken=share_lower_bound(count, n) > 0.02)
+
+    def surely_outside(slack: float) -> float:
+        return share_lower_bound(outside_range(column, outside, slack).sum(), n)
+
     lower, median, upper = np.percentile(values, [25, 50, 75])
     q1, q2, q3 = column.quartiles
-    rescaled = q1 > 0 and n >= 10 and (0 < upper < min(q1, q3 / 5) or lower > max(q3, q1 * 5))
-    rescaled = rescaled and not ((upper / 2.5 < at_sites) & (at_sites < 2.5 * upper)).any()
-    far_out = share_lower_bound(beyond(column, outside, 0.1).sum(), n) > 0.07
-    text = f"has a median of {median:.4g}, against {q2:g} in the federation"
+    far_smaller = 0 < upper < min(q1, q3 / 5)
+    far_larger = lower > max(q3, q1 * 5)
+    like_a_known_site = ((upper / 2.5 < at_sites) & (at_sites < 2.5 * upper)).any()
+    rescaled = q1 > 0 and n >= 10 and (far_smaller or far_larger) and not like_a_known_site
     if _is_a_tail(column, values, len(outside)) and not (rescaled and median < q1):
-        held = f"from {values.min():.4g} to {values.max():.4g}"
-        return Finding("selected", False, f"runs only {held}. {_SELECTED}")
-    if rescaled or far_out or share_lower_bound(len(outside), n) > 0.5:
+        text = f"runs only from {values.min():.4g} to {values.max():.4g}. {_SELECTED}"
+        return finding("selected", column.name, text, broken=False)
+    if rescaled or surely_outside(0.1) > 0.07 or surely_outside(0) > 0.5:
         ratio = f", about {median / q2:.2g} times as much" if q2 and median / q2 > 0 else ""
-        text = f"{text}{ratio}, and {len(outside) / n:.0%} of its values are out of range; {usual}"
-        return Finding("unit", True, f"{text}. Check its unit")
+        text = (
+            f"has a median of {median:.4g}, against {q2:g} in the federation{ratio}, and "
+            f"{len(outside) / n:.0%} of its values are out of range; {expected}. Check its unit."
+        )
+        return finding("unit", column.name, text, broken=True)
     if n >= 20 and values.min() == values.max() and q1 < median < q3:
-        return Finding(
-            "constant", True, f"is {median:g} for every patient. Check for a default value"
-        )
-    stray = share_lower_bound(beyond(column, outside, 0.25).sum(), n) > 0.015
-    if stray or share_lower_bound(len(outside), n) > 0.05:
-        return Finding(
-            "range", False, f"is out of range for {len(outside) / n:.0%} of patients; {usual}"
-        )
-    above, below = (share_lower_bound(side.sum(), n) for side in (values > q3, values < q1))
-    return Finding("case_mix", False, text) if max(above, below) > 0.5 else None
+        text = f"is {median:g} for every patient. Check for a default value."
+        return finding("constant", column.name, text, broken=True)
+    if surely_outside(0.25) > 0.015 or surely_outside(0) > 0.05:
+        text = f"is out of range for {len(outside) / n:.0%} of patients; {expected}."
+        return finding("range", column.name, text, broken=False)
+    return check_case_mix(column, values)
 
 
-def of_a_score(found: Finding | None, column: Column, values: FloatArray) -> Finding | None:
-    """Sicker patients can have many times the risk. Only scores out of range show another scale."""
-    if found and found.kind == "unit" and beyond(column, values).mean() < 0.5:
-        return Finding("case_mix", False, found.text.removesuffix(". Check its unit"))
-    return found
+def check_case_mix(column: Column, values: FloatArray) -> Message | None:
+    """Note a column of which most `values` lie above, or below, the source's middle half."""
+    q1, q2, q3 = column.quartiles
+    on_one_side = max((values > q3).sum(), (values < q1).sum())
+    if share_lower_bound(on_one_side, len(values)) <= 0.5:
+        return None
+    text = f"has a median of {np.median(values):.4g}, against {q2:g} in the federation."
+    return finding("case_mix", column.name, text, broken=False)
+
+
+def _code_for_unknown(column: Column, outside: FloatArray) -> tuple[float, int] | None:
+    """The commonest out-of-range value and its count, if it looks like a code."""
+    if not len(outside):
+        return None
+    distinct, counts = np.unique(outside, return_counts=True)
+    value = distinct[counts.argmax()]
+    count = int(counts.max())
+    is_usual_code = value in SENTINELS and count >= 2
+    dominates = count >= 0.8 * len(outside) and count > 4
+    is_far = outside_range(column, value[None], 0.25)[0]
+    return (float(value), count) if is_far and (is_usual_code or dominates) else None
 
 
 def _is_a_tail(column: Column, values: FloatArray, outside: int) -> bool:
     """Patients chosen by this column stay mostly in range, and on one side of its median."""
-    (low, high), (q1, q2, q3) = np.percentile(values, [2, 98]), column.quartiles
-    one_grade = column.span <= 10 and float(low).is_integer() and q1 < q3
-    chosen = one_grade if low == high else low > q2 or high < q2
-    return len(values) >= 20 and outside < len(values) / 2 and chosen
+    low, high = np.percentile(values, [2, 98])
+    q1, q2, q3 = column.quartiles
+    if low == high:  # one grade of a short scale
+        chosen = column.span <= 10 and float(low).is_integer() and q1 < q3
+    else:
+        chosen = low > q2 or high < q2
+    return len(values) >= 20 and outside < len(values) / 2 and bool(chosen)
 
 
-def fit_of(counts: np.ndarray, shares: FloatArray) -> float:
-    """The log likelihood of a site's counts, where sites' shares scatter about the federation's."""
+def _log_likelihood(counts: np.ndarray, shares: FloatArray) -> float:
+    """Of a site's category counts, if sites' shares scatter about the source's `shares`."""
     alpha = _SITE_TO_SITE * np.asarray(shares) + 0.05
     terms = special.gammaln(counts + alpha) - special.gammaln(alpha)
-    return float(
-        terms.sum() + special.gammaln(alpha.sum()) - special.gammaln(alpha.sum() + counts.sum())
-    )
+    normaliser = special.gammaln(alpha.sum()) - special.gammaln(alpha.sum() + counts.sum())
+    return float(terms.sum() + normaliser)
 
 
 def are_swapped(one: tuple[FloatArray, FloatArray], other: tuple[FloatArray, FloatArray]) -> bool:
-    """Whether two columns' (counts, shares) each fit the other's shares, and far better."""
-    gains = [fit_of(a[0], b[1]) - fit_of(*a) for a, b in ((one, other), (other, one))]
+    """Whether two columns, each given as (counts, shares), fit each other's shares far better."""
+    gains = [
+        _log_likelihood(counts, other_shares) - _log_likelihood(counts, own_shares)
+        for (counts, own_shares), (_, other_shares) in ((one, other), (other, one))
+    ]
     return min(gains) > 1 and sum(gains) > 1.5 * _DECISIVE
 
 
-def check_categories(column: Column, codes: IntArray, table: Table) -> Finding | None:
-    codes, shares = codes[codes != ABSENT], np.array(column.shares)
-    n, unknown = len(codes), int((codes == UNKNOWN).sum())
+def check_categories(
+    column: Column, codes: IntArray, table: Table, *, may_be_exchanged: bool = True
+) -> Message | None:
+    """Check a column's category `codes`.
+
+    `may_be_exchanged` is False if other columns show that its codes still mean what they did.
+    """
+    codes = codes[codes != ABSENT]
+    n = len(codes)
+    shares = np.array(column.shares)
     counts = np.bincount(codes[codes >= 0], minlength=len(shares))
-    unlisted = max(1 - shares.sum(), 0)  # categories too rare for the federation to name
-    if share_lower_bound(unknown, n) > unlisted + 0.01:
-        found, keys = categories(table.column(column.name))
-        common = np.argsort(-np.bincount(found[found >= 0]), kind="stable")
-        unknown_names = [keys[i] for i in common if keys[i] not in column.categories]
-        vanished = ((counts == 0) & (shares * n >= 4)).any()
-        text = (
-            f"holds {listing(unknown_names, 4)} for {unknown} of {n} patients; the model expects "
-            f"{column.expectation()}"
-        )
-        broken = share_lower_bound(unknown, n) > unlisted + (0.04 if vanished else 0.4)
-        return Finding("recoded" if broken else "unknown_category", broken, f"{text}. Recode it")
+    if unknown := _unknown_categories(column, codes, counts, table):
+        return unknown
     if not counts.sum():
         return None
-    reordered = np.sort(shares)[np.argsort(np.argsort(counts, kind="stable"), kind="stable")]
+    if n >= 15 and np.count_nonzero(counts) == 1 and shares[counts.argmax()] < 0.8:
+        text = f'is "{column.categories[counts.argmax()]}" for every patient. {_SELECTED}'
+        return finding("selected", column.name, text, broken=False)
+
     moved = np.abs(counts / counts.sum() - shares / shares.sum())
     most = int(moved.argmax())
     text = (
         f'is "{column.categories[most]}" for {counts[most] / n:.0%} of patients, against '
         f"{shares[most]:.0%} in the federation"
     )
-    if n >= 15 and np.count_nonzero(counts) == 1 and shares[counts.argmax()] < 0.8:
-        only = column.categories[counts.argmax()]
-        return Finding("selected", False, f'is "{only}" for every patient. {_SELECTED}')
-    by_chance = max(special.gammaln(len(shares) + 1) - special.gammaln(5), 0) / 2  # many orders
-    if (
-        n >= 15
-        and moved.sum() > 0.5
-        and fit_of(counts, reordered) - fit_of(counts, shares) > _DECISIVE + by_chance
-    ):
-        return Finding(
-            "recoded",
-            True,
-            f"{text}, as if its codes had been exchanged. Check what each code means",
-            otherwise=Finding("case_mix", False, text),
-        )
-    differs = moved[most] > 0.15 + 2 * np.sqrt(0.25 / n)
-    return Finding("case_mix", False, text) if differs else None
+    ranks = np.argsort(np.argsort(counts, kind="stable"), kind="stable")
+    gain = _log_likelihood(counts, np.sort(shares)[ranks]) - _log_likelihood(counts, shares)
+    # With many categories, some order of them fits well by chance.
+    by_chance = max(special.gammaln(len(shares) + 1) - special.gammaln(5), 0) / 2
+    if may_be_exchanged and n >= 15 and moved.sum() > 0.5 and gain > _DECISIVE + by_chance:
+        text += ", as if its codes had been exchanged. Check what each code means."
+        return finding("recoded", column.name, text, broken=True)
+    if moved[most] > 0.15 + 2 * np.sqrt(0.25 / n):
+        return finding("case_mix", column.name, f"{text}.", broken=False)
+    return None
+
+
+def _unknown_categories(
+    column: Column, codes: IntArray, counts: IntArray, table: Table
+) -> Message | None:
+    n = len(codes)
+    n_unknown = int((codes == UNKNOWN).sum())
+    shares = np.array(column.shares)
+    unlisted = max(1 - shares.sum(), 0)  # categories too rare for the source to name
+    excess = share_lower_bound(n_unknown, n) - unlisted
+    if excess <= 0.01:
+        return None
+    found, keys = categories(table.column(column.name))
+    commonest_first = np.argsort(-np.bincount(found[found >= 0]), kind="stable")
+    names = [keys[i] for i in commonest_first if keys[i] not in column.categories]
+    text = (
+        f"holds {listing(names, 4)} for {n_unknown} of {n} patients; the model expects "
+        f"{column.expectation()}. Recode it."
+    )
+    one_has_vanished = ((counts == 0) & (shares * n >= 4)).any()
+    broken = bool(excess > (0.04 if one_has_vanished else 0.4))
+    return finding("recoded" if broken else "unknown_category", column.name, text, broken=broken)

@@ -1,124 +1,161 @@
 """The data checks for images."""
 
-import copy
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from fedgauge.assessment.checks.check import Check, Difference, share_lower_bound, worst_first
+from fedgauge.assessment.checks.check import Difference, share_lower_bound
 from fedgauge.assessment.checks.odd_images import odd_images
 from fedgauge.errors import listing
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.images.traits import ImageTraits
-from fedgauge.records import IntArray
+from fedgauge.messages import Message, worst_first
+from fedgauge.records import BoolArray, IntArray
 
-_TOLERATED = 0.05  # the share of unusable images beyond which the export itself is in doubt
-_FLAT, _COLOURLESS = 1.0, 1.0  # grey levels
-_WHAT = {
+# The shares of images beyond which the export itself is in doubt: unusable ones, and ones that
+# are grey or duplicates, which a sound export has more often.
+_MAX_UNUSABLE = 0.05
+_MAX_DOUBTFUL = 0.2
+
+# An image is blank, or grey, if it varies by less than this many grey levels.
+_FLAT = 1.0
+_COLOURLESS = 1.0
+
+_DESCRIPTIONS = {
     "blank": "are blank",
     "inverted": "look inverted, beside the others",
     "rotated": "look rotated, beside the others",
     "other_kind": "look like another kind of image than the others",
+    "channels": "are grey, but the model needs colour",
 }
 
 
 class ImageChecks:
-    kinds: tuple[str, ...] = (*_WHAT, "unreadable", "duplicates", "channels", "size")
+    """Compares a site's readable images with the release's, and each with the rest.
+
+    See `DataChecks`. `files` names every file that was given, readable or not.
+    """
+
+    kinds: ClassVar[tuple[str, ...]] = (*_DESCRIPTIONS, "unreadable", "duplicates", "size")
 
     def __init__(self, traits: ImageTraits, files: Sequence[str], schema: ImageSchema) -> None:
-        self.traits, self.files, self.schema = traits, np.array(files, dtype=object), schema
-        self.rows: IntArray | None = None  # a group's, among the readable files
-        self.odd = {"blank": (blank := traits.spread < _FLAT)}
-        for kind, found in odd_images(traits.thumbnails[~blank] / np.float32(255)).items():
-            self.odd[kind] = np.zeros(traits.n, dtype=bool)
-            self.odd[kind][~blank] = found
-        if np.ptp(schema.mean) > 0.01:
-            self.odd["channels"] = (traits.colour < _COLOURLESS) & ~blank
+        self.traits = traits
+        self.schema = schema
+        self.all_files = np.array(files, dtype=object)
+        self.files = self.all_files[traits.readable]
+        self.blank = traits.spread < _FLAT
 
-    def within(self, rows: IntArray) -> "ImageChecks":
-        group = copy.copy(self)
-        group.rows = rows
-        return group
+    def subset(self, rows: IntArray) -> "ImageChecks":
+        return ImageChecks(self.traits.of_rows(rows), self.files[rows].tolist(), self.schema)
 
-    def alone(self, rows: IntArray) -> "ImageChecks":
-        files = self.files[self.traits.readable][rows].tolist()
-        return ImageChecks(self.traits.of_rows(rows), files, self.schema)
+    def usable_rows(self) -> tuple[IntArray, list[Message]]:
+        return np.arange(self.traits.n), []
 
-    def run(self) -> list[Check]:
-        checks = list(self._of_files())
-        if self.rows is None:
-            checks += [
-                Check(kind=kind, severity="problem" if serious else "caution", message=message)
-                for kind, serious, message in self._of_the_site()
-            ]
-        return worst_first(checks)
+    def unreadable(self) -> list[Message]:
+        names = self.all_files[~self.traits.readable].tolist()
+        n = len(self.all_files)
+        what = f"of {n} files are unreadable and were left out"
+        return [_naming("unreadable", names, what, len(names) > _MAX_UNUSABLE * n)] if names else []
 
-    def _of_files(self) -> Iterator[Check]:
-        readable = self.traits.readable
-        rows = np.arange(self.traits.n) if self.rows is None else self.rows
-        if self.rows is None and not readable.all():
-            names = self.files[~readable].tolist()
-            what = f"of {len(readable)} files are unreadable and were left out"
-            yield _naming("unreadable", len(names) > _TOLERATED * len(readable), what, names)
-        for kind, found in self.odd.items():
-            if names := self.files[readable][rows[found[rows]]].tolist():
-                certain = kind == "blank" and self.rows is None
-                share = (
-                    len(names) / len(rows) if certain else share_lower_bound(len(names), len(rows))
-                )
-                what = _WHAT.get(kind, "are grey, but the model needs colour")
-                serious = share > (0.2 if kind == "channels" else _TOLERATED)
-                yield _naming(kind, serious, f"of {len(rows)} images {what}", names)
+    def run(self, labels: IntArray) -> list[Message]:
+        return worst_first([*self._odd_files(np.arange(self.traits.n)), *self._whole_set()])
 
-    def _of_the_site(self) -> Iterator[tuple[str, bool, str]]:
-        traits, schema, n, blank = self.traits, self.schema, self.traits.n, self.odd["blank"]
-        if (copies := n - traits.distinct - max(int(blank.sum()) - 1, 0)) > 0:
-            text = f"{copies} of {n} images are duplicates of another."
-            yield "duplicates", copies > 0.2 * n, f"{text} The intervals assume that each is new."
-        grey = (traits.colour < _COLOURLESS)[~blank]
-        if schema.channels == 1 and (~grey).sum() > _TOLERATED * n:
-            text = f"{(~grey).sum()} of {n} images are in colour; the model sees them in grey."
-            yield "channels", False, text
-        if (inverted := self._inverted()) > 0.3:
+    def problems_within(self, rows: IntArray) -> list[Message]:
+        return [found for found in self._odd_files(rows) if found.is_problem]
+
+    @cached_property
+    def _odd(self) -> dict[str, BoolArray]:
+        """By kind of fault, which images have it."""
+        traits = self.traits
+        odd = {"blank": self.blank}
+        for kind, found in odd_images(traits.thumbnails[~self.blank] / np.float32(255)).items():
+            odd[kind] = np.zeros(traits.n, dtype=bool)
+            odd[kind][~self.blank] = found
+        if self._source_is_in_colour:
+            odd["channels"] = (traits.colour < _COLOURLESS) & ~self.blank
+        return odd
+
+    @property
+    def _source_is_in_colour(self) -> bool:
+        """A grey image that is stored as RGB has the same mean in every channel."""
+        return bool(np.ptp(self.schema.mean) > 0.01)
+
+    def _odd_files(self, rows: IntArray) -> Iterator[Message]:
+        n = len(rows)
+        for kind, found in self._odd.items():
+            names = self.files[rows[found[rows]]].tolist()
+            if not names:
+                continue
+            # A blank image is certain. The other kinds are judgements, which can be wrong.
+            share = len(names) / n if kind == "blank" else share_lower_bound(len(names), n)
+            limit = _MAX_DOUBTFUL if kind == "channels" else _MAX_UNUSABLE
+            yield _naming(kind, names, f"of {n} images {_DESCRIPTIONS[kind]}", share > limit)
+
+    def _whole_set(self) -> Iterator[Message]:
+        traits = self.traits
+        schema = self.schema
+        n = traits.n
+        copies = n - traits.distinct - max(int(self.blank.sum()) - 1, 0)
+        if copies > 0:
+            text = f"{copies} of {n} images are duplicates of another, and count as one with it."
+            yield Message(
+                "duplicates", text, "problem" if copies > _MAX_DOUBTFUL * n else "caution"
+            )
+        coloured = int((traits.colour >= _COLOURLESS)[~self.blank].sum())
+        if schema.channels == 1 and coloured > _MAX_UNUSABLE * n:
+            text = f"{coloured} of {n} images are in colour; the model sees them in grey."
+            yield Message("channels", text, "caution")
+        inverted = self._share_inverted()
+        if inverted > 0.3:
             how = "dark where the federation's are light, or the reverse"
-            yield "inverted", True, f"{inverted:.0%} of the images look inverted: {how}."
-        (height, width), usual = traits.sizes.most_common(1)[0][0], schema.original
-        if (height, width) not in (usual[:2], schema.shape[:2]):
-            tiny = 2 * height <= schema.height or 2 * width <= schema.width
-            distorted = tiny or abs(np.log(width / height * usual[0] / usual[1])) > np.log(1.6)
-            text = (
-                f"Most images are of size {width} × {height}; the federation's were {usual[1]} "
-                f"× {usual[0]}. They were resized"
+            yield Message(
+                "inverted", f"{inverted:.0%} of the images look inverted: {how}.", "problem"
             )
-            yield "size", distorted, text + (", which distorts them." if distorted else ".")
 
-    def _inverted(self) -> float:
-        """The share whose brightness and centre lie on the wrong side, where those have one."""
-        signs = [
-            (own * np.sign(usual) < 0)
-            for own, usual, least in (
-                (self.traits.brightness - 0.5, np.mean(self.schema.mean) - 0.5, 0.04),
-                (self.traits.contrast, self.schema.contrast, 0.02),
+        height, width = traits.sizes.most_common(1)[0][0]
+        usual_height, usual_width = schema.original[:2]
+        if (height, width) not in ((usual_height, usual_width), schema.shape[:2]):
+            text = (
+                f"Most images are of size {width} × {height}; the federation's were {usual_width} "
+                f"× {usual_height}. They were resized"
             )
-            if abs(usual) > least
+            is_tiny = 2 * height <= schema.height or 2 * width <= schema.width
+            stretch = abs(np.log(width / height * usual_height / usual_width))
+            if is_tiny or stretch > np.log(1.6):
+                yield Message("size", f"{text}, which distorts them.", "problem")
+            else:
+                yield Message("size", f"{text}.", "caution")
+
+    def _share_inverted(self) -> float:
+        """The share of images whose brightness and centre contrast have the opposite sign to usual.
+
+        A trait counts only if the source's images have a clear sign, and one alone counts for less.
+        """
+        traits = [
+            (self.traits.brightness - 0.5, np.mean(self.schema.mean) - 0.5, 0.04),
+            (self.traits.contrast, self.schema.contrast, 0.02),
         ]
-        weight = 1 if len(signs) == 2 else 0.4
-        return float(np.all(signs, axis=0).mean()) * weight if signs else 0.0
+        opposite = [own * np.sign(usual) < 0 for own, usual, clear in traits if abs(usual) > clear]
+        if not opposite:
+            return 0.0
+        return float(np.all(opposite, axis=0).mean()) * (1 if len(opposite) == 2 else 0.4)
 
     def differences(self) -> list[Difference]:
-        traits, schema = self.traits, self.schema
+        traits = self.traits
+        schema = self.schema
         height, width = traits.sizes.most_common(1)[0][0]
-        coloured = "colour" if (traits.colour >= _COLOURLESS).mean() > 0.5 else "grey"
+        is_in_colour = (traits.colour >= _COLOURLESS).mean() > 0.5
+        colours = ("colour" if own else "grey" for own in (self._source_is_in_colour, is_in_colour))
         rows = [
             ("Size", f"{schema.original[1]} × {schema.original[0]}", f"{width} × {height}"),
-            ("Colour", "grey" if schema.channels == 1 else "colour", coloured),
+            ("Colour", *colours),
             ("Mean brightness", f"{np.mean(schema.mean):.0%}", f"{traits.brightness.mean():.0%}"),
         ]
         return [Difference(name=name, federation=there, site=here) for name, there, here in rows]
 
 
-def _naming(kind: str, serious: bool, what: str, files: list[str]) -> Check:
-    message = f"{len(files)} {what} ({listing(files, 3)})."
-    return Check(
-        kind=kind, severity="problem" if serious else "caution", message=message, files=files
-    )
+def _naming(code: str, files: list[str], what: str, is_problem: bool) -> Message:
+    text = f"{len(files)} {what} ({listing(files, 3)})."
+    return Message(code, text, "problem" if is_problem else "caution", files=tuple(files))

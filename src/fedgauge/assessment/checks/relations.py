@@ -7,13 +7,14 @@ proportion to the site's standard deviations.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedgauge.assessment.checks.columns import Finding
+from fedgauge.assessment.checks.columns import finding
 from fedgauge.errors import listing
 from fedgauge.estimators.risk.relations import Relations, rank_correlations, spreads
+from fedgauge.messages import Message
 from fedgauge.records import BoolArray, FloatArray
 from fedgauge.scores import Covariates
 
@@ -99,7 +100,10 @@ class RelationChecks:
         self._observed, self._n_complete = rank_correlations(covariates.values)
         sd_ratio = np.minimum(spreads(covariates) / np.maximum(usual.spreads, 1e-9), 1)
         self._expected = self._federation * np.outer(sd_ratio, sd_ratio)
-        self._expected[np.abs(self._expected) < _WEAKEST] = 0
+        # A small release has measured its own correlations only roughly.
+        source_error = 1 / np.sqrt(max(usual.n, 1))
+        self._pair_sd = float(np.hypot(_ABSOLUTE_SD, source_error))
+        self._expected[np.abs(self._expected) < max(_WEAKEST, 3 * source_error)] = 0
 
     def are_kept(self, name: str) -> bool:
         """Return whether there is clear evidence that the named column keeps its correlations."""
@@ -111,7 +115,7 @@ class RelationChecks:
         pairs = np.ix_(self._inputs_of([name]), self._inputs_of(set(others) - {name}))
         return bool((np.abs(self._federation[pairs]) >= _WEAKEST).any())
 
-    def findings(self, broken: Collection[str]) -> Iterator[tuple[list[str], Finding]]:
+    def findings(self, broken: Collection[str]) -> Iterator[Message]:
         """Find the columns that have lost their correlations, the clearest first.
 
         A faulty column makes its partners look faulty too, so the search repeats without it.
@@ -123,9 +127,8 @@ class RelationChecks:
 
         Yields
         ------
-        columns : list of str
-            The column, and then any partner that could be the faulty one instead.
-        finding : Finding
+        Message
+            Its `columns` are the column, and then any partner that could be the faulty one instead.
         """
         excluded = set(broken)
         while lost := self._lost(excluded):
@@ -136,7 +139,8 @@ class RelationChecks:
                 for partner in lost[worst].partners
                 if partner in lost and not self._is_cleared(partner, excluded)
             ]
-            yield [worst, *suspects], Finding("relations", True, _describe(lost[worst]))
+            found = finding("relations", worst, _describe(lost[worst]), broken=True)
+            yield replace(found, columns=(worst, *suspects))
 
     def _lost(self, excluded: set[str]) -> dict[str, _Retention]:
         lost = {}
@@ -189,7 +193,7 @@ class RelationChecks:
         return _Retention(
             fraction=(weights * self._observed[pairs]).sum() / total_information,
             sampling_variance=slope_variance(weights / np.sqrt(n_complete)),
-            site_variance=_RELATIVE_SD**2 + slope_variance(_ABSOLUTE_SD * weights),
+            site_variance=_RELATIVE_SD**2 + slope_variance(self._pair_sd * weights),
             partners=[self._names[c] for c in partners],
         )
 
@@ -199,7 +203,7 @@ def _describe(retention: _Retention) -> str:
     if retention.is_reversed():
         return (
             f"varies with {partners} in the opposite way to the federation's. Check what its "
-            "codes mean"
+            "codes mean."
         )
     return (
         f"no longer varies with {partners} as it did in the federation. Check that the rows are "

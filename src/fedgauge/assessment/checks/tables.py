@@ -1,222 +1,268 @@
-"""The data checks for a table. A finding weighs as much as the model leans on its column."""
+"""The data checks for a table. A finding weighs as much as the model relies on its column."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 
-from fedgauge.assessment.checks import columns as column_checks
-from fedgauge.assessment.checks.check import (
-    Check,
-    Difference,
-    Severity,
-    share_lower_bound,
-    worst_first,
-)
-from fedgauge.assessment.checks.columns import Finding
+from fedgauge.assessment.checks import columns, scores, swaps
+from fedgauge.assessment.checks.check import Difference, share_lower_bound
+from fedgauge.assessment.checks.columns import finding, outside_range
 from fedgauge.assessment.checks.differences import column_difference
 from fedgauge.assessment.checks.relations import RelationChecks
-from fedgauge.assessment.checks.repeats import repeated_patients
 from fedgauge.errors import suggestion
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.tables.cells import numbers
-from fedgauge.inputs.tables.schema import (
-    ABSENT,
-    UNKNOWN,
-    Column,
-    Encoded,
-    TableSchema,
-    category_codes,
-)
+from fedgauge.inputs.account import left_out
+from fedgauge.inputs.tables.schema import ABSENT, UNKNOWN, Column, Encoded, TableSchema
 from fedgauge.inputs.tables.table import Table
+from fedgauge.inputs.tables.value_account import rows_with_predictors, values_account
+from fedgauge.messages import Message, Severity, worst_first
 from fedgauge.records import FloatArray, IntArray
 
-IMPORTANT, IMPORTANT_TOGETHER = 0.02, 0.05  # shares of the model's gain
-_MOST_ROWS = 50_000  # an even sample of this size shows a column's distribution
+# A fault gives check_data if its column has this share of the model's gain, or if all the faulty
+# columns together have the second.
+IMPORTANT = 0.02
+IMPORTANT_TOGETHER = 0.05
+
+_MAX_UNSCORED = 0.2  # the share of rows that may lack a score
+_MAX_ROWS = 50_000  # a random sample of this size shows a column's distribution
+_NAME_NOT_FOUND = ("missing_column", "recoded", "unknown_category", "unknown_values", "text")
 
 
+@dataclass(frozen=True)
 class TableChecks:
-    kinds: tuple[str, ...] = (
-        *("missing_column", "text", "emptied", "sentinel", "unit", "constant", "recoded"),
-        *("swapped", "relations", "repeated"),
+    """Compares a table's columns with those that the release describes. See `DataChecks`.
+
+    Attributes
+    ----------
+    vendor_scores : ndarray of shape (n_rows,) or None
+        For a release from scores, each row's score, or NaN.
+    """
+
+    table: Table
+    encoded: Encoded
+    schema: TableSchema
+    summary: RiskSummary
+    vendor_scores: FloatArray | None = None
+
+    kinds: ClassVar[tuple[str, ...]] = (
+        "missing_column",
+        "text",
+        "emptied",
+        "recoded",
+        "swapped",
+        "relations",
+        "no_score",
+        *scores.KINDS,
     )
 
-    def __init__(
-        self,
-        table: Table,
-        encoded: Encoded,
-        schema: TableSchema,
-        summary: RiskSummary,
-        ids: pd.Series | None = None,
-        most_rows: int = _MOST_ROWS,
-    ) -> None:
-        self.table, self.encoded, self.schema, self.summary = table, encoded, schema, summary
-        self.ids, self.gain = ids, summary.gain
-        names = [column.name for column in schema.columns]
-        emptiest = np.max([profile.missing for profile in summary.profiles], axis=0)
-        self.ever_empty = {name for name, own in zip(names, emptiest, strict=True) if own >= 0.9}
-        rows: slice | np.ndarray = slice(None)
-        if len(table) > most_rows:
-            rows = np.sort(np.random.default_rng(0).choice(len(table), most_rows, replace=False))
-        first = np.unique(schema.owner, return_index=True)[1]
-        self.sampled = rows
-        self.n = min(len(table), most_rows)
-        self.cells: dict[str, np.ndarray] = {
-            c.name: encoded.codes[c.name][rows]
-            if c.kind == "category"
-            else encoded.features[:, at][rows]
-            for c, at in zip(schema.columns, first, strict=True)
-            if c.name not in encoded.absent
-        }
+    def subset(self, rows: IntArray) -> "TableChecks":
+        return replace(
+            self,
+            table=self.table.rows(rows),
+            encoded=self.encoded.rows(rows),
+            vendor_scores=None if self.vendor_scores is None else self.vendor_scores[rows],
+        )
 
-    @cached_property
-    def relations(self) -> RelationChecks | None:
-        covariates = self.schema.covariates(self.encoded.features[self.sampled])
-        names, usual = [column.name for column in self.schema.columns], self.summary.relations
-        return RelationChecks(covariates, names, usual) if usual else None
+    def unreadable(self) -> list[Message]:
+        return []
 
-    def within(self, rows: IntArray, most_rows: int = _MOST_ROWS) -> "TableChecks":
-        table, encoded = self.table.rows(rows), self.encoded.rows(rows)
-        ids = None if self.ids is None else self.ids.iloc[rows]
-        return TableChecks(table, encoded, self.schema, self.summary, ids, most_rows)
+    def usable_rows(self) -> tuple[IntArray, list[Message]]:
+        if self.vendor_scores is None or not len(self.table):
+            rows, account = rows_with_predictors(self.table, self.encoded, self.schema)
+            return rows, list(account)
+        unscored = np.isnan(self.vendor_scores)
+        severity: Severity = "problem" if unscored.mean() > _MAX_UNSCORED else "caution"
+        account = left_out(
+            "no_score", np.flatnonzero(unscored), "rows", "they have no score", severity
+        )
+        column = (self.schema.columns[0].name,)
+        return np.flatnonzero(~unscored), [replace(own, columns=column) for own in account]
 
-    def alone(self, rows: IntArray) -> "TableChecks":
-        return self.within(rows, most_rows=2000)
+    def problems_within(self, rows: IntArray) -> list[Message]:
+        return []
 
-    def run(self) -> list[Check]:
-        findings = {c.name: found for c in self.schema.columns if (found := self._finding(c))}
-        selected = {name for name, found in findings.items() if found.kind == "selected"}
-        for name, found in findings.items():
-            if found.otherwise and self._is_explained(name, selected):
-                findings[name] = found.otherwise
-        checks, broken = [], {name for name, found in findings.items() if found.broken}
-        together = sum(self.gain[name] for name in broken) >= IMPORTANT_TOGETHER
-        for pair in self._swaps(broken, selected):
-            message = (
+    def run(self, labels: IntArray) -> list[Message]:
+        of_score = self._check_score(labels)
+        by_column = self._check_columns()
+        selected = {name for name, found in by_column.items() if found.code == "selected"}
+        broken = {name for name, found in by_column.items() if found.is_problem}
+        are_important = sum(self.summary.gain[name] for name in broken) >= IMPORTANT_TOGETHER
+
+        findings = []
+        for pair in self._swapped_pairs(broken, selected):
+            text = (
                 f'Columns "{pair[0]}" and "{pair[1]}" look swapped: each holds what is usual for '
                 "the other."
             )
-            checks.append(self._check("swapped", True, message, list(pair), together))
-            findings = {name: found for name, found in findings.items() if name not in pair}
+            findings.append(Message("swapped", text, "problem", pair))
+            by_column = {name: found for name, found in by_column.items() if name not in pair}
             broken.update(pair)
-        for columns, found in self.relations.findings(broken) if self.relations else ():
-            message = f'Column "{columns[0]}" {found.text}.'.replace("?.", "?")
-            sure = not self.relations or not self.relations.related(columns[0], selected)
-            checks.append(self._check(found.kind, sure, message, columns, together))
-        for name, found in findings.items():
-            if found.broken or found.kind != "case_mix" or self.gain[name] >= IMPORTANT:
-                message = f'Column "{name}" {found.text}.'.replace("?.", "?")
-                checks.append(self._check(found.kind, found.broken, message, [name], together))
-        checks += repeated_patients(self.encoded.features, self.cells.values(), self.ids)
-        checks.append(self._unfamiliar())
-        source = "the validation data" if self.summary.score_column else "the federation"
-        worded = (check.message.replace("the federation", source) for check in checks)
-        pairs = zip(checks, worded, strict=True)
-        return worst_first([check.model_copy(update={"message": text}) for check, text in pairs])
+        broken.update(name for found in of_score if found.is_problem for name in found.columns)
+        if self._relations:
+            for found in self._relations.findings(broken):
+                # Choosing patients by one column weakens the relations of those that vary with it.
+                is_explained = self._relations.related(found.columns[0], selected)
+                findings.append(replace(found, severity="caution") if is_explained else found)
+        findings += [
+            found
+            for name, found in by_column.items()
+            if found.code != "case_mix" or self.summary.gain[name] >= IMPORTANT
+        ]
+        weighed = [self._weighed(found, are_important) for found in findings]
+        account = values_account(self.table, self.encoded, self.schema)
+        return worst_first(map(self._worded, [*account, *of_score, *weighed, self._unfamiliar()]))
 
-    def _is_explained(self, name: str, selected: set[str]) -> bool:
-        """Whether a column's odd shares come from the patients, not from its codes."""
-        relations = self.relations
-        return name in selected or bool(
-            relations and (relations.related(name, selected) or relations.are_kept(name))
-        )
+    def differences(self, most: int = 8) -> list[Difference]:
+        """The columns that the model relies on most, at the source and here."""
+        gain = self.summary.gain
+        rows = []
+        for column in sorted(self.schema.columns, key=lambda c: -gain[c.name])[:most]:
+            filled = self._filled(column) if column.name in self._cells else np.empty(0)
+            rows.append(column_difference(column, filled, self._n_sampled, gain[column.name]))
+        return rows
 
-    def _check(
-        self, kind: str, broken: bool, message: str, columns: list[str], together: bool
-    ) -> Check:
-        weight = sum(self.gain[name] for name in columns)
-        serious = broken and (weight >= IMPORTANT or (together and weight > 0))
-        severity: Severity = "problem" if serious else "caution"
-        return Check(kind=kind, severity=severity, message=message, columns=columns, weight=weight)
+    @property
+    def _n_sampled(self) -> int:
+        return min(len(self.table), _MAX_ROWS)
+
+    @cached_property
+    def _sampled(self) -> IntArray | slice:
+        if len(self.table) <= _MAX_ROWS:
+            return slice(None)
+        return np.sort(np.random.default_rng(0).choice(len(self.table), _MAX_ROWS, replace=False))
+
+    @cached_property
+    def _cells(self) -> dict[str, np.ndarray]:
+        """The sampled rows' numbers or category codes, for each column that the table has."""
+        first_input = np.unique(self.schema.owner, return_index=True)[1]
+        cells: dict[str, np.ndarray] = {}
+        for column, place in zip(self.schema.columns, first_input, strict=True):
+            if column.name in self.encoded.absent:
+                continue
+            if column.kind == "category":
+                cells[column.name] = self.encoded.codes[column.name][self._sampled]
+            else:
+                cells[column.name] = self.encoded.features[:, place][self._sampled]
+        return cells
+
+    def _filled(self, column: Column) -> np.ndarray:
+        cells = self._cells[column.name]
+        return np.asarray(cells[cells != ABSENT if column.kind == "category" else ~np.isnan(cells)])
+
+    @cached_property
+    def _relations(self) -> RelationChecks | None:
+        if self.summary.relations is None:
+            return None
+        covariates = self.schema.covariates(self.encoded.features[self._sampled])
+        names = [column.name for column in self.schema.columns]
+        return RelationChecks(covariates, names, self.summary.relations)
+
+    def _check_score(self, labels: IntArray) -> list[Message]:
+        if self.vendor_scores is None or self.summary.score_profile is None:
+            return []
+        column = self.schema.columns[0]
+        checks = scores.ScoreChecks(column.name, self.vendor_scores, labels)
+        faults = checks.against_release(column, self.summary.score_profile)
+        different = columns.check_case_mix(column, self.vendor_scores[self._sampled])
+        return faults or ([different] if different else [])
+
+    def _check_columns(self) -> dict[str, Message]:
+        others = [c for c in self.schema.columns if c.name != self.summary.score_column]
+        findings = {c.name: found for c in others if (found := self._check_column(c))}
+        selected = {name for name, found in findings.items() if found.code == "selected"}
+        for column in others:
+            is_recoded = column.name in findings and findings[column.name].code == "recoded"
+            if is_recoded and self._is_explained(column.name, selected):
+                del findings[column.name]
+                if found := self._check_column(column, may_be_exchanged=False):
+                    findings[column.name] = found
+        return findings
+
+    def _check_column(self, column: Column, may_be_exchanged: bool = True) -> Message | None:
+        if column.name in self.encoded.absent:
+            return self._absent(column)
+        if column.name in self.encoded.mostly_text:
+            cells = self.table.column(column.name).dropna()
+            example = f' such as "{cells.iloc[0]}"' if len(cells) else ""
+            text = f"holds text{example}; the model expects {column.expectation()}."
+            return finding("text", column.name, text, broken=True)
+        filled = self._filled(column)
+        place = self.schema.columns.index(column)
+        ever_empty = any(profile.missing[place] >= 0.9 for profile in self.summary.profiles)
+        missing = columns.check_missing(column, len(filled), self._n_sampled, ever_empty)
+        if not len(filled):
+            return missing
+        if column.kind == "number":
+            content = columns.check_numbers(column, filled, self._upper_quartiles(column))
+        else:
+            content = columns.check_categories(
+                column, filled, self.table, may_be_exchanged=may_be_exchanged
+            )
+        return next(iter(worst_first(filter(None, (content, missing)))), None)
+
+    def _absent(self, column: Column) -> Message:
+        if self.summary.score_column:
+            text = "is not in the file, and so was not checked."
+            return finding("missing_column", column.name, text, broken=False)
+        used = {self.table.find(other.name) for other in self.schema.columns}
+        hint = suggestion(column.name, [name for name in self.table.cells if name not in used])
+        text = f"is not in the file; it should hold {column.expectation()}.{hint}"
+        return finding("missing_column", column.name, text, broken=True)
 
     def _upper_quartiles(self, column: Column) -> FloatArray:
         place = np.searchsorted(self.schema.owner, self.schema.columns.index(column))
         scaled = np.array([profile.upper_quartiles[place] for profile in self.summary.profiles])
         return column.low + column.span * scaled
 
-    def _filled(self, column: Column) -> np.ndarray:
-        cells = self.cells[column.name]
-        return np.asarray(cells[cells != ABSENT if column.kind == "category" else ~np.isnan(cells)])
+    def _is_explained(self, name: str, selected: set[str]) -> bool:
+        """Whether a column's unusual shares come from the patients, and not from its codes."""
+        if name in selected:
+            return True
+        relations = self._relations
+        return bool(relations and (relations.related(name, selected) or relations.are_kept(name)))
 
-    def _finding(self, column: Column) -> Finding | None:
-        if column.name in self.encoded.absent and self.summary.score_column:
-            return Finding("missing_column", False, "is not in the file, and so was not checked")
-        if column.name in self.encoded.absent:
-            used = {self.table.find(other.name) for other in self.schema.columns}
-            hint = suggestion(
-                column.name, [name for name in self.table.cells.columns if name not in used]
-            )
-            text = f"is not in the file; it should hold {column.expectation()}.{hint}"
-            return Finding("missing_column", True, text.rstrip("."))
-        if column.name in self.encoded.mostly_text:
-            example = self.table.column(column.name).dropna().iloc[0]
-            text = f'holds text such as "{example}"; the model expects {column.expectation()}'
-            return Finding("text", True, text)
-        filled = self._filled(column)
-        ever_empty, content = column.name in self.ever_empty, None
-        empty = column_checks.check_missing(column, len(filled), self.n, ever_empty)
-        if len(filled) and column.kind == "number":
-            content = column_checks.check_numbers(column, filled, self._upper_quartiles(column))
-            if column.name == self.summary.score_column:
-                content = column_checks.of_a_score(content, column, filled)
-        elif len(filled):
-            content = column_checks.check_categories(column, filled, self.table)
-        return max(filter(None, (content, empty)), key=lambda found: found.broken, default=None)
+    def _swapped_pairs(self, broken: set[str], selected: set[str]) -> list[tuple[str, str]]:
+        present = [column for column in self.schema.columns if column.name in self._cells]
+        pairs = swaps.broken_pairs(self.table, [c for c in present if c.name in broken])
+        pairs += [
+            pair
+            for pair in swaps.pairs_with_exchanged_shares(present, self._cells)
+            if sum(self.summary.gain[name] for name in pair) >= IMPORTANT
+            and not any(self._is_explained(name, selected) for name in pair)
+        ]
+        return list(dict.fromkeys(pairs))
 
-    def _swaps(self, broken: set[str], selected: set[str]) -> list[tuple[str, str]]:
-        """Broken columns that fit each other's place, and like ones with each other's shares."""
-        present = [column for column in self.schema.columns if column.name in self.cells]
-        pairs = [(a, b) for a, b in combinations([c for c in present if c.name in broken][:12], 2)]
-        pairs = [(a, b) for a, b in pairs if self._fits(a, b) and self._fits(b, a)]
-        alike: dict[tuple[str, ...], list[tuple[Column, tuple[FloatArray, FloatArray]]]] = {}
-        for column in present:
-            if column.kind == "category":
-                codes = self._filled(column)
-                counts = np.bincount(codes[codes >= 0], minlength=column.width).astype(float)
-                alike.setdefault(tuple(column.categories), []).append(
-                    (column, (counts, np.array(column.shares)))
-                )
-        for group in alike.values():
-            pairs += [
-                (a, b)
-                for (a, one), (b, other) in combinations(group, 2)
-                if self.gain[a.name] + self.gain[b.name] >= IMPORTANT
-                and column_checks.are_swapped(one, other)
-                and not any(self._is_explained(c.name, selected) for c in (a, b))
-            ]
-        return list(dict.fromkeys((a.name, b.name) for a, b in pairs))
+    def _weighed(self, found: Message, all_faults_are_important: bool) -> Message:
+        weight = sum(self.summary.gain[name] for name in found.columns)
+        matters = weight >= IMPORTANT or (all_faults_are_important and weight > 0)
+        severity: Severity = "problem" if found.is_problem and matters else "caution"
+        return replace(found, severity=severity, weight=weight)
 
-    def _fits(self, held: Column, expected: Column) -> bool:
-        cells = self.table.rows(np.arange(min(len(self.table), 2000)))
-        if expected.kind == "category":
-            codes = category_codes(cells, held.name, expected)
-            return held.categories != expected.categories and bool(
-                (codes >= 0).sum() > 9 * (codes == UNKNOWN).sum()
-            )
-        values, text = numbers(cells.column(held.name))
-        values = values[~np.isnan(values)]
-        return len(values) > text.sum() and column_checks.beyond(expected, values).mean() < 0.15
+    def _worded(self, found: Message) -> Message:
+        """Name the right kind of source, and any guessed encoding where a name was not found."""
+        text = found.text
+        if self.summary.score_column:
+            text = text.replace("the federation", "the validation data")
+        if found.code in _NAME_NOT_FOUND:
+            text += self.table.encoding_hint
+        return replace(found, text=text)
 
-    def _unfamiliar(self) -> Check:
-        outside, expected = np.zeros(self.n, dtype=bool), 1.0
+    def _unfamiliar(self) -> Message:
+        outside = np.zeros(self._n_sampled, dtype=bool)
+        usually_inside = 1.0
         for column in self.schema.columns:
-            if self.gain[column.name] >= IMPORTANT and column.name in self.cells:
-                cells = self.cells[column.name]
-                number = column.kind == "number"
-                outside |= column_checks.beyond(column, cells) if number else cells == UNKNOWN
-                expected *= sum(column.shares) or 0.98
-        message = (
-            f"{outside.mean():.0%} of patients have a value outside what the federation "
-            f"usually saw, in a column that the model leans on. Up to {1 - expected:.0%} is normal."
+            if self.summary.gain[column.name] >= IMPORTANT and column.name in self._cells:
+                cells = self._cells[column.name]
+                outside |= (
+                    outside_range(column, cells) if column.kind == "number" else cells == UNKNOWN
+                )
+                usually_inside *= sum(column.shares) or 0.98
+        normal = 1 - usually_inside
+        text = (
+            f"{outside.mean():.0%} of patients have a value outside what the federation usually "
+            f"saw, in a column that the model relies on. Up to {normal:.0%} is normal."
         )
-        unusual = share_lower_bound(outside.sum(), self.n) > 1 - expected + 0.05
-        return Check(kind="unfamiliar", severity="caution" if unusual else "note", message=message)
-
-    def differences(self, most: int = 8) -> list[Difference]:
-        """The columns that the model leans on most, there and here."""
-        rows = []
-        for column in sorted(self.schema.columns, key=lambda c: -self.gain[c.name])[:most]:
-            filled = self._filled(column) if column.name in self.cells else np.empty(0)
-            rows.append(column_difference(column, filled, self.n, self.gain[column.name]))
-        return rows
+        is_unusual = share_lower_bound(outside.sum(), self._n_sampled) > normal + 0.05
+        return Message("unfamiliar", text, "caution" if is_unusual else "note")

@@ -1,7 +1,8 @@
 """Whether the model has got worse since the site's first labelled periods.
 
-Each figure is risk-adjusted: it is what the labels show, less what the model expects of those very
-patients. So a change of patients alone does not move it.
+The AUC and the level of risk are risk-adjusted: each is what the labels show, less what the model
+expects of those very patients. So a change of patients alone does not move them. The other metrics
+are compared as they are measured.
 """
 
 import math
@@ -11,87 +12,136 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from fedgauge.estimators.measured import measured_size
 from fedgauge.metrics.auc import auc, auc_variance
-from fedgauge.metrics.forecasts import fit_logistic
-from fedgauge.records import IntArray
+from fedgauge.metrics.intervals import unit_variance
+from fedgauge.metrics.logistic import fit_logistic
+from fedgauge.metrics.metric import Metric
+from fedgauge.metrics.registry import AUC, OE_RATIO
+from fedgauge.metrics.sample import Sample
+from fedgauge.metrics.sample_sizes import MIN_EVENTS
+from fedgauge.records import FloatArray
 
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.03
 """The chance of any alert of this kind at a stable site, however long it is watched."""
 
 _PATIENCE = 6  # half of that chance is spent in so many periods
-_FEWEST_EVENTS = 3
-_SMALLEST = {"auc": 0.03, "accuracy": 0.03, "oe_ratio": 0.15}  # the last in log odds
-_TESTS = 3  # AUC down, and the level up or down
+_MIN_CHANGE = 0.03
+_MIN_LEVEL_CHANGE = 0.15  # in log odds
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """A period's labelled cases: log odds for a risk model, and otherwise predicted classes."""
+class LabelledPeriod:
+    """A period's labelled cases and, for a binary outcome, their calibrated log odds."""
 
-    period: str
-    outputs: np.ndarray
-    labels: IntArray
+    name: str
+    sample: Sample
+    log_odds: FloatArray | None
+
+    @property
+    def cases_per_patient(self) -> float:
+        """The mean number of labelled cases of a patient."""
+        return self.sample.n / self.sample.patients.count if self.sample.patients else 1.0
 
 
 @dataclass(frozen=True)
 class Change:
-    metric: str
+    """A metric's change of `size`, from the period `since`. For `oe_ratio` it is in log odds."""
+
+    metric: Metric
     since: str
-    size: float  # for the level of risk, in log odds
+    size: float
 
 
 class Degradation:
     """A change-point test after each period. The union bound holds it to `FALSE_ALARMS`.
+
+    Parameters
+    ----------
+    baseline : sequence of LabelledPeriod
+        The first periods, in which no change is looked for.
+    metrics : sequence of Metric
+        Those to watch. `oe_ratio` stands for the level of risk.
 
     References
     ----------
     Maillard (2019), sequential change-point detection; Steiner and others (2000), risk adjustment.
     """
 
-    def __init__(self, baseline: Sequence[Labelled]) -> None:
-        outputs, labels = (
-            np.concatenate([getattr(p, n) for p in baseline]) for n in ("outputs", "labels")
-        )
-        self.is_risk, self.first, self.looks = outputs.dtype.kind == "f", len(baseline), 0
-        if self.is_risk:
-            ones = np.ones((len(labels), 1))
-            self.level = fit_logistic(ones, labels, outputs, np.array([[0.04]]))[0][0]
-            self.auc = float(np.clip(np.nan_to_num(auc(outputs, labels), nan=0.5), 0.5, 0.9))
-        else:
-            self.recalls = (np.bincount(labels, outputs == labels) + 1) / (np.bincount(labels) + 2)
-        self.periods = [period.period for period in baseline]
-        self.figures = [self._figures(period) for period in baseline]
+    def __init__(self, baseline: Sequence[LabelledPeriod], metrics: Sequence[Metric]) -> None:
+        self.metrics = metrics
+        self.n_baseline = len(baseline)
+        self.names = [period.name for period in baseline]
+        self.usual = {metric.name: _baseline_value(metric, baseline) for metric in metrics}
+        self.level = 0.0
+        log_odds = [period.log_odds for period in baseline if period.log_odds is not None]
+        if log_odds:
+            events = np.concatenate([period.sample.events for period in baseline])
+            ones = np.ones((len(events), 1))
+            fit = fit_logistic(ones, events, [0.04], offset=np.concatenate(log_odds))
+            self.level = float(fit.coefficients[0])
+        self.series = {m.name: [self._figure(m, period) for period in baseline] for m in metrics}
 
-    def _figures(self, period: Labelled) -> dict[str, tuple[float, float]]:
-        """By metric: the residual, and its precision if nothing has changed."""
-        outputs, labels = period.outputs, period.labels
-        if not self.is_risk:
-            usual = np.append(self.recalls, 0.5)[np.minimum(labels, len(self.recalls))]
-            variance = np.maximum(usual * (1 - usual), 0.04).sum() / len(labels) ** 2
-            return {"accuracy": (float(np.mean((outputs == labels) - usual)), 1 / variance)}
-        risk, events = special.expit(outputs + self.level), int(labels.sum())
-        weight = float(risk @ (1 - risk)) + 1
-        figures = {"oe_ratio": ((events - risk.sum()) / weight, weight), "auc": (0.0, 0.0)}
-        if min(events, len(labels) - events) >= _FEWEST_EVENTS:
-            expected = auc(outputs, risk)
-            variance = auc_variance(min(self.auc, expected), events, len(labels) - events)
-            figures["auc"] = auc(outputs, labels) - expected, 1 / variance
-        return figures
+    def _figure(self, metric: Metric, period: LabelledPeriod) -> tuple[float, float]:
+        """The period's value or residual, and its precision if nothing has changed."""
+        if period.log_odds is not None and metric in (AUC, OE_RATIO):
+            value, precision = self._risk_adjusted(metric, period.log_odds, period.sample.events)
+            return value, precision / period.cases_per_patient
+        statistic = metric.statistic(period.sample)
+        if math.isnan(statistic.value + self.usual[metric.name]):
+            return 0.0, 0.0
+        # Half way between the usual value and this one, as in a test of two proportions.
+        middle = (self.usual[metric.name] + statistic.value) / 2
+        spread = max(unit_variance(middle, metric.scale), 0.04)
+        return statistic.value, measured_size(metric, statistic) / spread
 
-    def changes(self, period: Labelled) -> Iterator[Change]:
-        """Take in one more period, and test each of those since the baseline as a start."""
-        self.periods.append(period.period)
-        self.figures.append(self._figures(period))
-        self.looks += 1
-        spent = FALSE_ALARMS * _PATIENCE / ((self.looks + _PATIENCE - 1) * (self.looks + _PATIENCE))
-        bound = -special.ndtri(spent / self.looks / _TESTS)
-        for metric in self.figures[-1]:
-            values, weights = np.transpose([figures[metric] for figures in self.figures])
-            mass, sums = np.cumsum(weights), np.cumsum(weights * values)
-            before, after = mass[self.first - 1 : -1], mass[-1] - mass[self.first - 1 : -1]
-            before, after, early = before + 1e-12, after + 1e-12, sums[self.first - 1 : -1]
-            moved = (sums[-1] - early) / after - early / before
-            size = np.abs(moved) if metric == "oe_ratio" else -moved
-            evidence = (size >= _SMALLEST[metric]) * size / np.sqrt(1 / before + 1 / after)
-            if evidence[start := int(evidence.argmax())] > bound and math.isfinite(moved[start]):
-                yield Change(metric, self.periods[self.first + start], float(moved[start]))
+    def _risk_adjusted(
+        self, metric: Metric, log_odds: FloatArray, events: FloatArray
+    ) -> tuple[float, float]:
+        risk = special.expit(log_odds + self.level)
+        n_events = events.sum()
+        n_others = len(events) - n_events
+        if metric is OE_RATIO:
+            information = float(risk @ (1 - risk)) + 1
+            return (n_events - risk.sum()) / information, information
+        if min(n_events, n_others) < MIN_EVENTS:
+            return 0.0, 0.0
+        expected = auc(log_odds, risk)
+        usual = float(np.clip(np.nan_to_num(self.usual["auc"], nan=0.5), 0.5, 0.9))
+        variance = auc_variance(min(usual, expected), n_events, n_others)
+        return auc(log_odds, events) - expected, 1 / variance
+
+    def changes(self, period: LabelledPeriod) -> Iterator[Change]:
+        """Take in one more period, and test each period since the baseline as a change's start."""
+        self.names.append(period.name)
+        looks = len(self.names) - self.n_baseline
+        spent = FALSE_ALARMS * _PATIENCE / ((looks + _PATIENCE - 1) * (looks + _PATIENCE))
+        tests = sum(2 if metric.better == "within" else 1 for metric in self.metrics)
+        bound = -special.ndtri(spent / looks / tests)
+        for metric in self.metrics:
+            self.series[metric.name].append(self._figure(metric, period))
+            shifts, errors = self._shifts(self.series[metric.name])
+            worse_by = {"higher": -shifts, "lower": shifts, "within": np.abs(shifts)}[metric.better]
+            matters = worse_by >= (_MIN_LEVEL_CHANGE if metric is OE_RATIO else _MIN_CHANGE)
+            evidence = np.where(matters, worse_by / errors, 0)
+            start = int(evidence.argmax())
+            if evidence[start] > bound:
+                yield Change(metric, self.names[self.n_baseline + start], float(shifts[start]))
+
+    def _shifts(self, series: list[tuple[float, float]]) -> tuple[FloatArray, FloatArray]:
+        """For each possible start: the mean from then on less the mean before, and its error."""
+        values, precisions = np.transpose(series)
+        total_precision = np.cumsum(precisions)
+        total = np.cumsum(precisions * values)
+        starts = np.s_[self.n_baseline - 1 : -1]
+        before = total_precision[starts] + 1e-12
+        after = total_precision[-1] - total_precision[starts] + 1e-12
+        shifts = (total[-1] - total[starts]) / after - total[starts] / before
+        return shifts, np.sqrt(1 / before + 1 / after)
+
+
+def _baseline_value(metric: Metric, baseline: Sequence[LabelledPeriod]) -> float:
+    values = np.array([metric.value(period.sample) for period in baseline])
+    sizes = np.array([period.sample.n for period in baseline])
+    known = ~np.isnan(values)
+    return float(np.average(values[known], weights=sizes[known])) if known.any() else math.nan

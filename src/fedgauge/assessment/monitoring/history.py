@@ -1,184 +1,223 @@
 """A site's history. What is said of a period rests only on that period and the earlier ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fedgauge.assessment.assess import assess_scores
-from fedgauge.assessment.checks.check import Check, DataChecks, Difference
-from fedgauge.assessment.evaluation import FEWEST_CASES
-from fedgauge.assessment.findings import Findings
-from fedgauge.assessment.monitoring import changes
-from fedgauge.assessment.monitoring.degradation import Change, Degradation, Labelled
-from fedgauge.assessment.monitoring.periods import Labels, Period
-from fedgauge.assessment.request import Request
-from fedgauge.errors import listing
-from fedgauge.estimators.classifier.source import ClassSummary
-from fedgauge.estimators.results import GLOBAL
-from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.records import FloatArray, IntArray, Record
-from fedgauge.scores import RiskScores, Scores
+from fedgauge.assessment.audit_draw import LabelStatus
+from fedgauge.assessment.checks.overruling import overruled
+from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.export import ScoredExport, part_of
+from fedgauge.assessment.findings import Findings, assess_part
+from fedgauge.assessment.monitoring import feed
+from fedgauge.assessment.monitoring.performance import PerformanceWatch
+from fedgauge.assessment.monitoring.periods import Period
+from fedgauge.assessment.monitoring.signals import Signal
+from fedgauge.estimators.measured import measured_size
+from fedgauge.estimators.risk.source import RiskSource, RiskSummary
+from fedgauge.messages import Message
+from fedgauge.metrics.registry import FLAGGED
+from fedgauge.metrics.sample import Sample
+from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.records import FloatArray
+from fedgauge.scores import RiskScores
 
-_ACTIONS = {
-    "feed": "Have the export corrected. Do not rely on this period's predictions until then.",
-    "auc": "Review the model's use with its maker. Recalibrating will not mend its ranking.",
-    "accuracy": "Review the model's use with its maker.",
-    "oe_ratio": "Check that outcomes are complete and defined as before. If so, recalibrate.",
-}
-_ABOUT_LABELS = {
+# "unripe" means that the period's outcomes are still coming in.
+PeriodLabels: TypeAlias = LabelStatus | Literal["unripe"]
+
+_UNUSED_LABELS = {
     "unripe": "Its outcomes are still coming in, so the known ones were not used.",
     "not_random": "Its known outcomes are neither all nor a drawn sample, so they were not used.",
 }
-
-
-class Signal(Record):
-    """An alert, of the kind feed or performance; or a notice, of any other."""
-
-    kind: Literal["feed", "performance", "patients", "labels", "empty"]
-    code: str
-    message: str
-    since: str
-    column: str | None = None
-    metric: str | None = None
-    action: str = ""
+_MIN_DAYS_FOR_VOLUME = 7  # fewer days of an unfinished period may be a weekend or a holiday
 
 
 @dataclass(frozen=True)
 class PeriodFindings:
+    """What was found in one period.
+
+    Attributes
+    ----------
+    n_labelled : int
+        The number of patients whose outcome is known so far, whether or not it was used.
+    labels : str
+        Which of the outcomes are known.
+    """
+
     period: Period
-    n_labelled: int  # known so far, whether or not they were used
-    labels: Labels
-    findings: Findings | None  # None for a period with no case
+    n_labelled: int
+    labels: PeriodLabels
+    findings: Findings
     alerts: list[Signal]
     notices: list[Signal]
 
-    @property
-    def verdict(self) -> str:
-        return self.findings.whole.verdict if self.findings else "collect_cases"
 
-
-@dataclass
-class _WithOwnHistory:
-    """The release's checks, and the faults that only the site's own first periods show."""
-
-    checks: DataChecks
-    faults: list[Check]
-    kinds: tuple[str, ...]
-
-    def within(self, rows: IntArray) -> Self:
-        return replace(self, checks=self.checks.within(rows), faults=[])
-
-    alone = within
-
-    def run(self) -> list[Check]:
-        named = {column for fault in self.faults for column in fault.columns}
-        return [*self.faults, *(c for c in self.checks.run() if not named & set(c.columns[:1]))]
-
-    def differences(self) -> list[Difference]:
-        return self.checks.differences()
-
-
-@dataclass
 class Watch:
-    """Takes the periods in order. `names` has the column of each input, or the classes."""
+    """Assesses the periods of an export, in order.
 
-    scores: Scores
-    summary: RiskSummary | ClassSummary
-    request: Request
-    checks: DataChecks
-    names: Sequence[str]
-    baseline: int
-    _first: list[tuple[FloatArray, FloatArray]] = field(default_factory=list)  # raw, and on [0, 1]
-    _labelled: list[Labelled] = field(default_factory=list)
-    _degradation: Degradation | None = None
-    _open: Mapping[tuple[str, str | None], str] = field(default_factory=dict)  # since when
+    Parameters
+    ----------
+    n_baseline : int
+        The number of periods that a later one is compared with.
+    last_day : datetime.date
+        The day of the export.
+    complete_until : datetime.date or None
+        The last day whose outcomes are all known. None means that outcomes are known at once.
+    """
 
-    def add(self, period: Period, labels: Labels) -> PeriodFindings:
-        rows, everything = period.rows, self.request.labels
-        if not len(rows):
-            empty = Signal(
-                kind="empty", code="no_cases", message="It has no cases.", since=period.name
-            )
-            return PeriodFindings(period, 0, "none", None, [], [empty])
-        known = 0 if everything is None else int((everything[rows] >= 0).sum())
-        scores, some = self.scores.cases(rows), np.s_[:: len(rows) // changes.MOST_ROWS + 1]
-        usable = everything[rows] if everything is not None and labels in ("audit", "all") else None
-        faults = []
-        if isinstance(scores, RiskScores) and isinstance(self.summary, RiskSummary):
-            values, score = scores.covariates.values[some], self.summary.score_column
-            if usable is not None and score:
-                usable = np.where(np.isnan(scores.covariates.values[:, 0]), -1, usable)
-                usable = usable if (usable >= 0).any() else None
-            if self._first:
-                first = np.concatenate([raw for raw, _ in self._first])
-                faults = list(changes.feed_faults(self.names, first, values, score))
-        groups: dict[str, IntArray] = {
-            name: np.flatnonzero(np.isin(rows, own)) for name, own in self.request.groups.items()
-        }
-        groups = {name: own for name, own in groups.items() if len(own)}
-        request = replace(self.request, labels=usable, groups=groups, rows=rows)
-        checks = _WithOwnHistory(self.checks.alone(rows), faults, self.checks.kinds)
-        findings = assess_scores(scores, self.summary, request, checks)
-        alerts = list(self._feed_alerts(findings, period.name))
+    def __init__(
+        self, export: ScoredExport, n_baseline: int, last_day: date, complete_until: date | None
+    ) -> None:
+        self.export = export
+        self.n_baseline = n_baseline
+        self.last_day = last_day
+        self.complete_until = complete_until
+        evidence = {"": dict(export.release_evidence)}
+        self.performance = PerformanceWatch(export.request, n_baseline, evidence)
+        self._first_inputs: list[tuple[FloatArray, FloatArray]] = []  # as given, and on [0, 1]
+        self._daily_rates: deque[float] = deque(maxlen=n_baseline)
+        self._shares_flagged: deque[tuple[float, float]] = deque(maxlen=n_baseline)
+        self._had_all_outcomes = False
+        self._raised_since: dict[tuple[str, str | None], str] = {}
+
+    def add(self, period: Period, faults_of_export: Sequence[Message] = ()) -> PeriodFindings:
+        """Assess the next period. `faults_of_export` are problems that belong to no one period."""
+        export = self.export
+        request = export.request
+        part = part_of(request, export.data, period.rows)
+        is_ripe = self.complete_until is None or period.end <= self.complete_until
+        labels: PeriodLabels = part.label_status
+        if not is_ripe and labels != "none":
+            labels = "unripe"
+        cohort = export.cohort(period.name, part, request.prior, use_labels=is_ripe)
+        cohort = replace(cohort, checks=self._with_column_faults(cohort))
+
+        # These alerts leave the period's labels usable, but without labels it cannot be suitable.
+        found = [
+            self._volume(period),
+            self._share_flagged(cohort),
+            self._outcomes_lost(cohort, labels, is_ripe),
+        ]
+        doubts = overruled([own for own in found if own], request.options.accept, export.data.kinds)
+        doubts = [doubt for doubt in (*doubts, *faults_of_export) if doubt.is_problem]
+        cohort = replace(cohort, objections=[*cohort.objections, *doubts])
+        findings = assess_part(export, part, cohort, self.performance.evidence)
+
+        faults = [check for check in findings.whole.checks if check.is_problem]
+        alerts = [Signal("feed", fault, period.name) for fault in (*faults, *doubts)]
         notices = []
-        if labels in _ABOUT_LABELS:
-            notices += [
-                Signal(kind="labels", code=labels, message=_ABOUT_LABELS[labels], since=period.name)
-            ]
-        if not alerts:
-            if isinstance(scores, RiskScores):
-                seen = values, scores.covariates.scaled(some)
-            else:
-                seen = (findings.evaluation.probabilities()[some],) * 2
-            notices += self._patient_notices(seen, period.name) if len(rows) >= FEWEST_CASES else []
-            alerts += self._performance_alerts(findings, scores, period.name)
-        self._open = {(s.code, s.column): s.since for s in (*alerts, *notices)}
-        return PeriodFindings(period, known, labels, findings, alerts, notices)
+        if not len(period.rows):
+            notices.append(Signal("empty", Message("no_cases", "It has no cases."), period.name))
+        if labels in _UNUSED_LABELS:
+            notices.append(Signal("labels", Message(labels, _UNUSED_LABELS[labels]), period.name))
+        if not faults:
+            alerts += self.performance.add(period.name, cohort, findings)
+            notices += self._patient_notices(period, cohort)
+            self._remember(period, cohort, findings, {doubt.code for doubt in doubts})
+        self._had_all_outcomes |= labels == "all"
+        self.performance.age(period.days_until(period.end))
 
-    def _feed_alerts(self, findings: Findings, period: str) -> Iterator[Signal]:
-        for check in (check for check in findings.checks if check.severity == "problem"):
-            column = next(iter(check.columns), None)
-            since = self._open.get((check.kind, column), period)
-            said = {"message": check.message, "action": _ACTIONS["feed"]}
-            yield Signal(kind="feed", code=check.kind, column=column, since=since, **said)
+        alerts, notices = self._dated(alerts), self._dated(notices)
+        self._raised_since = {signal.subject: signal.since for signal in (*alerts, *notices)}
+        n_labelled = cohort.target.patients.count_with(request.labels[part.rows] >= 0)
+        return PeriodFindings(period, n_labelled, labels, findings, alerts, notices)
 
-    def _patient_notices(self, seen: tuple[FloatArray, FloatArray], period: str) -> list[Signal]:
-        if len(self._first) < self.baseline:
-            self._first.append(seen)
-            return []
-        first = np.concatenate([scaled for _, scaled in self._first])
-        if not (moved := changes.shifted(self.names, first, seen[1])):
-            return []
-        message = f"The patients differ from those of the first periods in {listing(moved, 5)}."
-        since = self._open.get(("case_mix", None), period)
-        return [Signal(kind="patients", code="case_mix", message=message, since=since)]
+    def _dated(self, signals: list[Signal]) -> list[Signal]:
+        """A signal that goes on keeps its first period, unless a test has dated the change."""
+        return [
+            signal
+            if signal.kind == "performance" and signal.message.code == signal.message.metric
+            else replace(signal, since=self._raised_since.get(signal.subject, signal.since))
+            for signal in signals
+        ]
 
-    def _performance_alerts(self, findings: Findings, scores: Scores, period: str) -> list[Signal]:
-        labels = findings.whole.basis.labels
-        if not (known := labels >= 0).any():
-            return []
-        outputs = (
-            scores.log_odds
-            if isinstance(scores, RiskScores)
-            else findings.evaluation.decisions[GLOBAL].predicted.astype(int)
+    def _inputs(self, cohort: Cohort) -> tuple[FloatArray, FloatArray]:
+        """A sample of a table's inputs, as given and on [0, 1]; or the images' probabilities."""
+        scores = cohort.target.scores
+        rows = np.s_[:: scores.n // feed.MAX_ROWS + 1]
+        if isinstance(scores, RiskScores):
+            return scores.covariates.values[rows], scores.covariates.scaled(rows)
+        probabilities = scores.probabilities(cohort.target.main_index)[rows]
+        return probabilities, probabilities
+
+    @property
+    def _input_names(self) -> list[str]:
+        source = self.export.source
+        if isinstance(source, RiskSource):
+            return source.input_names
+        return self.export.request.outcome.class_names
+
+    def _with_column_faults(self, cohort: Cohort) -> list[Message]:
+        """The cohort's checks, and the faults that only the site's own first periods show."""
+        summary = self.export.summary
+        if not (isinstance(summary, RiskSummary) and self._first_inputs and cohort.target.scores.n):
+            return cohort.checks
+        first = np.concatenate([values for values, _ in self._first_inputs])
+        patients = cohort.target.patients.count
+        faults = feed.column_faults(
+            self._input_names, first, self._inputs(cohort)[0], patients, summary.score_column
         )
-        labelled = Labelled(period, outputs[known], labels[known])
-        if self._degradation is not None:
-            return [_alert(change) for change in self._degradation.changes(labelled)]
-        self._labelled.append(labelled)
-        if len(self._labelled) == self.baseline:
-            self._degradation = Degradation(self._labelled)
-        return []
+        faults = overruled(faults, self.export.request.options.accept, self.export.data.kinds)
+        already = {c.columns[:1] for c in cohort.checks if c.is_problem or c.accepted}
+        faults = [fault for fault in faults if fault.columns not in already]
+        named = {fault.columns for fault in faults}
+        return [*faults, *(check for check in cohort.checks if check.columns[:1] not in named)]
 
+    def _volume(self, period: Period) -> Message | None:
+        days = period.days_until(self.last_day)
+        if days < _MIN_DAYS_FOR_VOLUME:
+            return None
+        return feed.shrunken_volume(self._daily_rates, len(period.rows), days)
 
-def _alert(change: Change) -> Signal:
-    if change.metric == "oe_ratio":
-        way = "more" if change.size > 0 else "fewer"
-        text = f"For the same risks, {way} patients have had the outcome than before."
-    else:
-        name = "AUC" if change.metric == "auc" else change.metric
-        text = f"The {name} has fallen by about {-100 * change.size:.0f} points, for like patients."
-    about = {"metric": change.metric, "since": change.since, "action": _ACTIONS[change.metric]}
-    return Signal(kind="performance", code=change.metric, message=text, **about)
+    def _flagged(self, cohort: Cohort) -> tuple[float, float] | None:
+        """The share flagged and its effective sample size, if the outcome has a threshold."""
+        target = cohort.target
+        if FLAGGED not in target.outcome.metrics or target.patients.count < MIN_PATIENTS:
+            return None
+        decisions = target.outcome.decisions(target.scores, target.main_index)
+        statistic = FLAGGED.statistic(Sample(decisions, cohort.labels, target.patients))
+        return statistic.value, measured_size(FLAGGED, statistic)
+
+    def _share_flagged(self, cohort: Cohort) -> Message | None:
+        flagged = self._flagged(cohort)
+        if flagged is None or any(check.is_problem for check in cohort.checks):
+            return None
+        return feed.changed_share_flagged(self._shares_flagged, *flagged)
+
+    def _outcomes_lost(self, cohort: Cohort, labels: PeriodLabels, is_ripe: bool) -> Message | None:
+        are_expected = self._had_all_outcomes and is_ripe and cohort.target.scores.n >= MIN_PATIENTS
+        if not (are_expected and labels in ("none", "not_random")):
+            return None
+        text = "Earlier periods had all their outcomes, and this one does not."
+        return Message("outcomes_lost", text, "problem")
+
+    def _patient_notices(self, period: Period, cohort: Cohort) -> list[Signal]:
+        if cohort.target.patients.count < MIN_PATIENTS:
+            return []
+        inputs = self._inputs(cohort)
+        if len(self._first_inputs) < self.n_baseline:
+            self._first_inputs.append(inputs)
+            return []
+        first = np.concatenate([scaled for _, scaled in self._first_inputs])
+        shifted = feed.shifted_columns(self._input_names, first, inputs[1])
+        return [Signal("patients", shifted, period.name)] if shifted else []
+
+    def _remember(
+        self, period: Period, cohort: Cohort, findings: Findings, raised: set[str]
+    ) -> None:
+        """Keep what later periods are compared with.
+
+        A changed share flagged becomes the usual one once labels show that the model still suits.
+        """
+        if "volume" not in raised:
+            self._daily_rates.append(len(period.rows) / period.days_until(self.last_day))
+        flagged = self._flagged(cohort)
+        is_confirmed = findings.whole.n_labelled and findings.whole.verdict == "suitable"
+        if "flagged" in raised and is_confirmed:
+            self._shares_flagged.clear()
+        if flagged and ("flagged" not in raised or is_confirmed):
+            self._shares_flagged.append(flagged)

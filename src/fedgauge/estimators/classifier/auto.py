@@ -1,143 +1,251 @@
-"""`auto` for a classifier: the ensemble's view of a site, as far as the site's look allows."""
+"""`auto` for a classifier: an ensemble's probabilities stand in for the labels."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from fedgauge.estimators.audit import audited
+from fedgauge.estimators.audit import interval_with_labels
+from fedgauge.estimators.auto import Auto, ClassMixOutlook
 from fedgauge.estimators.classifier import blend, constants
 from fedgauge.estimators.classifier.blend import Candidates, Gate
 from fedgauge.estimators.classifier.candidates import candidates_of
-from fedgauge.estimators.classifier.ensemble import Ensemble
+from fedgauge.estimators.classifier.mixes import with_factor
 from fedgauge.estimators.classifier.shift import Shift
-from fedgauge.estimators.intervals import counted_estimate
+from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.results import Estimate
-from fedgauge.metrics.definitions import Metric, OperatingPoint, class_metrics, statistics
-from fedgauge.metrics.sample import Sample
-from fedgauge.records import FloatArray, IntArray
+from fedgauge.estimators.target import Target
+from fedgauge.messages import Message
+from fedgauge.metrics.metric import Metric
+from fedgauge.metrics.registry import recall_name
+from fedgauge.records import FloatArray
 from fedgauge.scores import ClassScores, Decisions
 
-_FEW_MEMBERS = 4
-_ANSWERED_BY_LABELS = ("chance", "needs_prevalence")
-_UNDEFINED = {
-    "recall": "no case of this class is expected",
-    "precision": "it is a share of no case",
-}
+_FEW_CHECKPOINTS = 4
+_NARROW = 0.12  # if accuracy's interval is narrower, the class distribution is not asked for
+_PRIOR_GAP = 0.25  # the share of cases that a stated distribution would put in another class
+
+# What the outlook tries: numbers of labels, shares of one of two classes, and for more classes
+# the factor by which each is made rarer and commoner. It uses a subsample of the cases.
+_OUTLOOK_LABELS = (20, 50, 100)
+_OUTLOOK_SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+_OUTLOOK_FACTOR = 3
+_OUTLOOK_CLASSES = 10
+_OUTLOOK_CASES = 5000
 
 
-@dataclass(frozen=True)
-class SiteReading:
-    """One site's scores as `auto` reads them. docs/accuracy.md has the method.
+class ClassifierAuto(Auto):
+    """Estimates a classifier's metrics, as far as the domain shift at the target allows."""
 
-    Attributes
-    ----------
-    prior : ndarray of shape (n_classes,), optional
-        The site's class mix, where it is known.
-    point : OperatingPoint, optional
-        For two classes, which is the disease and where it is flagged.
-    """
+    def __init__(self, target: Target, summary: ClassSummary) -> None:
+        assert isinstance(target.scores, ClassScores)
+        self.target = target
+        self.summary = summary
+        self.scores = target.scores
+        self.ensemble = summary.committee
+        self.class_names = target.outcome.class_names
 
-    ensemble: Ensemble
-    target: ClassScores
-    classes: Sequence[str]
-    prior: FloatArray | None = None
-    point: OperatingPoint | None = None
+    @property
+    def models(self) -> dict[str, int]:
+        evaluated = self.summary.lineage.evaluated()
+        return {model: index for model, index in evaluated.items() if index in self.summary.held}
 
     @cached_property
     def shift(self) -> Shift:
-        return Shift.of(self.ensemble, self.ensemble.output(self.target), self.prior)
-
-    @cached_property
-    def metrics(self) -> list[Metric]:
-        return class_metrics(self.classes, self.target.has_logits, self.point)
+        """How new the target's cases look, and the ensemble's probabilities for them."""
+        return Shift.of(self.ensemble, self.ensemble.output(self.scores), self.target.prior)
 
     @property
     def mode(self) -> str:
-        return blend.mode(self.target.has_logits, self.shift.feature_novelty is not None)
+        """Which of the fitted sets of constants applies, by what is known of the cases."""
+        return blend.mode(self.scores.has_logits, self.shift.feature_novelty is not None)
 
     @property
-    def gate(self) -> Gate:
+    def _gate(self) -> Gate:
         return Gate(*constants.GATES[self.mode])
 
-    def candidates(self, model: str, decisions: Decisions) -> dict[str, Candidates]:
-        unknown = [metric for metric in self.metrics if metric.about != "workload"]
-        about = unknown, self.classes, self.point
-        return candidates_of(self.ensemble, self.shift, decisions, model, *about)
+    @property
+    def _is_new_domain(self) -> bool:
+        return bool(blend.newness(self.shift, self._gate) > 0.5)
 
-    def estimates(self, models: Mapping[str, int], audit: IntArray | None = None) -> list[Estimate]:
-        """Every metric of each model.
+    @property
+    def _unvalidated_classes(self) -> list[str]:
+        counts = self.ensemble.class_counts
+        return [name for name, count in zip(self.class_names, counts, strict=True) if not count]
 
-        Parameters
-        ----------
-        models : mapping
-            From each model's name to its checkpoint's place in `target`.
-        audit : ndarray of shape (n_cases,), optional
-            The labels of a random sample of the cases, and -1 for the others.
-        """
-        rows = []
-        for model, index in models.items():
-            decisions = self.target.decisions(index)
-            own = self.candidates(model, decisions)
-            free = [self._estimate(model, m, own[m.name]) for m in self.metrics if m.name in own]
-            if audit is not None and (audit >= 0).any():
-                free = self.with_audit(free, decisions, self.probabilities(own["accuracy"]), audit)
-            counted = (m for m in self.metrics if m.name not in own)
-            sample = Sample(decisions, self.shift.plain)
-            rows += [*free, *(counted_estimate(m, sample, model) for m in counted)]
-        return rows
-
-    def probabilities(self, accuracy: Candidates) -> FloatArray:
-        """The best guess at each case's class: the two readings, blended as the estimates are."""
-        shift, new = self.shift, blend.novel_weight(accuracy, self.gate)
-        novel = shift.assumed + blend.kept_skill(accuracy, self.gate) * (
-            shift.novel - shift.assumed
+    def candidates(
+        self, model: str, decisions: Decisions, metrics: Sequence[Metric]
+    ) -> dict[str, Candidates]:
+        """All that `auto` works out about these metrics before any fitted constant enters."""
+        patients = self.target.patients
+        return candidates_of(
+            self.ensemble, self.shift, model, decisions, patients, metrics, self.class_names
         )
-        return np.asarray(shift.familiar + new * (novel - shift.familiar))
 
-    def with_audit(
-        self, free: list[Estimate], decisions: Decisions, probs: FloatArray, audit: IntArray
+    def estimates(
+        self, model: str, decisions: Decisions, metrics: Sequence[Metric]
     ) -> list[Estimate]:
-        metrics = [metric for metric in self.metrics if metric.name in {r.metric for r in free}]
-        drawn = audit >= 0
-        samples = [Sample(decisions.cases(drawn), outcomes[drawn]) for outcomes in (audit, probs)]
-        found = [statistics(metrics, sample) for sample in (*samples, Sample(decisions, probs))]
-        rows = [audited(row, *(each[row.metric] for each in found)) for row in free]
-        return [row.without(*_ANSWERED_BY_LABELS) if row.n_labelled else row for row in rows]
+        candidates = self.candidates(model, decisions, metrics)
+        return [self._estimate(model, metric, candidates[metric.name]) for metric in metrics]
 
-    def _estimate(self, model: str, metric: Metric, c: Candidates) -> Estimate:
+    def expected_outcomes(self, model: str, decisions: Decisions) -> FloatArray:
+        """The probabilities under both assumptions, blended as the estimates are."""
+        accuracy = self.candidates(model, decisions, [])["accuracy"]
+        shift = self.shift
+        kept_skill = blend.kept_skill(accuracy, self._gate)
+        novel = shift.assumed + kept_skill * (shift.novel - shift.assumed)
+        weight = blend.novel_weight(accuracy, self._gate)
+        return np.asarray(shift.familiar + weight * (novel - shift.familiar))
+
+    def _estimate(self, model: str, metric: Metric, candidates: Candidates) -> Estimate:
         row = Estimate(estimator="auto", metric=metric.name, model=model)
+        gate = self._gate
         if self.ensemble.scores.unanimous:
             why = "the checkpoints all agree, so they cannot show where they are wrong"
             return row.noting(unanimous=why)
-        if math.isnan(c.familiar):
-            return row.noting(undefined=_UNDEFINED.get(metric.family, "needs both classes"))
+        for name in self._unvalidated_classes:
+            if metric.name == recall_name(name):
+                return row.noting(undefined=f"class {name} has no validation case")
+        if math.isnan(candidates.familiar):
+            return row.noting(undefined=metric.undefined)
+        if blend.may_be_anything(candidates, gate):
+            why = "on cases this new, it cannot be told without the prevalence or labels"
+            return row.noting(needs_prevalence=why)
+
         key = f"{metric.family}.{self.mode}.{'stated' if self.shift.stated else 'free'}"
-        figures = {"estimate": float(blend.blended(c, self.gate))}
-        for prefix in ("", "future_"):
-            for name, side in (("low", -1), ("high", 1)):
-                widths = constants.WIDTHS[f"{key}.{name}"]
-                figures[prefix + name] = float(
-                    blend.bound(c, self.gate, side, widths, bool(prefix))
-                )
-        chance = "on cases this new, AUC cannot be told from chance without labels"
-        anything = "on cases this new, it cannot be told without the prevalence or labels"
-        row = row.noting(
-            chance=chance * bool(blend.may_be_chance(c, self.gate)),
-            needs_prevalence=anything * bool(blend.may_be_anything(c, self.gate)),
-        )
-        return row.model_copy(update=figures).noting(**self._cautions())
+        figures = {"estimate": float(blend.blended(candidates, gate))}
+        for name, side in (("low", -1), ("high", 1)):
+            widths = constants.WIDTHS[f"{key}.{name}"]
+            figures[name] = float(blend.bound(candidates, gate, side, widths, False))
+            figures[f"future_{name}"] = float(blend.bound(candidates, gate, side, widths, True))
+        row = row.changed(**figures)
+        if blend.may_be_chance(candidates, gate):
+            why = "on cases this new, AUC cannot be told from chance without labels"
+            row = row.noting(chance=why)
+        return row.noting(**self._cautions())
 
     def _cautions(self) -> dict[str, str]:
-        members, shift = len(self.ensemble.members), self.shift
-        votes = "from agreement alone, since there are no logits or probabilities"
-        few = f"only {members} checkpoints to compare, so the interval may be too narrow"
-        novel = blend.newness(shift, self.gate) > 0.5
-        return {
-            "no_logits": votes * (not self.target.has_logits),
-            "stated_prior": "at the stated class prior" * shift.stated,
-            "novel": "these cases look unlike the validation cases" * bool(novel),
-            "few_checkpoints": few * (members < _FEW_MEMBERS and not shift.second_opinion),
+        notes = {}
+        members = len(self.ensemble.members)
+        if not self.scores.has_logits:
+            notes["no_logits"] = "from agreement alone, since there are no logits or probabilities"
+        if self.shift.stated:
+            notes["stated_prior"] = "at the stated class prior"
+        if self._is_new_domain:
+            notes["novel"] = "these cases look unlike the validation cases"
+        if self._unvalidated_classes:
+            classes = ", ".join(self._unvalidated_classes)
+            notes["unvalidated_class"] = f"no validation case is of class {classes}"
+        if members < _FEW_CHECKPOINTS and not self.shift.second_opinion:
+            notes["few_checkpoints"] = (
+                f"only {members} checkpoints to compare, so the interval may be too narrow"
+            )
+        return notes
+
+    def objections(self) -> list[Message]:
+        found = []
+        if self._is_new_domain:
+            text = (
+                "These images look unlike the validation images. A model can fail on a new source "
+                "without any sign of it in its outputs, even if the class distribution is known."
+            )
+            found.append(Message("unlike_known_sites", text))
+        if self._unvalidated_classes:
+            classes = ", ".join(self._unvalidated_classes)
+            text = f"The model was never validated on a case of class {classes}."
+            found.append(Message("unvalidated_class", text))
+        return found
+
+    def checks(self) -> Iterator[Message]:
+        if self._is_new_domain:
+            text = "To the model, these images look unlike those that it was validated on."
+            yield Message("unfamiliar", text, "caution")
+        prior = self.target.prior
+        if prior is None or not self.scores.has_logits:
+            return
+        predicted = self.scores.probabilities(list(self.models.values())[-1]).mean(axis=0)
+        if np.abs(prior - predicted).sum() / 2 > _PRIOR_GAP:
+            c = int(np.abs(prior - predicted).argmax())
+            text = (
+                f'The stated share of "{self.class_names[c]}", {prior[c]:.0%}, is far from the '
+                f"{predicted[c]:.0%} that the model sees here. Either that figure is wrong, or the "
+                "model misreads these images. The estimates rest on the stated figure."
+            )
+            yield Message("prior", text, "caution")
+
+    def advice(self, headline: Estimate) -> Iterator[Message]:
+        if not self._class_mix_matters(headline):
+            return
+        now, *others = self._widths(headline, self._assumed_mix(headline.model)).items()
+        forecasts = ", ".join(f"{100 * width:.0f} {known}" for known, width in others)
+        flag = "--class-prior" if self.target.outcome.disease is None else "--prevalence"
+        text = (
+            f"The range of accuracy is {100 * now[1]:.0f} points wide. It would be about "
+            f"{forecasts}. State the class distribution with {flag}, even roughly, or run fedgauge "
+            "sample and label the cases that it draws."
+        )
+        if self._is_new_domain:
+            text = (
+                "Without labels, a change in image appearance cannot be distinguished from a "
+                f"change in how common each class is. {text}"
+            )
+        yield Message("state_prior", text)
+
+    def class_mix_outlook(self, headline: Estimate) -> ClassMixOutlook | None:
+        if not self._class_mix_matters(headline):
+            return None
+        model = headline.model
+        assumed = self._assumed_mix(model)
+        disease = self.target.outcome.disease
+        along = 1 if disease is None else self.class_names.index(disease)
+        by_share = {}
+        by_class = {}
+        if len(assumed) == 2:
+            for share in _OUTLOOK_SHARES:
+                mix = np.where(np.arange(2) == along, share, 1 - share)
+                by_share[share] = self._if_stated(model, mix)
+        else:
+            commonest = np.argsort(-np.maximum(assumed, self.shift.plain.mean(axis=0)))
+            for c in np.sort(commonest[:_OUTLOOK_CLASSES]):
+                mixes = [with_factor(assumed, c, f) for f in (1 / _OUTLOOK_FACTOR, _OUTLOOK_FACTOR)]
+                by_class[self.class_names[c]] = [
+                    (mix[c], self._if_stated(model, mix)["accuracy"]) for mix in mixes
+                ]
+        return ClassMixOutlook(assumed, self._widths(headline, assumed), along, by_share, by_class)
+
+    def _class_mix_matters(self, accuracy: Estimate) -> bool:
+        return self.target.prior is None and accuracy.high - accuracy.low >= _NARROW
+
+    def _assumed_mix(self, model: str) -> FloatArray:
+        decisions = self.target.outcome.decisions(self.scores, self.models[model])
+        return np.asarray(self.expected_outcomes(model, decisions).mean(axis=0))
+
+    def _widths(self, accuracy: Estimate, assumed: FloatArray) -> dict[str, float]:
+        stated = self._if_stated(accuracy.model, assumed)["accuracy"]
+        bounds = {
+            "as now": (accuracy.future_low, accuracy.future_high),
+            "with the class mix stated": (stated.future_low, stated.future_high),
         }
+        for count in _OUTLOOK_LABELS:
+            if count <= self.scores.n:
+                bounds[f"with {count} labels"] = interval_with_labels(accuracy, count)
+        return {known: high - low for known, (low, high) in bounds.items()}
+
+    def _if_stated(self, model: str, prior: FloatArray) -> dict[str, Estimate]:
+        """The estimates that a user would get by stating this class distribution."""
+        rows = np.s_[:: self.scores.n // _OUTLOOK_CASES + 1]
+        scores = self.scores.cases(rows)
+        target = replace(
+            self.target, scores=scores, patients=self.target.patients.cases(rows), prior=prior
+        )
+        outcome = target.outcome
+        metrics = [
+            metric
+            for metric in outcome.label_free_metrics
+            if metric.name == "accuracy" or (metric.needs == "flag" and metric.about == "model")
+        ]
+        decisions = outcome.decisions(scores, self.models[model])
+        estimates = ClassifierAuto(target, self.summary).estimates(model, decisions, metrics)
+        return {row.metric: row for row in estimates}

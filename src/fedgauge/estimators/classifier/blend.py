@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from fedgauge.estimators.intervals import Z
+from fedgauge.metrics.intervals import Z
 
 # Fixed choices. `make refit` fits the other constants given these, so refit after changing one.
 _NOVELTY_FLOOR = 0.1  # keeps the logarithm finite when the novelty is zero

@@ -1,4 +1,7 @@
-"""What each reading of a site implies for one model's metrics."""
+"""The values of one model's metrics under each assumption about domain shift.
+
+`shift.py` describes the assumptions, and `blend.py` weighs the values that are found here.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,59 +12,78 @@ from fedgauge.estimators.classifier.blend import Candidates, angle
 from fedgauge.estimators.classifier.ensemble import Ensemble
 from fedgauge.estimators.classifier.shift import Shift
 from fedgauge.metrics.auc import auc_variance
-from fedgauge.metrics.definitions import AUC, Metric, OperatingPoint, recall_name, statistics
+from fedgauge.metrics.metric import Metric, statistics
+from fedgauge.metrics.registry import ACCURACY, AUC, recall_name
 from fedgauge.metrics.sample import Sample
+from fedgauge.patients import Patients
 from fedgauge.records import FloatArray
 from fedgauge.scores import Decisions
 
 _RECALL_SHRINKAGE = 20  # a class with this many validation cases has half its residual believed
-_CLEARLY_HARDER = 0.05
+_CLEARLY_HARDER = 0.05  # a fall in accuracy that marks the ensemble's class mix as the harder one
 _UNCHECKED_AUC = 0.05  # how far the ensemble may misjudge an AUC that no site could measure
 
 
 def candidates_of(
     ensemble: Ensemble,
     shift: Shift,
-    decisions: Decisions,
     model: str,
+    decisions: Decisions,
+    patients: Patients,
     metrics: Sequence[Metric],
-    classes: Sequence[str],
-    point: OperatingPoint | None,
+    class_names: Sequence[str],
 ) -> dict[str, Candidates]:
-    def read(probs: FloatArray, own: Decisions = decisions) -> FloatArray:
-        sample = Sample(own, probs)
+    """Compute each metric with the ensemble's probabilities standing in for the labels.
+
+    Returns
+    -------
+    dict
+        The `Candidates` of each of `metrics`, and always of accuracy, by name.
+    """
+    metrics = [ACCURACY, *(metric for metric in metrics if metric is not ACCURACY)]
+
+    def values(probabilities: FloatArray, of: Decisions = decisions) -> FloatArray:
+        sample = Sample(of, probabilities)
         return np.array([metric.value(sample) for metric in metrics])
 
-    familiar, novel = (
-        statistics(metrics, Sample(decisions, p)) for p in (shift.familiar, shift.novel)
-    )
-    plain, at_mixture = read(shift.plain), read(shift.at_mixture)
-    evener = np.nan_to_num(read(shift.evener) - read(shift.novel))
-    chance = read(np.broadcast_to(shift.assumed, shift.novel.shape))
-    some = decisions.cases(shift.some_cases)
-    (centre,), *pairs = ([read(probs, some) for probs in pair] for pair in shift.at_other_mixes())
+    familiar = statistics(metrics, Sample(decisions, shift.familiar, patients))
+    novel = statistics(metrics, Sample(decisions, shift.novel, patients))
+    plain = values(shift.plain)
+    at_mixture = values(shift.at_mixture)
+    evener = np.nan_to_num(values(shift.evener) - values(shift.novel))
+    chance = values(np.broadcast_to(shift.assumed, shift.novel.shape))
+
+    # How far each metric moves as each class in turn is made rarer and commoner.
+    subsample = decisions.cases(shift.some_cases)
+    (centre,), *pairs = ([values(p, subsample) for p in pair] for pair in shift.at_other_mixes())
     moves = np.nan_to_num(angle(np.array(pairs)) - angle(centre))
-    below, above = (np.linalg.norm((s * moves).max(axis=1).clip(0), axis=0) for s in (-1, 1))
-    guessing = chance[[metric.name for metric in metrics].index("accuracy")]
-    skill = (novel["accuracy"].value - guessing) / max(1 - guessing, 1e-3)
-    harder = (novel["accuracy"].value - familiar["accuracy"].value) * (not shift.stated)
+    below = np.linalg.norm((-moves).max(axis=1).clip(0), axis=0)
+    above = np.linalg.norm(moves.max(axis=1).clip(0), axis=0)
+
+    chance_accuracy = chance[0]
+    kappa = (novel["accuracy"].value - chance_accuracy) / max(1 - chance_accuracy, 1e-3)
+    harder = 0 if shift.stated else novel["accuracy"].value - familiar["accuracy"].value
     counts = ensemble.class_counts
-    errors = counts.sum() - ensemble.scores.hits[model][0].sum()
-    residuals, found = _residuals(ensemble, model, classes, point), {}
+    validation_errors = counts.sum() - ensemble.scores.hits[model][0].sum()
+    residuals = _residuals(ensemble, model, class_names, decisions)
+
+    found = {}
     for place, metric in enumerate(metrics):
-        own, new = familiar[metric.name], novel[metric.name]
-        share = max(own.value * (1 - own.value), 0.02)
-        size = counts.sum() * own.size / len(shift.plain)
-        residual, unsure = residuals.get(metric.name, (0.0, share / (size + 2)))
+        same_domain = familiar[metric.name]
+        new_domain = novel[metric.name]
+        value = same_domain.value
+        validation_size = counts.sum() * same_domain.size / len(shift.plain)
+        unchecked_variance = max(value * (1 - value), 0.02) / (validation_size + 2)
+        residual, residual_variance = residuals.get(metric.name, (0.0, unchecked_variance))
         found[metric.name] = Candidates(
-            familiar=own.value,
-            at_mixture=own.value if math.isnan(at_mixture[place]) else at_mixture[place],
-            plain=own.value if math.isnan(plain[place]) else plain[place],
+            familiar=value,
+            at_mixture=_or(at_mixture[place], value),
+            plain=_or(plain[place], value),
             residual=residual,
-            novel=own.value if math.isnan(new.value) else new.value,
-            chance=own.value if math.isnan(chance[place]) else chance[place],
-            skill=min(max(skill, 0), 1),
-            weakness=min(errors / max(counts.sum() - counts.max(), 1), 1),
+            novel=_or(new_domain.value, value),
+            chance=_or(chance[place], value),
+            skill=min(max(kappa, 0), 1),
+            weakness=min(validation_errors / max(counts.sum() - counts.max(), 1), 1),
             evener=evener[place],
             below=below[place],
             above=above[place],
@@ -71,21 +93,31 @@ def candidates_of(
             alone=float(not shift.second_opinion),
             ranks=float(metric is AUC),
             needs_mix=float(metric.family == "precision" and not shift.stated),
-            source_variance=unsure,
-            familiar_variance=own.outcome_variance,
-            novel_variance=float(np.fmax(new.outcome_variance, own.outcome_variance)),
-            future_variance=float(np.fmax(new.case_mix_variance, own.case_mix_variance)),
+            source_variance=residual_variance,
+            familiar_variance=same_domain.outcome_variance,
+            novel_variance=float(
+                np.fmax(new_domain.outcome_variance, same_domain.outcome_variance)
+            ),
+            future_variance=float(
+                np.fmax(new_domain.case_mix_variance, same_domain.case_mix_variance)
+            ),
         )
     return found
 
 
+def _or(value: float, default: float) -> float:
+    return default if math.isnan(value) else value
+
+
 def _residuals(
-    ensemble: Ensemble, model: str, classes: Sequence[str], point: OperatingPoint | None
+    ensemble: Ensemble, model: str, class_names: Sequence[str], decisions: Decisions
 ) -> dict[str, tuple[float, float]]:
-    """How far the ensemble misjudged the model on validation cases, and that figure's variance."""
+    """By metric: measured less expected on the validation cases, and that figure's variance."""
     measured, expected = ensemble.scores.hits[model]
-    hits, expected_hits = measured[:-1], expected[:-1]
-    counts, n = np.diag(ensemble.scores.bin_classes), ensemble.class_counts.sum()
+    hits = measured[:-1]  # the last bin pools the rare classes
+    expected_hits = expected[:-1]
+    counts = np.diag(ensemble.scores.bin_classes)
+    n = ensemble.class_counts.sum()
     recall = (hits + 0.5) / (counts + 1)
     gaps = hits / np.maximum(counts, 1) - expected_hits / np.maximum(ensemble.scores.expected, 1e-9)
     gaps *= counts / (counts + _RECALL_SHRINKAGE)
@@ -95,17 +127,18 @@ def _residuals(
         "accuracy": ((measured - expected).sum() / n, accuracy * (1 - accuracy) / n),
         "balanced_accuracy": (gaps.mean(), variances.mean() / len(counts)),
         "auc": _auc_residual(ensemble, model),
-        **{recall_name(name): (gaps[c], variances[c]) for c, name in enumerate(classes)},
+        **{recall_name(name): (gaps[c], variances[c]) for c, name in enumerate(class_names)},
     }
-    if point is not None and point.threshold == 0.5:
-        found["sensitivity"] = found[recall_name(classes[point.positive])]
-        found["specificity"] = found[recall_name(classes[1 - point.positive])]
-        for name, c in (("ppv", point.positive), ("npv", 1 - point.positive)):
-            called = hits[c] + counts[1 - c] - hits[1 - c]
-            if counts.all() and called:
-                share = (hits[c] + 0.5) / (called + 1)
-                gap = (hits[c] - expected_hits[c]) / (called + _RECALL_SHRINKAGE)
-                found[name] = gap, share * (1 - share) / (called + 1)
+    if len(class_names) == 2 and decisions.flags is None:  # the most likely class is flagged
+        positive = decisions.positive
+        found["sensitivity"] = found[recall_name(class_names[positive])]
+        found["specificity"] = found[recall_name(class_names[1 - positive])]
+        for name, c in (("ppv", positive), ("npv", 1 - positive)):
+            predicted = hits[c] + counts[1 - c] - hits[1 - c]
+            if counts.all() and predicted:
+                precision = (hits[c] + 0.5) / (predicted + 1)
+                gap = (hits[c] - expected_hits[c]) / (predicted + _RECALL_SHRINKAGE)
+                found[name] = gap, precision * (1 - precision) / (predicted + 1)
     return found
 
 

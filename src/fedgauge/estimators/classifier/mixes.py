@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import optimize, special
 
-from fedgauge.estimators.intervals import Z
+from fedgauge.metrics.intervals import Z
 from fedgauge.records import FloatArray
 
 _MOST_VARIED_CLASSES = 16  # bounds the work of `plausible_mixes`

@@ -1,163 +1,248 @@
 """`auto` for a risk model: what its risks lead one to expect, corrected by other sites' labels."""
 
 import math
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import optimize, special
 
-from fedgauge.estimators.audit import audited
-from fedgauge.estimators.intervals import (
-    counted_estimate,
-    estimate_with_intervals,
-    reaching_the_ends,
-)
+from fedgauge.estimators.auto import Auto
 from fedgauge.estimators.results import Estimate
-from fedgauge.estimators.risk.site_evidence import SiteEffects
-from fedgauge.metrics.auc import auc_statistic
-from fedgauge.metrics.definitions import AUC, RISK_METRICS, Metric, statistics
+from fedgauge.estimators.risk.case_mix import CaseMix, Distance
+from fedgauge.estimators.risk.source import RiskSource
+from fedgauge.estimators.target import Target
+from fedgauge.messages import Message
+from fedgauge.metrics.intervals import LEVEL, effective_size
+from fedgauge.metrics.metric import Metric
+from fedgauge.metrics.registry import AUC
 from fedgauge.metrics.sample import Sample
-from fedgauge.records import BoolArray, FloatArray, IntArray
-from fedgauge.scores import Decisions, RiskScores, Rows
+from fedgauge.records import FloatArray
+from fedgauge.scores import Decisions, RiskScores
+
+MIN_KNOWN_SITES = 4
+"""The labelled sites that a verdict without labels needs. docs/accuracy.md has the measurement."""
+
+MAX_DISTANCE = 0.15
+"""How far outside the known sites' range a case mix may lie, and still resemble them."""
+
+# The standard deviations that one unit of distance from the known sites adds.
+_AUC_PER_DISTANCE = 0.05
+_LEVEL_PER_DISTANCE = 0.6
+_SLOPE_PER_DISTANCE = 0.3
 
 _THREE_POINTS = np.array([-1.22, 0, 1.22])  # equally weighted, they have a mean of 0 and an sd of 1
 _STATED_ERROR = 0.1  # how far, in log odds, a stated prevalence is taken to be off
-_FEW_SITES = 5
+_SUBSAMPLE = 50_000  # so many cases show the distribution of the risks and the predictors
+
+# A stated prevalence is queried if it is further from the mean risk than is usual between sites.
+# That limit is kept within these bounds, in log odds.
+_MIN_PRIOR_GAP = 0.5
+_MAX_PRIOR_GAP = 1.2
 
 
-@dataclass(frozen=True)
-class AdjustedScores:
-    """A site's scores, with what other sites show that the model misses."""
+class RiskAuto(Auto):
+    """Estimates a risk model's metrics, with each patient's risk standing in for their outcome."""
 
-    log_odds: FloatArray
-    missed: FloatArray  # what `SiteEffects.weights` add to the log odds
-    flagged: BoolArray
+    def __init__(self, target: Target, source: RiskSource) -> None:
+        assert isinstance(target.scores, RiskScores)
+        self.scores = target.scores
+        self.patients = target.patients
+        self.source = source
+        self.effects = source.effects
+        self.prevalence = None if target.prior is None else float(target.prior[1])
 
-    @classmethod
-    def of(cls, scores: RiskScores, effects: SiteEffects) -> Self:
-        missed = effects.weights[0] + effects.weights[1] * scores.log_odds
-        for rows, scaled in scores.covariates.blocks() if effects.weights.any() else ():
-            missed[rows] += (scaled * effects.weights[2:]).sum(axis=1)
-        return cls(scores.log_odds, missed, scores.flagged)
+    @cached_property
+    def distance(self) -> Distance:
+        """How far the target's case mix is from that of the known sites."""
+        scores = self.scores
+        if scores.n > _SUBSAMPLE:
+            scores = scores.cases(np.random.default_rng(0).choice(scores.n, _SUBSAMPLE))
+        covariates = scores.covariates
+        columns = np.column_stack([scores.log_odds, covariates.scaled()])
+        # An input that the export lacks is left out here, since the data checks report it.
+        present = ~np.isnan(covariates.values).all(axis=0)
+        weights = np.append(1, self.source.importance * present)
+        return self.source.case_mix.distance(CaseMix.of(columns, self.patients.count), weights)
 
-    def cases(self, rows: Rows) -> "AdjustedScores":
-        return AdjustedScores(self.log_odds[rows], self.missed[rows], self.flagged[rows])
+    @cached_property
+    def _missed(self) -> FloatArray:
+        """What the other sites' labels add to each patient's log odds, through the predictors."""
+        weights = self.effects.weights
+        missed = weights[0] + weights[1] * self.scores.log_odds
+        if weights.any():
+            for rows, scaled in self.scores.covariates.blocks():
+                missed[rows] += scaled @ weights[2:]
+        if self.source.recalibration:  # which has already fitted this site's level
+            risk = self.scores.risk
+            missed -= np.average(missed, weights=risk * (1 - risk) + 1e-12)
+        return missed
 
-    def sample(self, outcomes: FloatArray | IntArray) -> Sample:
-        return Sample(Decisions(self.flagged, self.log_odds), outcomes)
+    @property
+    def _level_sd(self) -> float:
+        return math.hypot(self.effects.level.sd, _LEVEL_PER_DISTANCE * self.distance.total)
+
+    @property
+    def _slope_sd(self) -> float:
+        return math.hypot(self.effects.slope.sd, _SLOPE_PER_DISTANCE * self.distance.total)
+
+    def _risks(self, level: float = 0, slope: float = 0) -> FloatArray:
+        """The true risks to expect here, with the level and slope moved by so many deviations."""
+        effects = self.effects
+        steeper = effects.slope.mean + slope * self._slope_sd
+        log_odds = self.scores.log_odds + self._missed
+        log_odds += steeper * (self.scores.log_odds - effects.centre)
+        if self.prevalence is None:
+            shift = effects.level.mean + level * self._level_sd
+        else:
+            wanted = special.expit(special.logit(self.prevalence) + level * _STATED_ERROR)
+            quantiles = np.sort(log_odds)[:: len(log_odds) // _SUBSAMPLE + 1]
+            shift = optimize.brentq(
+                lambda a: special.expit(quantiles + a).mean() - wanted, -200, 200
+            )
+        return np.asarray(special.expit(log_odds + shift))
+
+    @cached_property
+    def _expected_risks(self) -> FloatArray:
+        return self._risks()
+
+    @cached_property
+    def _other_risks(self) -> list[tuple[FloatArray, FloatArray]]:
+        """The risks one standard deviation up and down: in level, and then in slope."""
+        return [
+            (self._risks(level=1), self._risks(level=-1)),
+            (self._risks(slope=1), self._risks(slope=-1)),
+        ]
+
+    def expected_outcomes(self, model: str, decisions: Decisions) -> FloatArray:
+        return self._expected_risks
+
+    def estimates(
+        self, model: str, decisions: Decisions, metrics: Sequence[Metric]
+    ) -> list[Estimate]:
+        expected = Sample(decisions, self._expected_risks, self.patients)
+        others = [
+            (Sample(decisions, up), Sample(decisions, down)) for up, down in self._other_risks
+        ]
+        rows = []
+        for metric in metrics:
+            row = self._auc(decisions) if metric is AUC else _by_risks(metric, expected, others)
+            row = row.noting(**self._caution())
+            if self.prevalence is not None and metric is not AUC:
+                row = row.noting(stated_prior="at the stated prevalence")
+            rows.append(row)
+        return rows
+
+    def _auc(self, decisions: Decisions) -> Estimate:
+        """The model-based concordance, plus the residual that the other sites lead one to expect.
+
+        What the model missed enters to first order, as it did in the other sites' residuals.
+        """
+        risk = self.scores.calibrated_risk
+        expected = AUC.statistic(Sample(decisions, risk, self.patients))
+        if expected.gradient is None:
+            row = Estimate(estimator="auto", metric="auc")
+            return row.noting(undefined="AUC needs at least two patients")
+        missed = expected.gradient @ (risk * (1 - risk) * self._missed)
+        value = float(np.clip(expected.value + missed + self.effects.auc.mean, 0, 1))
+        between = self.effects.auc.variance + (_AUC_PER_DISTANCE * self.distance.total) ** 2
+        future = between + expected.case_mix_variance
+        if np.ptp(self.scores.raw) == 0:  # then the AUC on these cases is one half, come what may
+            value, between = 0.5, 0.0
+
+        # The noise grows as the rarer outcome gets rarer, and the prevalence is itself uncertain.
+        levels = _THREE_POINTS * (self._level_sd if self.prevalence is None else 0)
+        mean_risk = np.clip(self._expected_risks.mean(), 1e-9, 1 - 1e-9)
+        prevalences = special.expit(special.logit(mean_risk) + levels)
+        assumed = risk.mean()
+        inflation = np.mean(assumed * (1 - assumed) / (prevalences * (1 - prevalences)))
+        here = between + expected.outcome_variance * inflation
+        sizes = effective_size(value, here), effective_size(value, future)
+        return Estimate.with_intervals("auto", AUC, value, *sizes)
+
+    def _caution(self) -> dict[str, str]:
+        sites = self.effects.sites
+        if not sites:
+            why = "so intervals are wide and rest on assumptions"
+            return {"no_outside_sites": f"no labelled outside site to learn from, {why}"}
+        if sites < MIN_KNOWN_SITES:
+            return {"few_outside_sites": f"learnt from only {sites} labelled outside sites"}
+        return {}
+
+    def objections(self) -> list[Message]:
+        found = []
+        sites = self.effects.sites
+        if sites < MIN_KNOWN_SITES:
+            tested = (
+                f"only {sites} other site{'s' if sites > 1 else ''}" if sites else "no other site"
+            )
+            text = (
+                f"The model has been tested with labels at {tested}. At least {MIN_KNOWN_SITES} "
+                "are needed to show how its performance varies between sites."
+            )
+            found.append(Message("few_outside_sites" if sites else "no_outside_sites", text))
+        if sites and self.distance.unusual > MAX_DISTANCE:
+            term = self.distance.largest
+            what = f'"{self.source.input_names[term - 1]}"' if term else "their predicted risks"
+            text = (
+                f"These patients differ from those of the sites where the model was tested, most "
+                f"of all in {what}, so the results from those sites may not hold here."
+            )
+            found.append(Message("unlike_known_sites", text))
+        return found
+
+    def checks(self) -> Iterator[Message]:
+        if self.prevalence is None:
+            return
+        mean = float(self.scores.risk.mean())
+        gap = abs(special.logit(self.prevalence) - special.logit(mean))
+        usual = abs(self.effects.level.mean) + 2 * self.effects.level.sd
+        if gap > min(max(usual, _MIN_PRIOR_GAP), _MAX_PRIOR_GAP):
+            text = (
+                f"The stated prevalence of {self.prevalence:.1%} is far from the model's mean risk "
+                f"here, {mean:.1%}. Either that figure is wrong, or the risks are miscalibrated at "
+                "this site. PPV and NPV rest on the stated figure."
+            )
+            yield Message("prior", text, "caution")
+
+    def advice(self, headline: Estimate) -> Iterator[Message]:
+        if self.prevalence is None:
+            yield Message(
+                "state_prior",
+                "Stating how common the outcome is here (--prevalence) would narrow the intervals "
+                "of PPV and NPV.",
+            )
+
+    def known_range(self, metric: str) -> tuple[int, float, float] | None:
+        return self.source.calibration_ranges.get(metric)
 
 
-def auto_estimates(
-    scores: AdjustedScores,
-    effects: SiteEffects,
-    prevalence: float | None = None,
-    audit: IntArray | None = None,
-) -> list[Estimate]:
-    """Estimate every risk metric at one site, with intervals. docs/accuracy.md has the method.
+def _by_risks(metric: Metric, expected: Sample, others: list[tuple[Sample, Sample]]) -> Estimate:
+    """A metric's variance between sites is how far it moves when the level and the slope do."""
+    statistic = metric.statistic(expected)
+    value = statistic.value
+    between = sum(((metric.value(up) - metric.value(down)) / 2) ** 2 for up, down in others)
+    floor = (0.5 / (statistic.size + 1)) ** 2  # a proportion of 0 or 1 here need not stay so
+    here = between + statistic.outcome_variance
+    future = between + statistic.case_mix_variance + floor
+    sizes = (effective_size(value, variance, metric.scale) for variance in (here, future))
+    row = Estimate.with_intervals("auto", metric, value, *sizes)
+    return reaching_the_ends(row, statistic.size, between) if metric.scale == "proportion" else row
 
-    Parameters
-    ----------
-    effects : SiteEffects
-        Fitted without this site.
-    prevalence : float, optional
-        The share of the site's patients with the outcome, where it is known.
-    audit : ndarray of shape (n_cases,), optional
-        The labels of a random sample of the patients, and -1 for the others.
+
+def reaching_the_ends(row: Estimate, size: float, between: float) -> Estimate:
+    """Stretch the interval of a proportion of `size` cases to 0 or 1, if it may well be just that.
+
+    The cases on each side are a Poisson count, whose mean has the variance `between` from site to
+    site. The count is then negative binomial.
     """
-    order = np.argsort(scores.log_odds)
-    scores = scores.cases(order)
-    risks = site_risks(scores, effects, prevalence)
-    estimated = [metric for metric in RISK_METRICS if metric.about != "workload"]
-    shares = _shares([m for m in estimated if m is not AUC], scores, effects, prevalence, risks)
-    stated = "at the stated prevalence" if prevalence else ""
-    rows = [_auc(scores, effects, risks, prevalence).noting(**_caution(effects))]
-    rows += [row.noting(**_caution(effects), stated_prior=stated) for row in shares]
-    if audit is not None and (audit >= 0).any():
-        chosen = np.flatnonzero(audit[order] >= 0)
-        drawn = scores.cases(chosen)
-        samples = (
-            drawn.sample(audit[order][chosen]),
-            drawn.sample(risks[chosen]),
-            scores.sample(risks),
-        )
-        found = [statistics(estimated, sample) for sample in samples]
-        rows = [audited(row, *(each[row.metric] for each in found)) for row in rows]
-    by_name = {row.metric: row for row in rows}
-    return [by_name.get(m.name) or counted_estimate(m, scores.sample(risks)) for m in RISK_METRICS]
 
+    def may_be_no_case(share: float) -> bool:
+        shape = share**2 / max(between, 1e-12) + 1e-12
+        return shape * math.log1p(share * size / shape) < -math.log((1 - LEVEL) / 2)
 
-def _caution(effects: SiteEffects) -> dict[str, str]:
-    if not effects.sites:
-        why = "so intervals are wide and rest on assumptions"
-        return {"no_outside_sites": f"no labelled outside site to learn from, {why}"}
-    few = f"learnt from only {effects.sites} labelled outside sites"
-    return {"few_outside_sites": few} if effects.sites < _FEW_SITES else {}
-
-
-def _auc(
-    scores: AdjustedScores, effects: SiteEffects, risks: FloatArray, prevalence: float | None
-) -> Estimate:
-    """What the model missed enters to first order, as it did in the other sites' residuals."""
-    own = special.expit(scores.log_odds)
-    expected = auc_statistic(scores.log_odds, own)
-    if expected.gradient is None:
-        return Estimate(
-            estimator="auto", metric="auc", notes={"undefined": "AUC needs at least two patients"}
-        )
-    tied = scores.log_odds[0] == scores.log_odds[-1]  # then the AUC is one half, come what may
-    missed = expected.gradient @ (own * (1 - own) * scores.missed)
-    value = 0.5 if tied else float(np.clip(expected.value + missed + effects.auc.mean, 0, 1))
-    between = 0.0 if tied else effects.auc.variance
-    levels = _THREE_POINTS * math.sqrt(0 if prevalence else effects.level.variance)
-    shares = special.expit(special.logit(np.clip(risks.mean(), 1e-9, 1 - 1e-9)) + levels)
-    assumed = own.mean()  # the noise grows as the rarer outcome, whose share is unsure, gets rarer
-    noise = expected.outcome_variance * np.mean(assumed * (1 - assumed) / (shares * (1 - shares)))
-    future = effects.auc.variance + expected.case_mix_variance
-    return estimate_with_intervals("auc", value, between + noise, future)
-
-
-def site_risks(
-    scores: AdjustedScores,
-    effects: SiteEffects,
-    prevalence: float | None,
-    level: float = 0,
-    slope: float = 0,
-) -> FloatArray:
-    """The risks to expect at an outside site, moved by so many standard deviations."""
-    steeper = effects.slope.mean + slope * math.sqrt(effects.slope.variance)
-    log_odds = scores.log_odds + scores.missed + steeper * (scores.log_odds - effects.centre)
-    if prevalence is None:
-        shift = effects.level.mean + level * math.sqrt(effects.level.variance)
-    else:
-        wanted = special.expit(special.logit(prevalence) + level * _STATED_ERROR)
-        some = log_odds[:: len(log_odds) // 50_000 + 1]  # they are sorted, so these stand for all
-        shift = optimize.brentq(lambda a: special.expit(some + a).mean() - wanted, -200, 200)
-    return np.asarray(special.expit(log_odds + shift))
-
-
-def _shares(
-    metrics: list[Metric],
-    scores: AdjustedScores,
-    effects: SiteEffects,
-    prevalence: float | None,
-    risks: FloatArray,
-) -> list[Estimate]:
-    """The error between sites is how far each share moves when the level and the slope do."""
-
-    def moved(**by: float) -> list[float]:
-        sample = scores.sample(site_risks(scores, effects, prevalence, **by))
-        return [metric.value(sample) for metric in metrics]
-
-    pairs = [(moved(level=1), moved(level=-1)), (moved(slope=1), moved(slope=-1))]
-    rows = []
-    for place, metric in enumerate(metrics):
-        expected = metric.statistic(scores.sample(risks))
-        between = sum(((up[place] - down[place]) / 2) ** 2 for up, down in pairs)
-        floor = (0.5 / (expected.size + 1)) ** 2  # a share of 0 or 1 here need not stay so
-        here, future = between + expected.outcome_variance, between + expected.case_mix_variance
-        row = estimate_with_intervals(metric.name, expected.value, here, future + floor)
-        row = reaching_the_ends(row, expected.size, between)
-        nobody = "it would be a share of no patients" * math.isnan(expected.value)
-        rows.append(row.noting(undefined=nobody))
-    return rows
+    if may_be_no_case(row.estimate):
+        row = row.changed(low=0.0)
+    if may_be_no_case(1 - row.estimate):
+        row = row.changed(high=1.0)
+    return row

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from fedgauge.errors import InputError
 from fedgauge.estimators.bins import cell_starts
+from fedgauge.metrics.logistic import fit_logistic
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
 
-_LEAST_SLOPE = 0.01  # risks keep the order of the scores, even where those seem useless
-_WEAK_PRIOR = 0.1  # towards the margin as it is; it matters only with a handful of events
+_MIN_SLOPE = 0.01  # risks keep the order of the scores, even where those seem useless
+_WEAK_PRIOR = 0.1  # towards an intercept of 0 and a slope of 1; it matters only with few events
 
 
 class OutcomeBins(Record):
@@ -23,6 +24,7 @@ class OutcomeBins(Record):
 
     @classmethod
     def of(cls, margins: FloatArray, labels: IntArray, min_cell: int) -> Self:
+        """Cut cases into bins of `min_cell` or more by their margin, the model's raw output."""
         order = np.argsort(margins, kind="stable")
         starts = cell_starts(len(order), min_cell, most=200)
         if not len(starts):
@@ -36,6 +38,7 @@ class OutcomeBins(Record):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Put several sites' bins together, in order of margin."""
         margins = np.concatenate([part.margins for part in parts])
         order = np.argsort(margins, kind="stable")
         return cls(
@@ -45,7 +48,7 @@ class OutcomeBins(Record):
         )
 
     def auc(self) -> float:
-        """Of all the rows together, with those of a bin as tied."""
+        """The AUC of all the rows together, taking the rows of one bin as tied."""
         others = self.counts - self.events
         concordant = self.events @ (np.cumsum(others) - others / 2)
         return float(concordant / (self.events.sum() * others.sum()))
@@ -59,9 +62,11 @@ class Calibration(Record):
     covariance: Floats
 
     def log_odds(self, margins: FloatArray) -> FloatArray:
+        """The calibrated log odds of each margin."""
         return self.intercept + self.slope * np.asarray(margins, dtype=np.float64)
 
     def risk(self, margins: FloatArray) -> FloatArray:
+        """The calibrated risk of each margin."""
         return np.asarray(special.expit(self.log_odds(margins)))
 
 
@@ -72,26 +77,28 @@ def fit_calibration(bins: OutcomeBins) -> Calibration:
             "The federation's validation rows do not hold both outcomes in groups of min_cell "
             'patients, so no risk can be calibrated. Add sites, or raise "validation_share".'
         )
-    design, start = np.stack([np.ones(len(bins.margins)), bins.margins], axis=1), np.array([0, 1.0])
-
-    def loss(beta: FloatArray) -> tuple[float, FloatArray]:
-        z, penalty = design @ beta, _WEAK_PRIOR * (beta - start)
-        value = bins.counts @ np.logaddexp(0, z) - bins.events @ z + penalty @ (beta - start) / 2
-        return value, design.T @ (bins.counts * special.expit(z) - bins.events) + penalty
-
-    bounds = [(None, None), (_LEAST_SLOPE, None)]
-    beta = optimize.minimize(loss, start, jac=True, bounds=bounds, tol=1e-13).x
-    risk = special.expit(design @ beta)
-    information = design.T * (bins.counts * risk * (1 - risk)) @ design + _WEAK_PRIOR * np.eye(2)
-    return Calibration(intercept=beta[0], slope=beta[1], covariance=np.linalg.inv(information))
+    (intercept, slope), covariance = fit_logistic(
+        np.stack([np.ones(len(bins.margins)), bins.margins], axis=1),
+        bins.events,
+        [_WEAK_PRIOR, _WEAK_PRIOR],
+        prior_mean=[0, 1],
+        trials=bins.counts,
+        lower_bounds=[None, _MIN_SLOPE],
+    )
+    return Calibration(intercept=intercept, slope=slope, covariance=covariance)
 
 
-def threshold_for_sensitivity(bins: OutcomeBins, calibration: Calibration, target: float) -> float:
-    """The risk above which the target share of validation events lie.
+def margin_for_sensitivity(bins: OutcomeBins, target: float) -> float:
+    """The margin above which the `target` share of the validation events lie.
 
     It is put halfway down to the next bin, since a bin's events lie on both sides of its mean.
+    It is minus infinity if even the lowest bin must be flagged.
     """
     caught = np.cumsum(bins.events[::-1])[::-1] / bins.events.sum()
     last = int(np.flatnonzero(caught >= target - 1e-12)[-1])
-    margin = bins.margins[last - 1 : last + 1].mean() if last else -np.inf
-    return float(calibration.risk(np.asarray(margin)))
+    return float(bins.margins[last - 1 : last + 1].mean()) if last else -np.inf
+
+
+def threshold_for_sensitivity(bins: OutcomeBins, calibration: Calibration, target: float) -> float:
+    """The calibrated risk above which the `target` share of the validation events lie."""
+    return float(calibration.risk(np.asarray(margin_for_sensitivity(bins, target))))

@@ -29,6 +29,11 @@ class Prediction(Record):
     mean: float
     variance: float
 
+    @property
+    def sd(self) -> float:
+        """The standard deviation."""
+        return float(np.sqrt(self.variance))
+
 
 def predict_new_site(
     offsets: FloatArray, variances: FloatArray, own_error: float, scale: float

@@ -1,4 +1,4 @@
-"""Putting anyone's score on a scale on which the log odds of the outcome are nearly a line."""
+"""Transforming anyone's score so that the log odds of the outcome are nearly linear in it."""
 
 from typing import Literal, Self, get_args
 
@@ -9,56 +9,79 @@ from fedgauge.estimators.bins import rounded_apart
 from fedgauge.estimators.risk.calibration import Calibration, OutcomeBins, fit_calibration
 from fedgauge.records import FloatArray, IntArray, Record
 
+# The logit of a risk or of a percentage, the score itself, its square root, and its logarithm.
 Kind = Literal["risk", "percent", "linear", "root", "log"]
 _DOMAINS = {"risk": (0, 1), "percent": (0, 100), "linear": (-np.inf, np.inf)}
-_BETTER = 3.0  # the gain in log likelihood for which a later kind is preferred
+_CLEARLY_BETTER = 3.0  # the gain in log likelihood for which a later kind is preferred
 
 
 class ScoreScale(Record):
+    """A transformation of a score, followed by standardisation.
+
+    Attributes
+    ----------
+    kind : str
+    floor : float
+        Added before a logarithm is taken, so that a score of 0 has one.
+    centre, spread : float
+        The mean and standard deviation of the transformed validation scores.
+    """
+
     kind: Kind
-    floor: float = 0.0  # added, so that a score of 0 has a logarithm
+    floor: float = 0.0
     centre: float = 0.0
     spread: float = 1.0
 
     @property
     def domain(self) -> tuple[float, float]:
+        """The lowest and highest score that this kind of transformation takes."""
         return _DOMAINS.get(self.kind, (0, np.inf))
 
     def margins(self, scores: FloatArray) -> FloatArray:
+        """Transform and standardise scores. One outside the domain is taken at its edge."""
         values = np.clip(np.asarray(scores, dtype=np.float64), *self.domain)
         if self.kind in ("risk", "percent"):
             values = np.log(values + self.floor) - np.log(self.domain[1] - values + self.floor)
-        elif self.kind != "linear":
-            values = np.sqrt(values) if self.kind == "root" else np.log(values + self.floor)
+        elif self.kind == "root":
+            values = np.sqrt(values)
+        elif self.kind == "log":
+            values = np.log(values + self.floor)
         return np.asarray((values - self.centre) / self.spread)
 
     @classmethod
     def of(cls, kind: Kind, scores: FloatArray) -> Self:
-        bounded = kind in ("risk", "percent")
-        room = np.minimum(scores, _DOMAINS[kind][1] - scores) if bounded else scores
-        nearest = np.quantile(room[room > 0], 0.01) if (room > 0).any() else 0.01
-        floor = float(f"{nearest / 2:.1g}") if (room == 0).any() else 1e-9
+        """Set a kind of transformation up for these validation scores."""
+        from_edge = scores
+        if kind in ("risk", "percent"):
+            from_edge = np.minimum(scores, _DOMAINS[kind][1] - scores)
+        nearest = np.quantile(from_edge[from_edge > 0], 0.01) if (from_edge > 0).any() else 0.01
+        floor = float(f"{nearest / 2:.1g}") if (from_edge == 0).any() else 1e-9
         values = cls(kind=kind, floor=floor).margins(scores)
-        centre, spread = rounded_apart([values.mean()], values.std())[0], f"{values.std():.3g}"
-        return cls(kind=kind, floor=floor, centre=centre, spread=float(spread) or 1)
+        centre = rounded_apart([values.mean()], values.std())[0]
+        return cls(kind=kind, floor=floor, centre=centre, spread=float(f"{values.std():.3g}") or 1)
 
 
 def fit_scale(
     scores: FloatArray, labels: IntArray, min_cell: int
-) -> tuple[ScoreScale, Calibration, OutcomeBins]:
-    """The first kind of scale that holds these scores, unless a later one fits clearly better."""
-    best, best_fit = None, -np.inf
+) -> tuple[ScoreScale, Calibration]:
+    """Choose a transformation of the scores, and calibrate it on their 0/1 labels.
+
+    The first kind that can take these scores is chosen, unless a later one fits clearly better.
+    """
+    best = None
+    best_fit = -np.inf
     for kind in get_args(Kind):
         low, high = ScoreScale(kind=kind).domain
         if scores.min() < low or scores.max() > high or (kind == "percent" and scores.max() <= 1):
             continue
         scale = ScoreScale.of(kind, scores)
-        bins = OutcomeBins.of(margins := scale.margins(scores), labels, min_cell)
-        calibration = fit_calibration(bins)
+        margins = scale.margins(scores)
+        calibration = fit_calibration(OutcomeBins.of(margins, labels, min_cell))
         fit = special.log_expit((2 * labels - 1) * calibration.log_odds(margins)).sum()
         if kind == "percent" and (scores % 1 == 0).all():
-            fit -= 3 * _BETTER  # whole numbers are more often points, which may pass 100
-        if fit > best_fit + _BETTER:
-            best, best_fit = (scale, calibration, bins), fit
+            fit -= 3 * _CLEARLY_BETTER  # whole numbers are more often points, which may pass 100
+        if fit > best_fit + _CLEARLY_BETTER:
+            best = scale, calibration
+            best_fit = fit
     assert best is not None
     return best

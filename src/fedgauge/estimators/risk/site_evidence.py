@@ -1,8 +1,8 @@
-"""How a risk model errs at outside sites, fitted on one message from each labelled one.
+"""How a risk model errs at outside sites, fitted on one message from each labelled site.
 
 A patient is described by d = (1, log odds, predictors on the unit scale). Three things are fitted:
-which predictors the model underweighs, how far the AUC lies from what the risks lead one to
-expect, and how the risks' level and slope vary from site to site.
+which predictors the model gives too little weight, how far the AUC lies from what the risks lead
+one to expect, and how the level and slope of the risks vary from site to site.
 """
 
 from collections.abc import Sequence
@@ -12,18 +12,28 @@ import numpy as np
 
 from fedgauge.estimators.bins import rounded
 from fedgauge.estimators.risk.anonymity import microaggregated, without_rare_values
+from fedgauge.estimators.risk.case_mix import CaseMix
 from fedgauge.estimators.risk.random_effects import Prediction, predict_new_site
+from fedgauge.metrics import calibration
 from fedgauge.metrics.auc import auc, auc_statistic, auc_variance
 from fedgauge.metrics.disclosure import can_rank
-from fedgauge.metrics.forecasts import fit_logistic
+from fedgauge.metrics.logistic import fit_logistic
+from fedgauge.patients import Patients
 from fedgauge.records import FloatArray, Floats, IntArray, Number, Record
 from fedgauge.scores import RiskScores
 
-# Prior scales. They are judgements of what is usual, and outside sites soon outweigh them.
-_AUC_SPREAD, _LEVEL_SPREAD, _SLOPE_SPREAD = 0.05, 0.6, 0.3
+# The prior scales of the variation between sites. They are judgements of what is usual. For the
+# AUC, 469 published clinical models varied between sites by 0.055 on average (PMC11806515).
+_AUC_SPREAD = 0.05
+_LEVEL_SPREAD = 0.6
+_SLOPE_SPREAD = 0.3
+
+# However alike the known sites are, the prior variance counts as this many further sites.
+_PRIOR_SITES = 2
+
 _MISSED_EFFECT = 0.03  # log odds for a standard deviation of one predictor; see docs/accuracy.md
-_LEAST_DEVIATION = 0.2
-_RIDGE = np.diag([0.04, 0.25])  # it keeps a separable site's level and slope finite
+_MIN_DEVIATION = 0.2  # of a predictor on the unit scale, so that a rare one is not inflated
+_RIDGE = (0.04, 0.25)  # it keeps the level and slope finite at a site whose outcomes are separable
 
 
 def _design(scores: RiskScores, min_cell: int) -> FloatArray:
@@ -32,130 +42,220 @@ def _design(scores: RiskScores, min_cell: int) -> FloatArray:
 
 
 def moments(scores: RiskScores, min_cell: int) -> FloatArray:
-    """A federation site's Σ p (1 − p) d dᵀ. It uses no label.
+    """The information matrix Σ p (1 − p) d dᵀ of some patients. It uses no label.
 
-    Few patients may share two columns' values, so those terms are what the log odds predict.
+    Few patients may share the values of two columns, so the terms across columns are replaced by
+    what the log odds predict them to be.
     """
-    terms = _design(scores, min_cell)
-    terms *= np.sqrt(scores.risk * (1 - scores.risk))[:, None]
-    total, column = terms.T @ terms, np.r_[-2, -1, scores.covariates.column]
+    risk = scores.calibrated_risk
+    terms = _design(scores, min_cell) * np.sqrt(risk * (1 - risk))[:, None]
+    total = terms.T @ terms
+    column = np.r_[-2, -1, scores.covariates.column]
     predicted = total[:, :2] @ np.linalg.pinv(total[:2, :2], hermitian=True) @ total[:2]
     return np.where(column[:, None] == column, total, predicted)
 
 
 class FederationMoments(Record):
-    """The federation's curvature, and how uncertain its own figures are."""
+    """The source's information matrix, and how uncertain its own figures are.
+
+    Attributes
+    ----------
+    moments : ndarray of shape (n_terms, n_terms)
+        The sum of `moments` over the source's sites.
+    centre : float
+        The mean log odds of its validation rows.
+    auc_error, level_error, slope_error : float
+        The standard errors of its validation AUC, and of its calibration.
+    """
 
     moments: Floats
-    centre: float  # the mean log odds of its validation rows
-    auc_error: float  # standard errors of its validation AUC, and of its calibration
+    centre: float
+    auc_error: float
     level_error: float
     slope_error: float
 
+    @property
+    def log_odds_deviation(self) -> float:
+        """The standard deviation of the log odds, with patients weighted as in `moments`."""
+        total = self.moments[0, 0]
+        if total <= 0:
+            return 1.0
+        variance = self.moments[1, 1] / total - (self.moments[0, 1] / total) ** 2
+        return float(np.sqrt(max(variance, 0)))
+
 
 class SiteEvidence(Record):
-    """A labelled outside site's sums over its patients.
+    """What one labelled outside site shows of the model's errors, as sums over its patients.
 
-    The gradient is a sum over groups of `min_cell`. Of very few events, only the number is used.
+    If the site has very few events, only their number is used.
+
+    Attributes
+    ----------
+    weight : float
+        Σ p (1 − p), the information in the site's labels.
+    gradient : ndarray of shape (n_terms,)
+        Σ (y − p) d, where d is averaged within groups of `min_cell` similar patients.
+    residual, variance : float
+        The measured less the expected AUC, and its variance. NaN with too few events.
+    sensitivity : ndarray of shape (n_terms,)
+        The derivative of the expected AUC with respect to a weight on each term of d.
+    offsets, offset_variances : ndarray of shape (2,)
+        The changes of level and slope that would recalibrate the risks, and their variances.
+    calibration : dict
+        The calibration metrics of the risks that users see, where there are enough events.
+    case_mix : CaseMix or None
     """
 
-    weight: float  # Σ p (1 − p)
-    gradient: Floats  # Σ (y − p) d
-    residual: Number  # measured less expected AUC; NaN with one class
+    weight: float
+    gradient: Floats
+    residual: Number
     variance: Number
-    sensitivity: Floats  # of the expected AUC, to a weight on each term of d
-    offsets: Floats  # the level and slope that recalibrate its risks
+    sensitivity: Floats
+    offsets: Floats
     offset_variances: Floats
-    calibration: dict[str, float] = {}  # of `FORECAST_METRICS`, where there are enough events
+    calibration: dict[str, float] = {}
+    case_mix: CaseMix | None = None
 
     @classmethod
-    def of(cls, scores: RiskScores, labels: IntArray, centre: float, min_cell: int) -> Self:
-        log_odds, risk = scores.log_odds, scores.risk
-        terms, enough = _design(scores, min_cell), can_rank(labels.sum(), len(labels), min_cell)
-        grouped = microaggregated(terms, np.maximum(terms.std(axis=0), _LEAST_DEVIATION), min_cell)
-        expected, weights = auc_statistic(log_odds, risk), risk * (1 - risk)
+    def of(
+        cls, scores: RiskScores, labels: IntArray, patients: Patients, centre: float, min_cell: int
+    ) -> Self:
+        """Summarise a site whose cases all have `labels`. `centre` is the source's."""
+        log_odds = scores.log_odds
+        risk = scores.calibrated_risk
+        enough = can_rank(patients.count_with(labels == 1), patients.count, min_cell)
+        # A patient's rows may share one outcome, so each patient counts as one case.
+        rows_per_patient = scores.n / patients.count
+
+        terms = _design(scores, min_cell)
+        grouped = microaggregated(terms, np.maximum(terms.std(axis=0), _MIN_DEVIATION), min_cell)
+        gradient = (labels - risk) @ grouped if enough else np.zeros(terms.shape[1])
+        weights = risk * (1 - risk)
+
+        expected = auc_statistic(log_odds, risk).by_patient(patients)
         assert expected.gradient is not None
-        offsets, variances = _recalibrate(log_odds, labels, centre, with_slope=enough)
         events = int(np.clip(labels.sum(), 1, len(labels) - 1))
-        rescaled = auc_variance(expected.value, events, len(labels) - events) / auc_variance(
-            expected.value, risk.sum(), (1 - risk).sum()
-        )
-        calibration = {"oe_ratio": labels.sum() / risk.sum(), "calibration_slope": 1 + offsets[1]}
-        calibration["brier"] = np.mean((labels - risk) ** 2)
+        as_observed = auc_variance(expected.value, events, len(labels) - events)
+        as_expected = auc_variance(expected.value, risk.sum(), (1 - risk).sum())
+
+        slope_term = log_odds - centre if enough else np.zeros(scores.n)
+        design = np.column_stack([np.ones(scores.n), slope_term])
+        fit = fit_logistic(design, labels, _RIDGE, offset=log_odds)
         return cls(
-            weight=weights.sum() * enough,
-            gradient=rounded((labels - risk) @ grouped if enough else np.zeros(terms.shape[1])),
+            weight=weights.sum() / rows_per_patient if enough else 0,
+            gradient=rounded(gradient / rows_per_patient),
             residual=round(auc(log_odds, labels) - expected.value, 3) if enough else np.nan,
-            variance=expected.outcome_variance * rescaled,
+            variance=expected.outcome_variance * as_observed / as_expected,
             sensitivity=(expected.gradient * weights) @ terms,
-            offsets=offsets.round(2),
-            calibration={name: round(value, 2) for name, value in calibration.items() if enough},
-            offset_variances=rounded(variances, 2),
+            offsets=fit.coefficients.round(2),
+            offset_variances=rounded(np.diag(fit.covariance) * rows_per_patient, 2),
+            calibration=_calibration_metrics(scores.risk, labels) if enough else {},
+            case_mix=CaseMix.of(terms[:, 1:], patients.count) if enough else None,
         )
 
 
-def _recalibrate(
-    log_odds: FloatArray, labels: IntArray, centre: float, with_slope: bool
-) -> tuple[FloatArray, FloatArray]:
-    terms = np.column_stack([np.ones(len(labels)), (log_odds - centre) * with_slope])
-    offsets, covariance = fit_logistic(terms, labels, log_odds, _RIDGE)
-    return offsets, np.diag(covariance)
+def _calibration_metrics(risk: FloatArray, labels: IntArray) -> dict[str, float]:
+    events = labels.astype(float)
+    values = {
+        "oe_ratio": calibration.observed_over_expected(risk, events).value,
+        "calibration_slope": calibration.calibration_slope(risk, events).value,
+        "brier": calibration.brier_score(risk, events).value,
+    }
+    return {name: round(value, 2) for name, value in values.items() if np.isfinite(value)}
 
 
 class SiteEffects(Record):
-    """What to expect of the model's errors at a new site."""
+    """What to expect of the model's errors at a new site.
+
+    Attributes
+    ----------
+    sites : int
+        The number of known sites that had enough events to measure an AUC.
+    centre : float
+        The log odds about which the slope turns.
+    weights : ndarray of shape (n_terms,)
+        d · weights is what the model's log odds miss.
+    auc, level, slope : Prediction
+        The AUC's residual, and the changes of level and slope that would recalibrate the risks.
+    """
 
     sites: int
     centre: float
-    weights: Floats  # d · weights is what the model's log odds miss
+    weights: Floats
     auc: Prediction
     level: Prediction
     slope: Prediction
 
 
-def fit_site_effects(federation: FederationMoments, others: Sequence[SiteEvidence]) -> SiteEffects:
-    """Fit the missed effects, and a random-effects model each for AUC, level and slope.
+def fit_site_effects(
+    federation: FederationMoments, others: Sequence[SiteEvidence], source_is_trusted: bool = True
+) -> SiteEffects:
+    """Fit the missed effects, and a random-effects model each for the AUC, level and slope.
 
-    Each site's AUC residual is taken under weights fitted without that site.
+    Each site's AUC residual is taken under weights that were fitted without that site.
+
+    Parameters
+    ----------
+    others : sequence of SiteEvidence
+        The labelled sites, without the target.
+    source_is_trusted : bool
+        False if the target's own labels helped to calibrate the model. The calibration then says
+        nothing about the target, and only `others` do.
     """
 
-    def each(field: str, width: int = 1) -> FloatArray:
+    def stacked(field: str, width: int = 1) -> FloatArray:
         return np.array([getattr(site, field) for site in others]).reshape(len(others), width)
 
+    def predicted(
+        offsets: FloatArray, variances: FloatArray, source_error: float, scale: float
+    ) -> Prediction:
+        start = 0.0
+        if not source_is_trusted and len(offsets):
+            start = float(np.average(offsets, weights=1 / (variances + scale**2)))
+        found = predict_new_site(offsets - start, variances, source_error, scale)
+        prior = predict_new_site(offsets[:0], variances[:0], source_error, scale)
+        # A spread is measured from the differences between sites, so the first site adds nothing.
+        floor = prior.variance * _PRIOR_SITES / (_PRIOR_SITES + max(len(offsets) - 1, 0))
+        return Prediction(mean=start + found.mean, variance=max(found.variance, floor))
+
     terms = len(federation.moments)
-    gradients, weight = each("gradient", terms), each("weight")
-    fitted = _missed_effects(
+    gradients = stacked("gradient", terms)
+    weights = stacked("weight")
+    from_all, *without_each = _missed_effects(
         federation.moments,
         np.vstack([gradients.sum(axis=0), gradients.sum(axis=0) - gradients]),
-        np.vstack([weight.sum(), weight.sum() - weight]),
+        np.vstack([weights.sum(), weights.sum() - weights]),
     )
-    residuals = each("residual")[:, 0] - (each("sensitivity", terms) * fitted[1:]).sum(axis=1)
-    offsets, variances = each("offsets", 2).T, each("offset_variances", 2).T
-    known = ~np.isnan(residuals) & (each("variance")[:, 0] > 0)
+    explained = (stacked("sensitivity", terms) * np.reshape(without_each, (-1, terms))).sum(axis=1)
+    residuals = stacked("residual")[:, 0] - explained
+    auc_variances = stacked("variance")[:, 0]
+    known = ~np.isnan(residuals) & (auc_variances > 0)
+    levels, slopes = stacked("offsets", 2).T
+    level_variances, slope_variances = stacked("offset_variances", 2).T
     return SiteEffects(
         sites=int(known.sum()),
         centre=federation.centre,
-        weights=fitted[0],
-        auc=predict_new_site(
-            residuals[known], each("variance")[known, 0], federation.auc_error, _AUC_SPREAD
+        weights=from_all,
+        auc=predicted(residuals[known], auc_variances[known], federation.auc_error, _AUC_SPREAD),
+        level=predicted(levels, level_variances, federation.level_error, _LEVEL_SPREAD),
+        slope=predicted(
+            slopes[known], slope_variances[known], federation.slope_error, _SLOPE_SPREAD
         ),
-        level=predict_new_site(offsets[0], variances[0], federation.level_error, _LEVEL_SPREAD),
-        slope=predict_new_site(offsets[1], variances[1], federation.slope_error, _SLOPE_SPREAD),
     )
 
 
 def _missed_effects(moments: FloatArray, gradients: FloatArray, weights: FloatArray) -> FloatArray:
-    """One ridge-penalised Newton step for each row of `gradients`, with the federation's curvature.
+    """One ridge-penalised Newton step for each row of `gradients`, with the source's curvature.
 
     Only what the predictors say beyond the log odds is used, so the level and slope stay as they
-    are. The federation's own rows count as evidence that nothing was missed.
+    are. The source's own rows count as evidence that nothing was missed.
     """
     total = moments[0, 0]
     if total <= 0:
         return np.zeros_like(gradients)
     explained = np.linalg.lstsq(moments[:2, :2], moments[:2, 2:], rcond=1e-10)[0]
     variances = np.diag(moments)[2:] / total - (moments[0, 2:] / total) ** 2
-    deviation = np.sqrt(np.maximum(variances, _LEAST_DEVIATION**2))
+    deviation = np.sqrt(np.maximum(variances, _MIN_DEVIATION**2))
     beyond = np.vstack([-explained, np.eye(len(deviation))]) / deviation
     curvatures, axes = np.linalg.eigh(beyond.T @ moments @ beyond / total)
     basis = beyond @ axes

@@ -1,28 +1,31 @@
 """assessment for tables: summarise the source, run `auto` at outside sites, and release."""
 
 import logging
-import math
 
 import numpy as np
 
+from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.evaluation import evaluate
 from fedgauge.errors import InputError
 from fedgauge.estimators.risk import site_evidence
-from fedgauge.estimators.risk.auto import AdjustedScores, auto_estimates
 from fedgauge.estimators.risk.relations import Relations
-from fedgauge.estimators.risk.site_evidence import FederationMoments, SiteEffects, SiteEvidence
+from fedgauge.estimators.risk.site_evidence import SiteEvidence
+from fedgauge.estimators.risk.sketch import Sketch
+from fedgauge.estimators.risk.source import RiskSource
+from fedgauge.estimators.target import Target
 from fedgauge.federation.ehr.bagging import whole_forest
 from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send
 from fedgauge.federation.ehr.training import Trained, scorable_sites
 from fedgauge.federation.messages import Estimates
-from fedgauge.federation.model_card import common_card
+from fedgauge.federation.model_card import federation_card
 from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.metrics.definitions import RISK_METRICS, compared_metrics
-from fedgauge.metrics.minimums import parse_minimum
+from fedgauge.outcomes.binary import Binary
 from fedgauge.records import Arrays, Floats, Json, Record
+from fedgauge.release.builder import ValidationData
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard
 from fedgauge.release.trees import ENCODER, MODEL, TreeSummary
@@ -33,15 +36,22 @@ logger = logging.getLogger(__name__)
 
 
 def assessment(task: Task) -> Json:
+    """Return the outside sites' `auto` estimates, and the parts of the release."""
     trained = Trained(**task.given["federated_training"]["trained"])
-    summary = _summarise_source(task, trained)
-    card, from_all = _model_card(task, summary), summary.effects_for(None)
+    schema = TableSchema(**task.given["data_prep"]["schema"])
+    validation = _validation_data(task, trained)
+    summary = _summarise_source(task, trained, validation)
+    card = _model_card(task, schema, summary, validation)
+
+    def source_without(site: str | None) -> RiskSource:
+        return summary.source_for(site, schema.input_names).without_other_sites()
+
+    from_all = source_without(None)
 
     def request(site: str) -> AssessRequest:
-        effects = summary.effects_for(site) if site in summary.evidence else from_all
-        return AssessRequest(**dict(trained.request), effects=effects)
+        source = source_without(site) if site in summary.evidence else from_all
+        return AssessRequest(**dict(trained.request), source=source)
 
-    schema = task.given["data_prep"]["schema"]
     release = {"card": card, "schema": schema, "summary": summary}
     return task.estimates_at_sites(assess, request) | {"release": release}
 
@@ -61,40 +71,50 @@ def release_contents(
     return ReleaseContents(card, schema, TreeSummary(**parts["summary"]), files)
 
 
-def _summarise_source(task: Task, trained: Trained) -> TreeSummary:
-    training, ofa, roster = task.given["federated_training"], task.given["ofa"], task.roster
+def _validation_data(task: Task, trained: Trained) -> ValidationData:
+    rows = task.given["federated_training"]["performance"]
+    validated = [row for row in rows if row["rows"] == "validation"]
+    return ValidationData(
+        n=sum(row["labelled"] for row in validated),
+        events=sum(row["events"] for row in validated),
+        auc=trained.source["auc"],
+        calibration=trained.calibration,
+        centre=trained.centre,
+    )
+
+
+def _summarise_source(task: Task, trained: Trained, validation: ValidationData) -> TreeSummary:
+    training = task.given["federated_training"]
+    ofa = task.given["ofa"]
+    roster = task.roster
     replies = task.sites.ask(
         summarise_predictors, roster.federation, trained.request, least=task.least
-    )
+    ).values()
     labelled = [site for site in roster.outside if roster.sites[site].labelled > 1]
     request = ResidualsRequest(**dict(trained.request), centre=trained.centre)
-    calibration, covariance = trained.calibration, trained.calibration.covariance
-    at_centre = np.array([1, (trained.centre - calibration.intercept) / calibration.slope])
     return TreeSummary(
         missing=task.study.ehr.missing,
-        calibration=calibration,
+        calibration=trained.calibration,
         threshold=trained.threshold,
         gain={row["column"]: row["gain"] for row in training["importance"]},
         validation=trained.source,
         federation_auc=trained.federation_auc,
-        federation=FederationMoments(
-            moments=np.sum([reply.moments for reply in replies.values()], axis=0),
-            centre=trained.centre,
-            auc_error=trained.auc_error,
-            level_error=math.sqrt(at_centre @ covariance @ at_centre),
-            slope_error=min(math.sqrt(covariance[1, 1]) / calibration.slope, 1.0),
-        ),
+        federation=validation.with_moments(np.sum([own.moments for own in replies], axis=0)),
         profiles=list(ofa["profiles"].values()),
         evidence=task.sites.ask_outside(summarise_residuals, labelled, request),
         measured=scorable_sites(training, task.study.ofa),
         points=ofa["points"],
-        relations=Relations.pooled([reply.relations for reply in replies.values()]),
+        relations=Relations.pooled([reply.relations for reply in replies]),
+        fitted_on=[reply.sketch for reply in replies],
     )
 
 
 class Moments(Record):
+    """What a federation site sends about the predictors of the rows that the model learnt from."""
+
     moments: Floats
     relations: Relations
+    sketch: Sketch
 
 
 @at_site("evaluate")
@@ -104,6 +124,7 @@ def summarise_predictors(site: Site, request: ScoresRequest) -> Moments:
     return Moments(
         moments=site_evidence.moments(scores, site.min_cell),
         relations=Relations.of(scores.covariates, site.min_cell),
+        sketch=Sketch.of(scores.covariates.values, rows, site.min_cell),
     )
 
 
@@ -117,32 +138,44 @@ def summarise_residuals(site: Site, request: ResidualsRequest) -> SiteEvidence:
     if len(rows) < site.min_cell:
         raise InputError(f"It has fewer than min_cell ({site.min_cell}) labelled patients.")
     scores = request.scores_at(site).cases(rows)
-    return SiteEvidence.of(scores, site.arrays["labels"][rows], request.centre, site.min_cell)
+    labels = site.arrays["labels"][rows]
+    return SiteEvidence.of(scores, labels, site.patients(rows), request.centre, site.min_cell)
 
 
 class AssessRequest(ScoresRequest):
-    effects: SiteEffects
+    source: RiskSource
 
 
 @at_site("evaluate")
 def assess(site: Site, request: AssessRequest) -> Estimates:
     """`auto`, by the code behind `fedgauge assess`. It is given no label."""
-    scores, effects = request.scores_at(site), request.effects
-    estimates = auto_estimates(AdjustedScores.of(scores, effects), effects)
-    return safe_to_send(estimates, scores, site.min_cell)
+    scores = request.scores_at(site)
+    target = Target(Binary(), scores, site.patients(), min_cell=site.min_cell)
+    cohort = Cohort(site.name, target, np.full(scores.n, UNLABELLED))
+    metrics = target.outcome.label_free_metrics
+    found = evaluate(cohort, request.source, metrics=metrics, study_stage="assessment")
+    return safe_to_send(found.estimates, scores, site.min_cell)
 
 
-def _model_card(task: Task, summary: TreeSummary) -> ModelCard:
-    settings, rows = task.study.ehr, task.given["federated_training"]["performance"]
-    schema = TableSchema(**task.given["data_prep"]["schema"])
-    names = [metric.name for metric in compared_metrics()]
-    tested = {row["site"]: {m: row.get(m) for m in names} for row in rows if row["rows"] == "test"}
+def _model_card(
+    task: Task, schema: TableSchema, summary: TreeSummary, validation: ValidationData
+) -> ModelCard:
+    settings = task.study.ehr
+    names = [metric.name for metric in Binary().compared_metrics]
+    measured = {
+        row["site"]: (row["labelled"], {name: row.get(name) for name in names})
+        for row in task.given["federated_training"]["performance"]
+        if row["rows"] == "test" or (row["rows"] == "outside" and row["site"] in summary.measured)
+    }
     predictors = f"{len(schema.columns)} columns of a patient's record"
     trees = f"trees of depth {settings.max_depth}, loss {settings.loss}"
-    return ModelCard(
+    return federation_card(
+        task,
+        Binary(),
+        settings.minimum,
+        measured,
+        validation.objections(task.study.min_cell),
         task=f'predict "{schema.outcome.column}" from {predictors}',
         model=f"XGBoost, federated for {settings.rounds} rounds; {trees}",
-        minimum=parse_minimum(settings.minimum, RISK_METRICS),
         threshold=summary.threshold,
-        **common_card(task, tested | summary.measured),
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from fedgauge.estimators.risk import baselines as simple
+from fedgauge.estimators.risk import comparisons as simple
 from fedgauge.estimators.risk.calibration import OutcomeBins, fit_calibration
 from fedgauge.federation.ehr.site_scores import Performance, ScoresRequest, safe_to_send
 from fedgauge.federation.ehr.training import Trained, Truth, choose_threshold, scorable_sites
@@ -14,7 +14,7 @@ from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
-from fedgauge.metrics.definitions import AT_THRESHOLD
+from fedgauge.metrics.registry import AT_THRESHOLD
 from fedgauge.models.trees import boosting, forest
 from fedgauge.parameters import Ehr, Study
 from fedgauge.records import FloatArray, Json, derive_seed

@@ -8,6 +8,8 @@ from fedgauge.federation.preparation import Prepared, PrepareRequest, enrol, pre
 from fedgauge.federation.site import Hello, HelloRequest, Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
+from fedgauge.inputs.cases.copies import patients_from_copies
+from fedgauge.inputs.cases.tables import patient_numbers
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column
@@ -37,14 +39,14 @@ def data_prep(task: Task) -> Json:
             warnings.append(Message("no_outcome", text))
     warnings += limit_notices(reply.at_limit for reply in prepared.values())
     events = sum(reply.training_events for reply in prepared.values())
-    cautions = [warning.text for warning in warnings if warning.code == "outcome_leakage"]
+    objections = [(own.code, own.text) for own in warnings if own.code == "outcome_leakage"]
     return {
         "roster": roster,
         "schema": schema,
         "splits": [{"site": site, **reply.rows} for site, reply in prepared.items()],
         "base_score": events / sum(reply.rows["training"] for reply in prepared.values()),
         "warnings": [warning.text for warning in warnings],
-    } | ({"cautions": cautions} if cautions else {})
+    } | ({"objections": objections} if objections else {})
 
 
 @at_site("query")
@@ -113,10 +115,9 @@ def prepare(site: Site, request: PrepareRequest[TableSchema]) -> Prepared:
     )
 
 
-def _patients(table: Table, schema: TableSchema, needed: bool) -> IntArray:
+def _patients(table: Table, schema: TableSchema, federates: bool) -> IntArray:
     """A number for each patient, so that one patient's rows stay in one split."""
-    own = np.arange(len(table))
-    if schema.id_column is None or not needed:
-        return own
-    ids = table.text(schema.id_column, 'named in "id_column"')
-    return np.where(ids == "", own, len(table) + ids.factorize()[0])
+    if schema.id_column and (federates or table.find(schema.id_column)):
+        return patient_numbers(table.text(schema.id_column, 'named in "id_column"'))
+    copies = patients_from_copies(table.cells).numbers
+    return np.arange(len(table)) if copies is None else copies

@@ -10,8 +10,10 @@ from fedgauge.federation.messages import Estimates, WithModel
 from fedgauge.federation.site import Site
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.metrics.definitions import AT_THRESHOLD, RISK_METRICS, measure
 from fedgauge.metrics.disclosure import can_rank, few_on_a_side, is_small, without
+from fedgauge.metrics.metric import measure
+from fedgauge.metrics.registry import AT_THRESHOLD, SENSITIVITY, SPECIFICITY
+from fedgauge.outcomes.binary import Binary
 from fedgauge.records import IntArray, Json, Number, Record
 from fedgauge.scores import Decisions, RiskScores
 
@@ -46,11 +48,12 @@ class Performance(Record):
     @classmethod
     def of(cls, decisions: Decisions, labels: IntArray, min_cell: int) -> Self | None:
         """Outcomes are given only for groups of `min_cell`, whichever figures are subtracted."""
-        if not (values := measure(RISK_METRICS, decisions, labels, min_cell)):
+        values = measure(Binary().label_free_metrics, decisions, labels, min_cell)
+        if not values:
             return None
         assert decisions.ranking is not None
         known, raw = labels != UNLABELLED, Decisions(decisions.ranking >= 0, None)
-        papers = [m for m in RISK_METRICS if f"raw_{m.name}" in AT_RAW_THRESHOLD]
+        papers = [SENSITIVITY, SPECIFICITY]
         values |= {f"raw_{m}": v for m, v in measure(papers, raw, labels, min_cell).items()}
         # The two thresholds cut the patients into three groups.
         sizes = np.bincount((2 * decisions.predicted + raw.predicted)[known], minlength=4)

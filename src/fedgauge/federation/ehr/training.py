@@ -27,9 +27,8 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.metrics.auc import auc_variance
-from fedgauge.metrics.definitions import compared_metrics
 from fedgauge.models.trees import forest
+from fedgauge.outcomes.binary import Binary
 from fedgauge.parameters import Boosting, Ehr, Ofa
 from fedgauge.records import Json, Number, Record, fingerprint
 from fedgauge.scores import Decisions
@@ -47,7 +46,6 @@ class Trained(Record):
     threshold: float
     source: dict[str, Number]  # on the validation rows, weighted by the sites' sizes
     centre: float  # the validation rows' mean log odds
-    auc_error: float
     federation_auc: Number  # the sites' plain mean, as OSS wants it
 
     @property
@@ -81,12 +79,10 @@ def federated_training(task: Task) -> Json:
         for rows, measured in reply.measured.items()
     ]
     validation = [row for row in performance if row["rows"] == "validation"]
-    source = {m.name: _mean(validation, m.name, weighted=True) for m in compared_metrics()}
+    source = {m.name: _mean(validation, m.name, weighted=True) for m in Binary().compared_metrics}
     federation_auc = _mean(validation, "auc", weighted=False)
     if math.isnan(federation_auc):  # no site has enough events to send its own
         federation_auc = source["auc"] = bins.auc()
-    events, n = int(bins.events.sum()), int(bins.counts.sum())
-    usual = np.clip(np.nan_to_num(source["auc"], nan=0.5), 0.5, 0.95)
     trained = Trained(
         checkpoints=kept,
         digest=digest,
@@ -95,7 +91,6 @@ def federated_training(task: Task) -> Json:
         threshold=threshold,
         source=source,
         centre=float(np.average(calibration.log_odds(bins.margins), weights=bins.counts)),
-        auc_error=math.sqrt(auc_variance(usual, events, n - events)),
         federation_auc=federation_auc,
     )
     tables = {"performance": performance, "importance": _column_importance(model, schema)}
@@ -163,7 +158,7 @@ def _column_importance(model: bytes, schema: TableSchema) -> list[Json]:
 
 def scorable_sites(training: Json, settings: Ofa) -> dict[str, dict[str, float]]:
     """The measured values at outside sites large enough to fit or judge an estimator on."""
-    names = [metric.name for metric in compared_metrics()]
+    names = [metric.name for metric in Binary().compared_metrics]
     return {
         row["site"]: {name: math.nan if row.get(name) is None else row[name] for name in names}
         for row in training["performance"]

@@ -1,14 +1,15 @@
 """assessment for images: summarise the source, and run `auto` at outside sites."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
-from fedgauge.estimators.classifier.auto import SiteReading
-from fedgauge.estimators.classifier.ensemble import (
-    Ensemble,
-)
-from fedgauge.estimators.classifier.source import temperatures_of
+from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.evaluation import evaluate
+from fedgauge.estimators.classifier.auto import ClassifierAuto
+from fedgauge.estimators.classifier.source import ClassSummary, temperatures_of
+from fedgauge.estimators.results import Estimate
+from fedgauge.estimators.target import Target
 from fedgauge.federation.images.release import model_card
 from fedgauge.federation.images.scoring import ThresholdRequest, measure_at_threshold
 from fedgauge.federation.images.site_scores import schema_of
@@ -18,58 +19,88 @@ from fedgauge.federation.messages import Estimates
 from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
-from fedgauge.inputs.cases.positive_class import operating_point, positive_class
+from fedgauge.inputs.cases.positive_class import classifier_outcome, positive_class
 from fedgauge.inputs.images.schema import ImageSchema
-from fedgauge.inputs.splits import Split
-from fedgauge.metrics.definitions import AT_THRESHOLD, OperatingPoint, class_metrics, recall_name
+from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.metrics.disclosure import few_on_a_side
 from fedgauge.metrics.minimums import parse_minimum
+from fedgauge.metrics.registry import AT_THRESHOLD, recall_name
+from fedgauge.outcomes.base import OutcomeType
+from fedgauge.outcomes.binary import BinaryClassifier
+from fedgauge.parameters import Study
 from fedgauge.records import Json
 
 
 def assessment(task: Task) -> Json:
+    """Return the outside sites' `auto` estimates, the parts of the release, and its performance."""
     trained = Trained(**task.given["federated_training"]["trained"])
-    settings, schema = task.study.images, ImageSchema(**task.given["data_prep"]["schema"])
+    schema = ImageSchema(**task.given["data_prep"]["schema"])
+    outcome = _outcome(task.study, schema)
+    parse_minimum(task.study.images.minimum, outcome.metrics)  # so that a mistake costs no time
+    summary = summarise_source(task, trained)
+
+    performance = []
+    if isinstance(outcome, BinaryClassifier):
+        at_threshold = ThresholdRequest(
+            **dict(trained.request),
+            positive=outcome.positive,
+            threshold=outcome.threshold,
+            temperatures=temperatures_of(summary.references),
+        )
+        performance = measure_at_threshold(task, at_threshold)
+    card = model_card(task, schema, summary, outcome, performance)
+    release = {"card": card, "schema": task.given["data_prep"]["schema"], "summary": summary}
+
+    # `auto` does not need the agreement of every pair of checkpoints, which is large.
+    references = [own.model_copy(update={"agreement": np.empty(0)}) for own in summary.references]
+    source = ClassSummary(
+        rule=summary.rule,
+        lineage=summary.lineage,
+        references=references,
+        committee=summary.committee,
+    )
+    request = AssessRequest(**dict(trained.request), opinions=summary.opinions, source=source)
+    content = task.estimates_at_sites(assess, request)
+    return content | {"release": release, "performance": performance}
+
+
+def _outcome(study: Study, schema: ImageSchema) -> OutcomeType:
+    settings = study.images
     positive = positive_class(schema.class_names, settings.positive_class)
-    point = operating_point(
+    return classifier_outcome(
         schema.class_names, positive, settings.threshold, "images.positive_class"
     )
-    minimum = parse_minimum(settings.minimum, class_metrics(schema.class_names, point=point))
-    summary = summarise_source(task, trained)
-    shared: Json = dict(trained.request) | {"temperatures": temperatures_of(summary.references)}
-    shared |= asdict(point) if point else {}
-    performance = measure_at_threshold(task, ThresholdRequest(**shared)) if point else []
-    judging = {"minimum": minimum, "positive_class": positive, "threshold": settings.threshold}
-    card = model_card(task, schema, summary, performance, **judging)
-    release = {"card": card, "schema": task.given["data_prep"]["schema"], "summary": summary}
-    request = AssessRequest(**shared, opinions=summary.opinions, ensemble=summary.committee)
-    content = task.estimates_at_sites(assess, request) | {"release": release}
-    return content | {"performance": performance}
 
 
 class AssessRequest(OpinionsRequest):
-    ensemble: Ensemble
-    temperatures: dict[int, float]
-    positive: int | None = None
-    threshold: float = 0.5
+    """Asks an outside site to estimate the models' performance from its own scores."""
+
+    source: ClassSummary
 
 
 @at_site("evaluate")
 def assess(site: Site, request: AssessRequest) -> Estimates:
     """`auto`, by the code behind `fedgauge assess`. It is given no label."""
-    scores, classes = request.scores_at(site, Split.OUTSIDE)[0], schema_of(site).class_names
-    scores = replace(scores, temperatures=request.temperatures)
-    point = (
-        None if request.positive is None else OperatingPoint(request.positive, request.threshold)
-    )
-    reading = SiteReading(request.ensemble, scores, classes, point=point)
-    expected = np.maximum(reading.shift.plain.sum(axis=0), reading.shift.novel.sum(axis=0))
-    rare = {
-        recall_name(name) for name, k in zip(classes, expected, strict=True) if k < site.min_cell
-    }
-    hidden = dict.fromkeys(request.models, rare)
-    for model, index in request.models.items():
-        if point and (rare or few_on_a_side(point.flagged(scores.decisions(index)), site.min_cell)):
+    source = request.source
+    scores = request.scores_at(site, Split.OUTSIDE)[0]
+    scores = replace(scores, temperatures=temperatures_of(source.references))
+    outcome = _outcome(site.study, schema_of(site))
+    patients = site.patients(request.rows_at(site, Split.OUTSIDE))
+    target = Target(outcome, scores, patients, min_cell=site.min_cell)
+    cohort = Cohort(site.name, target, np.full(scores.n, UNLABELLED))
+    found = evaluate(cohort, source, metrics=outcome.label_free_metrics, study_stage="assessment")
+    return Estimates(estimates=_safe_to_send(found.estimates, ClassifierAuto(target, source)))
+
+
+def _safe_to_send(estimates: list[Estimate], auto: ClassifierAuto) -> list[Estimate]:
+    """Withhold the figures of a class, or of one side of the threshold, that has few cases."""
+    target = auto.target
+    expected = np.maximum(auto.shift.plain.sum(axis=0), auto.shift.novel.sum(axis=0))
+    names = target.outcome.class_names
+    rare = {recall_name(names[c]) for c in np.flatnonzero(expected < target.min_cell)}
+    hidden = dict.fromkeys(auto.models, rare)
+    for model, index in auto.models.items():
+        flagged = target.outcome.decisions(target.scores, index).flagged
+        if rare or few_on_a_side(flagged, target.min_cell):
             hidden[model] = rare | set(AT_THRESHOLD)
-    rows = reading.estimates(request.models)
-    return Estimates(estimates=[r.withheld() if r.metric in hidden[r.model] else r for r in rows])
+    return [row.withheld() if row.metric in hidden[row.model] else row for row in estimates]

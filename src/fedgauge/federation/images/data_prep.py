@@ -38,6 +38,6 @@ def describe(site: Site, request: Empty) -> ImageSummary:
 def prepare(site: Site, request: PrepareRequest[ImageSchema]) -> Prepared:
     images = with_classes(site.store.images(), request.agreed.class_names)
     split = site.split(images.labels, images.groups, request.federates)
-    arrays = {"labels": images.labels, "split": split}
+    arrays = {"labels": images.labels, "split": split, "patients": images.groups}
     site.store.write_prepared(site.key, arrays, {"schema": request.agreed})
     return Prepared.of(split)

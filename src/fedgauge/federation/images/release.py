@@ -1,15 +1,15 @@
 """An image study's release: its model card, and the files that it holds."""
 
 from pathlib import Path
-from typing import Any
 
 from fedgauge.errors import InputError
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.federation.images.training import Trained
-from fedgauge.federation.model_card import common_card
+from fedgauge.federation.model_card import federation_card
 from fedgauge.federation.task import Task
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.models.networks.pretrained import Encoder
+from fedgauge.outcomes.base import OutcomeType
 from fedgauge.records import Json, fingerprint, fingerprint_arrays
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard
@@ -47,22 +47,28 @@ def model_card(
     task: Task,
     schema: ImageSchema,
     summary: NetworkSummary,
+    outcome: OutcomeType,
     at_threshold: list[Json],
-    **judging: Any,
 ) -> ModelCard:
-    settings, classes = task.study.images, ", ".join(schema.class_names)
-    measured: dict[str, Json] = {}
+    """Make the card. `at_threshold` are the rows of performance that depend on the threshold."""
+    settings = task.study.images
+    classes = ", ".join(schema.class_names)
+    measured: dict[str, tuple[int, Json]] = {}
     for row in task.given["federated_training"]["performance"] + at_threshold:
         if row["model"] == GLOBAL:
-            measured.setdefault(row["site"], {})[row["metric"]] = row["value"]
+            values = measured.setdefault(row["site"], (row["labelled"], {}))[1]
+            values[row["metric"]] = row["value"]
     model = f"the network {summary.backbone or settings.network}"
     model = f"a linear head on {summary.backbone}" if summary.frozen else model
     model += f", federated for {settings.rounds} rounds"
     if auxiliary := summary.opinions[-1].encoder.backbone:
         model += f", with a second opinion from {auxiliary}"
-    return ModelCard(
+    return federation_card(
+        task,
+        outcome,
+        settings.minimum,
+        measured,
         task=f"tell the classes {classes} apart, in images of {schema.width} × {schema.height}",
         model=model,
-        **judging,
-        **common_card(task, measured),
+        threshold=settings.threshold,
     )

@@ -9,8 +9,9 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.metrics.confusion import Confusion
-from fedgauge.metrics.definitions import OperatingPoint
 from fedgauge.metrics.disclosure import measure_classes, measure_flagging
+from fedgauge.outcomes.binary import BinaryClassifier
+from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.records import IntArray, Json, Number, Record
 from fedgauge.scores import ClassScores
 
@@ -60,9 +61,11 @@ def _scored(site: Site, request: ScoresRequest) -> tuple[ClassScores, IntArray, 
 
 @at_site("evaluate")
 def truth(site: Site, request: ScoresRequest) -> Truth:
-    (scores, labels, counts), names = _scored(site, request), schema_of(site).class_names
+    scores, labels, counts = _scored(site, request)
+    names = schema_of(site).class_names
+    metrics = MultiClass(names).metrics
     measured = {
-        model: measure_classes(names, scores.decisions(index), labels, site.min_cell)
+        model: measure_classes(metrics, names, scores.decisions(index), labels, site.min_cell)
         for model, index in request.models.items()
     }
     confusion = None
@@ -75,9 +78,14 @@ def truth(site: Site, request: ScoresRequest) -> Truth:
 def truth_at_threshold(site: Site, request: ThresholdRequest) -> Truth:
     scores, labels, counts = _scored(site, request)
     scores = replace(scores, temperatures=request.temperatures)
-    point = OperatingPoint(request.positive, request.threshold)
+    outcome = BinaryClassifier(
+        class_names=schema_of(site).class_names,
+        positive=request.positive,
+        threshold=request.threshold,
+    )
+    metrics = [metric for metric in outcome.metrics if metric.needs == "flag"]
     measured = {
-        model: measure_flagging(point, scores.decisions(index), labels, site.min_cell)
+        model: measure_flagging(metrics, outcome.decisions(scores, index), labels, site.min_cell)
         for model, index in request.models.items()
     }
     return Truth(**counts, measured=measured)

@@ -21,6 +21,7 @@ from fedgauge.inputs.images.survey import survey
 from fedgauge.inputs.images.traits import ImageTraits
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories
+from fedgauge.inputs.tables.outcomes import LABEL_FLAGS, Outcome
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
 from fedgauge.messages import Message
 from fedgauge.records import IntArray, fingerprint_arrays
@@ -66,6 +67,7 @@ class ImageCases(Cases):
 
     def __init__(self, data: Path | pd.DataFrame, schema: ImageSchema, roles: Roles) -> None:
         self.schema = schema
+        self._roles = roles
         self.class_names = schema.class_names
         self.positive = positive_class(schema.class_names, roles.positive_class)
         self._listing = _read(data, schema.class_names, roles, self.positive)
@@ -109,7 +111,14 @@ class ImageCases(Cases):
 
     def read_labels(self, table: Table, column: str) -> IntArray:
         """Read a column of class names as class numbers, with -1 where a cell is empty."""
-        return class_labels(table, column, self.class_names, self.positive)
+        if not (self._roles.positive_label or self._roles.negative_label):
+            return class_labels(table, column, self.class_names, self.positive)
+        if len(self.class_names) != 2:
+            raise InputError(f"A positive label is for two classes, not {len(self.class_names)}.")
+        order = negative_then_positive(self.class_names, self.positive, "A positive label")
+        stated = self._roles.positive_label, self._roles.negative_label
+        labels = Outcome(column=column).with_labels(*stated).read(table, LABEL_FLAGS)
+        return np.asarray(np.array([*order, UNLABELLED])[labels])
 
     def given_rows(self) -> pd.DataFrame:
         """List every image that was given, whether or not it became a case.

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs.tables.cells import cell_key
-from fedgauge.metrics.definitions import OperatingPoint
+from fedgauge.outcomes.binary import BinaryClassifier
+from fedgauge.outcomes.multiclass import MultiClass
 
 _PLAIN_PAIRS = (
     {"0": False, "1": True},
@@ -14,7 +15,11 @@ _PLAIN_PAIRS = (
 
 
 def positive_class(class_names: Sequence[str], named: str | None) -> str | None:
-    """The class that was `named`, in any letter case, or that its own name makes plain."""
+    """Find the positive class, without guessing.
+
+    It is the class that was `named`, in any letter case. If none was, it is the class whose name
+    says so, such as "yes" beside "no", and otherwise None.
+    """
     by_key = {cell_key(name): name for name in class_names}
     if named is None:
         plain = next((pair for pair in _PLAIN_PAIRS if set(pair) == set(by_key)), {})
@@ -32,29 +37,44 @@ def positive_class(class_names: Sequence[str], named: str | None) -> str | None:
 def negative_then_positive(
     class_names: Sequence[str], positive: str | None, what: str, flag: str = "--positive-class"
 ) -> list[int]:
-    """The two classes' numbers. `what` needs them, and is refused if they are not known."""
+    """The numbers of the negative and the positive class.
+
+    If `positive` is None, the error says that `what` needs it, and that `flag` would name it.
+    """
     if positive is None:
         raise InputError(
-            f"{what} needs the positive class, and the release does not say whether that is "
+            f"{what} needs the positive class, and nothing says whether that is "
             f'"{class_names[0]}" or "{class_names[1]}". '
             f"Add {flag} with the disease's name."
         )
     return [1 - class_names.index(positive), class_names.index(positive)]
 
 
-def operating_point(
+def classifier_outcome(
     class_names: Sequence[str],
     positive: str | None,
     threshold: float | None,
     flag: str = "--positive-class",
-) -> OperatingPoint | None:
-    """None where there is no positive class, and then a threshold is refused."""
-    if threshold is None:
-        return None if positive is None else OperatingPoint(class_names.index(positive))
-    if len(class_names) != 2:
+    *,
+    has_logits: bool = True,
+    threshold_is_stated: bool = False,
+) -> BinaryClassifier | MultiClass:
+    """A classifier's outcome type: binary if the `positive` class is known, and else multi-class.
+
+    A `threshold` is refused unless the outcome is binary. `flag` is how to name the positive class.
+    """
+    names = list(class_names)
+    if positive is None and threshold is None:
+        return MultiClass(names, has_logits)
+    if len(names) != 2:
         raise InputError(
-            f"A threshold is for two classes, and there are {len(class_names)}. Leave it out: an "
+            f"A threshold is for two classes, and there are {len(names)}. Leave it out: an "
             "image is given its most likely class."
         )
-    order = negative_then_positive(class_names, positive, "A threshold", flag)
-    return OperatingPoint(order[1], threshold)
+    return BinaryClassifier(
+        class_names=names,
+        positive=negative_then_positive(names, positive, "A threshold", flag)[1],
+        threshold=threshold or 0.5,
+        threshold_is_stated=threshold_is_stated,
+        has_logits=has_logits,
+    )

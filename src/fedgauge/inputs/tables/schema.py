@@ -58,6 +58,11 @@ class TableSchema(Record):
         """For each of the model's inputs, the number of the column that it comes from."""
         return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
 
+    @property
+    def input_names(self) -> list[str]:
+        """The name of the column that each of the model's inputs comes from."""
+        return [self.columns[column].name for column in self.owner]
+
     def covariates(self, features: FloatArray) -> Covariates:
         """Encoded features, with the federation's bounds and its medians or category shares."""
         low = np.array([c.low if c.kind == "number" else 0 for c in self.columns])[self.owner]

@@ -20,24 +20,50 @@ _ID_NAME = re.compile(
     r"(.*_)?(id|mrn|uuid|guid|ssn)|(patient|subject|record|case|stay)_?(id|no|nr|number)"
 )
 _DATE_NAME = re.compile(r"(.*_)?(date|dob|datetime|timestamp)(_.*)?|.?date|birthdate")
-_LEAKAGE_AUC, _LEAKAGE_SHARE = 0.95, 0.1
+_SITE_NAMES = ("site", "center", "centre", "hospital")
+
+# A column gives the outcome away if it has this AUC alone, or if one of its values settles the
+# outcome for this share of the patients.
+_LEAKAGE_AUC = 0.95
+_LEAKAGE_SHARE = 0.1
 
 
 def agree_schema(
-    sites: Mapping[str, Mapping[str, ColumnSummary]], study: Study
+    sites: Mapping[str, Mapping[str, ColumnSummary]], study: Study, may_be_empty: bool = False
 ) -> tuple[TableSchema, list[Message]]:
-    """The schema, and warnings about the columns in it or left out of it."""
+    """Choose the columns of a release, and describe them.
+
+    A column that gives the outcome away, or that names the site, is left out unless the study lists
+    it among its predictors. Dates, identifiers and free text are refused.
+
+    Parameters
+    ----------
+    sites : mapping
+        Each site's summaries, by the name of the column.
+    may_be_empty : bool, default False
+        Whether a schema without any column will do.
+
+    Returns
+    -------
+    schema : TableSchema
+    warnings : list of Message
+        About the columns that are in it or were left out of it.
+    """
+    # A column is spelt as the first site that has it spells it.
     names = {name_key(name): name for site in reversed(list(sites.values())) for name in site}
-    order = list(dict.fromkeys(name_key(name) for site in sites.values() for name in site))
+    order = dict.fromkeys(name_key(name) for site in sites.values() for name in site)
     by_site = {site: {name_key(n): s for n, s in found.items()} for site, found in sites.items()}
     categorical = {name_key(name) for name in study.categorical_columns}
+    listed = {name_key(name) for name in study.predictors or []}
     for name in study.categorical_columns:
         if name_key(name) not in names:
             raise InputError(
                 f'categorical_columns names "{name}", which is not among the predictors.'
                 + suggestion(name, names.values())
             )
-    columns, warnings, refused = [], [], []
+    columns = []
+    warnings = []
+    refused = []
     for key in order:
         name = names[key]
         lacking = [site for site, found in by_site.items() if key not in found]
@@ -49,24 +75,38 @@ def agree_schema(
         summaries = [found[key] for found in by_site.values()]
         if reason := _unusable(key, summaries, key in categorical):
             refused.append(f'"{name}" looks like {reason}')
-        elif (column := _column(name, summaries, key in categorical)) is None:
-            why = "too few patients share a value in it"
-            warnings.append(Message("column_left_out", f'"{name}" is left out: {why}.'))
+            continue
+        column = _column(name, summaries, key in categorical)
+        leakage = _evidence_of_leakage(summaries)
+        if column is None:
+            warnings.append(_left_out(name, "too few patients share a value in it"))
+        elif leakage and key not in listed:
+            warnings.append(_left_out(name, f"it may give the outcome away, since {leakage}"))
+        elif key in _SITE_NAMES and key not in listed:
+            warnings.append(
+                _left_out(name, "it seems to name the site, and a new site has another")
+            )
         else:
             columns.append(column)
-            warnings += _leakage_warning(name, summaries) + _category_warning(column, summaries)
+            warnings += _category_warning(column, summaries)
+            if leakage:
+                text = f'The predictor "{name}" may give the outcome away: {leakage}.'
+                warnings.append(Message("outcome_leakage", text))
     if refused:
         raise InputError(
-            f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry "
-            "over to "
-            'another site. List them in "exclude_columns", name the patient\'s id in '
+            f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry over "
+            'to another site. List them in "exclude_columns", name the patient\'s id in '
             '"id_column", or list the real predictors in "predictors".'
         )
-    if not columns:
-        raise InputError("The table has no usable predictor besides the site and the outcome.")
-    return TableSchema(
-        columns=columns, outcome=Outcome.of(study), id_column=study.id_column
-    ), warnings
+    if not (columns or may_be_empty):
+        problem = "The table has no usable predictor besides the site and the outcome."
+        raise InputError(" ".join([problem, *(warning.text for warning in warnings)]))
+    schema = TableSchema(columns=columns, outcome=Outcome.of(study), id_column=study.id_column)
+    return schema, warnings
+
+
+def _left_out(name: str, why: str) -> Message:
+    return Message("column_left_out", f'"{name}" is left out: {why}.')
 
 
 def _total(summaries: Sequence[ColumnSummary], field: str) -> int:
@@ -74,7 +114,7 @@ def _total(summaries: Sequence[ColumnSummary], field: str) -> int:
 
 
 def _is_numeric(summaries: Sequence[ColumnSummary]) -> bool:
-    """Mostly numbers. Grades such as 1, 2, 3a, whose text is no stray typing, are categories."""
+    """Whether a column is mostly numbers. A few grades such as 1, 2 and 3a are categories."""
     filled, numeric = _total(summaries, "filled"), _total(summaries, "numeric")
     graded = all(summary.distinct <= 12 for summary in summaries)
     return numeric > (0.95 if graded else 0.5) * filled
@@ -130,8 +170,9 @@ def _column(name: str, summaries: Sequence[ColumnSummary], categorical: bool) ->
 
 
 def _shared_counts(summaries: Sequence[ColumnSummary]) -> Counter[str]:
-    """One site's 2.50 is another's 2.5, unless a site has both."""
-    spelt, counts = spellings((summary.counts for summary in summaries), cell_key), Counter[str]()
+    """Add up the sites' counts, taking 2.50 and 2.5 as one category unless a site has both."""
+    spelt = spellings((summary.counts for summary in summaries), cell_key)
+    counts = Counter[str]()
     for summary in summaries:
         counts.update({spelt[key]: count for key, count in summary.counts.items()})
     return counts
@@ -150,21 +191,15 @@ def _category_warning(column: Column, summaries: Sequence[ColumnSummary]) -> lis
     return [Message("many_categories", text)]
 
 
-def _leakage_warning(name: str, summaries: Sequence[ColumnSummary]) -> list[Message]:
+def _evidence_of_leakage(summaries: Sequence[ColumnSummary]) -> str | None:
     known = [summary for summary in summaries if not np.isnan(summary.separation)]
     if not known:
-        return []
+        return None
     separation, decided = np.average(
         [[s.separation, s.decided] for s in known], axis=0, weights=[s.n for s in known]
     )
     if separation >= _LEAKAGE_AUC:
-        evidence = f"alone it has an AUC of {separation:.2f}"
-    elif decided >= _LEAKAGE_SHARE:
-        evidence = f"it settles the outcome for {decided:.0%} of patients"
-    else:
-        return []
-    text = (
-        f'"{name}" may give the outcome away: {evidence}. If it is not known when the prediction '
-        'is made, list it in "exclude_columns".'
-    )
-    return [Message("outcome_leakage", text)]
+        return f"alone it has an AUC of {separation:.2f}"
+    if decided >= _LEAKAGE_SHARE:
+        return f"it settles the outcome for {decided:.0%} of patients"
+    return None

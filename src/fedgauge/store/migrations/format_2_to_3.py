@@ -11,7 +11,10 @@ are validated; stored.py describes each kind. Files of format 1 pass through it 
 List a new parameter in `new_defaults`.
 """
 
+import numpy as np
+
 from fedgauge.records import Json
+from fedgauge.store.migrations.score_releases import judge_the_score_as_delivered
 from fedgauge.store.migrations.step import Step
 from fedgauge.store.migrations.stored import (
     StoredArrays,
@@ -64,3 +67,40 @@ def _drop_the_scaling_of_a_release(release: StoredRelease) -> None:
 @step.changes(StoredArrays)
 def _drop_the_scaling_of_prepared_images(file: StoredArrays) -> None:
     file.about.get("schema", {}).pop("scaling", None)
+
+
+@step.changes(StoredArrays)
+def _give_prepared_cases_their_patients(file: StoredArrays) -> None:
+    """Where the patients were not stored, each case counted as one."""
+    if "split" in file.arrays and "patients" not in file.arrays:
+        file.arrays["patients"] = np.arange(len(file.arrays["split"]))
+
+
+@step.changes(StoredStage)
+def _drop_the_error_of_the_validation_auc(stage: StoredStage) -> None:
+    """It is now worked out from the validation counts when the release is built."""
+    stage.content.get("trained", {}).pop("auc_error", None)
+
+
+@step.changes(StoredStage)
+def _turn_a_studys_leakage_into_objections(stage: StoredStage) -> None:
+    if stage.name == "data_prep" and "cautions" in stage.content:
+        cautions = stage.content.pop("cautions")
+        stage.content["objections"] = [("outcome_leakage", text) for text in cautions]
+    if "release" in stage.content:
+        _turn_leakage_into_objections(stage.content["release"]["card"])
+
+
+@step.changes(StoredRelease)
+def _turn_a_releases_leakage_into_objections(release: StoredRelease) -> None:
+    _turn_leakage_into_objections(release.card)
+
+
+def _turn_leakage_into_objections(card: Json) -> None:
+    cautions = card.get("cautions", [])
+    leaks = [text for text in cautions if "give the outcome away" in text]
+    card["cautions"] = [text for text in cautions if text not in leaks]
+    card["objections"] = [("outcome_leakage", text) for text in leaks]
+
+
+step.changes(StoredRelease)(judge_the_score_as_delivered)

@@ -1,0 +1,31 @@
+"""A set of cases that is to be judged: a file, a subgroup, a period or a federation's site."""
+
+from dataclasses import dataclass, field
+
+from fedgauge.estimators.target import Target
+from fedgauge.messages import Message
+from fedgauge.records import IntArray
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """All that `evaluate` knows about some cases.
+
+    Attributes
+    ----------
+    name : str
+    target : Target
+        The model's scores on the cases, and their patients.
+    labels : ndarray of shape (n_cases,)
+        Class numbers, and -1 where unknown. The known ones are nearly all, or a random sample.
+    checks : list of Message
+        What the data checks found.
+    objections : list of Message
+        Reasons why only labels can show the model to be suitable here, besides those of `auto`.
+    """
+
+    name: str
+    target: Target
+    labels: IntArray
+    checks: list[Message] = field(default_factory=list)
+    objections: list[Message] = field(default_factory=list)

@@ -1,0 +1,71 @@
+"""The confidence interval of a metric. Every interval of a sampling error comes from here."""
+
+import math
+from typing import Literal, TypeAlias
+
+from scipy import special
+
+LEVEL = 0.9
+"""The share of cases in which an interval is meant to hold the truth."""
+
+Z = float(special.ndtri((1 + LEVEL) / 2))
+
+# A proportion lies in [0, 1], a ratio is positive, and a real number may be anything.
+Scale: TypeAlias = Literal["proportion", "ratio", "real"]
+RANGES: dict[Scale, tuple[float, float]] = {
+    "proportion": (0, 1),
+    "ratio": (0, math.inf),
+    "real": (-math.inf, math.inf),
+}
+
+
+def unit_variance(value: float, scale: Scale = "proportion") -> float:
+    """The variance of one observation with this mean: binomial, Poisson or standard normal."""
+    if scale == "proportion":
+        return value * (1 - value)
+    return value if scale == "ratio" else 1.0
+
+
+def effective_size(value: float, variance: float, scale: Scale = "proportion") -> float:
+    """The number of independent observations whose mean would have this value and variance.
+
+    A value at the end of its range would have no variance, so it is moved one standard deviation
+    inside the range first.
+    """
+    if variance == 0:
+        return math.inf
+    margin = min(math.sqrt(variance), 0.5)
+    lowest, highest = RANGES[scale]
+    inside = min(max(value, lowest + margin), highest - margin)
+    return unit_variance(inside, scale) / variance
+
+
+def interval(
+    value: float, size: float, scale: Scale = "proportion", z: float = Z
+) -> tuple[float, float]:
+    """The score interval: every true value that is within `z` of its own standard errors.
+
+    For a proportion this is Wilson's (1927) interval. It never leaves the range of the scale.
+
+    Parameters
+    ----------
+    value : float
+        The estimate.
+    size : float
+        Its effective sample size. Infinity gives an interval of no width.
+
+    Returns
+    -------
+    low, high : float
+    """
+    if math.isnan(value) or not size > 0:
+        return math.nan, math.nan
+    k = z**2 / size
+    if scale == "real":
+        return value - math.sqrt(k), value + math.sqrt(k)
+    half = math.sqrt(k * unit_variance(value, scale) + k**2 / 4)
+    shrinkage = 1 + k if scale == "proportion" else 1
+    low = (value + k / 2 - half) / shrinkage
+    high = (value + k / 2 + half) / shrinkage
+    lowest, highest = RANGES[scale]
+    return min(max(low, lowest), value), max(min(high, highest), value)

@@ -1,0 +1,96 @@
+"""An outcome with several classes, of which each case has exactly one."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedgauge.messages import Message
+from fedgauge.metrics.metric import Metric, Output
+from fedgauge.metrics.minimums import Requirement
+from fedgauge.metrics.registry import ACCURACY, BALANCED_ACCURACY, metrics_of, recall_metric
+from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.outcomes.base import Observations, OutcomeType
+from fedgauge.records import FloatArray, IntArray
+from fedgauge.scores import ClassScores, Decisions, Scores
+
+
+@dataclass(frozen=True)
+class MultiClass(OutcomeType):
+    """A classifier that gives each case its most likely class.
+
+    It also serves for two classes when nobody has said which of them is the disease.
+
+    Attributes
+    ----------
+    class_names : list of str
+    has_logits : bool
+        Whether more is known than the predicted classes. The AUC of two classes needs that.
+    """
+
+    class_names: list[str]
+    has_logits: bool = True
+
+    @property
+    def outputs(self) -> list[Output]:
+        """What the model gives for each case."""
+        ranks = self.has_logits and len(self.class_names) == 2
+        return ["class", "ranking"] if ranks else ["class"]
+
+    @property
+    def recalls(self) -> list[Metric]:
+        """The recall of each class."""
+        return [recall_metric(c, name) for c, name in enumerate(self.class_names)]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [*metrics_of(self.outputs), *self.recalls]
+
+    def decisions(self, scores: Scores, index: int) -> Decisions:
+        return scores.decisions(index)
+
+    def too_few_cases(self, seen: Observations) -> Message | None:
+        if seen.patients.count < MIN_PATIENTS:
+            return Message(
+                "too_few_cases",
+                f"There are too few patients to say anything: {seen.patients.count}. Collect at "
+                f"least {MIN_PATIENTS}, and ideally several hundred.",
+            )
+        if seen.n_labelled < MIN_PATIENTS or len(seen.labelled_classes) > 1:
+            return None
+        (only,) = seen.labelled_classes
+        predicted = seen.decisions.predicted[seen.labels >= 0]
+        return Message(
+            "one_outcome",
+            f'All {len(predicted):,} labelled cases are "{self.class_names[only]}", and the model '
+            f"predicts that class for {np.mean(predicted == only):.0%} of them. Nothing shows "
+            "whether it tells the classes apart: more cases are needed, with the other classes "
+            "among them.",
+        )
+
+    def trivial_rules(
+        self, seen: Observations, minimums: Mapping[str, Requirement]
+    ) -> Iterator[Requirement | Message]:
+        predicted = np.unique(seen.decisions.predicted)
+        if len(predicted) == 1 and len(seen.labelled_classes) > 1:
+            name = self.class_names[predicted[0]]
+            yield Message(
+                "no_better_than_constant",
+                f'The model predicts "{name}" for every case, so always naming {name} does as '
+                "well. Its recall of any other class is 0.",
+            )
+        shares = seen.class_distribution
+        rule = f"always naming {self.class_names[shares.argmax()]}"
+        chance = 1 / max(int(np.count_nonzero(shares)), 2)
+        yield Requirement(BALANCED_ACCURACY, chance, trivial_rule=rule)
+        if "accuracy" in minimums and seen.values["accuracy"] <= shares.max():
+            rule += ", if accuracy is what counts"
+            yield Requirement(ACCURACY, shares.max(), trivial_rule=rule)
+
+    def forecasts(
+        self, scores: Scores, index: int, labels: IntArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """The event is that the most likely class is the right one."""
+        assert isinstance(scores, ClassScores)
+        probabilities = scores.probabilities(index)
+        return probabilities.max(axis=1), (probabilities.argmax(axis=1) == labels).astype(float)

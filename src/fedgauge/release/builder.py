@@ -1,0 +1,106 @@
+"""Building a release's card and summary, for a federation and for a table of scores alike.
+
+A federation gathers the aggregates from its sites, and `from_scores.py` computes them from one
+table. Both choose their columns with `agree_schema`, and both end here.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fedgauge.estimators.risk.calibration import Calibration
+from fedgauge.estimators.risk.site_evidence import FederationMoments
+from fedgauge.messages import Message
+from fedgauge.metrics.auc import auc_variance
+from fedgauge.metrics.minimums import Minimum, stored_minimum
+from fedgauge.metrics.sample_sizes import MIN_RELEASE_EVENTS, MIN_RELEASE_PATIENTS
+from fedgauge.outcomes.base import OutcomeType
+from fedgauge.parameters import Study, Track
+from fedgauge.records import FloatArray
+from fedgauge.release.model_card import ModelCard, SiteRecord
+
+
+@dataclass(frozen=True)
+class ValidationData:
+    """What the validation patients showed of a risk model.
+
+    Attributes
+    ----------
+    n, events : int
+        The number of patients, and of those who had the outcome.
+    auc : float
+    calibration : Calibration
+    centre : float
+        The patients' mean calibrated log odds.
+    """
+
+    n: int
+    events: int
+    auc: float
+    calibration: Calibration
+    centre: float
+
+    def objections(self, min_cell: int) -> list[Message]:
+        """The reasons why these data cannot support a verdict without labels."""
+        return too_few_to_release(self.n, self.events, min_cell) or self._no_ranking()
+
+    def _no_ranking(self) -> list[Message]:
+        if not self.auc <= 0.5:
+            return []
+        text = (
+            f"On its validation data the model has an AUC of {self.auc:.2f}, no better than chance."
+        )
+        return [Message("no_ranking", text)]
+
+    def with_moments(self, moments: FloatArray) -> FederationMoments:
+        """Add the uncertainty of the validation figures to the source's information matrix."""
+        calibration = self.calibration
+        at_centre = np.array([1, (self.centre - calibration.intercept) / calibration.slope])
+        usual_auc = np.clip(np.nan_to_num(self.auc, nan=0.5), 0.5, 0.95)
+        events = min(max(self.events, 1), self.n - 1)
+        return FederationMoments(
+            moments=moments,
+            centre=self.centre,
+            auc_error=math.sqrt(auc_variance(usual_auc, events, self.n - events)),
+            level_error=math.sqrt(at_centre @ calibration.covariance @ at_centre),
+            slope_error=min(math.sqrt(calibration.covariance[1, 1]) / calibration.slope, 1.0),
+        )
+
+
+def too_few_to_release(n: int, events: int, min_cell: int) -> list[Message]:
+    """Say so if `n` validation patients, with so many `events`, are too few to calibrate on."""
+    of_each = max(MIN_RELEASE_EVENTS, min_cell)
+    if n >= MIN_RELEASE_PATIENTS and min(events, n - events) >= of_each:
+        return []
+    text = (
+        f"The validation data have too few patients: {n}. A release needs both outcomes: "
+        f"{MIN_RELEASE_PATIENTS} patients, with {of_each} of each."
+    )
+    return [Message("small_validation", text)]
+
+
+def build_card(
+    study: Study,
+    track: Track,
+    outcome: OutcomeType,
+    minimum: Minimum,
+    sites: list[SiteRecord],
+    objections: Sequence[Message],
+    **description: Any,
+) -> ModelCard:
+    """Make a model card. `description` holds its other fields, such as `task` and `model`."""
+    return ModelCard(
+        track=track,
+        seed=study.seed,
+        simulated=study.simulated,
+        min_cell=study.min_cell,
+        purpose=study.purpose,
+        minimum=stored_minimum(minimum, outcome.metrics),
+        positive_class=outcome.disease,
+        sites=sites,
+        objections=[(objection.code, objection.text) for objection in objections],
+        **description,
+    )

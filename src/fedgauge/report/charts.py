@@ -1,0 +1,133 @@
+"""The coordinates of the report's charts, which the templates draw as SVG."""
+
+import math
+from collections.abc import Sequence
+
+from fedgauge.assessment.details import DecisionCurve
+from fedgauge.assessment.request import Request
+from fedgauge.estimators.auto import ClassMixOutlook
+from fedgauge.estimators.results import Estimate
+from fedgauge.metrics.minimums import Requirement
+from fedgauge.records import Json
+
+_BLUE = "#1f6fb2"
+_ORANGE = "#d9700b"
+_GREY = "#55606e"
+_COLOURS = {"accuracy": _BLUE, "sensitivity": _ORANGE, "specificity": "#2a8a5b", "ppv": _GREY}
+_MAX_CLASSES = 12
+
+
+def round_ticks(values: Sequence[float]) -> list[float]:
+    """Three to seven round numbers that span these. The small install has no plotting library."""
+    span = max(max(values) - min(values), 0.01)
+    power = 10 ** math.floor(math.log10(span / 5))
+    step = next(power * k for k in (1, 2, 5, 10) if span / (power * k) <= 5)
+    first = math.floor(min(values) / step + 1e-9)
+    last = max(math.ceil(max(values) / step - 1e-9), first + 1)
+    return [round(k * step, 6) for k in range(first, last + 1)]
+
+
+def against_minimum(row: Estimate, wanted: Requirement, request: Request) -> Json:
+    """One axis with a metric's interval, its minimum and the values measured at other sites."""
+    strips = _other_sites(wanted, request)
+    elsewhere = [value for _, sites in strips for _, value in sites]
+    values = [row.future_low, row.future_high, *wanted.limits, *elsewhere]
+    low = min(values) - 0.01
+    high = max(values) + 0.01
+    if wanted.metric.scale == "proportion":
+        low, high = max(low, 0), min(high, 1)
+    ticks = round_ticks([low, high])
+
+    def x(value: float) -> float:
+        inside = min(max(value, ticks[0]), ticks[-1])
+        return round(150 + 520 * (inside - ticks[0]) / (ticks[-1] - ticks[0]), 1)
+
+    return {"row": row, "wanted": wanted, "strips": strips, "ticks": ticks, "x": x}
+
+
+def _other_sites(
+    wanted: Requirement, request: Request
+) -> list[tuple[str, list[tuple[str, float]]]]:
+    """The release's measured values, in two named rows, if they are comparable with this site's."""
+    card = request.card
+    has_moved = request.options.threshold is not None or card.recalibration is not None
+    if wanted.metric.needs == "flag" and (
+        has_moved or request.outcome.disease != card.positive_class
+    ):
+        return []
+    names = {True: "Federation's sites", False: "Other outside sites"}
+    if card.from_scores:
+        names = {True: "Validation data", False: "Its sites"}
+    elif card.has_random_clients:
+        names[True] = "Its own test images"
+    strips = []
+    for federated, name in names.items():
+        sites = [
+            (site.name, site.measured[wanted.metric.name])
+            for site in card.sites
+            if site.federated == federated
+            and (federated or site.name != request.options.site)
+            and not math.isnan(site.measured.get(wanted.metric.name, math.nan))
+        ]
+        if sites:
+            strips.append((name, sites))
+    return strips
+
+
+def decision_curve(curve: DecisionCurve) -> Json:
+    """The net benefit of the model with its interval, of treating all, and of treating no one."""
+    highs = [row.future_high for row in curve.model]
+    y_ticks = round_ticks([0, max(*highs, *curve.treat_all, 0.01)])
+    bottom = -0.15 * y_ticks[-1]
+    reach = curve.thresholds[-1]
+
+    def x(threshold: float) -> float:
+        return round(60 + 480 * threshold / reach, 1)
+
+    def y(benefit: float) -> float:
+        return round(205 - 195 * (max(benefit, bottom) - bottom) / (y_ticks[-1] - bottom), 1)
+
+    def points(values: Sequence[float]) -> list[str]:
+        return [f"{x(t)},{y(value)}" for t, value in zip(curve.thresholds, values, strict=True)]
+
+    visible = sum(value > bottom for value in curve.treat_all) + 1
+    lines = [
+        ("Treat no one", _GREY, points([0] * len(highs))),
+        ("Treat all", _ORANGE, points(curve.treat_all)[:visible]),
+        ("The model", _BLUE, points([row.estimate for row in curve.model])),
+    ]
+    return {
+        "x": x,
+        "y": y,
+        "x_ticks": [tick for tick in round_ticks([0, reach]) if tick <= reach + 1e-9],
+        "y_ticks": y_ticks,
+        "band": " ".join(points([row.future_low for row in curve.model]) + points(highs)[::-1]),
+        "lines": [(label, colour, " ".join(own)) for label, colour, own in lines],
+    }
+
+
+def class_mix(outlook: ClassMixOutlook, names: list[str]) -> Json:
+    """How the estimates depend on the class distribution: a chart for two classes, else a table."""
+    shares = outlook.assumed
+    assumed = [(names[c], shares[c]) for c in (-shares).argsort()[:_MAX_CLASSES]]
+    shown = {
+        "assumed": assumed,
+        "widths": outlook.widths,
+        "by_class": outlook.by_class,
+        "lines": [],
+    }
+    if not outlook.by_share:
+        return shown
+
+    def points(metric: str, figure: str) -> list[str]:
+        values = {share: getattr(rows[metric], figure) for share, rows in outlook.by_share.items()}
+        return [f"{60 + 480 * x:.1f},{205 - 195 * y:.1f}" for x, y in values.items() if y >= 0]
+
+    drawn = [metric for metric in _COLOURS if metric in next(iter(outlook.by_share.values()))]
+    band = points("accuracy", "future_low") + points("accuracy", "future_high")[::-1]
+    return shown | {
+        "along": names[outlook.along],
+        "at": round(60 + 480 * shares[outlook.along], 1),
+        "band": " ".join(band),
+        "lines": [(name, _COLOURS[name], " ".join(points(name, "estimate"))) for name in drawn],
+    }
