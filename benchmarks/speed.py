@@ -97,7 +97,7 @@ def gpu() -> Iterator[Row]:
     """60,000 images for ten rounds, against a plain eager loop on the same GPU."""
     for device, precision in job("images:fast_hardware").answer:
         if device == "cuda":
-            ways = {(device, precision): 1.0, (device, precision, "CUDA graphs"): 3.0}
+            ways = {(device, precision): 3.0, (device, precision, "without CUDA graphs"): 1.0}
             yield from _slim_resnet18("large", device, ways)
 
 
@@ -113,7 +113,7 @@ def _slim_resnet18(size: str, device: str, ways: dict[tuple, float]) -> Iterator
         return Cost(seconds, megabytes, np.array([cost.answer for cost in costs]))
 
     jobs = [("images:plain_slim", device)]
-    jobs += [("images:federated_slim", *way[:2], len(way) > 2) for way in ways]
+    jobs += [("images:federated_slim", *way[:2], len(way) == 2) for way in ways]
     by_seed = [[run(seed, *one) for one in jobs] for seed in _SEEDS]  # in turn: machines drift
     theirs, *each = map(mean, zip(*by_seed, strict=True))
     for (way, least), ours in zip(ways.items(), each, strict=True):

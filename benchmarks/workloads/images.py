@@ -45,10 +45,11 @@ def _slim_study(folder: str, seed: int, job: str, **hardware: object) -> Study:
 
 
 def federated_slim(
-    folder: str, seed: int, job: str, device: str, precision: str, graphs: bool = False
+    folder: str, seed: int, job: str, device: str, precision: str, graphs: bool = True
 ) -> Timed:
     """It answers the global model's accuracy at the outside site."""
-    study = _slim_study(folder, seed, job, device=device, precision=precision, cuda_graphs=graphs)
+    how = {"device": device, "precision": precision, "cuda_graphs": "auto" if graphs else False}
+    study = _slim_study(folder, seed, job, **how)
     run_stage("data_prep", "images", study)
 
     def work() -> float:

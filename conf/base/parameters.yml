@@ -93,7 +93,7 @@ images:
                           # has it; null: auto on a GPU, and float32 on a CPU
   device: auto            # cpu, cuda, or auto: CUDA where there is one
   threads: 1              # for each site; 0: all cores. Results depend on it in their last digits
-  cuda_graphs: false      # true: replay each training step on a GPU; see docs/performance.md
+  cuda_graphs: auto       # on a GPU, replay the steps of small built-in networks; see docs/performance.md
   prediction_rule: paper  # eq4, eq5 or aline_d for all six strategies; paper: each its own
   resample_classes: false # bring outside sites to the federation's class mix, using their labels
   positive_class: null    # of two classes, the disease: what --prevalence and a label of 1 mean

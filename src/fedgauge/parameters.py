@@ -107,7 +107,7 @@ class Network(Group):
     precision: Literal["float32", "bfloat16", "auto"] | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: Annotated[int, Field(ge=0)] = 1
-    cuda_graphs: bool = False
+    cuda_graphs: bool | Literal["auto"] = "auto"
 
 
 class Images(Network):

@@ -11,13 +11,15 @@ from fedgauge import InputError
 from fedgauge.datasets import RawImagesDataset
 from fedgauge.inputs.images.manifest import read_manifest
 from fedgauge.inputs.images.pixels import ArrayImages
+from fedgauge.models.networks import classifier
 from fedgauge.models.networks.augmentation import augmented
-from fedgauge.models.networks.classifier import Classifier
+from fedgauge.models.networks.blueprints import classifier_of
+from fedgauge.models.networks.classifier import Classifier, reused_classifier, wants_graphs
 from fedgauge.models.networks.weights import initial_weights, load_weights
 from fedgauge.parameters import Network, Study
 from fedgauge.project.data import DataLocation
 from tests import making
-from tests.models.test_networks import linear, schema, trained
+from tests.models.test_networks import linear, schema
 from tools.studies import layout_of
 
 LINEAR = "tests.models.test_networks:linear"
@@ -119,13 +121,73 @@ def test_a_zip_gives_what_its_content_does(manifest, tmp_path_factory):
         dataset.load()
 
 
+OPTIONS = [
+    {"optimizer": "sgd", "proximal_mu": 0.5, "class_weights": "balanced"},
+    {"optimizer": "adamw", "augmentation": ["shift"]},
+    {"optimizer": "adamw", "schedule": "cosine", "rounds": 2},
+]
+
+
+def rounds_at_sites(make, sizes, **options):
+    """Every site's weights, loss and logits in two rounds, with a classifier from `make`."""
+    settings = Network(learning_rate=1e-3, batch_size=12, precision="float32", **options)
+    digits, start = making.digit_arrays(), initial_weights("small", schema(), 0, None)
+    source, results = ArrayImages(digits["images"]), []
+    for number in (1, 2):
+        for size in sizes:
+            rows = np.arange(size, 2 * size)
+            model = make(schema(), settings)
+            weights, loss = model.train(start, source, rows, digits["labels"][rows], size, number)
+            (logits,) = model.outputs([0], {0: weights}.get, source, rows)
+            results += [*weights.values(), loss, logits]
+    return results
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_a_reused_classifier_gives_what_a_new_one_does(options, monkeypatch):
+    new = rounds_at_sites(Classifier, (50, 31), device="cpu", **options)
+    monkeypatch.setattr(
+        classifier, "_VALUES_IN_AN_UPLOAD", 1
+    )  # nor does the size of an upload count
+    reused = rounds_at_sites(reused_classifier, (50, 31), device="cpu", **options)
+    np.testing.assert_equal(reused, new)
+
+
+def test_only_a_built_in_network_with_the_same_settings_is_reused():
+    first = reused_classifier(schema(), Network())
+    assert reused_classifier(schema(), Network()) is first
+    assert reused_classifier(schema(), Network(momentum=0)) is not first
+    users = reused_classifier(schema(), Network(network=LINEAR))
+    assert reused_classifier(schema(), Network(network=LINEAR)) is not users
+
+
+@pytest.mark.parametrize(
+    ("options", "wanted"),
+    [
+        ({}, True),
+        ({"network": "slim_resnet18", "batch_size": 128}, True),
+        ({"batch_size": 5000}, False),
+        ({"network": LINEAR}, False),
+        ({"network": LINEAR, "cuda_graphs": True}, True),
+        ({"cuda_graphs": False}, False),
+    ],
+)
+def test_graphs_are_the_default_for_small_batches_of_built_in_networks(options, wanted):
+    settings = Network(**options)
+    assert wants_graphs(settings, classifier_of(schema(), settings, None)) is wanted
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="CUDA graphs need a GPU")
-@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
-def test_cuda_graphs_train_as_eager_steps_do(optimizer):
-    how = {"optimizer": optimizer, "learning_rate": 1e-3, "batch_size": 12, "precision": "float32"}
-    eager, replayed = (trained(cuda_graphs=graphs, **how)[1] for graphs in (False, True))
-    for name, array in eager.items():
-        np.testing.assert_allclose(replayed[name], array, atol=2e-3)
+@pytest.mark.parametrize("options", OPTIONS)
+def test_cuda_graphs_train_as_eager_steps_do(options):
+    """The sites have more batch sizes than there are graphs, so some graphs are recorded again."""
+    sizes = (125, 39, 29, 16)
+    eager = rounds_at_sites(Classifier, sizes, cuda_graphs=False, **options)
+    replayed = rounds_at_sites(reused_classifier, sizes, **options)
+    for ours, theirs in zip(replayed, eager, strict=True):
+        np.testing.assert_allclose(
+            ours, theirs, rtol=0.02, atol=2e-2 if np.ndim(ours) == 2 else 2e-3
+        )
 
 
 def test_a_manifest_follows_its_files(manifest):

@@ -83,9 +83,9 @@ def federated_training(task: Task) -> Json:
 
 @at_site("train")
 def train(site: Site, request: TrainRequest) -> Update:
-    from fedgauge.models.networks.classifier import Classifier
+    from fedgauge.models.networks.classifier import reused_classifier
 
-    classifier = Classifier(schema_of(site), site.study.images, request.backbone)
+    classifier = reused_classifier(schema_of(site), site.study.images, request.backbone)
     rows = site.rows(Split.TRAINING)
     labels, seed = site.arrays["labels"][rows], site.seed(request.round)
     source = source_at(site, request.backbone)
@@ -110,9 +110,9 @@ class Predicted(Record):
 @at_site("evaluate")
 def predict(site: Site, request: PredictRequest) -> Predicted:
     """Run each checkpoint that the cache lacks on every case that is not for training."""
-    from fedgauge.models.networks.classifier import Classifier
+    from fedgauge.models.networks.classifier import reused_classifier
 
-    classifier = Classifier(schema_of(site), site.study.images, request.backbone)
+    classifier = reused_classifier(schema_of(site), site.study.images, request.backbone)
     cache, source = site.store.cache, source_at(site, request.backbone)
     keys = {name: site.cache_key(digest) for name, digest in request.checkpoints}
     wanted = [name for name, key in keys.items() if not cache.holds(name, key)]

@@ -1,11 +1,8 @@
 """The built-in networks. Each takes NCHW images and returns logits."""
 
-import copy
 from collections.abc import Callable
-from itertools import pairwise
 
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 
 def small(classes: int, channels: int) -> nn.Module:
@@ -87,21 +84,6 @@ class ResNet18(nn.Module):
         x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
         logits: Tensor = self.fc(x.mean(dim=(2, 3)))
         return logits
-
-
-def folded(network: nn.Module) -> nn.Module:
-    """Return a copy for inference, with each BatchNorm folded into the convolution before it.
-
-    Pairs are found by their order of declaration. That is safe only for the built-in networks,
-    which apply each such BatchNorm directly to the output of its convolution.
-    """
-    network = copy.deepcopy(network)
-    for module in list(network.modules()):
-        for (name, first), (next_name, second) in pairwise(list(module.named_children())):
-            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
-                setattr(module, name, fuse_conv_bn_eval(first, second))
-                setattr(module, next_name, nn.Identity())
-    return network
 
 
 # The values of `images.network` that are built in. Each takes the numbers of classes and channels.

@@ -24,7 +24,9 @@ class Blueprint:
     mean: list[float]  # to standardise each channel, on a scale of 0 to 1
     std: list[float]
     outputs: int  # the number of values for each image
-    foldable: bool = False  # whether `architectures.folded` may be used on it
+    # A built-in network keeps all its state in its weights, and runs the same kernels on every
+    # batch. So it can be reused, folded, and recorded as a CUDA graph. Others may not allow that.
+    built_in: bool = False
 
 
 def classifier_of(schema: ImageSchema, settings: Network, backbone: Backbone | None) -> Blueprint:
@@ -45,12 +47,12 @@ def classifier_of(schema: ImageSchema, settings: Network, backbone: Backbone | N
     if backbone is None:
         build = partial(build_network, name, schema)
         return Blueprint(
-            build, schema.shape, schema.mean, schema.std, classes, foldable=name in NETWORKS
+            build, schema.shape, schema.mean, schema.std, classes, built_in=name in NETWORKS
         )
     if settings.frozen:
         build = partial(linear_head, backbone.features, classes)
         # `Runner` multiplies the std by 255, so this one leaves the features as they are.
-        return Blueprint(build, (1, 1, backbone.features), [0.0], [1 / 255], classes)
+        return Blueprint(build, (1, 1, backbone.features), [0.0], [1 / 255], classes, built_in=True)
     from fedgauge.models.networks.backbones import with_head
 
     build = partial(with_head, backbone, classes)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 Step = Callable[[Tensor, Tensor], None]
 _WARM_UP_STEPS = 3  # eager steps that create the optimiser's state and let cuDNN choose its kernels
+_MOST_RECORDINGS = 4  # each holds memory of its own, and a site has at most two batch sizes
 
 
 class _Recording(NamedTuple):
@@ -41,8 +42,12 @@ class GraphedStep:
             torch.cuda.current_stream().wait_stream(self._stream)
             return
         if size not in self._recordings:
+            if len(self._recordings) == _MOST_RECORDINGS:
+                torch.cuda.synchronize()  # the oldest may still be running
+                del self._recordings[next(iter(self._recordings))]
             self._recordings[size] = self._record(pixels, labels)
-        recording = self._recordings[size]
+        # Inserting it again keeps the recordings in the order of their last use.
+        recording = self._recordings[size] = self._recordings.pop(size)
         recording.pixels.copy_(pixels)
         recording.labels.copy_(labels)
         recording.graph.replay()

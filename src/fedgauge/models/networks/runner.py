@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import product
 from typing import TypeVar
 
@@ -12,10 +13,9 @@ from torch import Tensor, nn
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.images.pixels import ImageSource, batches
-from fedgauge.inputs.images.scaling import Pixels
 from fedgauge.models.hardware import choose_hardware, seeded
-from fedgauge.models.networks.architectures import folded
 from fedgauge.models.networks.blueprints import Blueprint
+from fedgauge.models.networks.folding import FoldedCopy
 from fedgauge.models.networks.weights import load_weights
 from fedgauge.parameters import Network
 from fedgauge.records import Arrays, FloatArray, IntArray
@@ -23,6 +23,17 @@ from fedgauge.records import Arrays, FloatArray, IntArray
 Name = TypeVar("Name")
 Pass = tuple[IntArray, int]  # a block of images, and a checkpoint's index in its group
 _HELD_BYTES = 32 * 2**20  # the most memory for decoded images at a time, and likewise for outputs
+
+
+class Standardiser:
+    """Turns NHWC pixels from 0 to 255 into the standardised NCHW inputs of a network."""
+
+    def __init__(self, blueprint: Blueprint, device: torch.device) -> None:
+        self._mean = 255 * torch.tensor(blueprint.mean, device=device)
+        self._std = 255 * torch.tensor(blueprint.std, device=device)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        return ((pixels - self._mean) / self._std).permute(0, 3, 1, 2)
 
 
 class Runner:
@@ -39,8 +50,7 @@ class Runner:
         with seeded(0, settings.threads):
             network = blueprint.build()
         self.network: nn.Module = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._mean = 255 * torch.tensor(blueprint.mean, device=device)
-        self._std = 255 * torch.tensor(blueprint.std, device=device)
+        self._standardise = Standardiser(blueprint, device)
 
     def outputs(
         self,
@@ -53,7 +63,7 @@ class Runner:
         """Run several checkpoints over the same images.
 
         Checkpoints are run in groups whose outputs fit in memory, and each block of images is
-        decoded once for a whole group.
+        decoded and sent to the device once for a whole group.
 
         Parameters
         ----------
@@ -82,7 +92,7 @@ class Runner:
             outputs = np.empty((len(names), len(rows), n_outputs), dtype=np.float32)
             for block, index in watch(list(product(blocks, range(len(names))))):
                 if index == 0:
-                    pixels = source.batch(rows[block], self.blueprint.shape)
+                    pixels = self._to_device(source.batch(rows[block], self.blueprint.shape))
                 outputs[index, block] = self._forward(read(names[index]), pixels)
             yield from outputs
 
@@ -90,14 +100,18 @@ class Runner:
     def _images_held(self) -> int:
         return max(_HELD_BYTES // math.prod(self.blueprint.shape), 1)
 
-    def _forward(self, weights: Arrays, pixels: Pixels) -> FloatArray:
-        load_weights(self.network, weights)
-        network = self.network.eval()
-        if self.blueprint.foldable:
-            network = folded(network)
+    def _to_device(self, array: np.ndarray) -> Tensor:
+        return torch.tensor(array, device=self.hardware.device)
 
-        def forward(part: IntArray) -> Tensor:
-            values = torch.tensor(pixels[part], device=self.hardware.device)
+    @cached_property
+    def _folded(self) -> FoldedCopy:
+        return FoldedCopy(self.network)
+
+    def _forward(self, weights: Arrays, pixels: Tensor) -> FloatArray:
+        load_weights(self.network, weights)
+        network = self._folded.updated() if self.blueprint.built_in else self.network.eval()
+
+        def forward(values: Tensor) -> Tensor:
             with torch.inference_mode(), self.hardware.autocast():
                 return network(self._standardise(values)).float()
 
@@ -107,7 +121,7 @@ class Runner:
         cores = torch.get_num_threads()
         with seeded(0, 1 if thread_per_batch else self.settings.threads):
             height, width = pixels.shape[1:3]
-            parts = batches(np.arange(len(pixels)), self.hardware.batch_size(height, width))
+            parts = pixels.split(self.hardware.batch_size(height, width))  # type: ignore[no-untyped-call]
             if thread_per_batch:
                 with ThreadPoolExecutor(
                     cores, initializer=torch.set_num_threads, initargs=(1,)
@@ -118,7 +132,3 @@ class Runner:
         if not outputs.isfinite().all():
             raise InputError("A checkpoint gives NaN logits. Train with a lower learning rate.")
         return outputs.cpu().numpy()
-
-    def _standardise(self, pixels: Tensor) -> Tensor:
-        """Turn NHWC pixels from 0 to 255 into standardised NCHW inputs."""
-        return ((pixels - self._mean) / self._std).permute(0, 3, 1, 2)

@@ -2,12 +2,13 @@
 
 import logging
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from fedgauge.errors import InputError, listing
 from fedgauge.inputs.images.schema import ImageSchema
@@ -20,13 +21,30 @@ logger = logging.getLogger(__name__)
 
 def weights_of(network: nn.Module) -> Arrays:
     """Return a copy of the network's parameters and buffers, by name."""
-    state = network.state_dict()
-    return {name: tensor.cpu().contiguous().numpy().copy() for name, tensor in state.items()}
+    state = _copied_to(network.state_dict(), torch.device("cpu"))
+    return {name: tensor.numpy() for name, tensor in state.items()}
 
 
 def load_weights(network: nn.Module, weights: Arrays) -> None:
-    """Load what `weights_of` returned into a network of the same architecture."""
-    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    """Load what `weights_of` returned into a network of the same architecture.
+
+    The network's tensors are overwritten in place, so a CUDA graph that uses them stays valid.
+    """
+    state = {name: torch.tensor(array) for name, array in weights.items()}
+    device = next(network.parameters()).device
+    network.load_state_dict(state if device.type == "cpu" else _copied_to(state, device))
+
+
+def _copied_to(tensors: Mapping[str, Tensor], device: torch.device) -> dict[str, Tensor]:
+    """Copy tensors in one transfer for each dtype, since every transfer waits for the GPU."""
+    copies = {}
+    for dtype in {tensor.dtype for tensor in tensors.values()}:
+        group = {name: tensor for name, tensor in tensors.items() if tensor.dtype == dtype}
+        joined = torch.cat([tensor.reshape(-1) for tensor in group.values()]).to(device)
+        parts = joined.split([tensor.numel() for tensor in group.values()])  # type: ignore[no-untyped-call]
+        for (name, tensor), part in zip(group.items(), parts, strict=True):
+            copies[name] = part.view(tensor.shape)
+    return {name: copies[name] for name in tensors}
 
 
 def fresh_weights(blueprint: Blueprint, seed: int) -> Arrays:
@@ -76,7 +94,7 @@ def initial_weights(name: str, schema: ImageSchema, seed: int, pretrained: str |
     return weights
 
 
-def _read_pretrained(name: str) -> dict[str, torch.Tensor]:
+def _read_pretrained(name: str) -> dict[str, Tensor]:
     path = name
     if not Path(name).is_file():
         if name.endswith(".safetensors") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):

@@ -28,7 +28,7 @@ from fedgauge.store.migrations.stored import (
 MEANING_OF_NULL: Json = {
     "images.optimizer": "sgd",
     "images.frozen": False,
-    "images.cuda_graphs": False,
+    "images.cuda_graphs": "auto",  # null was off, but graphs change only the speed of training
 }
 
 step = Step(format=3, new_defaults={**MEANING_OF_NULL})
