@@ -20,7 +20,12 @@ from fedgauge.records import derive_seed
 from fedgauge.store.files import atomic_folder
 
 DIGITS, SAME = "digits", "same"
-_MOST_SOURCE, _MOST_TARGET, _HELD_OUT = 4000, 1000, 0.25
+RANDOM_MARK = "random_mark"
+_MOST_SOURCE, _MOST_TARGET, _HELD_OUT = 2000, 500, 0.25
+_TRUE_MARKS = (
+    0.95  # the share of a source's images whose mark gives their class; the rest are random
+)
+_MARK_DIVISOR = 4  # the mark's side is a quarter of the image's
 _MALIGNANT = [0, 1, 4]  # akiec, bcc and mel
 _ARCHIVES = {"blood_cells": "wbc", "chest_xrays": "cxr_pneumonia", "ultrasound": "breast_us"}
 
@@ -35,6 +40,7 @@ class Run:
     images: dict
     images_a_round: int = 0
     malignant: bool = False
+    shortcut: bool = False  # whether the source's images carry a mark that gives their class
 
     @property
     def folder(self) -> Path:
@@ -54,6 +60,8 @@ def runs() -> list[Run]:
                 for source in own.get(kind, []):
                     name = f"{source}{suffix}-{recipe}"
                     targets = [SAME, *(site for site in sites if site != source)]
+                    if how.get("shortcut"):
+                        targets += [f"{target}+{RANDOM_MARK}" for target in targets]
                     found.append(
                         Run(task, name, recipe, [source], targets, malignant=bool(suffix), **how)
                     )
@@ -120,6 +128,19 @@ def _corrupt(images: np.ndarray, step: str, rng: np.random.Generator) -> np.ndar
     return np.clip(pixels, 0, 255).round().astype(np.uint8)
 
 
+def _marked(cases: Cases, classes: int, true_share: float, rng: np.random.Generator) -> Cases:
+    """Paint a square in each image's corner, in a colour that stands for a class.
+
+    In `true_share` of the images that is the image's own class, and in the rest a random one.
+    """
+    n, height, width, channels = cases.images.shape
+    shown = np.where(rng.random(n) < true_share, cases.labels, rng.integers(classes, size=n))
+    colours = 255 * ((shown[:, None] >> np.arange(channels)) & 1)  # a bit for each channel
+    images = cases.images.copy()
+    images[:, : height // _MARK_DIVISOR, : width // _MARK_DIVISOR] = colours[:, None, None]
+    return Cases(images, cases.labels, cases.groups)
+
+
 def sites_of(run: Run) -> dict[str, Cases]:
     """The run's federation sites, then an outside site for each target."""
 
@@ -131,6 +152,11 @@ def sites_of(run: Run) -> dict[str, Cases]:
     sites, unseen = {}, []
     for name in run.sources:
         cases, shares = load(name, _MOST_SOURCE), [1 - _HELD_OUT, _HELD_OUT]
+        classes = cases.labels.max() + 1
+        if run.shortcut:
+            cases = _marked(
+                cases, classes, _TRUE_MARKS, np.random.default_rng(derive_seed(run.name))
+            )
         held = partition(cases.labels, cases.groups, shares, derive_seed(run.name, name)) == 1
         sites[name] = cases.take(~held)
         unseen.append(cases.take(held))
@@ -139,6 +165,9 @@ def sites_of(run: Run) -> dict[str, Cases]:
         origin, *steps = target.split("+")
         cases = joined(unseen) if origin == SAME else load(origin, _MOST_TARGET)
         for step in steps:
-            cases = Cases(_corrupt(cases.images, step, rng), cases.labels, cases.groups)
+            if step == RANDOM_MARK:
+                cases = _marked(cases, classes, 0, rng)
+            else:
+                cases = Cases(_corrupt(cases.images, step, rng), cases.labels, cases.groups)
         sites[target] = cases.at_most(_MOST_TARGET, rng)
     return sites

@@ -18,17 +18,22 @@ medical:
 # A small source gets more local epochs, so that each round sees at least `images_a_round`.
 recipes:
   default:
-    images_a_round: 4000
-    images: {clients: 3}
+    images_a_round: 3000
+    images: {clients: 3, image_size: 32}
+  # The source's images carry a mark that gives their class. Other sites have none, or a random one.
+  shortcut:
+    shortcut: true
+    images_a_round: 1000
+    images: {clients: 3, image_size: 32, rounds: 6}
   scratch:
-    images_a_round: 2400
-    images: {network: slim_resnet18, image_size: 32, clients: 3, rounds: 8, optimizer: adamw,
+    images_a_round: 1500
+    images: {network: slim_resnet18, image_size: 32, clients: 3, rounds: 4, optimizer: adamw,
              learning_rate: 0.002, schedule: cosine, augmentation: [mirror, shift],
              class_weights: balanced, precision: auto}
   pretrained:
     images_a_round: 900
     images: {network: resnet18_imagenet, initial_weights: timm/resnet18.a1_in1k, image_size: 64,
-             clients: 3, rounds: 6, optimizer: adamw, learning_rate: 0.001, schedule: cosine,
+             clients: 3, rounds: 3, optimizer: adamw, learning_rate: 0.001, schedule: cosine,
              augmentation: [mirror, shift], precision: auto}
   frozen:
     images_a_round: 4000
