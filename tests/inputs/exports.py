@@ -24,7 +24,7 @@ def write_typed(rows, path):
                 sheet.write(row, column, cell)
         book.save(path)
     elif path.suffix in (".xlsx", ".ods"):
-        rows.to_excel(path, index=False)
+        rows.to_excel(str(path), index=False)  # given a Path, pandas always writes .xlsx
     elif path.suffix == ".parquet":
         rows.to_parquet(path)
     else:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pytest
 from PIL import Image
@@ -57,6 +58,29 @@ def far_cell(path):
     book.save(path)
 
 
+def edited(part, old, new):
+    """A workbook with one long text, in one of whose XML parts `old` is replaced."""
+
+    def write(path):
+        pd.DataFrame({"age": ["x" * 32_000]}).to_excel(str(path), index=False)
+        with zipfile.ZipFile(path) as archive:
+            parts = {name: archive.read(name).decode() for name in archive.namelist()}
+        assert old in parts[part]
+        parts[part] = parts[part].replace(old, new)
+        if path.suffix == ".xlsx":
+            parts["xl/sharedStrings.xml"] = f"<sst><si><t>{'x' * 32_000}</t></si></sst>"
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, text in parts.items():
+                archive.writestr(name, text)
+
+    return write
+
+
+def repeated_rows(count):
+    row = "<table:table-row"
+    return edited("content.xml", row, f'{row} table:number-rows-repeated="{count}"')
+
+
 def sparse(path):
     with path.open("wb") as file:
         file.truncate(limits.BYTES.most + 1)
@@ -87,6 +111,18 @@ CASES = {
         limits.CELLS,
     ),
     "sheet": (TABLES, "a.xlsx", far_cell, limits.SHEET_CELLS),
+    "shared strings": (
+        TABLES,
+        "a.xlsx",
+        edited(
+            "xl/worksheets/sheet1.xml",
+            "</sheetData>",
+            '<row><c t="s"><v>0</v></c></row>' * 200_000 + "</sheetData>",
+        ),
+        limits.SHEET_TEXT,
+    ),
+    "repeated text": (TABLES, "a.ods", repeated_rows(200_000), limits.SHEET_TEXT),
+    "repeated rows": (TABLES, "a.ods", repeated_rows(10**8), limits.SHEET_CELLS),
     "file": (TABLES, "a.csv", sparse, limits.BYTES),
     "label": (["estimate"], "a.npz", predictions(label=99_999), limits.CLASSES),
     "predicted class": (["estimate"], "a.npz", predictions(predicted=99_999), limits.CLASSES),
@@ -144,6 +180,13 @@ def test_each_limit_is_refused_in_2_gb(tmp_path, name):
     done = subprocess.run([*capped, *command, tmp_path / file], capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False)
     assert f"the limit is {limit.most:,}" in done.stderr
+
+
+@pytest.mark.parametrize("start", [b"\x01\x00\xff\xff", b"\x02\x00" + struct.pack("<I", 10**9)])
+def test_an_array_with_a_huge_header_is_refused_from_its_length(tmp_path, start):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("id_logits.npy", b"\x93NUMPY" + start + b" " * 70_000)
+    assert '"id_logits" has a header of' in refusal("estimate", tmp_path / "a.npz")
 
 
 def test_categories(tmp_path, monkeypatch):

@@ -11,11 +11,14 @@ class LimitError(InputError):
 
 @dataclass(frozen=True)
 class Limit:
+    """The largest allowed count of some `unit`, and what a user can do about a larger one."""
+
     most: int
     unit: str
     remedy: str
 
     def check(self, count: int, source: object) -> None:
+        """Raise `LimitError`, naming `source`, if `count` is past the limit."""
         if count > self.most:
             raise LimitError(
                 f"{source}: has {count:,} {self.unit} or more, and the limit is {self.most:,}. "
@@ -31,6 +34,7 @@ CELLS = Limit(2_000_000_000, "cells", _SPLIT)
 SHEET_CELLS = Limit(
     50_000_000, "cells in a sheet's range", "Delete stray cells far from the table, or save as CSV"
 )
+SHEET_TEXT = Limit(500_000_000, "bytes of text in a sheet", "Delete long notes, or save as CSV")
 CATEGORIES = Limit(50_000, "categories", 'Group them, or list the column in "exclude_columns"')
 CLASSES = Limit(2_000, "classes", "Number the classes from 0, and write -1 for an unknown label")
 CHECKPOINTS = Limit(2_000, "checkpoints", "Keep fewer, such as those of the last rounds")
@@ -43,10 +47,12 @@ PACKED_TEXT = Limit(10**9, "bytes when unpacked", "Give it uncompressed")
 
 
 def check_table_size(rows: int, columns: int, source: object) -> None:
+    """Raise `LimitError` if a table has too many rows, columns or cells."""
     ROWS.check(rows, source)
     COLUMNS.check(columns, source)
     CELLS.check(rows * columns, source)
 
 
 def out_of_memory(source: object) -> LimitError:
+    """Return the error for an input that is within the limits, but too large for the machine."""
     return LimitError(f"{source}: does not fit in this machine's free memory. {_SPLIT}.")

@@ -1,5 +1,6 @@
 """Reading .npz files without ever unpickling."""
 
+import io
 import math
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ from fedgauge.inputs import limits
 from fedgauge.records import Arrays, IntArray
 
 _DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+_LONGEST_HEADER = 10_000  # in bytes. NumPy has the same limit, but reads the header before checking.
 
 
 def read_npz(
@@ -20,9 +22,21 @@ def read_npz(
     wanted: Collection[str],
     check_shape: Callable[[str, tuple[int, ...]], None] | None = None,
 ) -> tuple[Arrays, list[str]]:
-    """Those of the wanted arrays that the file has, and the names of all that it has.
+    """Read some of a file's arrays, after checking their headers against the limits.
 
-    `check_shape` sees each one's name and shape before any is unpacked.
+    Parameters
+    ----------
+    path : Path
+    wanted : collection of str
+        The names of the arrays to read. The file need not have them all.
+    check_shape : callable, optional
+        It is called with each array's name and shape before any array is unpacked.
+
+    Returns
+    -------
+    arrays : dict of str to ndarray
+    names : list of str
+        The names of all the arrays in the file.
     """
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
@@ -30,7 +44,8 @@ def read_npz(
         raise InputError(f"{path}: not an .npz file, or cut short. Write it with numpy.savez.")
     try:
         with np.load(path, allow_pickle=False) as archive:
-            keys, size = [key for key in archive.files if key in wanted], 0
+            keys = [key for key in archive.files if key in wanted]
+            total_bytes = 0
             for key in keys:
                 shape, dtype = _header(archive.zip, key)
                 if dtype.hasobject:
@@ -40,7 +55,8 @@ def read_npz(
                     )
                 if check_shape:
                     check_shape(key, shape)
-                limits.BYTES.check(size := size + math.prod(shape) * dtype.itemsize, path)
+                total_bytes += math.prod(shape) * dtype.itemsize
+                limits.BYTES.check(total_bytes, path)
             return {key: np.asarray(archive[key]) for key in keys}, list(archive.files)
     except InputError:
         raise
@@ -51,21 +67,33 @@ def read_npz(
 
 
 def _header(archive: zipfile.ZipFile, key: str) -> tuple[tuple[int, ...], np.dtype]:
+    """Read an array's shape and type, without unpacking more than a sound header would need."""
     with archive.open(f"{key}.npy") as file:
-        first = np.lib.format.read_magic(file) == (1, 0)
-        read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read(file)
+        is_version_1 = np.lib.format.read_magic(file) == (1, 0)
+        length_field = file.read(2 if is_version_1 else 4)
+        length = int.from_bytes(length_field, "little")
+        if length > _LONGEST_HEADER:
+            raise ValueError(f'"{key}" has a header of {length:,} bytes')
+        header = io.BytesIO(length_field + file.read(length))
+    if is_version_1:
+        shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(header)
     return shape, dtype
 
 
 def whole_numbers(array: np.ndarray, key: str, source: str, least: int | None = 0) -> IntArray:
-    """Check that an array holds class numbers or the like, whatever its type."""
+    """Return an array as integers, or raise an error that names its `source` and `key`.
+
+    Floats and Booleans are accepted if they are whole. No value may be under `least`.
+    """
     if array.dtype.kind not in "iubf":
         raise InputError(f'{source}: "{key}" must hold whole numbers, but holds {array.dtype}.')
     if array.dtype.kind == "f":
-        odd = ~np.isfinite(array) | (array != np.rint(array))
-        if odd.any():
-            raise InputError(f'{source}: "{key}" must hold whole numbers, not {array[odd][0]}.')
+        is_fraction = ~np.isfinite(array) | (array != np.rint(array))
+        if is_fraction.any():
+            example = array[is_fraction][0]
+            raise InputError(f'{source}: "{key}" must hold whole numbers, not {example}.')
     if least is not None and array.size and array.min() < least:
         raise InputError(f'{source}: "{key}" holds {array.min()}; the least allowed is {least}.')
     return array if array.dtype.kind in "iu" else array.astype(np.int64)

@@ -1,126 +1,107 @@
 """Reading the patients' sheet of a workbook: .xlsx, .xls or .ods."""
 
-import re
-import zipfile
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs import limits
-from fedgauge.inputs.account import counted, left_out
+from fedgauge.inputs.account import counted, left_out, reinterpreted
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
-from fedgauge.messages import Message
+from fedgauge.inputs.tables.workbook_size import check_workbook
+from fedgauge.messages import Severity
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>/]*>')
 
 
 @dataclass(frozen=True)
 class _Sheet:
     name: str
-    top: list[list[str]]
-    place: int  # of the header
-    matches: int  # how many of the expected names it holds
+    top_rows: list[list[str]]
+    header_position: int
+    matches: int  # the number of expected names in the header
 
     @property
     def header(self) -> list[str]:
-        return self.top[self.place]
+        return self.top_rows[self.header_position]
 
     def continues(self, other: "_Sheet") -> bool:
-        """Whether it holds patients as `other` does: under a like header, or with none."""
-        own, theirs = ({name_key(n) for n in sheet.header if n} for sheet in (self, other))
-        numeric = np.isfinite(numbers(pd.Series(self.header, dtype="str"))[0])
-        headless = len(self.header) == len(other.header) and numeric.any()
-        alike = self.matches > 1 and 2 * self.matches > other.matches
-        return alike or 2 * len(own & theirs) > len(theirs) or bool(headless)
+        """Whether this sheet holds more of `other`'s patients, under a similar header or none."""
+        names = {name_key(name) for name in self.header if name}
+        other_names = {name_key(name) for name in other.header if name}
+        shares_most_names = 2 * len(names & other_names) > len(other_names)
+        has_most_matches = self.matches > 1 and 2 * self.matches > other.matches
+        has_numbers = np.isfinite(numbers(pd.Series(self.header, dtype="str"))[0]).any()
+        lacks_header = bool(has_numbers) and len(self.header) == len(other.header)
+        return shares_most_names or has_most_matches or lacks_header
 
 
-def read_workbook(path: Path, expected: Collection[str], wanted: str | None) -> Grid:
-    """Without a `wanted` sheet, the one with the expected columns. Two such are refused."""
+def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None) -> Grid:
+    """Read one sheet, with every cell as text.
+
+    Without `sheet_name`, it is the sheet with the most `expected` columns. If several sheets hold
+    patients, that is an error.
+    """
     from python_calamine import CalamineError
 
-    errors = _scan(path)
     try:
+        error_cells = check_workbook(path)
         with pd.ExcelFile(path, engine="calamine") as book:
-            sheets = [s for name in book.sheet_names if (s := _sheet(book, str(name), expected))]
-            chosen = _choose(sheets, wanted, path)
-            cells = _cells(book, chosen.name).iloc[chosen.place + 1 :]
-    except CalamineError as error:
+            sheets = _filled_sheets(book, expected)
+            chosen = _choose(sheets, sheet_name, path)
+            cells = _cells(book, chosen.name).iloc[chosen.header_position + 1 :]
+    except (CalamineError, ParseError) as error:
         raise InputError(
             f"{path}: cannot be read ({error}). Save it as .xlsx or CSV, with no password."
         ) from None
     limits.check_table_size(len(cells), cells.shape[1], path)
+
     others = [sheet.name for sheet in sheets if sheet is not chosen]
     why = f'{listing(others)}. Only "{chosen.name}" was read'
-    account = left_out(
-        "other_sheets", others, "sheets", why, "caution" if wanted is None else "note"
-    )
-    if errors:
-        text = f"Read as missing, being errors such as #DIV/0!: {counted(errors, 'cells')}."
-        account += (Message("error_cells", text, count=errors, unit="values"),)
+    severity: Severity = "caution" if sheet_name is None else "note"
+    account = left_out("other_sheets", others, "sheets", why, severity)
+    text = f"Read as missing, being errors such as #DIV/0!: {counted(error_cells, 'cells')}."
+    account += reinterpreted("error_cells", text, error_cells)
+    account += titles_account(chosen.top_rows[: chosen.header_position])
     cells = cells.replace("", None).astype("str").set_axis(cells.index + 1)
-    return Grid(
-        chosen.header,
-        cells.reindex(columns=range(len(chosen.header))),
-        "line",
-        account + titles_account(chosen.top[: chosen.place]),
-    )
+    return Grid(chosen.header, cells.reindex(columns=range(len(chosen.header))), "line", account)
 
 
 def _cells(book: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:
     return pd.read_excel(book, name, header=None, dtype="str", keep_default_na=False, nrows=rows)
 
 
-def _sheet(book: pd.ExcelFile, name: str, expected: Collection[str]) -> _Sheet | None:
-    top = _cells(book, name, HEADER_ROWS).fillna("").to_numpy().tolist()
-    return _Sheet(name, top, *find_header(top, expected)) if top else None
+def _filled_sheets(book: pd.ExcelFile, expected: Collection[str]) -> list[_Sheet]:
+    sheets = []
+    for name in map(str, book.sheet_names):
+        top_rows = _cells(book, name, HEADER_ROWS).fillna("").to_numpy().tolist()
+        if top_rows:
+            sheets.append(_Sheet(name, top_rows, *find_header(top_rows, expected)))
+    return sheets
 
 
-def _choose(sheets: list[_Sheet], wanted: str | None, path: Path) -> _Sheet:
+def _choose(sheets: list[_Sheet], sheet_name: str | None, path: Path) -> _Sheet:
     names = [sheet.name for sheet in sheets]
     if not sheets:
         raise InputError(f"{path}: every sheet is empty. It needs a header, and a row a patient.")
-    if wanted is not None:
-        named = [sheet for sheet in sheets if name_key(sheet.name) == name_key(str(wanted))]
+    if sheet_name is not None:
+        named = [sheet for sheet in sheets if name_key(sheet.name) == name_key(str(sheet_name))]
         if not named:
             raise InputError(
-                f'{path}: has no sheet "{wanted}" with cells in it.'
-                f"{suggestion(str(wanted), names)} Its sheets are {listing(names)}."
+                f'{path}: has no sheet "{sheet_name}" with cells in it.'
+                f"{suggestion(str(sheet_name), names)} Its sheets are {listing(names)}."
             )
-        return max(named, key=lambda sheet: sheet.name == wanted)
+        return max(named, key=lambda sheet: sheet.name == sheet_name)
     best = max(sheets, key=lambda sheet: sheet.matches)
-    rivals = [sheet.name for sheet in sheets if sheet is best or sheet.continues(best)]
-    if len(rivals) > 1:
+    with_patients = [sheet.name for sheet in sheets if sheet is best or sheet.continues(best)]
+    if len(with_patients) > 1:
         raise InputError(
-            f"{path}: the sheets {listing(rivals)} all hold patients. Name one with --sheet (in a "
-            'study, "sheet"), or put them together in one.'
+            f"{path}: the sheets {listing(with_patients)} all hold patients. Name one with --sheet "
+            '(in a study, "sheet"), or put them together in one.'
         )
     return best
-
-
-def _scan(path: Path) -> int:
-    """Count an .xlsx's error cells, and check each sheet's range: all of it takes memory."""
-    errors = 0
-    if not zipfile.is_zipfile(path):
-        return errors
-    with zipfile.ZipFile(path) as archive:
-        limits.PACKED_BYTES.check(sum(part.file_size for part in archive.infolist()), path)
-        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            rows = columns = 0
-            with archive.open(name) as part:
-                while block := part.read(1 << 22) + part.readline(1 << 10):
-                    if found := _FILLED_CELL.findall(block):
-                        rows = max(rows, int(found[-1][1]))
-                        columns = max(columns, *map(_column_number, {cell[0] for cell in found}))
-                    errors += block.count(b' t="e"')
-                    limits.SHEET_CELLS.check(rows * columns, path)
-    return errors
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("@")) * 26**power for power, letter in enumerate(letters[::-1]))
