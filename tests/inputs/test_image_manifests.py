@@ -63,7 +63,6 @@ def test_a_missing_mark_is_neither_a_class_nor_a_patient(tmp_path, mark):
     [
         ("site", "North", "NORTH"),
         ("site", "North", "North."),
-        ("site", "Li\u00e8ge", "Lie\u0300ge"),
         ("label", "1", "1.0"),
     ],
 )
@@ -87,3 +86,17 @@ def test_single_pages_can_be_listed(tmp_path):
     np.testing.assert_array_equal(site.source.batch(np.arange(3), (8, 8, 1)), IMAGES[[2, 1, 0]])
     with pytest.raises(InputError, match=r"a\.tif: not a readable image"):
         site.source.original(3)
+
+
+def test_separate_accents_make_no_new_site_but_stay_in_a_path(tmp_path):
+    paths = ["e\u0300.png", "0001.png", "0002.png", "0003.png"]
+    path = manifest(tmp_path, path=paths, site=["Li\u00e8ge", "Lie\u0300ge"] * 2)
+    (tmp_path / "0000.png").rename(tmp_path / paths[0])
+    ((name, site),) = read_manifest(path).items()
+    assert name == "Li\u00e8ge"
+    np.testing.assert_array_equal(site.source.original(0), IMAGES[0])
+
+
+def test_a_class_is_named_by_its_most_common_spelling(tmp_path):
+    path = manifest(tmp_path, label=["MASS", "mass", "mass", "cyst"])
+    assert read_manifest(path)["a"].class_names == ["cyst", "mass"]

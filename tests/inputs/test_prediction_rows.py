@@ -101,6 +101,29 @@ def test_a_row_gets_the_same_result_alone_and_among_others(ehr_run):
     np.testing.assert_array_equal(alone.risk, found.risk)
 
 
+@pytest.mark.parametrize("kind", ["trees", "scores"])
+def test_any_row_gets_the_same_prediction_alone_and_among_any_others(ehr_run, score_release, kind):
+    rng = np.random.default_rng(0)
+    if kind == "trees":
+        release, rows = making.release_of(ehr_run), making.new_site(30)[0].drop(columns="id")
+        odd = {"age": ["<18", "6e1", "61,5"], "lab": [">9", "-0.0"], "grade": ["+", "007", "MILD"]}
+    else:
+        release, rows = score_release, making.scored(30).drop(columns="label")
+        odd = {"score": ["0", "1", "2.5e-1", "1e-3"]}
+    rows = rows.astype("str")
+    for name, spellings in odd.items():
+        rows.loc[rng.permutation(30)[: len(spellings) + 3], name] = [*spellings, "-", "NA", None]
+    rows.loc[29] = "?"
+    model = ReleaseModel(str(release))
+    alone = pd.concat(model.predict(rows[row : row + 1]) for row in range(30))
+    assert alone.risk.count() >= 26
+    for size in [30, *rng.integers(2, 30, 8)]:
+        chosen = rng.permutation(30)[:size]
+        together = model.predict(rows.iloc[chosen])
+        results = ["case_id", "risk", "flagged"]
+        pd.testing.assert_frame_equal(together[results], alone.iloc[chosen][results])
+
+
 def test_the_mlflow_model_keeps_each_file_with_its_result(files, tmp_path):
     model = ReleaseModel(str(IMAGE_RELEASE))
     sound = model.predict(files)

@@ -130,6 +130,20 @@ def test_site_names_stay_text_and_a_folder_works_too(tmp_path):
         by_site(table, "centre")
 
 
+def test_names_that_look_the_same_are_one_name(tmp_path):
+    names = ["S\u00fcd", "Su\u0308d", "S\u00fcd\0", "\u200eS\u00fcd ", "\x1b[32mS\u00fcd\x1b[0m"]
+    path = written(tmp_path, "center,x\n" + "".join(f"{name},1\n" for name in names))
+    table = read_table(path, text=["center"])
+    assert {name: len(rows) for name, rows in by_site(table, "center").items()} == {"S\u00fcd": 5}
+    assert table.exact_text("center").nunique() == 5
+
+
+def test_two_spellings_of_a_site_are_refused(tmp_path):
+    table = read_table(written(tmp_path, "center,x\nNorth,1\nNORTH,2\n"), text=["center"])
+    with pytest.raises(InputError, match=r'"North" and "NORTH" \(line 3\) look alike'):
+        by_site(table, "center")
+
+
 def test_outcome_codes():
     def read(cells, **codes):
         return (

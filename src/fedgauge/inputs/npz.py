@@ -14,7 +14,8 @@ from fedgauge.inputs import limits
 from fedgauge.records import Arrays, IntArray
 
 _DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
-_LONGEST_HEADER = 10_000  # in bytes. NumPy has the same limit, but reads the header before checking.
+# In bytes. NumPy has the same limit, but reads the whole header before it checks.
+_LONGEST_HEADER = 10_000
 
 
 def read_npz(

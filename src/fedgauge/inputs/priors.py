@@ -1,4 +1,4 @@
-"""A class prior as users state it."""
+"""Reading a class prior: the class distribution that a user expects at their site."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,21 +12,25 @@ Prior = str | Sequence[float] | Mapping[Any, float] | np.ndarray
 
 
 def parse_prior(given: Prior | None, classes: Sequence[str]) -> FloatArray | None:
-    """Shares in class order, or by name. They are rescaled, so counts and percentages will do."""
+    """Read a class prior, and scale it to sum to 1. Counts and percentages are accepted.
+
+    Parameters
+    ----------
+    given : str, sequence, mapping or None
+        Shares in class order, as in "0.7,0.3", or by name, as in "benign=0.7,malignant=0.3".
+    classes : sequence of str
+
+    Returns
+    -------
+    ndarray of shape (n_classes,), or None if `given` is None
+    """
     if given is None:
         return None
-    items: Any = given
-    if isinstance(given, str):
-        items = [item.strip() for item in given.split(",")]
-        if all("=" in item for item in items):
-            pairs = [[part.strip() for part in item.rsplit("=", 1)] for item in items]
-            items = dict(pairs)
-            if len(items) < len(pairs):
-                raise InputError(f"The class prior {given!r} names a class twice.")
-    if hasattr(items, "items"):
-        items = _in_order({str(name): share for name, share in items.items()}, classes)
+    items: Any = _split(given) if isinstance(given, str) else given
+    if hasattr(items, "items"):  # a mapping or a Series
+        items = _in_class_order({str(name): share for name, share in items.items()}, classes)
     try:
-        shares = np.array([float(str(item).removesuffix("%")) for item in items])
+        shares = np.array([_number(item) for item in items])
     except (TypeError, ValueError):
         raise InputError(
             f"The class prior {given!r} is not a list of numbers. Write 0.7,0.2,0.1 in class "
@@ -42,7 +46,22 @@ def parse_prior(given: Prior | None, classes: Sequence[str]) -> FloatArray | Non
     return np.asarray(shares / shares.sum())
 
 
-def _in_order(by_name: Mapping[str, Any], classes: Sequence[str]) -> list[Any]:
+def _split(text: str) -> list[str] | dict[str, str]:
+    items = [item.strip() for item in text.split(",")]
+    if not all("=" in item for item in items):
+        return items
+    pairs = [item.rsplit("=", 1) for item in items]
+    by_name = {name.strip(): share.strip() for name, share in pairs}
+    if len(by_name) < len(pairs):
+        raise InputError(f"The class prior {text!r} names a class twice.")
+    return by_name
+
+
+def _number(share: object) -> float:
+    return float(str(share).removesuffix("%"))
+
+
+def _in_class_order(by_name: Mapping[str, Any], classes: Sequence[str]) -> list[Any]:
     """Classes that are not named get 0, provided that the named ones make up the whole."""
     for name in by_name:
         if name not in classes:
@@ -52,8 +71,8 @@ def _in_order(by_name: Mapping[str, Any], classes: Sequence[str]) -> list[Any]:
             )
     unnamed = [name for name in classes if name not in by_name]
     try:
-        total = sum(float(str(share).removesuffix("%")) for share in by_name.values())
-    except ValueError:
+        total = sum(map(_number, by_name.values()))
+    except ValueError:  # The caller reports the share that is not a number.
         total = 1
     if unnamed and not (abs(total - 1) < 0.02 or abs(total - 100) < 2):
         raise InputError(

@@ -7,15 +7,17 @@ import numpy as np
 
 from fedgauge.records import IntArray
 
-UNLABELLED = -1
+UNLABELLED = -1  # the label of a case whose outcome is unknown
 
 
 class Split(IntEnum):
+    """The use to which a case is put in a study."""
+
     TRAINING = 0
     VALIDATION = 1
     TEST = 2
     UNUSED = 3  # a federation site's cases without an outcome
-    OUTSIDE = 4
+    OUTSIDE = 4  # the cases of a site outside the federation
 
 
 def partition(
@@ -25,20 +27,33 @@ def partition(
     seed: int,
     skew: float | None = None,
 ) -> IntArray:
-    """Put whole groups into parts of the given shares, class by class; return each case's part.
+    """Split cases at random into parts, stratified by class, and keep each group in one part.
 
-    With `skew`, each class's shares are drawn from a Dirichlet of that concentration instead.
+    Parameters
+    ----------
+    labels, groups : ndarray of shape (n_cases,)
+        Each case's class, and its patient or lesion. A group's class is its highest label.
+    shares : sequence of float
+        Each part's share of the cases. They sum to 1.
+    seed : int
+    skew : float, optional
+        If given, each class's shares are drawn from a Dirichlet distribution with this
+        concentration, and only the length of `shares` counts.
+
+    Returns
+    -------
+    ndarray of shape (n_cases,)
+        Each case's part, as a position in `shares`.
     """
     rng = np.random.default_rng(seed)
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     group_label = np.full(len(sizes), UNLABELLED)
     np.maximum.at(group_label, group, labels)
     part = np.empty(len(sizes), dtype=np.int64)
-    if (
-        skew is None
-        and np.unique(group_label, return_counts=True)[1].max(initial=0) * min(shares) < 1
-    ):
-        group_label[:] = 0  # classes this small would all round the same way, and starve a part
+    largest_class = np.unique(group_label, return_counts=True)[1].max(initial=0)
+    if skew is None and largest_class * min(shares) < 1:
+        # Classes this small would all round the same way and leave a part empty, so pool them.
+        group_label[:] = 0
     for label in np.unique(group_label):
         members = rng.permutation(np.flatnonzero(group_label == label))
         wanted = np.asarray(shares) if skew is None else rng.dirichlet([skew] * len(shares))
@@ -50,7 +65,7 @@ def partition(
 def split_site(
     labels: IntArray, groups: IntArray, *, validation: float, test: float, seed: int
 ) -> IntArray:
-    """Each case's `Split` at a federation site."""
+    """Return each case's `Split` at a federation site, given the shares `validation` and `test`."""
     split = np.full(len(labels), Split.UNUSED, dtype=np.int64)
     known = labels != UNLABELLED
     split[known] = partition(
@@ -60,7 +75,7 @@ def split_site(
 
 
 def resample_classes(labels: IntArray, shares: np.ndarray, seed: int) -> IntArray:
-    """The largest subset whose classes have about the given shares. It reads the labels."""
+    """Simulate label shift: return the rows of the largest subset with about these class shares."""
     rng = np.random.default_rng(seed)
     counts = np.bincount(labels[labels != UNLABELLED], minlength=len(shares))
     usable = (counts > 0) & (shares > 0)

@@ -180,7 +180,7 @@ def _from_list(table: Table, folder: Path, classes: list[str], site: str | None)
             )
         table = replace(table, cells=table.cells.rename(columns={path_column: FILE}))
     table = rows_of_site(table, site)
-    found = survey(folder, table.text(FILE).tolist())
+    found = survey(folder, table.exact_text(FILE).tolist())
     if not len(found.files):
         raise InputError(f"{table.source}: holds no image. {found.account[0].text}")
     labels = np.full(len(found.files), UNLABELLED)

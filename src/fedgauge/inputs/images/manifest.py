@@ -1,6 +1,5 @@
 """Reading a manifest: a table that lists each image with its site, label and perhaps patient."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from fedgauge.inputs.images.patients import merged, numbered
 from fedgauge.inputs.images.survey import file_and_page, survey
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories, cell_key, written_key
-from fedgauge.inputs.tables.table import Table, by_site, read_table
+from fedgauge.inputs.tables.table import Table, by_site, read_table, require_one_spelling
 
 _TEXT_COLUMNS = ("path", "file", "site", "label", "patient")
 
@@ -95,7 +94,7 @@ def read_manifest(path: Path, site: str | None = None) -> dict[str, ImageSet]:
 
 def _files(table: Table) -> pd.Series:
     column = table.find("path") or table.find("file") or "path"
-    return table.text(column, "each image's file, from the manifest's folder")
+    return table.exact_text(column, "each image's file, from the manifest's folder")
 
 
 def _sites(table: Table) -> pd.Series:
@@ -106,23 +105,8 @@ def _sites(table: Table) -> pd.Series:
             f'{table.source}: column "{table.require("site")}" is empty in {len(empty):,} of '
             f"{len(table):,} rows ({table.where(int(empty[0]))}). Give every image a site."
         )
-    _require_one_spelling(table, "site", sites.unique().tolist(), written_key)
+    require_one_spelling(table, "site", sites.unique().tolist(), written_key)
     return sites
-
-
-def _require_one_spelling(
-    table: Table, column: str, names: Iterable[str], key: Callable[[str], str | None]
-) -> None:
-    """Refuse two names with the same `key`, ignoring any punctuation at their end."""
-    seen: dict[str | None, str] = {}
-    for name in names:
-        first = seen.setdefault(key(name.rstrip(".,;:")), name)
-        if first != name:
-            row = int((table.text(column) == name).argmax())
-            raise InputError(
-                f'{table.source}: in column "{table.require(column)}", "{first}" and "{name}" '
-                f"({table.where(row)}) look alike. Write them the same way, or rename one."
-            )
 
 
 def _as_one_site(table: Table, site: str) -> Table:
@@ -148,7 +132,9 @@ def _require_files(table: Table, folder: Path) -> None:
 def _classes(table: Table) -> tuple[list[str], dict[str, int]]:
     """The classes, and the class number of each value in the column "label"."""
     labels = filled_text(table, "label", "each image's class")
-    written = sorted(set(labels) - {""})
+    counts = labels[labels != ""].value_counts()
+    # A class is named by the first of its spellings, so the most common one comes first.
+    written = sorted(counts.index, key=lambda name: (-counts[name], name))
     combined = labels.isin(multi_labels(written)).to_numpy()
     if combined.any():
         row = int(combined.argmax())
@@ -160,6 +146,6 @@ def _classes(table: Table) -> tuple[list[str], dict[str, int]]:
         )
     classes = shared_classes([[name] for name in written])
     limits.CLASSES.check(len(classes), table.source)
-    _require_one_spelling(table, "label", classes, cell_key)
+    require_one_spelling(table, "label", classes, cell_key)
     numbers = dict.fromkeys(table.text("label"), UNLABELLED)
     return classes, numbers | {name: class_of(name, classes) for name in written}

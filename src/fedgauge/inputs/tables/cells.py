@@ -37,7 +37,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED_NUMBER = re.compile(r"[+-]?\d{1,3}([ '’]\d{3})+(\.\d*)?", re.ASCII)
 _PLAIN_INTEGER = re.compile(r"'?[+−-]?(0|[1-9]\d{0,14})(\.0*)?", re.ASCII)
 _DASHES = {"–": "-", "—": "-", "−": "-"}
-_INVISIBLE = dict.fromkeys(map(ord, "\0\ufeff\u200b\u200e\u200f"))
+# Padding, marks of byte order and of direction, zero-width spaces, and a terminal's colour codes.
+_INVISIBLE = re.compile(r"[\x00\ufeff\u200b\u200e\u200f]|\x1b\[[0-9;]*m")
 _BOOLEANS = {"true": "1", "false": "0"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -56,7 +57,15 @@ _DATE = re.compile(
 
 def tidy(text: str) -> str:
     """Return text without invisible characters, repeated spaces or Unicode's variant forms."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).split())
+
+
+def as_seen(text: str) -> str:
+    """Return a name or an id in the one form that stands for all those that look the same.
+
+    Invisible characters are removed, and an accent is joined to its letter (macOS separates them).
+    """
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
 
 
 def name_key(name: str) -> str:

@@ -1,7 +1,6 @@
 """Reading delimited text as people, spreadsheets and SQL clients save it."""
 
 import bz2
-import contextlib
 import csv
 import gzip
 import io
@@ -16,75 +15,83 @@ import charset_normalizer
 import clevercsv
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
-from fedgauge.errors import InputError, PrivateInputError
+from fedgauge.errors import InputError
 from fedgauge.inputs import limits
-from fedgauge.inputs.tables.cells import holds
+from fedgauge.inputs.tables.delimited_rows import Layout, parse_rows
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
-from fedgauge.inputs.tables.non_data_rows import FILLER
 from fedgauge.messages import Message
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_MARKS = ",;\t|"
+_DELIMITERS = ",;\t|"
+# One record: a line, together with any line breaks inside a short quoted cell.
 _RECORD = re.compile(r'(?:"[^"]{0,200}"|[^\r\n])*+(?:\r\n?|\n|\Z)')
-_HEAD = 1 << 21  # bytes
+_HEAD_BYTES = 1 << 21  # The header and the delimiter are sought in this much of the file.
 
 
-def read_delimited(path: Path, expected: Collection[str], stated: str | None) -> Grid:
-    """Every cell is text. `stated` is the encoding, if the user gave one."""
-    raw, lines = _unpacked(path)
-    encoding = stated or _encoding(raw, path)
-    head = raw[:_HEAD].decode(encoding, errors="replace").removeprefix("\ufeff")
-    if "\0" in head.partition("\n")[0]:
-        raise InputError(f"{path}: not a table of text. Export it as CSV, or state --encoding.")
-    top = list(islice(io.StringIO(re.sub(r"\Asep=.|\x00", "", head), newline=""), HEADER_ROWS))
-    if not "".join(top).strip():
-        raise InputError(f"{path}: the file is empty. It needs a header, and a row a patient.")
-    mark = _delimiter("".join(top), expected)
-    reader = csv.reader(top, delimiter=mark, skipinitialspace=True)
-    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    place = find_header(rows, expected)[0]
-    header, below = rows[place], [row for row in rows[place + 1 : -1] or rows[-1:] if row[1:]]
-    if below and all(len(row) == len(header) + 1 for row in below):  # a column without a name
-        if not any(row[-1] for row in below):
-            header = [*header, ""]
-        elif len({r[0] for r in below}) == len(below) and (
-            mark != "," or top[ends[place]][0] == '"'
-        ):
-            header = ["", *header]  # R's row names
-    limits.check_table_size(lines, len(header), path)
-    cells = pd.DataFrame(columns=range(len(header)))
-    if ends[place] < len(top):
-        cells = _parse(raw, encoding, mark, len(header), ends[place], path)
-    account, assumed = titles_account(rows[:place]), ""
-    if encoding == "cp1252" and not stated:
+def read_delimited(path: Path, expected: Collection[str], stated_encoding: str | None) -> Grid:
+    """Read a text file, which may be compressed, with every cell as text.
+
+    The `expected` column names help to find the header and the delimiter.
+    """
+    raw, line_count = _unpack(path)
+    encoding = stated_encoding or _detect_encoding(raw, path)
+    top_lines = _top_lines(raw, encoding, path)
+    delimiter = _detect_delimiter("".join(top_lines), expected)
+
+    reader = csv.reader(top_lines, delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    end_lines = []  # A row with a quoted line break takes several lines.
+    for row in reader:
+        rows.append(row)
+        end_lines.append(reader.line_num)
+    position = find_header(rows, expected)[0]
+    header_lines = end_lines[position]
+    data_lines = top_lines[header_lines:]
+    # The last of the top rows may be cut short, so it counts only if there is no other.
+    sample = rows[position + 1 : -1] or rows[-1:]
+    may_have_row_names = delimiter != "," or "".join(data_lines[:1]).startswith('"')
+    header = _with_unnamed_column(rows[position], sample, may_have_row_names)
+    limits.check_table_size(line_count - 1, len(header), path)
+
+    if data_lines:
+        cells = parse_rows(raw, Layout(encoding, delimiter, len(header), header_lines), path)
+    else:
+        cells = pd.DataFrame(columns=range(len(header)))
+    account = titles_account(rows[:position])
+    assumed = ""
+    if encoding == "cp1252" and not stated_encoding:
         assumed = "Windows-1252"
         text = f"The encoding was guessed to be {assumed}. If names look wrong, state --encoding."
         account += (Message("encoding", text, count=0, unit="values"),)
     return Grid(header, cells, "line", account, assumed)
 
 
-def _unpacked(path: Path) -> tuple[bytes, int]:
-    """The bytes and the number of lines, which are counted before any memory is taken."""
-    opener, size, lines = OPENERS.get(path.suffix.lower(), open), 0, 0
+def _unpack(path: Path) -> tuple[bytes, int]:
+    """Return the bytes and the number of lines. A first pass checks the limits in little memory."""
+    opener = OPENERS.get(path.suffix.lower(), open)
     limits.BYTES.check(path.stat().st_size, path)
+    size = 0
+    line_count = 0
     with opener(path, "rb") as file:
         while block := file.read(1 << 20):
             size += len(block)
-            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            limits.ROWS.check(lines - 1, path)
-            limits.PACKED_TEXT.check(0 if opener is open else size, path)
+            line_count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            limits.ROWS.check(line_count - 1, path)
+            if opener is not open:
+                limits.PACKED_TEXT.check(size, path)
         file.seek(0)
-        return file.read(size), lines - 1
+        return file.read(size), line_count
 
 
-def _encoding(raw: bytes, path: Path) -> str:
-    # A sample of one byte turns off the scoring of languages, which misjudges short files: the
-    # first encoding that decodes the whole file is taken. Only UTF-16 has zero bytes.
-    allowed = ["utf_16", "utf_16_le"] if b"\0" in raw[:4] else ["utf_16", "utf_8", "cp1252"]
-    found = charset_normalizer.from_bytes(raw, 1, 1, 9, allowed, preemptive_behaviour=False).best()
+def _detect_encoding(raw: bytes, path: Path) -> str:
+    has_zero_bytes = b"\0" in raw[:4]  # Only UTF-16 has them.
+    allowed = ["utf_16", "utf_16_le"] if has_zero_bytes else ["utf_16", "utf_8", "cp1252"]
+    # A sample of one byte turns off the scoring of languages, which misjudges short files. The
+    # first encoding that decodes the whole file is then taken.
+    found = charset_normalizer.from_bytes(
+        raw, steps=1, chunk_size=1, threshold=9, cp_isolation=allowed, preemptive_behaviour=False
+    ).best()
     if found is None:
         raise InputError(
             f"{path}: not a table of text in UTF-8, UTF-16 or Windows-1252. Export it as CSV, or "
@@ -93,88 +100,45 @@ def _encoding(raw: bytes, path: Path) -> str:
     return found.encoding
 
 
-def _delimiter(text: str, expected: Collection[str]) -> str:
-    """The dialect is sought from the header down, among the marks between the header's names."""
-    lines, pieces = _RECORD.findall(text), re.compile(f'["{_MARKS}]+').split
-    names = [piece for name in expected for piece in pieces(name) if piece]
-    start = find_header([pieces(line) for line in lines], names)[0]
-    known = "|".join(map(re.escape, sorted(expected, key=len, reverse=True)))
-    between = re.sub(f'(?i)"[^"]*"|{known or "x"}', "x", lines[start]).strip(" \r\n")
-    marks = [mark for mark in _MARKS if mark in between] or [" " if " " in between else ","]
-    dialect = clevercsv.Sniffer().sniff("".join(lines[start : start + 20])[:8192], marks)
-    return (dialect and dialect.delimiter) or marks[0]
+def _top_lines(raw: bytes, encoding: str, path: Path) -> list[str]:
+    """Decode the lines among which the header is sought. Excel's "sep=;" becomes a blank line."""
+    head = raw[:_HEAD_BYTES].decode(encoding, errors="replace").removeprefix("\ufeff")
+    if "\0" in head.partition("\n")[0]:
+        raise InputError(f"{path}: not a table of text. Export it as CSV, or state --encoding.")
+    head = re.sub(r"\Asep=.|\x00", "", head)
+    lines = list(islice(io.StringIO(head, newline=""), HEADER_ROWS))
+    if not "".join(lines).strip():
+        raise InputError(f"{path}: the file is empty. It needs a header, and a row a patient.")
+    return lines
 
 
-def _parse(raw: bytes, encoding: str, mark: str, width: int, skip: int, path: Path) -> pd.DataFrame:
-    names, odd = [str(index) for index in range(width)], []
+def _detect_delimiter(text: str, expected: Collection[str]) -> str:
+    """Choose among the delimiters between the header's names, judging by the rows below it."""
+    records = _RECORD.findall(text)
+    split = re.compile(f'["{_DELIMITERS}]+').split
+    name_parts = [part for name in expected for part in split(name) if part]
+    start = find_header([split(record) for record in records], name_parts)[0]
 
-    def on_ragged_row(row: Any) -> str:
-        odd.append(row)
-        return "skip" if FILLER.fullmatch(row.text.strip(mark)) else "error"
-
-    def parse(careful: bool) -> pd.DataFrame:
-        """Threads are quicker, but cannot say which line is at fault."""
-        block = min(3 * len(raw), 2**31 - 1) if careful else 1 << 23
-        return arrow_csv.read_csv(
-            pa.BufferReader(raw),
-            arrow_csv.ReadOptions(
-                column_names=names,
-                skip_rows=skip,
-                encoding=encoding,
-                use_threads=not careful,
-                block_size=block,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=mark,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged_row if careful else None,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        ).to_pandas()
-
-    cells = None
-    if encoding == "utf_8" and len(raw) > _HEAD:
-        with contextlib.suppress(pa.ArrowInvalid):
-            cells = parse(careful=False)
-    try:
-        cells = parse(careful=True) if cells is None else cells
-    except pa.ArrowInvalid:
-        if not odd or FILLER.fullmatch((row := odd[-1]).text.strip(mark)):
-            raise
-        if row.text.count('"') % 2 or _holds_rows(row.text, mark, width):
-            raise _open_quote(path, row.number, row.text) from None
-        raise PrivateInputError(
-            f"{path}: line {row.number} has {row.actual_columns} cells, but the header has {width} "
-            f'("{row.text[:40]}"). Remove notes and totals, quote cells that contain {mark!r}, and '
-            "check that the file was not cut short."
-        ) from None
-    lines = pd.RangeIndex(skip + 1, skip + 1 + len(cells) + len(odd))
-    cells = cells.set_axis(lines.drop([row.number for row in odd]) if odd else lines)
-    if odd:  # they go back in, to be left out and counted with the others of their kind
-        cells = cells.reindex(lines)
-        cells.loc[[row.number for row in odd], "0"] = [row.text.strip(mark) for row in odd]
-    for _, column in cells.items() if raw.rfind(b'"') > raw.find(b"\n") else ():
-        if holds(column, b"\n", b"\r"):
-            for line, cell in column[column.str.contains("[\r\n]")].items():
-                if _holds_rows(cell, mark, width):
-                    raise _open_quote(path, line, cell)
-    return cells.set_axis(range(width), axis="columns")
+    # A delimiter inside quotes, or inside an expected name, separates nothing.
+    known_names = "|".join(map(re.escape, sorted(expected, key=len, reverse=True)))
+    masked = re.sub(f'(?i)"[^"]*"|{known_names or "x"}', "x", records[start]).strip(" \r\n")
+    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in masked]
+    if not candidates:
+        candidates = [" " if " " in masked else ","]
+    sample = "".join(records[start : start + 20])[:8192]
+    dialect = clevercsv.Sniffer().sniff(sample, candidates)
+    return dialect.delimiter if dialect and dialect.delimiter else candidates[0]
 
 
-def _holds_rows(cell: str, mark: str, width: int) -> bool:
-    """A note may have several lines, but not with a row's worth of delimiters in each."""
-    lines = [line for line in cell.splitlines()[1:] if line.strip()]
-    marks = cell.count(mark) - (cell.count(f"{mark} ") if len(lines) < 10 else 0)
-    return len(lines) > (width == 1) and marks >= (width - 1) * max(len(lines) / 2, 1)
-
-
-def _open_quote(path: Path, line: object, text: str) -> PrivateInputError:
-    return PrivateInputError(
-        f'{path}: line {line} opens a quote and does not close it ("{text.splitlines()[0][:40]}"), '
-        "so the rows after it would be lost. Close or remove the quote."
-    )
+def _with_unnamed_column(
+    header: list[str], sample: list[list[str]], may_have_row_names: bool
+) -> list[str]:
+    """If every row has one cell too many, add an empty name for a last column or R's row names."""
+    rows = [row for row in sample if len(row) > 1]
+    if not rows or any(len(row) != len(header) + 1 for row in rows):
+        return header
+    if not any(row[-1] for row in rows):
+        return [*header, ""]
+    if may_have_row_names and len({row[0] for row in rows}) == len(rows):
+        return ["", *header]
+    return header

@@ -14,14 +14,26 @@ from fedgauge.inputs.tables.table import Table
 from fedgauge.records import BoolArray, FloatArray, IntArray, Number, Record
 from fedgauge.scores import Covariates
 
-ABSENT, UNKNOWN = -1, -2
+# The codes of a missing value, and of a value that is none of the model's categories.
+ABSENT = -1
+UNKNOWN = -2
 
 
 class Column(Record):
     """One predictor, with aggregates over the federation.
 
-    `low` and `high` are rounded 1st and 99th percentiles, and `quartiles` the sites' mean ones.
-    `shares` are of filled cells. `categories` are spelt as `cells.categories` spells them.
+    Attributes
+    ----------
+    missing : float
+        The share of patients without a value.
+    low, high : float
+        A number's 1st and 99th percentiles, rounded.
+    quartiles : list of float
+        The means of the sites' three quartiles of a number.
+    categories : list of str
+        The keys of the known categories, as `cells.categories` spells them.
+    shares : list of float
+        Each category's share of the filled cells.
     """
 
     name: str
@@ -35,20 +47,24 @@ class Column(Record):
 
     @property
     def width(self) -> int:
-        """How many of the model's inputs it takes."""
+        """The number of the model's inputs that encode this column."""
         return len(self.categories) or 1
 
     @property
     def span(self) -> float:
+        """The width of a number's usual range. It is never 0, so it can be divided by."""
         return self.high - self.low or max(abs(self.high), 1.0)
 
     def expectation(self) -> str:
+        """Describe the values that the model expects, for a message."""
         if self.kind == "category":
             return "one of " + ", ".join(self.categories)
         return f"one number, usually between {self.low:g} and {self.high:g}"
 
 
 class TableSchema(Record):
+    """The columns that a model takes, and its outcome. A release stores this as schema.json."""
+
     columns: list[Column]
     outcome: Outcome
     id_column: str | None = None
@@ -64,7 +80,7 @@ class TableSchema(Record):
         return [self.columns[column].name for column in self.owner]
 
     def covariates(self, features: FloatArray) -> Covariates:
-        """Encoded features, with the federation's bounds and its medians or category shares."""
+        """Pair encoded `features` with the federation's ranges, medians and category shares."""
         low = np.array([c.low if c.kind == "number" else 0 for c in self.columns])[self.owner]
         span = np.array([c.span if c.kind == "number" else 1 for c in self.columns])[self.owner]
         usual = np.concatenate([c.shares or c.quartiles[1:2] for c in self.columns])
@@ -73,64 +89,86 @@ class TableSchema(Record):
 
 @dataclass(frozen=True)
 class Encoded:
-    """A table as the model's input, with what the data checks need to know about it."""
+    """A table as the model's input, with what the data checks need to know about it.
+
+    Attributes
+    ----------
+    features : ndarray of shape (n_rows, n_inputs)
+        NaN where a value is missing.
+    codes : dict of str to ndarray
+        The result of `category_codes` for each categorical column.
+    absent : list of str
+        The model's columns that the table lacks.
+    mostly_text : list of str
+        The numeric columns in which the table has more text than numbers.
+    """
 
     features: FloatArray
-    codes: dict[str, IntArray]  # for categories: the place in `Column.categories`, or below zero
+    codes: dict[str, IntArray]
     absent: list[str]
-    mostly_text: list[str]  # columns of numbers that hold mostly text
+    mostly_text: list[str]
 
     def rows(self, rows: IntArray) -> "Encoded":
-        codes = {name: own[rows] for name, own in self.codes.items()}
+        """Return the rows at these positions."""
+        codes = {name: column[rows] for name, column in self.codes.items()}
         return replace(self, features=self.features[rows], codes=codes)
 
 
 def encode(table: Table, schema: TableSchema, checked_later: bool = False) -> Encoded:
-    """Numbers as they are, and an input for each category. An unknown category sets none.
+    """Turn a table into the model's inputs.
 
-    Text among numbers is an error. A column of mostly text is taken as empty if `checked_later`.
+    A number is one input. A categorical column is one-hot encoded, and an unknown category sets
+    all its inputs to 0. Text among numbers is an error, unless the column is mostly text and
+    `checked_later` says that the data checks will report it. The text is then read as missing.
     """
     limits.CELLS.check(len(table) * len(schema.owner), table.source)
     features = np.full((len(table), len(schema.owner)), np.nan, dtype=np.float32, order="F")
-    codes, absent, mostly_text, start = {}, [], [], 0
+    codes = {}
+    absent = []
+    mostly_text = []
+    start = 0
     for column in schema.columns:
-        block = features[:, start : start + column.width]
+        inputs = features[:, start : start + column.width]
         start += column.width
         if table.find(column.name) is None:
             absent.append(column.name)
         elif column.kind == "number":
-            block[:, 0], text = _numbers(table, column)
-            if checked_later and text.any() and text.sum() > max(np.isfinite(block).sum(), 2):
-                mostly_text.append(column.name)
-            elif text.any():
-                raise _text_error(table, column, text)
+            inputs[:, 0], is_text = _numbers(table, column)
+            if not is_text.any():
+                continue
+            if not checked_later or is_text.sum() <= max(np.isfinite(inputs).sum(), 2):
+                raise _text_error(table, column, is_text)
+            mostly_text.append(column.name)
         else:
-            code = codes[column.name] = category_codes(table, column.name, column)
-            for place in range(column.width):
-                block[:, place] = np.where(code == ABSENT, np.nan, code == place)
+            found = category_codes(table, column.name, column)
+            codes[column.name] = found
+            for position in range(column.width):
+                inputs[:, position] = np.where(found == ABSENT, np.nan, found == position)
     return Encoded(features, codes, absent, mostly_text)
 
 
 def _numbers(table: Table, column: Column) -> tuple[FloatArray, BoolArray]:
-    """A flag that is labelled yes and no is 1 and 0, whatever its codes."""
+    """As `cells.numbers`, but a flag with the value labels yes and no is 1 and 0."""
     if table.find(column.name) in table.value_labels and column.low >= 0 and column.high <= 1:
-        found, keys = categories(table.column(column.name))
+        codes, keys = categories(table.column(column.name))
         if set(keys) <= YES | NO:
-            return np.array([*(key in YES for key in keys), np.nan])[found], found < ABSENT
+            values = np.array([*(key in YES for key in keys), np.nan])  # -1 picks the last
+            return values[codes], np.zeros(len(codes), dtype=bool)
     return numbers(table.codes(column.name), measured=True)
 
 
 def category_codes(table: Table, name: str, column: Column) -> IntArray:
-    found, keys = categories(table.column(name, known=column.categories), column.categories)
-    known = {key: place for place, key in enumerate(column.categories)}
-    places = np.array([*(known.get(key, UNKNOWN) for key in keys), ABSENT], dtype=np.int16)
-    return np.asarray(places[found])
+    """Read the table's column `name` as positions in `column.categories`, `ABSENT` or `UNKNOWN`."""
+    codes, keys = categories(table.column(name, known=column.categories), column.categories)
+    known = {key: position for position, key in enumerate(column.categories)}
+    positions = np.array([*(known.get(key, UNKNOWN) for key in keys), ABSENT], dtype=np.int16)
+    return np.asarray(positions[codes])
 
 
-def _text_error(table: Table, column: Column, text: np.ndarray) -> PrivateInputError:
-    row = int(text.argmax())
+def _text_error(table: Table, column: Column, is_text: BoolArray) -> PrivateInputError:
+    row = int(is_text.argmax())
     return PrivateInputError(
-        f'{table.source}: column "{column.name}" has text in {text.sum()} of {len(table)} rows '
+        f'{table.source}: column "{column.name}" has text in {is_text.sum()} of {len(table)} rows '
         f'({table.where(row)}: "{table.column(column.name).iloc[row]}").\n'
         f"The model expects {column.expectation()}. Correct or empty those cells. In a study, "
         f'list a column of codes in "categorical_columns".{table.encoding_hint}',

@@ -17,7 +17,15 @@ def read_site_tables(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> tuple[dict[str, Table], Account]:
-    """Each file's table under the file's name, and an account of the folder's other contents."""
+    """Read each table in a folder. `sources.load_table` describes the parameters.
+
+    Returns
+    -------
+    sites : dict of str to Table
+        By the file's name, without its suffixes.
+    account : Account
+        The folder's other contents.
+    """
     sites: dict[str, Table] = {}
     others = []
     for file in sorted(path.iterdir()):

@@ -1,6 +1,6 @@
 """A user's table, with its cells still as they were written."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,14 @@ import pandas as pd
 from fedgauge.errors import InputError, PrivateInputError, listing, suggestion
 from fedgauge.inputs.account import Account, left_out
 from fedgauge.inputs.tables import non_data_rows
-from fedgauge.inputs.tables.cells import LARGEST_EXACT_INTEGER, categories, name_key, tidy
+from fedgauge.inputs.tables.cells import (
+    LARGEST_EXACT_INTEGER,
+    as_seen,
+    categories,
+    name_key,
+    tidy,
+    written_key,
+)
 from fedgauge.inputs.tables.decimals import with_decimal_points
 from fedgauge.inputs.tables.formats import read_grid
 from fedgauge.inputs.tables.frames import grid_from_frame
@@ -111,7 +118,19 @@ class Table:
         return codes if known_count(codes) > known_count(labelled) else labelled
 
     def text(self, name: str, role: str = "") -> pd.Series:
-        """Return a required column of names or ids, trimmed. A missing cell is an empty string."""
+        """Return a required column of names or ids. A missing cell is an empty string.
+
+        Cells that look the same are equal, as `cells.as_seen` describes.
+        """
+        text = self.exact_text(name, role)
+        is_unusual = text.str.contains("[^ -~]").to_numpy()  # not printable ASCII
+        if is_unusual.any():
+            seen = {cell: as_seen(cell) for cell in text[is_unusual].unique()}
+            text[is_unusual] = text[is_unusual].map(seen).to_numpy()
+        return text
+
+    def exact_text(self, name: str, role: str = "") -> pd.Series:
+        """Like `text`, but the cells are only trimmed. A file's path needs its exact characters."""
         column = self.column(name, role)
         if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():
             if (column.abs() >= LARGEST_EXACT_INTEGER).any():
@@ -218,7 +237,11 @@ def table_of(frame: pd.DataFrame, text: Collection[str]) -> Table:
 
 
 def by_site(table: Table, site_column: str) -> dict[str, Table]:
-    """Split a table into one for each site, in order of name. Every row must name its site."""
+    """Split a table into one for each site, in order of name.
+
+    Every row must name its site. Two spellings of one name are refused, since one hospital could
+    then be both in the federation and a test of it.
+    """
     names = table.text(site_column, 'set "site_column" to the one that names the site')
     unnamed = names == ""
     if unnamed.any():
@@ -226,5 +249,21 @@ def by_site(table: Table, site_column: str) -> dict[str, Table]:
             f'{table.source}: column "{site_column}" is empty in {unnamed.sum()} rows '
             f"({table.where(int(unnamed.argmax()))}). Give every patient a site."
         )
+    require_one_spelling(table, site_column, names.unique().tolist(), written_key)
     rows = names.groupby(names.to_numpy()).indices
     return {str(name): table.rows(np.asarray(rows[name])) for name in sorted(rows, key=str)}
+
+
+def require_one_spelling(
+    table: Table, column: str, names: Iterable[str], key: Callable[[str], str | None]
+) -> None:
+    """Refuse two of a column's `names` that have the same `key`, apart from final punctuation."""
+    seen: dict[str | None, str] = {}
+    for name in names:
+        first = seen.setdefault(key(name.rstrip(".,;:")), name)
+        if first != name:
+            row = int((table.text(column) == name).argmax())
+            raise InputError(
+                f'{table.source}: in column "{table.require(column)}", "{first}" and "{name}" '
+                f"({table.where(row)}) look alike. Write them the same way, or rename one."
+            )

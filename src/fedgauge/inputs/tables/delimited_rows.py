@@ -1,0 +1,140 @@
+"""Parsing the rows of delimited text, and refusing ragged rows and unclosed quotes."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from fedgauge.errors import PrivateInputError
+from fedgauge.inputs.tables.cells import holds
+from fedgauge.inputs.tables.non_data_rows import FILLER
+
+_THREADS_FROM_BYTES = 1 << 21
+_THREAD_BLOCK_BYTES = 1 << 23
+_LONGEST_NOTE_LINES = 10
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is written: `width` cells in each row, after `header_lines` lines of headers."""
+
+    encoding: str
+    delimiter: str
+    width: int
+    header_lines: int
+
+
+def parse_rows(raw: bytes, layout: Layout, path: Path) -> pd.DataFrame:
+    """Parse the rows below the header, as text. The index is each row's line, from 1."""
+    cells = None
+    if layout.encoding == "utf_8" and len(raw) > _THREADS_FROM_BYTES:
+        # Threads are quicker, but cannot say which line is at fault.
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells = _parse(raw, layout)
+    filler: dict[int, str] = {}
+    if cells is None:
+        cells, filler = _parse_line_by_line(raw, layout, path)
+
+    first_line = layout.header_lines + 1
+    lines = pd.RangeIndex(first_line, first_line + len(cells) + len(filler))
+    if filler:  # These lines go back in, to be left out and counted with others of their kind.
+        cells = cells.set_axis(lines.drop(list(filler))).reindex(lines)
+        cells.loc[list(filler), "0"] = list(filler.values())
+    cells = cells.set_axis(lines).set_axis(range(layout.width), axis="columns")
+    if raw.rfind(b'"') > raw.find(b"\n"):
+        _refuse_swallowed_rows(cells, layout, path)
+    return cells
+
+
+def _parse(
+    raw: bytes, layout: Layout, on_ragged_row: Callable[[arrow_csv.InvalidRow], str] | None = None
+) -> pd.DataFrame:
+    """With `on_ragged_row`, one thread reads the file as one block, so rows have their numbers."""
+    names = [str(position) for position in range(layout.width)]
+    whole_file = min(3 * len(raw), 2**31 - 1)  # Conversion to UTF-8 can triple its size.
+    return arrow_csv.read_csv(
+        pa.BufferReader(raw),
+        arrow_csv.ReadOptions(
+            column_names=names,
+            skip_rows=layout.header_lines,
+            encoding=layout.encoding,
+            use_threads=on_ragged_row is None,
+            block_size=_THREAD_BLOCK_BYTES if on_ragged_row is None else whole_file,
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=layout.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged_row,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.large_string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    ).to_pandas()
+
+
+def _parse_line_by_line(
+    raw: bytes, layout: Layout, path: Path
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """Return the full rows, and the text of each footer or rule by its line."""
+    filler = {}
+    ragged = []
+
+    def on_ragged_row(row: arrow_csv.InvalidRow) -> str:
+        text = row.text.strip(layout.delimiter)
+        if FILLER.fullmatch(text):
+            filler[row.number] = text
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    try:
+        return _parse(raw, layout, on_ragged_row), filler
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise _ragged_row_error(ragged[-1], layout, path) from None
+
+
+def _ragged_row_error(row: arrow_csv.InvalidRow, layout: Layout, path: Path) -> PrivateInputError:
+    if row.text.count('"') % 2 or _holds_rows(row.text, layout):
+        return _open_quote_error(path, row.number, row.text)
+    return PrivateInputError(
+        f"{path}: line {row.number} has {row.actual_columns} cells, but the header has "
+        f'{layout.width} ("{row.text[:40]}"). Remove notes and totals, quote cells that contain '
+        f"{layout.delimiter!r}, and check that the file was not cut short."
+    )
+
+
+def _refuse_swallowed_rows(cells: pd.DataFrame, layout: Layout, path: Path) -> None:
+    """Two stray quotes make one cell of all the rows between them, without any ragged row."""
+    for _, column in cells.items():
+        if not holds(column, b"\n", b"\r"):
+            continue
+        for line, cell in column[column.str.contains("[\r\n]")].items():
+            if _holds_rows(cell, layout):
+                raise _open_quote_error(path, line, cell)
+
+
+def _holds_rows(cell: str, layout: Layout) -> bool:
+    """A note may have several lines, but not with a row's worth of delimiters in each."""
+    later_lines = sum(1 for line in cell.splitlines()[1:] if line.strip())
+    if layout.width == 1:
+        return later_lines > 1
+    delimiters = cell.count(layout.delimiter)
+    if later_lines < _LONGEST_NOTE_LINES:  # In prose, a space follows each comma.
+        delimiters -= cell.count(f"{layout.delimiter} ")
+    return later_lines > 0 and delimiters >= (layout.width - 1) * max(later_lines / 2, 1)
+
+
+def _open_quote_error(path: Path, line: object, text: str) -> PrivateInputError:
+    return PrivateInputError(
+        f'{path}: line {line} opens a quote and does not close it ("{text.splitlines()[0][:40]}"), '
+        "so the rows after it would be lost. Close or remove the quote."
+    )
