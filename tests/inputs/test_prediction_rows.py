@@ -106,7 +106,7 @@ def test_any_row_gets_the_same_prediction_alone_and_among_any_others(ehr_run, sc
     rng = np.random.default_rng(0)
     if kind == "trees":
         release, rows = making.release_of(ehr_run), making.new_site(30)[0].drop(columns="id")
-        odd = {"age": ["<18", "6e1", "61,5"], "lab": [">9", "-0.0"], "grade": ["+", "007", "MILD"]}
+        odd = {"age": ["<18", "6e1", " 61 "], "lab": [">9", "-0.0"], "grade": ["+", "007", "MILD"]}
     else:
         release, rows = score_release, making.scored(30).drop(columns="label")
         odd = {"score": ["0", "1", "2.5e-1", "1e-3"]}

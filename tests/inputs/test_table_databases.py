@@ -1,6 +1,7 @@
 """A query gives the table that an export would, and its password is never shown."""
 
 import logging
+import re
 import sqlite3
 import traceback
 from contextlib import closing
@@ -16,6 +17,7 @@ from fedgauge.inputs import limits
 from fedgauge.inputs.tables import databases
 from fedgauge.inputs.tables.cells import categories, numbers
 from fedgauge.inputs.tables.sources import load_table
+from fedgauge.store.sites import SiteStores
 from tests import making
 from tools.postgres import running_postgres
 
@@ -144,3 +146,25 @@ def test_postgresql(caplog):
         refusal(url, "DELETE FROM patients RETURNING *")
         assert len(pd.read_sql(EVERYTHING, url)) == 60
     assert PASSWORD not in wrong + caplog.text
+
+
+@pytest.mark.long
+def test_a_study_reads_postgresql_as_the_docs_say(project, monkeypatch):
+    docs = (Path(__file__).parents[2] / "docs" / "data.md").read_text()
+    (project / "conf/warehouse").mkdir()
+    (project / "conf/warehouse/patients.sql").write_text(EVERYTHING)
+    for name, text in re.findall(r"```yaml\n# (conf/warehouse/\S+)\n(.*?)```", docs, re.DOTALL):
+        (project / name).write_text(text)
+    arguments = ("--env", "warehouse", "--pipeline", "data_prep")
+    with running_postgres(PASSWORD) as url:
+        making.patients().to_sql("patients", url, index=False)
+        monkeypatch.setenv("WAREHOUSE_URL", url)
+        shown = making.kedro_run(project, *arguments)
+        monkeypatch.setenv("WAREHOUSE_URL", url.replace(PASSWORD, f"{PASSWORD}y"))
+        shown += making.kedro_run(project, *arguments, status=1)
+    sites = SiteStores(project / "data/sites/ehr")
+    assert {name: len(site.table()) for name, site in sites.items()} == making.SIZES
+    assert "password authentication failed" in shown
+    assert PASSWORD not in shown
+    for file in filter(Path.is_file, project.rglob("*")):
+        assert PASSWORD.encode() not in file.read_bytes(), file
