@@ -15,7 +15,8 @@ run: setup
 	$(BIN)/kedro run
 
 ui: setup
-	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= $(BIN)/mlflow ui --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --workers 1
+	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
+		$(BIN)/mlflow ui --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --workers 1
 
 viz: setup
 	KEDRO_DISABLE_TELEMETRY=1 $(BIN)/kedro viz run

@@ -1,4 +1,4 @@
-# One line for each node, on standard error. For more, lower a level to INFO or DEBUG.
+# A line for each stage, on standard error. For a line for each node, set kedro.runner to INFO.
 version: 1
 disable_existing_loggers: false
 formatters:
@@ -6,6 +6,7 @@ formatters:
 handlers:
   console: {class: logging.StreamHandler, formatter: plain, stream: "ext://sys.stderr"}
 loggers:
-  kedro.runner: {level: INFO}
+  kedro.runner: {level: WARNING}
+  mlflow.store: {level: WARNING}
   fedgauge: {level: INFO}
 root: {handlers: [console], level: WARNING}

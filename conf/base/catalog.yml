@@ -131,6 +131,14 @@ ehr.figures:
     filepath: ${_out}/08_reporting/ehr/figures
   metadata: {kedro-viz: {layer: reporting}}
 
+ehr.example_assessment:
+  type: kedro_mlflow.io.artifacts.MlflowArtifactDataset
+  artifact_path: ehr
+  dataset:
+    type: fedgauge.datasets.PageDataset
+    filepath: ${_out}/08_reporting/ehr/example_assessment.html
+  metadata: {kedro-viz: {layer: reporting}}
+
 ehr.scores:
   type: kedro_mlflow.io.metrics.MlflowMetricsHistoryDataset
   prefix: ehr

@@ -212,6 +212,17 @@ class Study(Group):
             raise ValueError("validation_share and test_share together must not exceed 0.9")
         return self
 
+    @model_validator(mode="after")
+    def _refuse_urls(self) -> Self:
+        """Parameters are logged, and a database's URL may hold a password. So it is not quoted."""
+        for name in ("table", "image_data"):
+            if "://" in (getattr(self, name) or ""):
+                raise ValueError(
+                    f'"{name}" must be a path, not a URL. For a table in a database, put a query '
+                    "in the catalog and the URL in the credentials, as docs/data.md shows"
+                )
+        return self
+
     @classmethod
     def parse(cls, parameters: Mapping[str, Any]) -> Self:
         """Validate nested `parameters`. One `InputError` explains every mistake in them."""
@@ -269,11 +280,13 @@ class Study(Group):
         """Return every parameter under its dotted name, such as "ehr.rounds"."""
         return flatten(self.model_dump())
 
-    def __str__(self) -> str:
-        """The parameters that differ from their defaults."""
+    def changed(self) -> Json:
+        """Return the parameters that differ from their defaults, by dotted name."""
         defaults = Study().flat()
-        changed = [f"{key}={v}" for key, v in self.flat().items() if defaults.get(key) != v]
-        return ", ".join(changed) or "defaults"
+        return {key: value for key, value in self.flat().items() if defaults.get(key) != value}
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self.changed().items()) or "defaults"
 
 
 def flatten(values: Json, prefix: str = "") -> Json:

@@ -1,6 +1,8 @@
 """The project as a newcomer runs it: `fedgauge init`, then `kedro run`."""
 
+import base64
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -44,7 +46,7 @@ def smoke(tmp_path_factory):
             patch.delenv(name, raising=False)
         patch.setenv("PYTHONPATH", str(project.parent))
         patch.setenv("NETWORK_LOG", str(project / "network.log"))
-        making.kedro_run(project, "--env", "smoke")
+        (project / "console.txt").write_text(making.kedro_run(project, "--env", "smoke"))
     return project
 
 
@@ -57,6 +59,40 @@ def test_both_tracks_run_without_the_network(smoke):
         assert (
             smoke / f"data/08_reporting/{track}/figures/estimate_vs_truth.png"
         ).stat().st_size > 10_000
+
+
+def test_the_console_has_a_line_for_each_stage_and_a_summary(smoke):
+    console = (smoke / "console.txt").read_text()
+    lines = [line for line in console.splitlines() if line and "%|" not in line]  # without bars
+    assert len(lines) == 12 + 8, console
+    assert "warning" not in console.lower()
+    errors = pd.read_csv(smoke / "data/08_reporting/ehr/tables/estimator_errors.csv", index_col=0)
+    assert f"auto {errors.mae['auto']:.3f}, ofa {errors.mae['ofa']:.3f}" in console
+    assert lines[-1] == f"Open {smoke / 'data/08_reporting/study.html'}"
+
+
+def test_the_page_holds_every_figure_and_links_to_an_assessment(smoke):
+    folder = smoke / "data/08_reporting"
+    page = (folder / "study.html").read_text("utf-8")
+    embedded = {base64.b64decode(png) for png in re.findall('src="data:[^,]*,(.*?)"', page)}
+    assert embedded == {file.read_bytes() for file in folder.glob("*/figures/*.png")}
+    assert page.count(" src=") == len(embedded)
+    (link,) = re.findall('href="([^#].*?)"', page)
+    assert "simulated-05" in (folder / link).read_text("utf-8")
+    measured = pd.read_csv(folder / "images/estimates.csv", dtype={"model": str})
+    accuracy = making.pick(measured, metric="accuracy").truth
+    assert f"{accuracy:.3f} at 1 outside site." in page
+
+
+def test_mlflow_names_the_run_and_its_data_and_opens_in_the_training_view(smoke):
+    client = mlflow.MlflowClient(f"sqlite:///{smoke / 'mlflow.db'}")
+    experiment = client.get_experiment_by_name("fedgauge")
+    assert experiment.tags["mlflow.experimentKind"] == "custom_model_development"
+    run = client.search_runs([experiment.experiment_id])[-1]
+    assert run.info.run_name == "ehr.rounds=2, ofa.rounds=2, ofa.epochs=1, images.rounds=2"
+    datasets = {found.dataset.name for found in run.inputs.dataset_inputs}
+    assert datasets == {"simulated cohort", "handwritten digits"}
+    assert "study.html" in [file.path for file in client.list_artifacts(run.info.run_id)]
 
 
 def test_mlflow_holds_the_run(smoke):
@@ -85,7 +121,6 @@ def test_mlflow_holds_the_run(smoke):
 def test_each_release_is_an_mlflow_model(smoke, tmp_path):
     client = mlflow.MlflowClient(uri := f"sqlite:///{smoke / 'mlflow.db'}")
     run = client.search_runs([client.get_experiment_by_name("fedgauge").experiment_id])[-1]
-    assert run.info.run_name == "both tracks: built-in data, seed 0"
     assert {"ehr.test.auc", "images.test.accuracy"} <= set(run.data.metrics)
     assert len(run.outputs.model_outputs) == 2
     simulated_cohort().tail(200).to_csv(data := tmp_path / "patients.csv", index=False)
@@ -156,7 +191,7 @@ def test_each_pipeline_runs_alone_and_refuses_what_is_stale(project, smoke):
         "assessment",
         "reporting",
     ):
-        making.kedro_run(project, "--pipeline", stage)
+        assert "Warning" not in making.kedro_run(project, "--pipeline", stage)
     for track in ("ehr", "images"):
         name = f"08_reporting/{track}/estimates.csv"
         assert (project / "elsewhere" / name).read_bytes() == (smoke / "data" / name).read_bytes()

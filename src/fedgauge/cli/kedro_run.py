@@ -30,6 +30,7 @@ def _run(**options: Any) -> Any:
         if options["pipeline"]:
             chosen.insert(0, options["pipeline"])
         _require_known(chosen)
+        options |= {"pipeline": None, "pipelines": chosen}  # Kedro warns of --pipeline
         if study.only_track:
             options |= _options_for_one_track(study.only_track, chosen, options)
         return project.run.callback(**options)

@@ -2,7 +2,13 @@
 
 from fedgauge.datasets.models import CheckpointsDataset, ReleaseDataset
 from fedgauge.datasets.raw import FingerprintDataset, RawImagesDataset, RawTableDataset
-from fedgauge.datasets.reports import EstimatesDataset, FiguresDataset, TableDataset, TablesDataset
+from fedgauge.datasets.reports import (
+    EstimatesDataset,
+    FiguresDataset,
+    PageDataset,
+    TableDataset,
+    TablesDataset,
+)
 from fedgauge.datasets.sites import PredictionCachesDataset, SiteStoresDataset
 from fedgauge.datasets.stages import StageDataset
 
@@ -11,6 +17,7 @@ __all__ = [
     "EstimatesDataset",
     "FiguresDataset",
     "FingerprintDataset",
+    "PageDataset",
     "PredictionCachesDataset",
     "RawImagesDataset",
     "RawTableDataset",

@@ -1,4 +1,4 @@
-"""Kedro's datasets for tables and figures, changed to write atomically."""
+"""Kedro's datasets for tables, figures and pages, changed to write atomically."""
 
 import base64
 import re
@@ -9,12 +9,13 @@ import pandas as pd
 from kedro_datasets.matplotlib import MatplotlibDataset
 from kedro_datasets.pandas import CSVDataset
 from kedro_datasets.partitions import PartitionedDataset
+from kedro_datasets.text import TextDataset
 from matplotlib.figure import Figure
 
 from fedgauge.datasets.stored import existing, table_preview
 from fedgauge.estimators.results import results_table
 from fedgauge.project.internals import ImagePreview, TablePreview
-from fedgauge.store.files import atomic_folder
+from fedgauge.store.files import atomic_folder, write_bytes
 from fedgauge.store.spreadsheets import read_csv, write_csv
 
 _TEXT_COLUMNS = ["site", "model", "metric", "estimator", "note", "column"]
@@ -102,6 +103,23 @@ class FiguresDataset(MatplotlibDataset):  # type: ignore[misc]
     def preview(self) -> ImagePreview:
         png = self.load()["estimate_vs_truth"].read_bytes()
         return ImagePreview(base64.b64encode(png).decode())
+
+
+class PageDataset(TextDataset):  # type: ignore[misc]
+    """An HTML file, which loads as text. The arguments are those of `FolderDataset`."""
+
+    def __init__(
+        self, filepath: str, made_by: str = "reporting", metadata: _Metadata = None
+    ) -> None:
+        super().__init__(filepath=filepath, metadata=metadata)
+        self.path = Path(filepath)
+        self.made_by = made_by
+
+    def load(self) -> str:
+        return existing(self.path, self.made_by).read_text("utf-8")
+
+    def save(self, data: str) -> None:
+        write_bytes(self.path, data.encode())
 
 
 def _is_not_for_one_site(name: str) -> bool:

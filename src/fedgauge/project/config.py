@@ -8,10 +8,12 @@ from typing import Any
 from kedro.config import MissingConfigException, OmegaConfigLoader
 from kedro.framework.context import KedroContext
 from kedro.framework.project import settings
+from kedro.io import DataCatalog
 from omegaconf.errors import OmegaConfBaseException
 
 from fedgauge.errors import InputError, suggestion
-from fedgauge.parameters import PATHS, Study
+from fedgauge.parameters import PATHS, Study, Track
+from fedgauge.project.data import DataLocation
 from fedgauge.project.template import packaged_conf
 from fedgauge.records import Json
 from fedgauge.store.migrations import conf_format, migrate
@@ -19,6 +21,9 @@ from fedgauge.store.migrations.stored import StoredCatalog, StoredParameters
 
 # Kedro and kedro-mlflow call this on every run, and a user can do nothing about the warning.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
+
+_CATALOG_TABLE = "fedgauge.datasets.catalog_table.CatalogTableDataset"
+_CATALOG_FINGERPRINT = "fedgauge.datasets.catalog_table.CatalogFingerprintDataset"
 
 
 class StudyConfigLoader(OmegaConfigLoader):
@@ -44,12 +49,19 @@ class StudyConfigLoader(OmegaConfigLoader):
                 return self._migrated_catalog()
             config = super().__getitem__(key)
         except MissingConfigException as error:
+            if key == "credentials":
+                return {}
             if key == "parameters":
                 raise InputError(
                     f"{error}. A study is a folder under conf/; check --env."
                 ) from None
             raise
         except OmegaConfBaseException as error:
+            if key == "credentials":  # the error may quote a password
+                raise InputError(
+                    "The credentials cannot be put together. Set each environment variable that "
+                    "credentials.yml names, and write ${ in a password as %24%7B."
+                ) from None
             raise InputError(f"The {key} cannot be put together: {error}") from None
         if key == "parameters":
             return migrated_parameters(Path(self.conf_source), config)
@@ -68,7 +80,18 @@ class StudyConfigLoader(OmegaConfigLoader):
         loader = OmegaConfigLoader(self.conf_source, self.env, values, **self._loader_options)
         catalog = StoredCatalog(Path(self.conf_source), loader["catalog"], packaged)
         migrate(catalog, conf_format(catalog.path))
-        return catalog.entries
+        table = catalog.entries["ehr.table"]
+        self._require_credentials(table.get("credentials"))
+        return catalog.entries | _entries_for_replaced_table(table, study)
+
+    def _require_credentials(self, name: object) -> None:
+        """The name is not quoted, since a URL with a password may have been written there."""
+        if isinstance(name, str) and name not in self["credentials"]:
+            folder = Path(self.conf_source, self.env or "local")
+            raise InputError(
+                f"The credentials that the catalog's ehr.table names are not in {folder}/"
+                "credentials.yml. Add them there."
+            )
 
 
 class StudyContext(KedroContext):
@@ -86,6 +109,22 @@ def migrated_parameters(conf: Path, parameters: Json) -> Json:
     stored = StoredParameters(conf, parameters)
     migrate(stored, conf_format(conf))
     return stored.parameters
+
+
+def _entries_for_replaced_table(entry: Json, study: Study) -> Json:
+    """If a study reads ehr.table with another library's dataset, fingerprint that table's rows."""
+    if entry.get("type", "").startswith("fedgauge."):
+        return {}
+    if study.table is None:
+        raise InputError(
+            'The catalog replaces ehr.table, but the parameter "table" is not set, which stands '
+            'for the built-in data. Give your data a name, as in "table: admissions".'
+        )
+    wrapped = {"dataset": entry, "metadata": {"kedro-viz": {"layer": "raw"}}}
+    return {
+        "ehr.table": {"type": _CATALOG_TABLE, **wrapped},
+        "ehr.data_fingerprint": {"type": _CATALOG_FINGERPRINT, **wrapped},
+    }
 
 
 def _values_for_catalog(study: Study) -> Json:
@@ -137,10 +176,25 @@ def load_study(project: Path, env: str | None, parameters: Json, conf: str | Non
     Study
         With absolute paths.
     """
+    return _loader(project, env, parameters, conf).study.rooted(project)
+
+
+def load_data_fingerprint(project: Path, env: str, parameters: Json, track: Track) -> str:
+    """Return the fingerprint of a track's data. The other arguments are those of `load_study`."""
+    loader = _loader(project, env, parameters, None)
+    name = f"{track}.data_fingerprint"
+    entry = loader["catalog"][name]
+    if entry["type"] != _CATALOG_FINGERPRINT:
+        return DataLocation.of(loader.study.rooted(project), track).fingerprint()
+    return DataCatalog.from_config({name: entry}, loader["credentials"]).load(name)
+
+
+def _loader(
+    project: Path, env: str | None, parameters: Json, conf: str | None
+) -> StudyConfigLoader:
     source = conf or str(project / settings.CONF_SOURCE)
     env = env or os.environ.get("KEDRO_ENV")
     if env and Path(source).is_dir() and not Path(source, env).is_dir():
         studies = [path.name for path in Path(source).iterdir() if path.is_dir()]
         raise InputError(f'There is no study "{env}" under {source}.{suggestion(env, studies)}')
-    loader = StudyConfigLoader(source, env, parameters, **settings.CONFIG_LOADER_ARGS)
-    return loader.study.rooted(project)
+    return StudyConfigLoader(source, env, parameters, **settings.CONFIG_LOADER_ARGS)

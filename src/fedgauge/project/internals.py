@@ -13,7 +13,20 @@ from kedro_datasets._typing import ImagePreview, JSONPreview, TablePreview
 # MLflow refuses a second, different value. MLflow's API reference does not list the constant.
 from mlflow.utils.validation import MAX_PARAM_VAL_LENGTH
 
-__all__ = ["MAX_PARAM_VAL_LENGTH", "HasLocalPath", "ImagePreview", "JSONPreview", "TablePreview"]
+__all__ = [
+    "EXPERIMENT_KIND",
+    "MAX_PARAM_VAL_LENGTH",
+    "MODEL_TRAINING",
+    "HasLocalPath",
+    "ImagePreview",
+    "JSONPreview",
+    "TablePreview",
+]
+
+# The tag by which MLflow's web page chooses an experiment's view, and its value for the view of
+# model training. Only the page's own source defines them.
+EXPERIMENT_KIND = "mlflow.experimentKind"
+MODEL_TRAINING = "custom_model_development"
 
 
 class HasLocalPath:

@@ -19,8 +19,7 @@ from pydantic import Field, ValidationError
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.parameters import PATHS, Group, Study, Track
-from fedgauge.project.config import load_study, migrated_parameters
-from fedgauge.project.data import DataLocation
+from fedgauge.project.config import load_data_fingerprint, load_study, migrated_parameters
 from fedgauge.project.staleness import settings_of
 from fedgauge.records import Json, fingerprint
 from fedgauge.report import sweep_tables
@@ -139,37 +138,42 @@ def _planned_runs(
 ) -> list[_SweepRun]:
     """Every run is validated here, so that a mistake shows before any training starts."""
     runs = []
+    fingerprints: dict[tuple[str, Track], str] = {}  # the seed does not change the data
     for setting, overrides in plan.settings.items():
         for seed in plan.seeds_for(setting):
             merged = _merged(overrides, common, {"seed": seed})
             parameters = migrated_parameters(project / "conf", merged)
             study = load_study(project, env, parameters)
             for track in plan.tracks or study.tracks:
-                out = _work_folder(folder / "work", study, track)
+                if (setting, track) not in fingerprints:
+                    found = load_data_fingerprint(project, env, parameters, track)
+                    fingerprints[setting, track] = found
+                data_fingerprint = fingerprints[setting, track]
+                out = _work_folder(folder / "work", study, track, data_fingerprint)
                 run = _SweepRun(
                     setting=setting,
                     seed=seed,
                     track=track,
                     parameters=parameters | {"out": str(out)},
                     results=folder / "runs" / safe_name(setting) / f"{track}-seed-{seed}",
-                    keys=_run_keys(study, track),
+                    keys=_run_keys(study, track, data_fingerprint),
                 )
                 runs.append(run)
     return runs
 
 
-def _settings_behind(dataset: str, study: Study, track: Track) -> Json:
+def _settings_behind(dataset: str, study: Study, track: Track, data_fingerprint: str) -> Json:
     """The settings of every node that a dataset depends on."""
-    data_fingerprint = DataLocation.of(study, track).fingerprint()
     settings: Json = {}
     for node in pipelines[track].to_outputs(f"{track}.{dataset}").nodes:
         settings |= settings_of(node, study, data_fingerprint)
     return settings
 
 
-def _work_folder(parent: Path, study: Study, track: Track) -> Path:
+def _work_folder(parent: Path, study: Study, track: Track, data_fingerprint: str) -> Path:
     """Settings that train the same model share a folder, and so its checkpoints and predictions."""
-    settings = _settings_behind("training", study, track) | {"images.resample_classes": None}
+    settings = _settings_behind("training", study, track, data_fingerprint)
+    settings["images.resample_classes"] = None
     folders = [
         parent / f"{track}-{fingerprint(_without(settings, omitted))[:12]}"
         for omitted in omitted_parameters(settings)
@@ -177,9 +181,9 @@ def _work_folder(parent: Path, study: Study, track: Track) -> Path:
     return next((folder for folder in folders if folder.exists()), folders[0])
 
 
-def _run_keys(study: Study, track: Track) -> list[str]:
+def _run_keys(study: Study, track: Track, data_fingerprint: str) -> list[str]:
     """The fingerprints that a finished run of this study may have. A new run gets the first."""
-    prepared_with = _settings_behind("schema", study, track)
+    prepared_with = _settings_behind("schema", study, track, data_fingerprint)
     keys = []
     for omitted in omitted_parameters(study.flat()):
         decisive = study.model_dump(exclude={*PATHS, "runtime"})

@@ -16,7 +16,7 @@ project_name = "fedgauge"
 kedro_init_version = "1.7.0"
 source_dir = "."
 """
-_IGNORED = b"/data/\n/conf/local/*.yml\n/mlflow.db*\n/mlruns/\n/.viz/\n"
+_IGNORED = b"/data/\n/conf/local/*.yml\n/conf/**/credentials*\n/mlflow.db*\n/mlruns/\n/.viz/\n"
 
 
 def packaged_conf() -> Path:
@@ -38,7 +38,8 @@ def write_project(folder: Path) -> None:
     conf = packaged_conf()
     for file in conf.rglob("*"):
         relative = file.relative_to(conf)
-        if file.is_file() and relative.parts[0] != "local":
+        is_private = relative.parts[0] == "local" or "credentials" in relative.as_posix()
+        if file.is_file() and not is_private:
             files[f"conf/{relative.as_posix()}"] = file.read_bytes()
     try:
         with writing(folder):

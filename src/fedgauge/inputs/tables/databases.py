@@ -17,7 +17,7 @@ from fedgauge.inputs.tables.grid import Grid
 
 # Rows are fetched in batches, so that few Python objects exist at once and a limit acts early.
 _BATCH_ROWS = 20_000
-_SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential", re.IGNORECASE)
+SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential", re.IGNORECASE)
 _ODBC_SETTING = re.compile(r"([^=;]+)=(?:\{((?:[^}]|\}\})*)\}|([^;]*))")
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.large_string()}
 
@@ -52,6 +52,11 @@ def read_query(written_url: str, query: str) -> tuple[Grid, str]:
         failure = _explain(error, url, source)
     # Raising outside the handler keeps the driver's error out of the chain of exceptions.
     raise failure
+
+
+def secrets_in_url(written_url: str) -> list[str]:
+    """List each password or token in a URL. Raise `InputError` if the URL is ambiguous."""
+    return _secrets(_parse_url(written_url))
 
 
 def _parse_url(written: str) -> URL:
@@ -152,7 +157,7 @@ def _secrets(url: URL) -> list[str]:
         for value in values:
             settings = [(name, value, ""), *_ODBC_SETTING.findall(value)]
             for key, braced, plain in settings:
-                if _SECRET_NAME.search(key):
+                if SECRET_NAME.search(key):
                     found |= {braced, plain}
     spellings = found | {quote(text, safe="") for text in found} | set(map(quote_plus, found))
     return sorted(spellings - {""}, key=len, reverse=True)

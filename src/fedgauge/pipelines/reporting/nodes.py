@@ -1,7 +1,5 @@
 """The nodes of reporting."""
 
-import logging
-
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -10,8 +8,6 @@ from fedgauge.report import ehr_figures, ehr_tables, image_figures, image_tables
 from fedgauge.report.estimator_errors import tracked_metrics
 from fedgauge.report.run import Run
 from fedgauge.store.stages import Stage
-
-logger = logging.getLogger(__name__)
 
 
 def join_with_truth(*stages: Stage) -> pd.DataFrame:
@@ -22,12 +18,9 @@ def join_with_truth(*stages: Stage) -> pd.DataFrame:
 def make_tables(
     estimates: pd.DataFrame, simulated: bool, *stages: Stage
 ) -> dict[str, pd.DataFrame]:
-    """Return the track's tables by name, and log the estimators' errors."""
+    """Return the track's tables by name."""
     run = Run(stages, simulated)
     tables = (ehr_tables if run.track == "ehr" else image_tables).tables(run, estimates)
-    errors = tables["estimator_errors"].dropna(axis="columns", how="all").round(3)
-    shown = errors.to_string(index=False, na_rep="-")
-    logger.info("Errors of the estimators on the %s track%s:\n%s", run.track, run.label, shown)
     return {name: table.assign(simulated=run.simulated) for name, table in tables.items()}
 
 

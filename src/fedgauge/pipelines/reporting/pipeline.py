@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kedro.pipeline import Node, Pipeline
 
 from fedgauge.pipelines.reporting import nodes
+from fedgauge.pipelines.reporting.example import assess_example
 from fedgauge.pipelines.wiring import on_track
 
 
@@ -15,8 +16,11 @@ def create_pipeline() -> Pipeline:
         for_tables=["pooled_performance", "baseline_estimates"],
         for_scores=["ofa_estimates"],
     )
+    example = Node(
+        assess_example, ["schema", "release"], "example_assessment", name="assess_example"
+    )
     images = _reporting_nodes("agreement_estimates")
-    return on_track("ehr", *ehr) + on_track("images", *images)
+    return on_track("ehr", *ehr, example) + on_track("images", *images)
 
 
 def _reporting_nodes(
