@@ -7,6 +7,7 @@ handlers:
   console: {class: logging.StreamHandler, formatter: plain, stream: "ext://sys.stderr"}
 loggers:
   kedro.runner: {level: WARNING}
+  mlflow.pyfunc: {level: WARNING}
   mlflow.store: {level: WARNING}
   fedgauge: {level: INFO}
 root: {handlers: [console], level: WARNING}

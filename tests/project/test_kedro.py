@@ -44,7 +44,7 @@ def smoke(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("CI", "PYTEST_CURRENT_TEST", *SWITCHES):  # libraries stay quiet under these
             patch.delenv(name, raising=False)
-        patch.setenv("PYTHONPATH", str(project.parent))
+        patch.setenv("PYTHONPATH", str(project.parent), prepend=os.pathsep)
         patch.setenv("NETWORK_LOG", str(project / "network.log"))
         (project / "console.txt").write_text(making.kedro_run(project, "--env", "smoke"))
     return project
@@ -132,6 +132,19 @@ def test_each_release_is_an_mlflow_model(smoke, tmp_path):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     own = fedgauge.predict(smoke / "data/06_models/ehr/release", data)
     assert pd.read_csv(tmp_path / "risks.csv").risk.tolist() == pytest.approx(own.risk.tolist())
+
+
+def test_a_models_input_example_is_invented(smoke):
+    (example,) = [
+        pd.read_json(file, orient="split")
+        for file in smoke.glob("mlruns/*/models/*/artifacts/input_example.json")
+        if "smoking" in file.read_text()
+    ]
+    cohort = simulated_cohort()
+    assert list(example) == list(cohort.drop(columns=["center", "label"]))
+    assert example.merge(cohort, on=["lab_01", "lab_02", "lab_03", "lab_04"]).empty
+    assert set(example.condition_01) <= {0, 1}
+    assert fedgauge.predict(smoke / "data/06_models/ehr/release", example).risk.between(0, 1).all()
 
 
 def test_the_catalog_loads_and_previews(smoke):

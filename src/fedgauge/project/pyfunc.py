@@ -16,6 +16,7 @@ from fedgauge.errors import InputError, listing
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.project.invented import invented_patients
 from fedgauge.release.folder import SCHEMA, Release
 
 _CASE_ID = "case_id"  # not the input's own name, so that the result can be joined to the input
@@ -128,10 +129,18 @@ def log_release(release: Release, name: str) -> str:
         loader_module=__name__,
         data_path=model.path,
         signature=model.signature(),
+        input_example=_input_example(release),
         metadata={"input_columns": model.inputs},
         pip_requirements=[f"fedgauge=={fedgauge.__version__}"],
     )
     return str(logged.model_uri)
+
+
+def _input_example(release: Release) -> pd.DataFrame:
+    """Everyone who can see the run can see this example, so its values are invented."""
+    if release.card.track == "ehr":
+        return invented_patients(release.read(TableSchema, SCHEMA), count=3)
+    return pd.DataFrame({"file": ["images/example.png"]})
 
 
 class ModelHooks:

@@ -1,15 +1,20 @@
 """An example of the report that a new site gets. No real patient is in it."""
 
+import html
+import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import fedgauge
+from fedgauge.errors import InputError
 from fedgauge.federation.roster import Roster
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.inputs.tables.simulated import simulated_cohort
 from fedgauge.project.invented import invented_patients
 from fedgauge.release.folder import SCHEMA, Release
 from fedgauge.store.stages import BUILT_IN, Stage
+
+logger = logging.getLogger(__name__)
 
 _INVENTED_PATIENTS = 500
 
@@ -32,5 +37,10 @@ def assess_example(schema: Stage, release: Release) -> str:
         patients = invented_patients(table_schema, _INVENTED_PATIENTS)
     with TemporaryDirectory() as folder:
         report = Path(folder, "report.html")
-        fedgauge.assess(release.path, patients, site=site, report=report)
+        try:
+            fedgauge.assess(release.path, patients, site=site, report=report)
+        except InputError as error:  # a study's results must not depend on an example
+            message = f"The example assessment could not be made: {error}"
+            logger.warning("%s", message)
+            return f'<!doctype html><meta charset="utf-8"><p>{html.escape(message)}</p>'
         return report.read_text("utf-8")
