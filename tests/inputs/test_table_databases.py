@@ -152,12 +152,13 @@ def test_postgresql(caplog):
 def test_a_study_reads_postgresql_as_the_docs_say(project, monkeypatch):
     docs = (Path(__file__).parents[2] / "docs" / "data.md").read_text()
     (project / "conf/warehouse").mkdir()
-    (project / "conf/warehouse/patients.sql").write_text(EVERYTHING)
     for name, text in re.findall(r"```yaml\n# (conf/warehouse/\S+)\n(.*?)```", docs, re.DOTALL):
         (project / name).write_text(text)
     arguments = ("--env", "warehouse", "--pipeline", "data_prep")
     with running_postgres(PASSWORD) as url:
-        making.patients().to_sql("patients", url, index=False)
+        rows = making.patients().reset_index(names="patient_id")
+        rows["outcome"] = rows.pop("label").map({1: "Dead", 0: "Alive"})
+        rows.to_sql("admissions", url, index=False)
         monkeypatch.setenv("WAREHOUSE_URL", url)
         shown = making.kedro_run(project, *arguments)
         monkeypatch.setenv("WAREHOUSE_URL", url.replace(PASSWORD, f"{PASSWORD}y"))
