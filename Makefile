@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators bench-scores bench-monitor refit
+.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators bench-scores bench-monitor bench-assurance refit
 
 setup: $(INSTALLED)
 
@@ -59,6 +59,9 @@ bench-scores: setup
 
 bench-monitor: setup
 	$(BIN)/python -m benchmarks.monitoring
+
+bench-assurance: setup
+	$(BIN)/python -m benchmarks.assurance
 
 refit: setup
 	$(BIN)/python -m benchmarks.refit

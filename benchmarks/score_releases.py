@@ -14,9 +14,14 @@ import pandas as pd
 import fedgauge
 from benchmarks.scored_tables import MODELS, TABLES, scored_table
 from benchmarks.summaries import show
-from fedgauge.metrics.forecasts import FORECAST_METRICS
+from fedgauge.outcomes.binary import Binary
 
-_FOLDS, _MOST_SITES, _MOST_PATIENTS, _LARGE, _DRAWS = 5, 40, 1000, 400, 4
+_FOLDS = 5
+_MOST_SITES = 40
+_MOST_PATIENTS = 1000
+_LARGE = 400  # the fewest patients at a site that is audited and recalibrated
+_DRAWS = 4
+_NEED_LABELS = [metric.name for metric in Binary().metrics if not metric.label_free]
 _CHECKS = ("repeated", "relations", "unit", "recoded", "emptied", "swapped", "sentinel", "constant")
 
 
@@ -50,12 +55,13 @@ def _with_labels(
     audit = own.assign(label=own.label.where(rng.permutation(len(own)) < 100))
     some = fedgauge.assess(release, audit, labels_are_random=True).estimates
     later = own.sample(300, replace=True, random_state=rng).assign(ward=np.arange(300) % 4)
-    found = fedgauge.assess(release, later, group_by="ward", accept=_CHECKS)
+    later["id"] = np.arange(300)
+    found = fedgauge.assess(release, later, id_column="id", group_by="ward", accept=_CHECKS)
     whole = found.estimates.query("group == ''")
     whole = whole.assign(low=whole.future_low, high=whole.future_high)
     results = [{"kind": "gap", "flagged": "group_gap" in found.reason_codes}]
     for labels, table in (("100", some), ("all of 300", whole)):
-        table = table[table.metric.isin(FORECAST_METRICS)].dropna(subset="estimate")
+        table = table[table.metric.isin(_NEED_LABELS)].dropna(subset="estimate")
         table = table.assign(kind="board", labels=labels, truth=table.metric.map(truth))
         results += table.to_dict("records")
     return results

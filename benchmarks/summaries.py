@@ -7,7 +7,6 @@ from fedgauge.report.estimator_errors import errors
 
 Tables = dict[str, pd.DataFrame | pd.Series]
 _FIGURES = ["mae", "coverage", "width"]
-_LOWEST_TRUSTED_OSS = 0.5
 
 
 def show(tables: Tables) -> None:
@@ -66,8 +65,6 @@ def of_tables(rows: pd.DataFrame) -> Tables:
         "auto, beside the best of the others and beside sampling error": auto,
         "auto on the real tables, by metric": _points(shares, ["kind", "metric"]),
         "Its coverage, by table": _points(shares, ["kind", "metric", "set"]).coverage.unstack(),
-        "measured, where the model has degraded (%)": 100
-        * real[real.kind == "degraded"].dropna(subset="estimate").groupby("set").apply(_degraded),
         "check_data on real rows (%)": 100
         * real[real.kind == "alarm"].astype({"raised": float}).pivot_table("raised", "on", "set"),
         "Audit with 100 labels": _audit(real, ["broken", "set"]),
@@ -75,28 +72,4 @@ def of_tables(rows: pd.DataFrame) -> Tables:
         * real[real.kind == "model"].groupby(["set", "rows", "model"]).auc.mean(),
         "Faults caught, with the column named (%)": 100
         * pd.concat([caught, caught.mean().to_frame("mean").T]),
-        "Verdicts (%)": 100 * real[real.kind == "verdict"].groupby("set").apply(_table_verdicts),
     }
-
-
-def _degraded(rows: pd.DataFrame) -> pd.Series:
-    return pd.Series(
-        {
-            "coverage": rows.truth.between(rows.future_low, rows.future_high).mean(),
-            "suitable_4_points_under": (rows.future_low >= rows.truth + 0.04).mean(),
-        }
-    )
-
-
-def _table_verdicts(rows: pd.DataFrame) -> pd.Series:
-    short = rows.truth < rows.minimum
-    return pd.Series(
-        {
-            "check_data": (rows.verdict == "check_data").mean(),
-            "decisive": rows.verdict.isin(["suitable", "unsuitable"]).mean(),
-            "short_after_suitable": short[rows.verdict == "suitable"].mean(),
-            "met_after_unsuitable": (~short)[rows.verdict == "unsuitable"].mean(),
-            "oss_passes": (rows.oss >= _LOWEST_TRUSTED_OSS).mean(),
-            "short_after_oss": short[rows.oss >= _LOWEST_TRUSTED_OSS].mean(),
-        }
-    )

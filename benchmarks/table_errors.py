@@ -1,104 +1,106 @@
-"""Table estimators, audits, data checks and verdicts, at each outside site of one cached run."""
+"""Table estimators, audits and data checks, at each outside site of one cached run."""
 
 import numpy as np
 
 from benchmarks import table_checks
 from benchmarks.table_runs import RANDOM_SITES, TableRun
-from fedgauge.assessment.checks.check import Check
-from fedgauge.assessment.evaluation import Basis, Requirement
-from fedgauge.assessment.risk import RiskEvaluation
-from fedgauge.assessment.verdict import decide
-from fedgauge.estimators.intervals import Z
-from fedgauge.estimators.measured import measured_estimates
-from fedgauge.estimators.results import GLOBAL
-from fedgauge.estimators.risk.auto import auto_estimates
+from fedgauge.estimators.combined import ModelEstimator
+from fedgauge.estimators.results import GLOBAL, Estimate
+from fedgauge.estimators.risk.auto import RiskAuto
+from fedgauge.estimators.risk.source import RiskSource
+from fedgauge.estimators.target import Target
+from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.metrics.auc import auc, auc_statistic
-from fedgauge.metrics.definitions import AUC, RISK_METRICS, measure
+from fedgauge.metrics.intervals import Z
+from fedgauge.metrics.metric import Metric, measure
+from fedgauge.metrics.registry import AUC
+from fedgauge.outcomes.binary import Binary
+from fedgauge.patients import Patients
 from fedgauge.records import derive_seed
 from fedgauge.release.folder import Release
 from fedgauge.release.trees import TreePredictor
 from fedgauge.report.ehr_tables import model_comparison, site_performance
 from fedgauge.report.estimator_errors import scored_rows
-from fedgauge.scores import ALL, Decisions, RiskScores
+from fedgauge.scores import RiskScores
 from tools.studies import layout_of
 
-MINIMUMS = (0.65, 0.70, 0.75, 0.80)
-_AUDIT, _AUDITED_FROM, _DRAWS = 100, 200, 5
+_AUDIT = 100  # labels
+_AUDITED_FROM = 200  # the fewest patients at a site that is audited
+_DRAWS = 5
 _FAULTY_SITES = 4  # in each run
 
 
 def measure_run(cached: TableRun) -> list[dict]:
-    """Rows of several kinds, told apart by `kind`."""
-    run, layout = cached.load(), layout_of(cached.study, "ehr")
+    """Return rows of several kinds, which the key `kind` tells apart."""
+    run = cached.load()
+    layout = layout_of(cached.study, "ehr")
     predictor = TreePredictor(Release.open(layout.release))
-    summary, stored = predictor.summary, scored_rows(run, run.estimates())
+    summary = predictor.summary
+    stored = scored_rows(run, run.estimates())
     rows = stored[stored.estimator != "auto"].assign(kind="estimate").to_dict("records")
     rows += model_comparison(run, site_performance(run)).assign(kind="model").to_dict("records")
-    oss = stored[stored.estimator == "ofa"].set_index("site").oss
     rng = np.random.default_rng(derive_seed(cached.table, cached.seed))
     faulty = set(rng.permutation(list(summary.measured))[:_FAULTY_SITES])
     for site in summary.measured:
         store = layout.sites[site]
-        arrays, raw = store.prepared()[0], store.cache["global"]
-        covariates, labels = predictor.schema.covariates(arrays["features"]), arrays["labels"]
+        arrays = store.prepared()[0]
+        raw = store.cache["global"]
+        covariates = predictor.schema.covariates(arrays["features"])
         scores = RiskScores(raw, summary.calibration.log_odds(raw), summary.threshold, covariates)
-        evaluation = RiskEvaluation(scores, summary, site=site)
-        found = _estimates(evaluation, labels)
+        source = summary.source_for(site, predictor.schema.input_names)
+        found = _without_labels(scores, source, arrays["labels"])
         if cached.table != RANDOM_SITES:
-            found += _audits(evaluation, labels, rng)
-            cells, own = store.table().cells, np.random.default_rng(derive_seed(site))
-            checks = table_checks.problems(cells, predictor)
-            found += _verdicts(evaluation, checks, auc(raw, labels), oss[site])
-            found += _degraded(evaluation, labels, rng)
+            found += _audits(scores, source, arrays["labels"], rng)
             if site in faulty:
-                found += table_checks.faults(cells, predictor, own)
+                cells = store.table().cells
+                own_rng = np.random.default_rng(derive_seed(site))
+                found += table_checks.faults(cells, predictor, own_rng)
                 found += table_checks.false_alarms(cells, predictor)
         rows += [row | {"site": site} for row in found]
     return [row | {"set": cached.table, "seed": cached.seed} for row in rows]
 
 
-def _estimates(site: RiskEvaluation, labels: np.ndarray) -> list[dict]:
-    truth = measure(RISK_METRICS, site.scores.decisions(), labels)
-    sampling = 2 * Z * np.sqrt(auc_statistic(site.scores.raw, site.scores.risk).outcome_variance)
+def _auto(
+    scores: RiskScores,
+    source: RiskSource,
+    metrics: list[Metric],
+    labels: np.ndarray,
+    prior: np.ndarray | None = None,
+) -> dict[str, Estimate]:
+    patients = Patients(scores.n)
+    auto = RiskAuto(Target(Binary(), scores, patients, prior), source)
+    return ModelEstimator(auto, GLOBAL, scores.decisions(), patients, labels).estimate(metrics).auto
+
+
+def _without_labels(scores: RiskScores, source: RiskSource, labels: np.ndarray) -> list[dict]:
+    metrics = Binary().compared_metrics
+    truth = measure(metrics, scores.decisions(), labels)
+    sampling = 2 * Z * np.sqrt(auc_statistic(scores.raw, scores.risk).outcome_variance)
+    priors = {"estimate": None, "at prevalence": np.bincount(labels) / len(labels)}
+    unknown = np.full(scores.n, UNLABELLED)
     return [
         row.row() | {"kind": kind, "truth": truth[row.metric], "sampling": sampling}
-        for kind, prevalence in (("estimate", None), ("at prevalence", float(labels.mean())))
-        for row in auto_estimates(site.adjusted, site.effects, prevalence)
+        for kind, prior in priors.items()
+        for row in _auto(scores, source, metrics, unknown, prior).values()
     ]
 
 
-def _audits(site: RiskEvaluation, labels: np.ndarray, rng: np.random.Generator) -> list[dict]:
-    n, raw, rows = len(labels), site.scores.raw, []
-    for broken in (False, True) * _DRAWS * (n >= _AUDITED_FROM):
+def _audits(
+    scores: RiskScores, source: RiskSource, labels: np.ndarray, rng: np.random.Generator
+) -> list[dict]:
+    """Uniform audits, of the site as it is and with 60% of its outcomes shuffled."""
+    if scores.n < _AUDITED_FROM:
+        return []
+    rows = []
+    for broken in (False, True) * _DRAWS:
         truth = labels.copy()
         if broken:
-            shuffled = rng.choice(n, round(0.6 * n), replace=False)
+            shuffled = rng.choice(scores.n, round(0.6 * scores.n), replace=False)
             truth[shuffled] = truth[rng.permutation(shuffled)]
-        sample, audit = rng.choice(n, _AUDIT, replace=False), np.full(n, -1)
-        audit[sample] = truth[sample]
-        aucs = {"truth": auc(raw, truth), "alone": auc(raw[sample], truth[sample])}
-        rows.append(site.auto(ALL, audit)[0].row() | {"kind": "audit", "broken": broken} | aucs)
+        drawn = rng.choice(scores.n, _AUDIT, replace=False)
+        audit = np.full(scores.n, UNLABELLED)
+        audit[drawn] = truth[drawn]
+        row = _auto(scores, source, [AUC], audit)["auc"].row()
+        row |= {"truth": auc(scores.raw, truth), "alone": auc(scores.raw[drawn], truth[drawn])}
+        rows.append(row | {"kind": "audit", "broken": broken})
     return rows
-
-
-def _degraded(site: RiskEvaluation, labels: np.ndarray, rng: np.random.Generator) -> list[dict]:
-    """`measured` on 50 to 200 patients from a site where 60% of the outcomes were shuffled."""
-    n, raw, truth, rows = len(labels), site.scores.raw, labels.copy(), []
-    shuffled = rng.choice(n, round(0.6 * n), replace=False)
-    truth[shuffled] = truth[rng.permutation(shuffled)]
-    for size in (50, 100, 200) * _DRAWS * (n >= _AUDITED_FROM):
-        drawn = rng.choice(n, size)
-        row = measured_estimates([AUC], Decisions(raw[drawn] > 0, raw[drawn]), truth[drawn], GLOBAL)
-        rows.append(row[0].row() | {"kind": "degraded", "truth": auc(raw, truth)})
-    return rows
-
-
-def _verdicts(site: RiskEvaluation, checks: list[Check], truth: float, oss: float) -> list[dict]:
-    best = {row.metric: row for row in site.auto(ALL, None)}
-    basis = Basis(ALL, best, np.full(site.scores.n, -1), False, {})
-    return [
-        {"kind": "verdict", "minimum": minimum, "truth": truth, "oss": oss}
-        | {"verdict": decide(site, basis, [Requirement(AUC, minimum)], checks)[0]}
-        | {"note": " ".join(check.message for check in checks)}
-        for minimum in MINIMUMS
-    ]

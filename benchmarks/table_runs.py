@@ -15,7 +15,6 @@ from tools.studies import run_stage, run_track, stored_run
 
 IST, RANDOM_SITES = ("ist_hospital", "ist_country"), "ist_random_sites"
 OTHERS = ("mexico_covid", "orchestra_icu", "severe_malaria", "eicu_demo")
-SEEDS = range(10)
 _NOT_PREDICTORS = {
     "mexico_covid": ["date"],
     "orchestra_icu": ["date", "saps3", "saps3_risk"],
@@ -67,7 +66,13 @@ class TableRun:
 
 
 def table_runs(*tables: str) -> list[TableRun]:
-    return [TableRun(table, seed) for seed in SEEDS for table in tables]
+    """Ten seeds of the stroke trial, and three of any other table."""
+    return [
+        TableRun(table, seed)
+        for seed in range(10)
+        for table in tables
+        if table in IST or seed < 3
+    ]
 
 
 if __name__ == "__main__":

@@ -1,0 +1,67 @@
+"""The benchmark's trials, boiled down to the tables that docs/accuracy.md quotes."""
+
+import pandas as pd
+
+from benchmarks.assurance.jobs import DEVELOPMENT
+from benchmarks.assurance.trials import SHORTFALL
+from benchmarks.summaries import Tables
+
+
+def marked(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add the outcome of each trial, as 1, 0, or NaN where the trial does not test that."""
+    rows = trials.reindex(columns=list(dict.fromkeys([*trials, "fault", "easy", "sector"])))
+    rows = rows.fillna({"fault": "", "sector": ""})
+    is_easy = rows.easy.notna()
+    is_sound = rows.fault == ""
+    falls_short = rows.truth <= rows.minimum - SHORTFALL
+    is_suitable = (rows.verdict == "suitable").astype(float)
+    is_stopped = rows.verdict.isin(["check_data", "refused"]).astype(float)
+    is_first = (rows.scope == "site") & (rows.labels == "none") & rows.verdict.notna() & ~is_easy
+    covered = rows.truth.between(rows.low - 1e-9, rows.high + 1e-9).astype(float)
+    return rows.assign(
+        false_pass=is_suitable.where(falls_short),
+        true_pass=is_suitable.where(is_easy),
+        stopped=is_stopped.where(is_first),
+        covered=covered.where(rows.low.notna() & (is_sound | (rows.labels != "none"))),
+        tuned_on=rows.data.isin(DEVELOPMENT).map({True: "development", False: "held out"}),
+    )
+
+
+def _percent(rows: pd.DataFrame, value: str, index: list[str], columns: str) -> pd.DataFrame:
+    rows = rows.dropna(subset=value)
+    table = 100 * rows.pivot_table(value, index, columns)
+    by_index = rows.groupby(index)[value]
+    return table.assign(all=100 * by_index.mean(), trials=by_index.size())
+
+
+def tables(trials: pd.DataFrame) -> Tables:
+    """Every figure is a percentage of trials."""
+    every = marked(trials)
+    rows = every[every.sector == ""]
+    free = rows[rows.labels == "none"]
+    sound = rows[rows.fault == ""]
+    faulty = free[free.fault != ""]
+    sectors = every[(every.sector != "") & (every.labels == "none")]
+    passes = "suitable, with the truth 3 points or more under the minimum"
+    return {
+        f"{passes}, by known sites": _percent(rows, "false_pass", ["route"], "known"),
+        f"{passes}, in detail": _percent(
+            rows, "false_pass", ["route", "scope", "labels"], "tuned_on"
+        ),
+        f"{passes}, by fault": _percent(faulty, "false_pass", ["route", "fault"], "known"),
+        "Faults that gave check_data or a refusal": _percent(
+            faulty, "stopped", ["route", "fault"], "tuned_on"
+        ),
+        "Coverage without labels, by known sites": _percent(
+            free, "covered", ["tuned_on", "scope", "metric"], "known"
+        ),
+        "Coverage, by route": _percent(rows, "covered", ["route", "labels"], "metric"),
+        "Coverage when all known sites are of one Mexican health sector": _percent(
+            sectors, "covered", ["scope", "metric"], "sector"
+        ),
+        "suitable without labels, with the truth 12 points over the minimum": _percent(
+            rows, "true_pass", ["route", "data"], "known"
+        ),
+        "Sound sites given check_data": _percent(sound, "stopped", ["route", "data"], "known"),
+        "Sound sites given check_data, in all": _percent(sound, "stopped", ["tuned_on"], "known"),
+    }

@@ -1,0 +1,86 @@
+"""The benchmark's units of work. Each is seeded by its own name, and so can be run alone."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.assurance import table_routes
+from fedgauge.records import derive_seed
+
+KNOWN_SITES = (0, 1, 2, 4, 8)
+
+# The constants of `auto` and of the data checks were chosen on these tables, and on no others.
+DEVELOPMENT = ("ist_hospital", "ist_country", "eicu_demo", "severe_malaria")
+_SCORED = (
+    *product(("ist_hospital", "ist_country", "mexico_covid"), ("logistic", "forest")),
+    ("severe_malaria", "logistic"),
+    ("sivep_maternal", "logistic"),
+    ("orchestra_icu", "saps3"),
+)
+_TRAINED = ("ist_hospital", "ist_country", "mexico_covid", "orchestra_icu", "severe_malaria")
+_SECTORS = ("_IMSS", "_SSA", "_ISSSTE")
+
+
+@dataclass(frozen=True)
+class Job:
+    """One release, tried at several sites."""
+
+    route: str
+    data: str
+    model: str = ""
+    known: int = 0
+    sector: str = ""
+    seed: int = 0
+
+    @property
+    def name(self) -> str:
+        return "-".join(str(part) for part in asdict(self).values())
+
+    def run(self) -> pd.DataFrame:
+        """Return a row for each trial and metric."""
+        logging.disable(logging.WARNING)
+        rng = np.random.default_rng(derive_seed(self.name))
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                rows = [asdict(self) | row for row in ROUTES[self.route](self, rng, Path(folder))]
+        finally:
+            logging.disable(logging.NOTSET)
+        return pd.DataFrame(rows)
+
+
+def _scores(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    sites = table_routes.score_sites(job.data, job.model, job.known, rng, folder, job.sector)
+    for site in sites:
+        yield from table_routes.site_trials(site, rng)
+        if not job.sector:
+            yield from table_routes.score_fault_trials(site, rng)
+            for row in table_routes.recalibrated_trials(site, rng, folder):
+                yield row | {"route": "recalibrated"}
+
+
+def _trees(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    for site in table_routes.tree_sites(job.data, job.known, rng, folder):
+        yield from table_routes.site_trials(site, rng)
+        yield from table_routes.column_fault_trials(site, rng)
+
+
+ROUTES: dict[str, Callable[[Job, np.random.Generator, Path], Iterator[dict]]] = {
+    "scores": _scores,
+    "trees": _trees,
+}
+
+
+def jobs(seeds: int) -> Iterator[Job]:
+    """Every job, a seed at a time, so that a run that is stopped early is still balanced."""
+    for seed in range(seeds):
+        for known in KNOWN_SITES:
+            yield from (Job("scores", *scored, known, seed=seed) for scored in _SCORED)
+            yield from (Job("trees", table, known=known, seed=seed) for table in _TRAINED)
+        for sector, model in product(_SECTORS, ("logistic", "forest")):
+            yield Job("scores", "mexico_covid", model, 8, sector, seed)
