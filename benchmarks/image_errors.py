@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+from fedgauge.metrics.definitions import OperatingPoint, measure
 
 from benchmarks.image_sets import MEDICAL, NATURAL, PUBLIC, ImageSet, sets_of
 from benchmarks.shifts import Run
@@ -14,7 +15,6 @@ from fedgauge.estimators.classifier import constants, published
 from fedgauge.estimators.classifier.auto import SiteReading
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.inputs.predictions import Predictions
-from fedgauge.metrics.definitions import OperatingPoint, measure
 from fedgauge.records import derive_seed
 
 Constants = tuple[dict[str, tuple[float, ...]], dict[str, tuple[float, ...]]]  # gates, widths

@@ -14,6 +14,7 @@ from fedgauge.metrics.auc import auc, auc_statistic
 from fedgauge.metrics.intervals import Z
 from fedgauge.metrics.metric import Metric, measure
 from fedgauge.metrics.registry import AUC
+from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
 from fedgauge.patients import Patients
 from fedgauge.records import derive_seed
@@ -69,7 +70,11 @@ def _auto(
 ) -> dict[str, Estimate]:
     patients = Patients(scores.n)
     auto = RiskAuto(Target(Binary(), scores, patients, prior), source)
-    return ModelEstimator(auto, GLOBAL, scores.decisions(), patients, labels).estimate(metrics).auto
+    return (
+        ModelEstimator(auto, GLOBAL, Binary(), scores.decisions(), patients, Labels(labels))
+        .estimate(metrics)
+        .auto
+    )
 
 
 def _without_labels(scores: RiskScores, source: RiskSource, labels: np.ndarray) -> list[dict]:

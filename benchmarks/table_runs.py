@@ -68,10 +68,7 @@ class TableRun:
 def table_runs(*tables: str) -> list[TableRun]:
     """Ten seeds of the stroke trial, and three of any other table."""
     return [
-        TableRun(table, seed)
-        for seed in range(10)
-        for table in tables
-        if table in IST or seed < 3
+        TableRun(table, seed) for seed in range(10) for table in tables if table in IST or seed < 3
     ]
 
 

@@ -11,7 +11,8 @@ import fedgauge
 from fedgauge.metrics.auc import auc
 from tests import making
 
-PUBLIC = [getattr(fedgauge, name) for name in fedgauge.__all__ if name != "__version__"]
+# `label` serves a page until it is interrupted; tests/release/test_labelling.py runs it.
+PUBLIC = [getattr(fedgauge, n) for n in fedgauge.__all__ if n not in ("__version__", "label")]
 
 
 @pytest.mark.parametrize("documented", [*PUBLIC, auc], ids=lambda found: found.__name__)

@@ -30,8 +30,8 @@ def agreement(ours: bool) -> Timed:
 
 def strategies(ours: bool) -> Timed:
     """From predicted classes to all six strategies and ALine, for each client's last checkpoint."""
-    from fedgauge.api.estimation import references_of
     from fedgauge.estimators.classifier import published
+    from fedgauge.estimators.classifier.source import references_of
     from fedgauge.inputs.predictions import read_predictions
 
     (inside, labels), outside = _preds(50_000), _preds(50_000, skill=0.6)[0]
@@ -46,7 +46,10 @@ def strategies(ours: bool) -> Timed:
         )
         shares = published.site_agreement(given.ood_outputs)
         fitted = published.agreement_estimates(
-            references_of(given), given.lineage, shares, given.ood_outputs.n
+            references_of(given.lineage, given.id_outputs, given.id_labels),
+            given.lineage,
+            shares,
+            given.ood_outputs.n,
         )
         return [row.estimate for row, _ in fitted if row.estimator == "aline_d"]
 

@@ -12,10 +12,13 @@ from fedgauge.version import __version__
 if TYPE_CHECKING:
     from fedgauge.api.assessment import Assessment, assess
     from fedgauge.api.estimation import agreement_matrix, estimate
+    from fedgauge.api.labelling import label
     from fedgauge.api.monitoring import History, monitor
     from fedgauge.api.prediction import predict
     from fedgauge.api.recalibration import recalibrate
     from fedgauge.api.releases import make_release
+    from fedgauge.api.sampling import sample
+    from fedgauge.api.validation import validate
     from fedgauge.federation.checkpointing import KeepCheckpoints, write_predictions
 
 __all__ = [
@@ -27,10 +30,13 @@ __all__ = [
     "agreement_matrix",
     "assess",
     "estimate",
+    "label",
     "make_release",
     "monitor",
     "predict",
     "recalibrate",
+    "sample",
+    "validate",
     "write_predictions",
 ]
 
@@ -42,10 +48,13 @@ _HOMES = {
     "agreement_matrix": "api.estimation",
     "assess": "api.assessment",
     "estimate": "api.estimation",
+    "label": "api.labelling",
     "make_release": "api.releases",
     "monitor": "api.monitoring",
     "predict": "api.prediction",
     "recalibrate": "api.recalibration",
+    "sample": "api.sampling",
+    "validate": "api.validation",
     "write_predictions": "federation.checkpointing",
 }
 

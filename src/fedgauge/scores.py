@@ -34,6 +34,8 @@ class Decisions:
         The risk at which a case is flagged.
     flags : ndarray of shape (n_cases,) or None
         Which cases are flagged, if these are not simply the ones predicted to be positive.
+    alerts : ndarray of shape (n_cases,) or None
+        If each case combines a patient's rows, the number of those rows that were flagged.
     """
 
     predicted: IntArray | BoolArray
@@ -43,6 +45,13 @@ class Decisions:
     risk: FloatArray | None = None
     threshold: float = 0.5
     flags: BoolArray | None = None
+    alerts: FloatArray | None = None
+
+    @cached_property
+    def order(self) -> IntArray:
+        """The permutation that sorts `ranking`, which several metrics and curves share."""
+        assert self.ranking is not None
+        return np.argsort(self.ranking)
 
     @property
     def flagged(self) -> BoolArray:
@@ -62,6 +71,7 @@ class Decisions:
             ranking=None if self.ranking is None else self.ranking[rows],
             risk=None if self.risk is None else self.risk[rows],
             flags=None if self.flags is None else self.flags[rows],
+            alerts=None if self.alerts is None else self.alerts[rows],
         )
 
 
@@ -82,6 +92,12 @@ class Covariates:
     span: FloatArray
     fill: FloatArray
     column: IntArray
+
+    @classmethod
+    def none(cls, n: int) -> Self:
+        """The covariates of `n` cases of which only the score is known."""
+        empty = np.empty(0)
+        return cls(np.empty((n, 0)), empty, empty, empty, np.empty(0, dtype=int))
 
     def unit_scale(self, values: FloatArray) -> FloatArray:
         """Scale values of the inputs to [0, 1], clipping those outside the source's range."""
@@ -120,6 +136,8 @@ class RiskScores:
         the risk after recalibration at a site.
     raw_threshold : float or None
         The raw output at which a patient is flagged, if the threshold is set on that scale.
+    alerts : ndarray of shape (n_cases,) or None
+        As in `Decisions`.
     """
 
     raw: FloatArray
@@ -128,6 +146,7 @@ class RiskScores:
     covariates: Covariates
     delivered_risk: FloatArray | None = None
     raw_threshold: float | None = None
+    alerts: FloatArray | None = None
 
     @property
     def n(self) -> int:
@@ -153,7 +172,13 @@ class RiskScores:
 
     def decisions(self, index: int = 0) -> Decisions:
         """The model's decisions. A risk model has a single checkpoint, so `index` is always 0."""
-        return Decisions(self.flagged, self.raw, risk=self.risk, threshold=self.threshold)
+        return self._decisions
+
+    @cached_property
+    def _decisions(self) -> Decisions:
+        return Decisions(
+            self.flagged, self.raw, risk=self.risk, threshold=self.threshold, alerts=self.alerts
+        )
 
     def cases(self, rows: Rows) -> "RiskScores":
         """The scores of some of the cases."""
@@ -163,6 +188,7 @@ class RiskScores:
             log_odds=self.log_odds[rows],
             covariates=replace(self.covariates, values=self.covariates.values[rows]),
             delivered_risk=None if self.delivered_risk is None else self.delivered_risk[rows],
+            alerts=None if self.alerts is None else self.alerts[rows],
         )
 
 
@@ -183,6 +209,10 @@ class ClassScores:
         Image features that no training changes, from which domain shift is measured.
     temperatures : mapping
         The temperature that calibrates each checkpoint, by its index, where one was fitted.
+    alerts : ndarray of shape (n_cases,) or None
+        As in `Decisions`, for the main model.
+    delivered : ndarray of shape (n_cases, classes) or None
+        A single model's probabilities exactly as it gave them, which matters at a threshold.
     """
 
     preds: IntArray
@@ -191,6 +221,8 @@ class ClassScores:
     auxiliary: tuple[FloatArray, ...] = ()
     features: FloatArray | None = None
     temperatures: Mapping[int, float] = field(default_factory=dict)
+    alerts: FloatArray | None = None
+    delivered: FloatArray | None = None
 
     @classmethod
     def of_logits(cls, fetch: Callable[[int], FloatArray], checkpoints: int) -> Self:
@@ -217,6 +249,8 @@ class ClassScores:
 
     def probabilities(self, index: int) -> FloatArray:
         """One checkpoint's calibrated probabilities, of shape (n_cases, classes)."""
+        if self.delivered is not None:
+            return self.delivered
         temperature = self.temperatures.get(index, 1)
         return np.asarray(special.softmax(self.logits(index) / temperature, axis=1))
 
@@ -225,7 +259,7 @@ class ClassScores:
         ranking = None
         if self.classes == 2 and self.has_logits:
             ranking = np.diff(self.logits(index)).ravel() / self.temperatures.get(index, 1)
-        return Decisions(self.preds[index], ranking, self.classes)
+        return Decisions(self.preds[index], ranking, self.classes, alerts=self.alerts)
 
     def cases(self, rows: Rows) -> "ClassScores":
         """The scores of some of the cases."""
@@ -240,6 +274,8 @@ class ClassScores:
             fetch=subset,
             auxiliary=tuple(logits[chosen] for logits in self.auxiliary),
             features=None if self.features is None else self.features[chosen],
+            alerts=None if self.alerts is None else self.alerts[chosen],
+            delivered=None if self.delivered is None else self.delivered[chosen],
         )
 
 

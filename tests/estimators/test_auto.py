@@ -78,13 +78,17 @@ def test_auc_on_novel_cases_does_not_rule_out_chance():
     assert row.future_low <= 0.5 < row.estimate
 
 
-def test_checkpoints_that_all_agree_give_no_number():
+def test_checkpoints_that_all_agree_cannot_pass_a_model():
     arrays = making.predictions()
     arrays |= {key: np.repeat(arrays[key][:1], 13, axis=0) for key in ("id_logits", "ood_logits")}
-    results = fedgauge.estimate(arrays)
-    silent = results[~results.estimator.isin(["source", "ac", "doc", "atc", "cot", "cott"])]
+    results = fedgauge.estimate(arrays, minimum="accuracy=0.3")
+    by_confidence = ["auto", "source", "ac", "doc", "atc", "cot", "cott"]
+    silent = results[~results.estimator.isin(by_confidence)]
     assert silent.estimate.isna().all()
     assert silent.note.str.contains("agree|pairs").all()
+    assert "own confidence" in making.pick(results, metric="accuracy").note
+    assert results.attrs["verdict"] == "collect_labels"
+    assert "one_opinion" in results.attrs["reason_codes"]
 
 
 def test_no_sum_by_class_rests_on_fewer_than_min_cell_cases():

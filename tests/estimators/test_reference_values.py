@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 import fedgauge
-from fedgauge.api.estimation import summary_of
 from fedgauge.estimators.classifier import published
 from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.results import COLUMNS
 from fedgauge.estimators.risk.ofa import oss
 from fedgauge.inputs.predictions import read_predictions
+from fedgauge.release.own_scores import PredictionsFile
 from fedgauge.report.estimator_errors import errors
 from tests import making
 
@@ -19,7 +19,10 @@ def lines_of(arrays):
     given = read_predictions(arrays)
     agreement = published.site_agreement(given.ood_outputs)
     fitted = published.agreement_estimates(
-        summary_of(given).references, given.lineage, agreement, given.ood_outputs.n
+        PredictionsFile(given, None).summary.references,
+        given.lineage,
+        agreement,
+        given.ood_outputs.n,
     )
     return {(row.model, row.estimator): line for row, line in fitted}
 

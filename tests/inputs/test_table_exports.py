@@ -129,7 +129,7 @@ def test_every_patient_is_read_and_nothing_else(release, risks, tmp_path, text):
     assert predicted(release, saved(tmp_path, text)).risk.tolist() == risks
 
 
-def test_what_was_left_out_is_in_the_output_the_json_and_the_report(release, tmp_path):
+def test_what_was_left_out_is_in_the_output_the_json_and_the_report(release, tmp_path, caplog):
     path = saved(tmp_path, TEXT.replace(",,", ",NA,") + "\n(60 rows affected)\n")
     counts = assessed(release, path, "--report", tmp_path / "r.html")["counts"]
     assert (counts["blank_rows"], counts["missing_marks"]) == (2, ROWS.lab.isna().sum())
@@ -137,7 +137,7 @@ def test_what_was_left_out_is_in_the_output_the_json_and_the_report(release, tmp
         (tmp_path / "r.html").read_text(),
         making.command("assess", release, path).stdout,
         making.command("predict", release, path).stderr,
-        making.command("sample", release, path).stderr,
+        making.command("sample", release, path).stderr + caplog.text,
     ):
         assert "Left out 2 rows" in text
 

@@ -32,8 +32,15 @@ def study(tmp_path):
 def test_releases(study, release):
     recorded = RECORDED[release]
     given, options = (study / release, study / recorded["data"]), recorded["options"]
-    predicted = fedgauge.predict(*given, **options).select_dtypes(float)
-    np.testing.assert_allclose(predicted.head(5), recorded["predicted"], atol=1e-4)
+    predicted = fedgauge.predict(*given, **options)
+    if release == "releases/scores":  # its risk was a refit, and is now the vendor's own
+        assert predicted.risk.equals(pd.read_csv(given[1]).score)
+        old_threshold = json.loads((given[0] / "source.json").read_text())["threshold"]
+        was_flagged = np.ravel(recorded["predicted"]) >= old_threshold
+        assert predicted.flagged.head(5).tolist() == was_flagged.tolist()
+    else:
+        numbers = predicted.filter(regex="^(risk|probability)")
+        np.testing.assert_allclose(numbers.head(5), recorded["predicted"], atol=1e-4)
     results = fedgauge.assess(*given, **options).estimates
     for estimator, value in recorded["estimates"].items():
         allowed = 0.05 if estimator == "auto" else 1e-4  # auto may improve between versions

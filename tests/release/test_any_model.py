@@ -36,7 +36,7 @@ def test_the_commands_work_on_an_export_with_only_the_score(tmp_path):
     estimate = json.loads(done.stdout)["estimates"][0]["estimate"]
     assert estimate == pytest.approx(roc_auc_score(NEW.label, NEW.score), abs=0.03)
     page = (tmp_path / "r.html").read_text()
-    assert "&lt;b&gt;triage" in page and page.count("Missing: not stated") == 4
+    assert "&lt;b&gt;triage" in page and "not state it: outcome, time horizon, population" in page
     assert len(making.command("sample", made, data, "-n", 7).stdout.splitlines()) == 8
     risks = pd.read_csv(io.StringIO(making.command("predict", made, data).stdout))
     assert (risks.flagged == (risks.risk >= 0.3)).all()
@@ -162,7 +162,7 @@ def test_recalibrating(release, ehr_run, tmp_path, kind):
     assert old == new
     assert "earlier labels" in making.pick(after.estimates).note
     assert len(json.loads((local / "card.json").read_text())["parent"]) > 8
-    for again in (rows[:300][::-1], rows[100:400]):
+    for again in (rows[:300][::-1], rows[30:330]):
         found = fedgauge.assess(local, again)
         assert "labels_reused" in found.reason_codes and not found.estimates.n_labelled.any()
 

@@ -168,7 +168,11 @@ def test_the_audit_loop(release, file, tmp_path):
         == 0
     )
     sheet = pd.read_csv(tmp_path / "sheet.csv")
-    assert (list(sheet), len(sheet), sheet.label.isna().all()) == (["id", "label"], 150, True)
+    assert (list(sheet), len(sheet), sheet.label.isna().all()) == (
+        ["id", "label", "draw"],
+        150,
+        True,
+    )
     assert (
         "exists already"
         in making.command("sample", release, file, "-o", tmp_path / "sheet.csv").stderr
@@ -273,7 +277,7 @@ def test_damaged_releases(release, tmp_path, name, damage, message):
 
 
 def test_the_wrong_tracks_data(release, image_run, file):
-    with pytest.raises(InputError, match="for a table of patients, not for images"):
+    with pytest.raises(InputError, match="a table is needed here, not images"):
         fedgauge.assess(release, image_run.study.image_data)
     with pytest.raises(InputError, match="for images, not for a table"):
         fedgauge.assess(making.release_of(image_run), file)

@@ -27,7 +27,7 @@ def test_releases(track, data):
     release, recorded = STORED / f"{track}_release", RECORDED[track]
     predicted = pd.read_csv(io.StringIO(making.command("predict", release, STORED / data).stdout))
     np.testing.assert_allclose(
-        predicted.select_dtypes(float).head(5), recorded["predicted"], atol=1e-5
+        predicted.filter(regex="^(risk|probability)").head(5), recorded["predicted"], atol=1e-5
     )
     results = fedgauge.assess(release, STORED / data).estimates
     for estimator, value in recorded["estimates"].items():

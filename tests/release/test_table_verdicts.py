@@ -78,7 +78,7 @@ def test_accept_overrules_one_check_and_the_report_says_so(release, tmp_path):
         assert fedgauge.assess(release, rows, accept=other).verdict == "check_data"
     found = fedgauge.assess(release, rows, accept="emptied:pulse", report=report)
     assert found.verdict != "check_data" and "accepted" in found.reason_codes
-    assert "Overruled with --accept emptied" in report.read_text()
+    assert "Overruled by the analyst" in report.read_text()
     with pytest.raises(InputError, match='Did you mean "emptied"'):
         fedgauge.assess(release, rows, accept="emptid")
 

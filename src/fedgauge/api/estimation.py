@@ -1,41 +1,34 @@
 """Estimates from anyone's predictions file."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.evaluation import evaluate
-from fedgauge.assessment.options import as_text
-from fedgauge.errors import InputError, require_fraction
+from fedgauge.api.assessment import Assessment
+from fedgauge.api.opening import open_predictions
+from fedgauge.api.site import SiteData
+from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.options import Options
+from fedgauge.errors import InputError
 from fedgauge.estimators.classifier.agreement import agreement_counts
-from fedgauge.estimators.classifier.ensemble import Ensemble
-from fedgauge.estimators.classifier.lineage import MOST_CHECKPOINTS
-from fedgauge.estimators.classifier.source import (
-    ClassSummary,
-    Reference,
-    SourceCounts,
-    SourceScores,
-    temperatures_of,
-)
 from fedgauge.estimators.results import GLOBAL, results_table
-from fedgauge.estimators.target import Target
 from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases.positive_class import classifier_outcome, positive_class
+from fedgauge.inputs.cases.base import Data
+from fedgauge.inputs.cases.predictions import PredictionCases
 from fedgauge.inputs.npz import whole_numbers
-from fedgauge.inputs.predictions import Predictions, read_predictions
-from fedgauge.inputs.priors import Prior, parse_prior
+from fedgauge.inputs.priors import Prior
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.metrics.metric import measure
+from fedgauge.metrics.minimums import Minimum
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.outcomes.base import OutcomeType
-from fedgauge.patients import Patients
 from fedgauge.records import FloatArray
+from fedgauge.store.overwriting import is_report, require_replaceable
 
 
 def agreement_matrix(preds: ArrayLike) -> FloatArray:
@@ -76,6 +69,12 @@ def estimate(
     class_prior: Prior | None = None,
     threshold: float | None = None,
     positive_class: str | None = None,
+    minimum: Minimum | None = None,
+    labels: Data | None = None,
+    labels_are_random: bool = False,
+    site: str | None = None,
+    report: str | PathLike[str] | None = None,
+    force: bool = False,
 ) -> pd.DataFrame:
     """Run every classifier estimator on checkpoints' predictions.
 
@@ -92,11 +91,15 @@ def estimate(
     positive_class : str, optional
         Of two classes, the disease. Without it, or names such as "yes" and "no" that say so,
         there is no sensitivity, specificity, PPV or NPV.
+    minimum, labels, labels_are_random, site, report, force : optional
+        As for `assess`. The default minimum is an accuracy of 0.7. The verdict is on the global
+        model or, if there is none, on the last one.
 
     Returns
     -------
     pandas.DataFrame
-        The results table of docs/results.md.
+        The results table of docs/results.md. Its ``attrs`` hold the ``verdict``, the ``reasons``,
+        their ``reason_codes`` and the ``checks``, as an `Assessment` does.
 
     References
     ----------
@@ -112,19 +115,34 @@ def estimate(
     >>> accuracy.set_index("estimator").estimate[["source", "atc"]].round(2).tolist()
     [0.88, 0.88]
     """
-    given = read_predictions(predictions)
-    log_account(given.name, given.account)
-    outcome = _outcome(given, as_text(positive_class), threshold)
-    summary = summary_of(given)
-    scores = replace(given.ood_outputs, temperatures=temperatures_of(summary.references))
-    target = Target(
-        outcome, scores, Patients(scores.n), parse_prior(class_prior, given.class_names)
+    options = Options.of(
+        class_prior=class_prior,
+        threshold=threshold,
+        positive_class=positive_class,
+        minimum=minimum,
+        labels_are_random=labels_are_random,
+        site=site,
     )
-    metrics = outcome.label_free_metrics
-    found = evaluate(
-        Cohort(given.name, target, np.full(scores.n, UNLABELLED)), summary, metrics=metrics
-    )
+    if report is not None:
+        require_replaceable(Path(report), is_report, force, [predictions, labels])
+    (opened,) = open_predictions(predictions, options)
+    log_account(opened.cases.name, opened.cases.account)
+    assessed = opened.assessed(labels, with_details=report is not None)
+    assessment = Assessment([assessed], release=None)
+    if report is not None:
+        assessment.to_html(report, force=force)
+    table = _table(opened, assessed.request.outcome, assessed.findings.whole)
+    for name in ("verdict", "reasons", "reason_codes", "checks"):
+        table.attrs[name] = getattr(assessment, name)
+    return table
 
+
+def _table(opened: SiteData, outcome: OutcomeType, found: Evaluation) -> pd.DataFrame:
+    """The rows of every model in turn, with the truth from the file's own labels."""
+    assert isinstance(opened.cases, PredictionCases)
+    given = opened.cases.given
+    scores = opened.scores
+    metrics = outcome.metrics if found.n_labelled else outcome.label_free_metrics
     models = given.lineage.evaluated()
     truth: dict[str, dict[str, float]] = {model: {} for model in models}
     labels = given.ood_labels
@@ -137,57 +155,13 @@ def estimate(
     }
     if scores.n < MIN_PATIENTS:
         notes["few_cases"] = f"only {scores.n} cases"
-    at_threshold = {metric.name for metric in metrics if metric.needs == "flag"}
-    shared = {"site": given.name, "n": scores.n, "simulated": False}
+    needs = {metric.name: metric.needs for metric in metrics}
+    shared = {"site": found.name, "n": scores.n, "simulated": False}
     rows = []
     for row in sorted(found.estimates, key=lambda row: (row.model == GLOBAL, models[row.model])):
-        if row.metric in at_threshold:
+        if needs.get(row.metric) == "flag":
             row = row.noting(positive_class=f"the positive class is {outcome.disease}")
-        rows.append(
-            row.noting(**notes).row() | shared | {"truth": truth[row.model].get(row.metric)}
-        )
+        if row.metric in needs or row.estimator != "auto":
+            own_truth = {"truth": truth[row.model].get(row.metric)}
+            rows.append(row.noting(**notes).row() | shared | own_truth)
     return results_table(rows)
-
-
-def _outcome(given: Predictions, named: str | None, threshold: float | None) -> OutcomeType:
-    require_fraction("threshold", threshold)
-    has_logits = given.ood_outputs.has_logits
-    if threshold is not None and not has_logits:
-        raise InputError(f"{given.name}: a threshold needs logits or probabilities, not classes.")
-    positive = positive_class(given.class_names, named)
-    return classifier_outcome(given.class_names, positive, threshold, has_logits=has_logits)
-
-
-def summary_of(given: Predictions) -> ClassSummary:
-    """Summarise a predictions file's validation cases, as a federation would its own."""
-    members = given.lineage.ensemble(MOST_CHECKPOINTS)
-    models = given.lineage.evaluated()
-    return ClassSummary(
-        rule="paper",
-        lineage=given.lineage,
-        references=_references(given),
-        committee=Ensemble.from_cases(given.id_outputs, given.id_labels, members, models),
-    )
-
-
-def _references(given: Predictions) -> list[Reference]:
-    """Each client is evaluated on its own validation cases, where the file says whose they are."""
-    evaluated = given.lineage.evaluated()
-    clients = [model for model in evaluated if given.id_client is not None and model != GLOBAL]
-    subsets = [([model], np.flatnonzero(given.id_client == int(model))) for model in clients]
-    others = [model for model in evaluated if model not in clients]
-    if others:
-        subsets.append((others, np.arange(given.id_outputs.n)))
-
-    references = []
-    for models, rows in subsets:
-        outputs = given.id_outputs.cases(rows)
-        labels = given.id_labels[rows]
-        counts = SourceCounts.of(outputs, labels, {model: evaluated[model] for model in models})
-        for model in models:
-            scores = []
-            if outputs.has_logits:
-                scaled = outputs.logits(evaluated[model]) / counts.temperature(model)
-                scores.append(SourceScores.of(scaled, labels, min_cell=1))
-            references.append(Reference.of(model, evaluated[model], counts, scores))
-    return references

@@ -1,6 +1,7 @@
 """Watching a release on a site's growing export."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from os import PathLike
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import Any
 
 import pandas as pd
 
+from fedgauge.api.opening import open_release
 from fedgauge.api.results import check_as_dict, signal_as_dict, table_of
-from fedgauge.api.site import SiteData
 from fedgauge.assessment.checks.overruling import overruled
-from fedgauge.assessment.monitoring.history import PeriodFindings, Watch
+from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.monitoring.history import PeriodFindings, Watch, Watched
 from fedgauge.assessment.monitoring.periods import Calendar, complete_until
-from fedgauge.assessment.options import Labels, Options, as_names, as_text
+from fedgauge.assessment.options import LabelValues, Options, Threshold
 from fedgauge.assessment.request import Request
+from fedgauge.assessment.several import named, overall
 from fedgauge.errors import InputError, needing_full_install
 from fedgauge.inputs.cases.base import Data
 from fedgauge.inputs.priors import Prior
@@ -27,7 +30,7 @@ from fedgauge.store.overwriting import is_report, require_replaceable
 
 
 class History:
-    """What `monitor` found.
+    """What `monitor` found. In a notebook, it shows itself as the timeline.
 
     Attributes
     ----------
@@ -48,20 +51,17 @@ class History:
     >>> fedgauge.monitor("release", rows, date_column="day").to_html("history.html")
     """
 
-    def __init__(
-        self,
-        periods: list[PeriodFindings],
-        request: Request,
-        release: Release,
-        checks: list[Message],
-    ) -> None:
-        self._shown = periods, request, release, checks
+    def __init__(self, watched: Sequence[Watched], release: Release, checks: list[Message]) -> None:
+        self._shown = watched, release, checks
         self.periods: list[dict[str, Any]] = []
-        tables = []
-        for period in periods:
-            table = table_of(period.findings, request)
-            self.periods.append(_described(period) | {"estimates": records(table)})
-            tables.append(_with_period(table, period))
+        tables: list[pd.DataFrame] = []
+        requests = [own.request for own in watched]
+        for of_each in zip(*(own.periods for own in watched), strict=True):
+            parts = list(zip(requests, of_each, strict=True))
+            own_tables = [table_of(period.findings, request) for request, period in parts]
+            estimates = [row for table in own_tables for row in records(table)]
+            self.periods.append(_described(parts) | {"estimates": estimates})
+            tables += map(_with_period, own_tables, of_each)
         self.alerts: list[dict[str, Any]] = [
             {"period": own["period"]} | alert for own in self.periods for alert in own["alerts"]
         ]
@@ -70,31 +70,49 @@ class History:
 
     def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the timeline, a self-contained page. Only `force` replaces another kind of file."""
+        require_replaceable(Path(path), is_report, force)
+        write_bytes(Path(path), self._page().encode())
+
+    def _page(self) -> str:
         from fedgauge.report.timeline import render
 
-        require_replaceable(Path(path), is_report, force)
-        write_bytes(Path(path), render(*self._shown).encode())
+        return render(*self._shown)
+
+    def _repr_html_(self) -> str:
+        from fedgauge.report.templates import framed
+
+        return framed(self._page())
 
     def __repr__(self) -> str:
         return f"<History of {len(self.periods)} periods, with {len(self.alerts)} alerts>"
 
 
-def _described(own: PeriodFindings) -> dict[str, Any]:
-    whole = own.findings.whole
-    return {
-        "period": own.period.name,
-        "n": whole.n_patients,
-        "n_rows": len(own.period.rows),
-        "n_labelled": own.n_labelled,
-        "labels": own.labels,
-        "verdict": whole.verdict,
-        "reasons": [reason.text for reason in whole.reasons],
-        "reason_codes": [reason.code for reason in whole.reasons],
-        "groups": {group.name: group.verdict for group in own.findings.groups},
-        "alerts": [signal_as_dict(alert) for alert in own.alerts],
-        "notices": [signal_as_dict(notice) for notice in own.notices],
-        "checks": [check_as_dict(check) for check in whole.checks],
+def _described(parts: list[tuple[Request, PeriodFindings]]) -> dict[str, Any]:
+    """One period, of the model or of all its findings."""
+    first = parts[0][1]
+    verdict, reasons = overall([(request, own.findings.whole) for request, own in parts])
+    described = {
+        "period": first.period.name,
+        "n": max(own.findings.whole.n_patients for _, own in parts),
+        "n_rows": len(first.period.rows),
+        "n_labelled": max(own.n_labelled for _, own in parts),
+        "labels": first.labels,
+        "verdict": verdict,
+        "reasons": [reason.text for reason in reasons],
+        "reason_codes": [reason.code for reason in reasons],
     }
+    groups: dict[str, list[tuple[Request, Evaluation]]] = {}
+    lists: dict[str, list[dict[str, Any]]] = {"alerts": [], "notices": [], "checks": []}
+    for request, own in parts:
+        finding = {"finding": request.name} if request.options.finding else {}
+        for group in own.findings.groups:
+            groups.setdefault(group.name, []).append((request, group))
+        for name, signals in (("alerts", own.alerts), ("notices", own.notices)):
+            for signal in signals:
+                message = named(signal.message, request) if finding else signal.message
+                lists[name].append(signal_as_dict(replace(signal, message=message)) | finding)
+        lists["checks"] += [check_as_dict(check) | finding for check in own.findings.whole.checks]
+    return described | {"groups": {name: overall(own)[0] for name, own in groups.items()}} | lists
 
 
 def _with_period(table: pd.DataFrame, own: PeriodFindings) -> pd.DataFrame:
@@ -117,7 +135,7 @@ def monitor(
     class_prior: Prior | None = None,
     prevalence: float | None = None,
     minimum: Minimum | None = None,
-    threshold: float | None = None,
+    threshold: Threshold | None = None,
     label_column: str | None = None,
     labels: Data | None = None,
     labels_are_random: bool = False,
@@ -130,8 +148,12 @@ def monitor(
     positive_class: str | None = None,
     accept: str | Sequence[str] | None = None,
     score_column: str | None = None,
-    positive_label: Labels | None = None,
-    negative_label: Labels | None = None,
+    positive_label: LabelValues | None = None,
+    negative_label: LabelValues | None = None,
+    per_patient: str | None = None,
+    horizon: float | None = None,
+    time_column: str | None = None,
+    event_column: str | None = None,
     query: str | None = None,
     report: str | PathLike[str] | None = None,
     force: bool = False,
@@ -166,7 +188,7 @@ def monitor(
     >>> [(own["period"], own["n"]) for own in history.periods]
     [('2025-03', 200), ('2025-04', 200)]
     """
-    options = Options(
+    options = Options.of(
         class_prior=class_prior,
         prevalence=prevalence,
         minimum=minimum,
@@ -174,16 +196,20 @@ def monitor(
         label_column=label_column,
         labels_are_random=labels_are_random,
         id_column=id_column,
-        group_by=as_names(group_by),
-        site=as_text(site),
+        group_by=group_by,
+        site=site,
         network=network,
         encoding=encoding,
         sheet=sheet,
-        positive_class=as_text(positive_class),
-        accept=as_names(accept),
+        positive_class=positive_class,
+        accept=accept,
         score_column=score_column,
-        positive_label=as_names(positive_label),
-        negative_label=as_names(negative_label),
+        positive_label=positive_label,
+        negative_label=negative_label,
+        per_patient=per_patient,
+        horizon=horizon,
+        time_column=time_column,
+        event_column=event_column,
         query=query,
     )
     if not (isinstance(baseline, int) and baseline > 0):
@@ -194,20 +220,25 @@ def monitor(
         raise InputError(f'The export is said to be as of "{as_of}". Write YYYY-MM-DD.') from None
     if report is not None:
         require_replaceable(Path(report), is_report, force, [release, data, labels])
-    opened = SiteData.open(release, data, options)
-    calendar = Calendar.of(opened.cases.table, date_column, date_format, period, exported)
+    opened = open_release(release, data, options)
+    first = opened[0]
+    calendar = Calendar.of(first.cases.table, date_column, date_format, period, exported)
     ripe_until = complete_until(calendar.last_day, outcome_delay)
-    request = opened.request(labels)
-    _require_a_label_for_each_row(request)
+    undated = overruled(calendar.undated, options.accept, first.checks.kinds)
+    of_export = [*first.about_file(), *undated]
 
-    undated = overruled(calendar.undated, options.accept, opened.checks.kinds)
-    of_export = [*opened.about_file(), *undated]
-    watch = Watch(opened.scored(request), baseline, calendar.last_day, ripe_until)
-    *earlier, latest = calendar.periods
-    found = [watch.add(own) for own in earlier]
-    # Rows that could not be read or dated may be of any period, and the latest is the one in use.
-    found.append(watch.add(latest, of_export))
-    history = History(found, request, opened.release, of_export)
+    watched = []
+    for own in opened:
+        request = own.request(labels)
+        _require_a_label_for_each_row(request)
+        watch = Watch(own.scored(request), baseline, calendar.last_day, ripe_until)
+        *earlier, latest = calendar.periods
+        found = [watch.add(each) for each in earlier]
+        # Rows that could not be read or dated may be of any period, and the latest is in use.
+        found.append(watch.add(latest, of_export))
+        watched.append(Watched(request, found))
+    assert first.release is not None
+    history = History(watched, first.release, of_export)
     if report is not None:
         history.to_html(report, force=force)
     return history

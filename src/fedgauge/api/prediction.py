@@ -7,15 +7,17 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from fedgauge.api.opening import open_release
 from fedgauge.api.prediction_rows import one_row_each
 from fedgauge.api.site import SiteData
 from fedgauge.assessment.checks.overruling import overruled
-from fedgauge.assessment.export import part_of
-from fedgauge.assessment.options import Options, as_names, as_text
+from fedgauge.assessment.options import Options, Threshold
+from fedgauge.assessment.part import usable
 from fedgauge.errors import needing_full_install
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.base import Data
 from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.messages import Message
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ def predict(
     release: str | PathLike[str],
     data: Data,
     *,
-    threshold: float | None = None,
+    threshold: Threshold | None = None,
     id_column: str | None = None,
     site: str | None = None,
     network: str | None = None,
@@ -45,28 +47,29 @@ def predict(
     pandas.DataFrame
         One row for each input row or image, in order. It has the id; then ``risk`` and
         ``flagged``, or ``predicted`` and each ``probability_CLASS``. If some input could not be
-        read, its results are missing values, and a last column ``reason`` says why.
+        read, its results are missing values, and a last column ``reason`` says why. Images also
+        get ``disagreement`` and ``novelty``. Findings get ``risk_NAME`` and ``flagged_NAME``.
 
     Examples
     --------
     >>> list(fedgauge.predict("release", "patients.csv", id_column="id"))
     ['id', 'risk', 'flagged']
     """
-    options = Options(
+    options = Options.of(
         read_labels=False,
         threshold=threshold,
         id_column=id_column,
-        site=as_text(site),
+        site=site,
         network=network,
         encoding=encoding,
         sheet=sheet,
-        positive_class=as_text(positive_class),
-        accept=as_names(accept),
+        positive_class=positive_class,
+        accept=accept,
         score_column=score_column,
         query=query,
     )
-    opened = SiteData.open(release, data, options)
-    log_account(opened.cases.name, opened.cases.account)
+    opened = open_release(release, data, options)
+    log_account(opened[0].cases.name, opened[0].cases.account)
     # With `site`, a list of images holds other sites' rows, which must not come back.
     frame = data if isinstance(data, pd.DataFrame) and site is None else None
     predictions, warnings = predictions_of(opened, frame)
@@ -76,13 +79,14 @@ def predict(
 
 
 def predictions_of(
-    opened: SiteData, frame: pd.DataFrame | None = None
+    opened: Sequence[SiteData], frame: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Run the data checks and the model.
 
     Parameters
     ----------
-    opened : SiteData
+    opened : sequence of SiteData
+        The model, or each of its findings.
     frame : DataFrame, optional
         The input, if it was a DataFrame. Even its blank rows then get a row of results.
 
@@ -93,12 +97,26 @@ def predictions_of(
     warnings : list of str
         One for each data problem that was not accepted.
     """
-    cases = opened.cases
-    part = part_of(opened.request(), opened.checks, np.arange(len(cases)))
-    checks = list(part.left_out)
-    if len(part.rows):
-        checks += part.data.run(np.full(len(part.rows), UNLABELLED))
-    checks = [*opened.about_file(), *overruled(checks, opened.options.accept, part.data.kinds)]
-    warnings = [f"Do not rely on these predictions. {own.text}" for own in checks if own.is_problem]
-    of_cases = opened.predictor.predictions(cases)
-    return one_row_each(cases, of_cases, opened.release.card.from_scores, frame), warnings
+    problems = [problem.text for own in opened for problem in _problems(own)]
+    warnings = [f"Do not rely on these predictions. {text}" for text in dict.fromkeys(problems)]
+    first = opened[0]
+    if not first.options.finding:
+        of_cases = first.predictor.predictions(first.cases)
+    else:
+        columns: dict[str, pd.Series] = {}
+        for own in opened:
+            found = own.predictor.predictions(own.cases)
+            flagged = found.flagged.astype("Int64").where(found.risk.notna())
+            name = own.options.finding
+            columns |= {f"risk_{name}": found.risk, f"flagged_{name}": flagged}
+        of_cases = pd.DataFrame(columns)
+    return one_row_each(first.cases, of_cases, first.card.from_scores, frame), warnings
+
+
+def _problems(opened: SiteData) -> list[Message]:
+    opened.request()  # which checks the options
+    rows, data, checks = usable(opened.checks, np.arange(len(opened.cases)), len(opened.cases))
+    if len(rows):
+        checks = [*checks, *data.run(np.full(len(rows), UNLABELLED))]
+    checks = [*opened.about_file(), *overruled(checks, opened.options.accept, data.kinds)]
+    return [check for check in checks if check.is_problem]

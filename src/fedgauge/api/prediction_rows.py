@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.inputs.cases.base import Cases
+from fedgauge.inputs.cases.class_scores import ClassScoreCases
+from fedgauge.inputs.cases.rows import RowCases
 from fedgauge.inputs.cases.tables import TableCases
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.value_account import lacks_every_predictor
@@ -44,9 +46,11 @@ def one_row_each(
         and a last column ``reason`` says why.
     """
     has_ids = True
-    if isinstance(cases, TableCases):
-        if from_scores:
-            usable = predictions.risk.notna().to_numpy()
+    if isinstance(cases, RowCases):
+        if from_scores or not isinstance(cases, TableCases):
+            usable = predictions.filter(regex="^(risk|probability)").notna().any(axis=1).to_numpy()
+            if isinstance(cases, ClassScoreCases) and "predicted" in predictions:
+                usable = cases.is_scored
             reason = "The row has no score, or none that the model can give."
         else:
             usable = ~lacks_every_predictor(cases.table, cases.encoded, cases.schema)
@@ -61,7 +65,7 @@ def one_row_each(
     return _joined(given, predictions)
 
 
-def _given_rows(cases: TableCases, predicted_lines: pd.Index, reason: str) -> pd.DataFrame:
+def _given_rows(cases: RowCases, predicted_lines: pd.Index, reason: str) -> pd.DataFrame:
     lines = cases.table.cells.index
     ids = cases.table.text(cases.id_name) if cases.has_ids else np.arange(1, len(lines) + 1)
     reasons = pd.Series("", lines).where(lines.isin(predicted_lines), reason)

@@ -5,12 +5,13 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from fedgauge.api.opening import open_release
 from fedgauge.api.releases import free_folder
-from fedgauge.api.site import SiteData
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import evaluate
-from fedgauge.assessment.export import Part, ScoredExport
-from fedgauge.assessment.options import Labels, Options, as_names, as_text
+from fedgauge.assessment.export import ScoredExport
+from fedgauge.assessment.options import LabelValues, Options
+from fedgauge.assessment.part import Part
 from fedgauge.errors import InputError
 from fedgauge.estimators.measured import Measurement
 from fedgauge.estimators.risk import recalibration
@@ -41,8 +42,12 @@ def recalibrate(
     sheet: str | None = None,
     accept: str | Sequence[str] | None = None,
     score_column: str | None = None,
-    positive_label: Labels | None = None,
-    negative_label: Labels | None = None,
+    positive_label: LabelValues | None = None,
+    negative_label: LabelValues | None = None,
+    per_patient: str | None = None,
+    horizon: float | None = None,
+    time_column: str | None = None,
+    event_column: str | None = None,
     query: str | None = None,
     force: bool = False,
 ) -> Path:
@@ -63,34 +68,37 @@ def recalibrate(
     >>> round(float(fedgauge.predict(local, "patients.csv").risk.mean()), 3)
     0.25
     """
-    options = Options(
+    options = Options.of(
         prevalence=prevalence,
         read_labels=prevalence is None,
         label_column=label_column,
         labels_are_random=labels_are_random,
         id_column=id_column,
-        site=as_text(site),
+        site=site,
         encoding=encoding,
         sheet=sheet,
-        accept=as_names(accept),
+        accept=accept,
         score_column=score_column,
-        positive_label=as_names(positive_label),
-        negative_label=as_names(negative_label),
+        positive_label=positive_label,
+        negative_label=negative_label,
+        per_patient=per_patient,
+        horizon=horizon,
+        time_column=time_column,
+        event_column=event_column,
         query=query,
     )
     if labels is not None and prevalence is not None:
         raise InputError("Give either labels or a prevalence, not both.")
     path = free_folder(output, lambda card: bool(card.parent), force, [release, data, labels])
     parent = Release.open(Path(release))
-    if parent.card.track != "ehr":
+    if parent.card.track != "ehr" or parent.card.findings:
         raise InputError(
-            f"{release}: is for images, and only a table's risks can be recalibrated. Make a "
-            "release from the column of probabilities that fedgauge predict writes."
+            f"{release}: is for images, classes or findings, and only a table's one risk can be "
+            "recalibrated. Make a release from one column that fedgauge predict writes."
         )
-    opened = SiteData.open(release, data, options)
-    request = opened.request(labels)
-    part = opened.whole(request)
-    export = opened.scored(request)
+    (opened,) = open_release(release, data, options)
+    export, part = opened.prepared(labels)
+    request = export.request
     cohort = export.cohort(request.site_name, part, prior=None)
     log_account(opened.cases.name, opened.cases.account)
     opened.refuse_unusable_scores(cohort.checks)
@@ -106,7 +114,11 @@ def recalibrate(
     text = f"Recalibrated for {request.site_name} to {basis} ({moved}). It is for that site alone."
     # The threshold is now a recalibrated risk, which no longer corresponds to the same score.
     cleared: Json = {"score_threshold": None} if parent.card.from_scores else {}
-    card = parent.card.model_copy(update={"parent": parent.id, "recalibration": text} | cleared)
+    changes = {"parent": parent.id, "recalibration": text} | cleared
+    if opened.options.per_patient != parent.card.per_patient:
+        raise InputError("--per-patient must be as it was for the release. Leave it out.")
+    card = parent.card.model_copy(update=changes)
+    assert isinstance(export.summary, RiskSummary)
     summary = export.summary.model_copy(update={"recalibration": fitted} | cleared)
     replace(parent.contents(), card=card, summary=summary).write(path)
     return path
@@ -124,7 +136,8 @@ def _fit(
         return recalibration.to_prevalence(scores, prevalence), basis
 
     # Labels that the release has seen before are no test of it, but they can still be fitted.
-    labels = export.request.labels[part.rows]
+    observed = export.judged(part, None)[1]
+    labels = cohort.target.outcome.completed(scores.decisions(), observed, patients)
     n_labelled = patients.count_with(labels >= 0)
     if n_labelled < MIN_PATIENTS or not {0, 1} <= set(labels.tolist()):
         raise InputError(
@@ -148,11 +161,12 @@ def _with_evidence(
     scores = cohort.target.scores
     assert isinstance(summary, RiskSummary) and isinstance(scores, RiskScores)
     earlier = summary.recalibration
-    known = export.request.labels[part.rows] >= 0
+    _, labels, rows = export.judged(part, None)
+    known = labels.known
     sketch = None
     if known.any():
         min_cell = export.request.card.min_cell
-        sketch = Sketch.of(scores.covariates.values[known], part.rows[known], min_cell)
+        sketch = Sketch.of(scores.covariates.values[known], rows[known], min_cell)
 
     # The new risks flag other patients, so of earlier evidence only that on the ranking holds.
     ranking: dict[str, Measurement] = {

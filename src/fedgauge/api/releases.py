@@ -4,24 +4,18 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from fedgauge.assessment.checks import scores as score_checks
-from fedgauge.assessment.checks.overruling import overruled
-from fedgauge.assessment.options import Labels, as_names
-from fedgauge.errors import InputError
-from fedgauge.inputs.account import log_account
+from fedgauge.api.validation_tables import contents_from_scores
+from fedgauge.assessment.options import LabelValues, Options, Threshold
+from fedgauge.errors import InputError, needing_full_install
 from fedgauge.inputs.cases.base import Data, require_data
-from fedgauge.inputs.tables.outcomes import Outcome
-from fedgauge.inputs.tables.sources import load_table
-from fedgauge.metrics.minimums import Minimum, stored_minimum
-from fedgauge.outcomes.binary import Binary
+from fedgauge.metrics.minimums import Minimum
 from fedgauge.parameters import Study
-from fedgauge.records import Json
 from fedgauge.release.folder import Release
-from fedgauge.release.from_scores import ScoreTable, release_from_scores
 from fedgauge.release.model_card import ModelCard
 from fedgauge.store.overwriting import require_free_folder
 
 
+@needing_full_install()
 def make_release(
     validation: Data,
     output: str | PathLike[str],
@@ -30,7 +24,7 @@ def make_release(
     label_column: str = "label",
     site_column: str | None = None,
     id_column: str | None = None,
-    threshold: float | None = None,
+    threshold: Threshold | None = None,
     minimum: Minimum | None = None,
     intended_use: str | None = None,
     outcome: str | None = None,
@@ -42,8 +36,13 @@ def make_release(
     encoding: str | None = None,
     sheet: str | None = None,
     query: str | None = None,
-    positive_label: Labels | None = None,
-    negative_label: Labels | None = None,
+    positive_label: LabelValues | None = None,
+    negative_label: LabelValues | None = None,
+    positive_class: str | None = None,
+    per_patient: str | None = None,
+    horizon: float | None = None,
+    time_column: str | None = None,
+    event_column: str | None = None,
     accept: str | Sequence[str] | None = None,
     force: bool = False,
 ) -> Path:
@@ -57,6 +56,7 @@ def make_release(
         The release's folder. One that is there already is moved to ``earlier_releases``.
     score_column, label_column, site_column, id_column : str
         The score is a risk or any number that rises with it. Sites show how results vary.
+        For classes or findings, the first two are the prefixes of the columns.
     threshold : float, optional
         The score at which a patient is flagged. By default it gives a sensitivity of 80%.
     minimum : mapping, str or sequence of str, optional
@@ -65,7 +65,10 @@ def make_release(
         For the model card and the report, which show any that is not given as missing.
     min_cell : int, default 10
         The fewest patients behind any stored figure.
-    encoding, sheet, query, positive_label, negative_label, accept : optional
+    horizon, time_column, event_column : float, str and str, optional
+        For a time-to-event outcome: the time by which the score predicts the event, and the
+        columns of the follow-up time ("time") and of whether it ended in the event ("event").
+    encoding, sheet, query, positive_label, negative_label, positive_class, per_patient, accept
         As for `assess`.
     force : bool, default False
         Take the place of a folder that this function did not write.
@@ -84,51 +87,37 @@ def make_release(
     np.int64(400)
     """
     require_data(validation)
-    coding = Outcome(column=label_column).with_labels(positive_label, negative_label)
-    settings: Json = {
-        "label_column": label_column,
-        "positive_labels": coding.positive,
-        "negative_labels": coding.negative,
-        "id_column": id_column,
-        "min_cell": min_cell,
-        "simulated": simulated,
-        "purpose": {
-            "intended_use": intended_use,
-            "outcome": outcome,
-            "time_horizon": time_horizon,
-            "population": population,
-            "contact": contact,
-        },
+    options = Options.of(
+        score_column=score_column,
+        label_column=label_column,
+        id_column=id_column,
+        threshold=threshold,
+        minimum=minimum or None,
+        positive_label=positive_label,
+        negative_label=negative_label,
+        positive_class=positive_class,
+        per_patient=per_patient,
+        horizon=horizon,
+        time_column=time_column,
+        event_column=event_column,
+        accept=accept,
+        encoding=encoding,
+        sheet=sheet,
+        query=query,
+    )
+    purpose = {
+        "intended_use": intended_use,
+        "outcome": outcome,
+        "time_horizon": time_horizon,
+        "population": population,
+        "contact": contact,
     }
-    if minimum:
-        settings["ehr"] = {"minimum": stored_minimum(minimum, Binary().metrics)}
-    study = Study.parse(settings)
+    study = Study.parse({"min_cell": min_cell, "simulated": simulated, "purpose": purpose})
     path = free_folder(
         output, lambda card: card.from_scores and not card.parent, force, [validation]
     )
-
-    text = [name for name in (site_column, id_column) if name]
-    needed = [score_column, label_column]
-    table = load_table(validation, needed, text, query=query, encoding=encoding, sheet=sheet)
-    for name in text:
-        table.column(name)
-    log_account(table.source, table.account)
-    given = ScoreTable.of(table, study, score_column, site_column)
-    _refuse_broken_scores(given, as_names(accept))
-    release_from_scores(given, threshold).write(path)
+    contents_from_scores(validation, options, study, site_column).write(path)
     return path
-
-
-def _refuse_broken_scores(given: ScoreTable, accept: Sequence[str]) -> None:
-    checks = score_checks.ScoreChecks(given.score_column, given.scores, given.labels)
-    for fault in overruled(checks.for_a_new_release(), accept, score_checks.KINDS):
-        if fault.code in score_checks.UNUSABLE:
-            raise InputError(f"{given.table.source}: {fault.text}")
-        if fault.is_problem:
-            raise InputError(
-                f"{given.table.source}: {fault.text} If the scores are right as they are, add "
-                f"--accept {fault.code}."
-            )
 
 
 def free_folder(

@@ -9,10 +9,10 @@ from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.findings import Findings
 from fedgauge.assessment.monitoring.signals import Signal
 from fedgauge.assessment.request import Request
-from fedgauge.estimators.results import results_table
+from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.messages import Message
 from fedgauge.metrics.registry import metrics_of
-from fedgauge.records import Json
+from fedgauge.records import Json, plain
 
 _FLAG_METRICS = {metric.name for metric in metrics_of(["flag"])}
 _NOTES_BY_REASON = {
@@ -51,15 +51,33 @@ def signal_as_dict(signal: Signal) -> dict[str, Any]:
 
 
 def table_of(findings: Findings, request: Request) -> pd.DataFrame:
-    """The results table of docs/results.md. With subgroups, it has the column ``group``."""
+    """The results table of docs/results.md, with ``group`` and ``finding`` where needed."""
     card = request.card
+    options = request.options
     shared = {"site": request.site_name, "seed": card.seed, "simulated": card.simulated}
-    parts = [("", findings.whole), *((group.name, group) for group in findings.groups)]
-    rows = [(name, row) for name, part in parts for row in rows_of(part, request.outcome.disease)]
+    if options.model:
+        shared |= {"model": options.model, "seed": None}
+    rows = []
+    for name, part in [("", findings.whole), *((group.name, group) for group in findings.groups)]:
+        for row in rows_of(part, request.outcome.disease):
+            # Without a release, `auto` has nothing to add to a measured value.
+            is_idle = row["estimator"] == "auto" and part.best[row["metric"]].estimator != "auto"
+            if not (options.model and is_idle):
+                rows.append((name, row))
     table = results_table(row | shared for _, row in rows)
     if request.groups:
         table["group"] = [name for name, _ in rows]
+    if options.finding:
+        table["finding"] = options.finding
     return table
+
+
+def thresholds_of(evaluation: Evaluation, request: Request) -> list[Json]:
+    """The table of thresholds, as a dict for each row."""
+    options = request.options
+    rows = plain(evaluation.details.thresholds) if evaluation.details else []
+    finding = {"finding": options.finding} if options.finding else {}
+    return [{"model": options.model or GLOBAL} | row | finding for row in rows]
 
 
 def rows_of(evaluation: Evaluation, disease: str | None) -> Iterator[Json]:
@@ -75,7 +93,7 @@ def rows_of(evaluation: Evaluation, disease: str | None) -> Iterator[Json]:
         notes[code] = text
     for estimate in evaluation.estimates:
         noted = estimate.noting(**notes)
-        if disease is not None and estimate.metric in _FLAG_METRICS:
+        if disease not in (None, "1") and estimate.metric in _FLAG_METRICS:
             noted = noted.noting(positive_class=f"the positive class is {disease}")
         truth = evaluation.truth.get(estimate.model, {}).get(estimate.metric)
         yield noted.row() | {"n": evaluation.n_patients, "truth": truth}

@@ -1,63 +1,91 @@
-"""Opening a release on a site's data, which is how every command that takes both begins."""
+"""One model and a site's cases as that model reads them: the steps that every command shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.overruling import overruled
+from fedgauge.assessment.checks.own_scores import (
+    ClassScoreChecks,
+    NoChecks,
+    OwnScoreChecks,
+    WithImages,
+)
 from fedgauge.assessment.checks.scores import UNUSABLE
 from fedgauge.assessment.checks.tables import TableChecks
-from fedgauge.assessment.export import Part, ScoredExport, part_of
+from fedgauge.assessment.export import ScoredExport
+from fedgauge.assessment.findings import assess_part
 from fedgauge.assessment.options import Options
+from fedgauge.assessment.part import Part
 from fedgauge.assessment.request import Request
+from fedgauge.assessment.several import Assessed
 from fedgauge.errors import InputError
+from fedgauge.estimators.labels_only import NoSource
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.cases.base import Cases, Data, require_data
+from fedgauge.inputs.cases.base import Cases, Data
+from fedgauge.inputs.cases.class_scores import ClassScoreCases
 from fedgauge.inputs.cases.tables import TableCases
 from fedgauge.messages import Message
+from fedgauge.parameters import Study
 from fedgauge.release.folder import Release
-from fedgauge.release.predictor import Predictor, open_predictor
-from fedgauge.release.score_column import ScorePredictor
+from fedgauge.release.model_card import ModelCard
+from fedgauge.release.own_scores import OwnScore, at_threshold
+from fedgauge.release.predictor import Predictor
+from fedgauge.release.score_column import ScoreSummary
+from fedgauge.scores import RiskScores, Scores
 
 
 @dataclass(frozen=True)
 class SiteData:
-    """A release with its model loaded, and a site's cases as that model reads them."""
+    """A model, or one finding of a model, with a site's cases. `opening.py` makes these.
 
-    release: Release
+    Attributes
+    ----------
+    release : Release or None
+        None for a table of scores or a predictions file, whose `card` is then a stand-in.
+    """
+
+    card: ModelCard
     predictor: Predictor
     cases: Cases
     options: Options
-
-    @classmethod
-    def open(cls, path: str | PathLike[str], data: Data, options: Options) -> Self:
-        """Verify the release in the folder `path`, and read `data` against its schema."""
-        release = Release.open(Path(path))
-        require_data(data)
-        predictor = open_predictor(release, options.threshold, options.network)
-        return cls(release, predictor, predictor.read(data, options), options)
+    release: Release | None = None
 
     @cached_property
     def checks(self) -> DataChecks:
         """The data checks of all the cases."""
         cases = self.cases
-        predictor = self.predictor
-        if isinstance(cases, TableCases) and isinstance(predictor.summary, RiskSummary):
-            scores = (
-                predictor.given_scores(cases) if isinstance(predictor, ScorePredictor) else None
-            )
-            return TableChecks(cases.table, cases.encoded, cases.schema, predictor.summary, scores)
+        summary = self.predictor.summary
+        checks: DataChecks = NoChecks(len(cases))
+        stored_images = summary.images if isinstance(summary, ScoreSummary) else None
+        if isinstance(cases, TableCases) and isinstance(summary, RiskSummary):
+            scores = cases.given_scores if cases.is_scored else None
+            checks = TableChecks(cases.table, cases.encoded, cases.schema, summary, scores)
+        elif isinstance(cases, TableCases):
+            checks = OwnScoreChecks(cases.schema.columns[0].name, cases.given_scores)
+        elif isinstance(cases, ClassScoreCases):
+            is_wrong = cases.not_probabilities() & cases.are_probabilities
+            checks = ClassScoreChecks(cases.columns[0], cases.values, is_wrong)
+            stored_images = cases.schema.images
+        images = cases.images
+        if images is None:
+            return checks
+
         # The small install has no image library.
         from fedgauge.assessment.checks.images import ImageChecks
-        from fedgauge.inputs.cases.images import ImageCases
+        from fedgauge.inputs.images.schema import ImageSchema
 
-        assert isinstance(cases, ImageCases)
-        return ImageChecks(cases.traits, cases.files, cases.schema)
+        if images is cases:
+            return ImageChecks(images.traits, images.files, images.schema)
+        schema = ImageSchema(**stored_images) if stored_images else images.own_schema
+        return WithImages(checks, ImageChecks(images.traits, images.files, schema))
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The model's scores on every case."""
+        return self.predictor.scores(self.cases)
 
     def about_file(self) -> list[Message]:
         """What the reader left out or reinterpreted. This belongs to no subgroup or period."""
@@ -66,38 +94,99 @@ class SiteData:
 
     def request(self, sheet: Data | None = None) -> Request:
         """Check the user's options, and any `sheet` of labels, against the cases."""
-        outcome = self.predictor.outcome(self.cases)
-        return Request.of(self.release.card, self.cases, outcome, self.options, sheet)
+        outcome = self.predictor.outcome(self.cases, self.options)
+        request = Request.of(self.card, self.cases, outcome, self.options, sheet)
+        for wanted in request.minimums.values():
+            if self.lacks_threshold and wanted.metric.uses_threshold:
+                raise InputError(
+                    f"A minimum for {wanted.metric.name} needs the score at which patients are "
+                    "flagged. Give it with --threshold."
+                )
+        return request
 
-    def whole(self, request: Request) -> Part:
+    @property
+    def lacks_threshold(self) -> bool:
+        """Whether the model has no release, and the user has not said where it flags."""
+        return isinstance(self.predictor, OwnScore) and self.predictor.threshold is None
+
+    def scored(self, request: Request) -> ScoredExport:
+        """Run the model on every case."""
+        return ScoredExport(request, self.checks, self.scores, self.predictor.summary)
+
+    def whole(self, export: ScoredExport) -> Part:
         """All the rows that the model can be used on.
 
         Raises `InputError` if there are none, or if the labels would give a biased result.
         """
-        part = part_of(request, self.checks, np.arange(len(self.cases)))
+        cases = self.cases
+        part = export.part(np.arange(len(cases)))
         if not len(part.rows):
             column = part.left_out[0].columns[0]
             raise InputError(
-                f'{self.cases.table.source}: column "{column}" holds no score. Check the export.'
+                f'{cases.table.source}: column "{column}" holds no score. Check the export.'
             )
         if part.label_status == "not_random":
-            known = int((request.labels[part.rows] >= 0).sum())
             raise InputError(
-                f"{self.cases.name}: {known} of {len(part.rows)} cases have labels, and they are "
-                "not the cases that fedgauge sample draws. Labels that happen to exist are usually "
-                "the sickest patients', and would mislead. Label the drawn cases from the top down "
-                "(with the same --id-column), or add --labels-are-random if these really are a "
-                "random sample."
+                f"{cases.name}: {part.labels.known.sum()} of {len(part.rows)} cases have labels, "
+                "and they are not the cases that fedgauge sample draws. Labels that happen to "
+                "exist are usually the sickest patients', and would mislead. Label the drawn cases "
+                "from the top down, and keep all the sheet's columns. If these really are a random "
+                "sample, add --labels-are-random."
             )
+        if isinstance(cases, TableCases) and cases.horizon:
+            cases.horizon.require_reached(part.labels, cases.name)
         return part
-
-    def scored(self, request: Request) -> ScoredExport:
-        """Run the model on every case."""
-        scores = self.predictor.scores(self.cases)
-        return ScoredExport(request, self.checks, scores, self.predictor.summary)
 
     def refuse_unusable_scores(self, checks: list[Message]) -> None:
         """Raise `InputError` if the file's score is constant, reversed or on another scale."""
-        for check in checks:
-            if check.is_problem and check.code in UNUSABLE and self.release.card.from_scores:
-                raise InputError(f"{self.cases.table.source}: {check.text}")
+        if isinstance(self.predictor.summary, ScoreSummary) and not self.options.finding:
+            for check in checks:
+                if check.is_problem and check.code in UNUSABLE:
+                    raise InputError(f"{self.cases.table.source}: {check.text}")
+
+    def prepared(self, sheet: Data | None) -> tuple[ScoredExport, Part]:
+        """The scored cases with their labels, at the threshold that they are to be judged at."""
+        export = self.scored(self.request(sheet))
+        part = self.whole(export)
+        if isinstance(export.summary, NoSource) and not self.options.finding:
+            self._require_labels(part)
+        if self.lacks_threshold:
+            export = _at_target_sensitivity(export, part)
+        return export, part
+
+    def assessed(self, sheet: Data | None, with_details: bool = True) -> Assessed:
+        """Judge the model on the whole file, and on each subgroup."""
+        export, part = self.prepared(sheet)
+        request = export.request
+        cohort = export.cohort(request.site_name, part, request.prior)
+        self.refuse_unusable_scores(cohort.checks)
+        cohort = replace(cohort, checks=[*self.about_file(), *cohort.checks])
+        earlier = {"": export.release_evidence}
+        findings = assess_part(export, part, cohort, earlier, with_details=with_details)
+        return Assessed(request, findings, part.data.differences())
+
+    def _require_labels(self, part: Part) -> None:
+        if not part.labels.known.any():
+            raise InputError(
+                f'{self.cases.name}: has no outcomes in a column "{self.cases.label_name}". Name '
+                "their column with --label-column, or give a filled-in sheet with --labels. "
+                "fedgauge sample draws the patients to label."
+            )
+
+
+def _at_target_sensitivity(export: ScoredExport, part: Part) -> ScoredExport:
+    """Without a stated threshold, flag at the score that finds 80% of the labelled events."""
+    target, labels, _ = export.judged(part, None)
+    sample = target.outcome.sample(target.scores.decisions(0), labels, target.patients)
+    is_event = sample.events == 1
+    scores = export.scores
+    if not is_event.any() or not isinstance(scores, RiskScores):
+        return export
+    assert sample.decisions.ranking is not None
+    threshold = np.quantile(
+        sample.decisions.ranking[is_event],
+        1 - Study().ehr.target_sensitivity + 1e-9,
+        weights=None if sample.weights is None else sample.weights[is_event],
+        method="inverted_cdf",
+    )
+    return replace(export, scores=at_threshold(scores, float(threshold)))

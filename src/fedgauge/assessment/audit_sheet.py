@@ -1,4 +1,4 @@
-"""The sheet on which a clinician labels the drawn cases: writing it, and reading it back."""
+"""Reading a filled-in audit sheet, and matching its lines to an export's cases."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,16 +8,18 @@ import pandas as pd
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases.base import Cases, Data
-from fedgauge.inputs.cases.tables import ROW
+from fedgauge.inputs.cases.base import Cases, Data, Roles, require_data
+from fedgauge.inputs.cases.rows import ROW
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import cell_key
+from fedgauge.inputs.tables.score_layout import LABEL, with_prefix
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
+from fedgauge.outcomes.base import Labels
 from fedgauge.records import BoolArray, IntArray
 from fedgauge.store.spreadsheets import unescape
 
-LABEL = "label"
 ROW_CHECK = "row_check"
+DRAW = "draw"
 
 
 @dataclass(frozen=True)
@@ -26,103 +28,120 @@ class SheetLabels:
 
     Attributes
     ----------
-    labels : ndarray of shape (n_cases,)
-        Class numbers, and -1 where unknown.
+    labels : Labels
     ids : pandas.Series of shape (n_cases,)
         The case's id as the sheet spells it, or "" if the sheet has no label for it.
+    codes : pandas.Series of shape (n_cases,)
+        Its code in the column ``draw``, or "".
     shared : ndarray of shape (n_cases,)
         Whether the label is from a line that names only the patient, who has several rows.
     """
 
-    labels: IntArray
+    labels: Labels
     ids: pd.Series
+    codes: pd.Series
     shared: BoolArray
 
 
-def new_sheet(cases: Cases, rows: IntArray) -> pd.DataFrame:
-    """List the cases in `rows`, with an empty label column.
-
-    The model's predictions are left off, so that they sway nobody. If the ids do not identify the
-    rows, each line also has the row's number, and a code that shows whether the row has changed.
-    """
-    sheet = pd.DataFrame({cases.id_name: cases.ids.iloc[rows].to_numpy(), LABEL: ""})
-    checks = cases.row_checks(rows)
-    if checks is None:
-        return sheet
-    if cases.id_name != ROW:
-        sheet.insert(1, ROW, rows + 1)
-    return sheet.assign(**{ROW_CHECK: checks})
+def columns_to_fill(cases: Cases, roles: Roles) -> list[str]:
+    """The sheet's columns for the outcome of these cases, or for the finding that `roles` name."""
+    return [with_prefix(LABEL, roles.finding)] if roles.finding else cases.sheet_columns
 
 
-def with_earlier(drawn: pd.DataFrame, earlier: Path, encoding: str | None) -> pd.DataFrame:
-    """An earlier sheet as it is, followed by the lines of `drawn` that it lacks."""
-    id_name = drawn.columns[0]
-    table = _read(earlier, list(drawn.columns), encoding)
-    kept = pd.DataFrame({column: table.text(column).map(unescape) for column in table.cells})
-    named = [name for name in drawn.columns if name in (id_name, LABEL) or table.find(name)]
-    kept = kept.rename(columns={table.require(name): name for name in named})
-    listed_rows = kept[ROW] if ROW in named else pd.Series("", kept.index)
-    listed_ids = kept[id_name][listed_rows == ""]
-    is_listed = drawn[id_name].astype("str").map(cell_key).isin(set(listed_ids.map(cell_key)))
-    if ROW in named:
-        is_listed |= drawn[ROW].astype("str").isin(set(listed_rows.map(cell_key)))
-    return pd.concat([kept, drawn[~is_listed].astype("str")], ignore_index=True)
-
-
-def labels_from_sheet(
-    cases: Cases, given: Data, label_column: str | None, encoding: str | None
-) -> SheetLabels:
+def labels_from_sheet(cases: Cases, given: Data, roles: Roles) -> SheetLabels:
     """Match the lines of a filled-in sheet, a path or a DataFrame, to the export's cases."""
-    table = _read(given, [cases.id_name, ROW, ROW_CHECK], encoding)
+    table = read_sheet(given, [cases.id_name, ROW, ROW_CHECK, DRAW], roles.encoding)
     log_account(table.source, table.account)
-    role = "the id, as fedgauge sample wrote it; pass the same --id-column"
-    written = table.text(cases.id_name, role).map(unescape)
-    column = label_column if label_column and table.find(label_column) else LABEL
+    named = roles.event_column or roles.label_column
+    column = named if named and table.find(named) else columns_to_fill(cases, roles)[-1]
     table.column(column, "the labels")
     found = cases.read_labels(table, column)
-    if (found == UNLABELLED).all():
+    if not (found.known.any() or roles.finding):
         raise InputError(f'{table.source}: column "{column}" is empty. Fill in the labels first.')
 
-    def refuse(wrong: BoolArray, why: str) -> None:
-        if wrong.any():
-            line = int(wrong.argmax())
-            raise InputError(f'{table.source}: {table.where(line)}: "{written.iloc[line]}" {why}')
-
-    id_of_case, distinct_ids = cases.ids.astype("str").factorize()
-    id_of_line = _places(written, distinct_ids)
-    row_of_line = _rows_named(table, cases, id_of_line)
-    labelled = found >= 0
-    refuse(labelled & (id_of_line < 0), f"is not in {cases.name}. Correct that line.")
-    keys = pd.Index(np.where(row_of_line >= 0, -1 - row_of_line, id_of_line))
-    refuse(keys.duplicated() & (id_of_line >= 0), "is listed twice. Correct that line.")
-    refuse(
-        labelled & _have_changed(table, cases, row_of_line, id_of_case, id_of_line),
-        f"is no longer the row that was drawn: rows of {cases.name} have been added, removed, "
-        "sorted or changed. Use the export that the sheet was drawn from, or draw again with "
-        "--id-column.",
-    )
-
-    line_of_id = np.full(len(distinct_ids), -1)
-    by_id = np.flatnonzero(labelled & (row_of_line < 0))
-    line_of_id[id_of_line[by_id]] = by_id
-    line_of_case = line_of_id[id_of_case]
-    shared = (line_of_case >= 0) & (np.bincount(id_of_case)[id_of_case] > 1)
-    by_row = np.flatnonzero(labelled & (row_of_line >= 0))
-    line_of_case[row_of_line[by_row]] = by_row
+    lines = SheetLines.of(table, cases, must_match=found.known)
+    labelled = lines.line_of_case(found.known)
+    listed = lines.line_of_case(np.ones(len(table), dtype=bool))
+    codes = table.text(DRAW) if table.find(DRAW) else pd.Series([""] * len(table))
+    n_rows = np.bincount(lines.id_of_case)[lines.id_of_case]
     return SheetLabels(
-        labels=np.append(found, UNLABELLED)[line_of_case],
-        ids=pd.Series(np.append(written.to_numpy(), "")[line_of_case]),
-        shared=shared,
+        labels=Labels(
+            np.append(found.classes, UNLABELLED)[labelled],
+            None if found.times is None else np.append(found.times, np.nan)[labelled],
+        ),
+        ids=pd.Series(np.append(lines.written.to_numpy(), "")[labelled]),
+        codes=pd.Series(np.append(codes.to_numpy(), "")[listed]),
+        shared=(labelled >= 0) & (lines.row_of_line[labelled] < 0) & (n_rows > 1),
     )
 
 
-def _read(given: Data, text: list[str], encoding: str | None) -> Table:
+def read_sheet(given: Data, text: list[str], encoding: str | None) -> Table:
+    """Read a sheet, with its `text` columns as written. `encoding` is that of the export."""
+    require_data(given)
     if isinstance(given, pd.DataFrame):
         return table_from_frame(given, "the labels", text)
     table = read_table(Path(given), [LABEL], text)
     if table.assumed and encoding:  # it was written as UTF-8, and may have been saved again
         return read_table(Path(given), [LABEL], text, encoding)
     return table
+
+
+@dataclass(frozen=True)
+class SheetLines:
+    """Which of an export's cases each line of a sheet stands for.
+
+    Attributes
+    ----------
+    written : pandas.Series of shape (n_lines,)
+        The ids as the sheet spells them.
+    id_of_case, id_of_line : ndarray of int
+        The place of each id among the export's distinct ids, or -1 if it is not there.
+    row_of_line : ndarray of shape (n_lines,)
+        The row that a line names by its number, or -1 if it names only an id.
+    """
+
+    written: pd.Series
+    id_of_case: IntArray
+    id_of_line: IntArray
+    row_of_line: IntArray
+
+    @classmethod
+    def of(cls, table: Table, cases: Cases, must_match: BoolArray) -> "SheetLines":
+        """Match the lines. It is an error if one that `must_match` no longer does."""
+        role = "the id, as fedgauge sample wrote it; pass the same --id-column"
+        written = table.text(cases.id_name, role).map(unescape)
+
+        def refuse(wrong: BoolArray, why: str) -> None:
+            if wrong.any():
+                line = int(wrong.argmax())
+                where = f"{table.source}: {table.where(line)}"
+                raise InputError(f'{where}: "{written.iloc[line]}" {why}')
+
+        id_of_case, distinct_ids = cases.ids.astype("str").factorize()
+        id_of_line = _places(written, distinct_ids)
+        row_of_line = _rows_named(table, cases, id_of_line)
+        refuse(must_match & (id_of_line < 0), f"is not in {cases.name}. Correct that line.")
+        keys = pd.Index(np.where(row_of_line >= 0, -1 - row_of_line, id_of_line))
+        refuse(keys.duplicated() & (id_of_line >= 0), "is listed twice. Correct that line.")
+        changed = _have_changed(table, cases, row_of_line, id_of_case, id_of_line)
+        refuse(
+            must_match & changed,
+            f"is no longer the row that was drawn: rows of {cases.name} have been added, removed, "
+            "sorted or changed. Use the export that the sheet was drawn from, or draw again with "
+            "--id-column.",
+        )
+        return cls(written, id_of_case, np.where(changed, -1, id_of_line), row_of_line)
+
+    def line_of_case(self, chosen: BoolArray) -> IntArray:
+        """For each case, which of the `chosen` lines stands for it, or -1."""
+        chosen = chosen & (self.id_of_line >= 0)
+        line_of_id = np.full(self.id_of_case.max() + 1, -1)
+        by_id = np.flatnonzero(chosen & (self.row_of_line < 0))
+        line_of_id[self.id_of_line[by_id]] = by_id
+        lines = line_of_id[self.id_of_case]
+        by_row = np.flatnonzero(chosen & (self.row_of_line >= 0))
+        lines[self.row_of_line[by_row]] = by_row
+        return lines
 
 
 def _places(written: pd.Series, distinct_ids: pd.Index) -> IntArray:
@@ -152,8 +171,7 @@ def _have_changed(
     """Which lines name a row that now has another id, or other contents."""
     rows = row_of_line.clip(0, len(cases) - 1)
     changed = (row_of_line >= len(cases)) | (id_of_case[rows] != id_of_line)
-    checks = cases.row_checks(rows)
-    if checks is not None and table.find(ROW_CHECK):
+    if table.find(ROW_CHECK):
         written = table.text(ROW_CHECK).str.lower().to_numpy()
-        changed |= (written != "") & (written != np.array(checks))
+        changed |= cases.rows_have_changed(rows, np.where(row_of_line >= 0, written, ""))
     return np.asarray(changed & (row_of_line >= 0))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from fedgauge.estimators.target import Target
 from fedgauge.messages import Message
-from fedgauge.records import IntArray
+from fedgauge.outcomes.base import Labels
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,8 @@ class Cohort:
     name : str
     target : Target
         The model's scores on the cases, and their patients.
-    labels : ndarray of shape (n_cases,)
-        Class numbers, and -1 where unknown. The known ones are nearly all, or a random sample.
+    labels : Labels
+        The known ones are nearly all, or a random sample.
     checks : list of Message
         What the data checks found.
     objections : list of Message
@@ -26,6 +26,6 @@ class Cohort:
 
     name: str
     target: Target
-    labels: IntArray
+    labels: Labels
     checks: list[Message] = field(default_factory=list)
     objections: list[Message] = field(default_factory=list)

@@ -1,31 +1,29 @@
 """The curves and tables that the report shows beside the estimates."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.estimators.auto import ClassMixOutlook
+from fedgauge.assessment.risk_groups import RiskGroup, risk_groups
+from fedgauge.assessment.thresholds import DecisionCurve, ThresholdRow, Thresholds
+from fedgauge.estimators.auto import AgreementLine, ClassMixOutlook
 from fedgauge.estimators.bins import cell_starts
-from fedgauge.estimators.combined import ModelEstimates, ModelEstimator, are_complete
-from fedgauge.estimators.registry import Source, auto_for
-from fedgauge.estimators.results import Estimate
+from fedgauge.estimators.combined import ModelEstimates, ModelEstimator
+from fedgauge.estimators.registry import Source
 from fedgauge.messages import Message
 from fedgauge.metrics.confusion import Confusion
 from fedgauge.metrics.intervals import interval
-from fedgauge.metrics.registry import NET_BENEFIT, PPV
+from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.statistic import mean_statistic
-from fedgauge.patients import Patients
 from fedgauge.records import FloatArray
 from fedgauge.scores import RiskScores
 
 _CALIBRATION_BINS = 10
 _MIN_BIN = 20  # cases
 _MISCALIBRATED = 0.2  # how far observed over expected may be from 1 without a warning
-_CURVE_POINTS = 21
-_CURVE_CASES = 10_000  # a larger cohort's decision curve is drawn from a sample
 _MAX_CONFUSION_CLASSES = 12
 
 
@@ -55,18 +53,27 @@ class CalibrationCurve:
     bins: list[CalibrationBin]
 
     @classmethod
-    def of(cls, probabilities: FloatArray, events: FloatArray, patients: Patients) -> Self:
-        """Bin the labelled cases by the model's probability of an event."""
-        order = np.argsort(probabilities)
+    def of(cls, probabilities: FloatArray, events: FloatArray, labelled: Sample) -> Self:
+        """Bin the `labelled` cases by the model's probability of an event."""
+        n = labelled.n
+        patients = labelled.patients
+        assert patients is not None
+        weights = np.ones(n) * labelled.each_weight
+        starts = cell_starts(n, _MIN_BIN, _CALIBRATION_BINS)[1:]
+        is_ranked = probabilities is labelled.decisions.risk and labelled.decisions.positive == 1
+        order = labelled.decisions.order if is_ranked else np.argsort(probabilities)
         bins = []
-        for rows in np.split(order, cell_starts(len(order), _MIN_BIN, _CALIBRATION_BINS)[1:]):
-            share = mean_statistic(events[rows]).by_patient(patients.cases(rows))
-            expected = float(probabilities[rows].mean())
-            bounds = interval(share.value, share.size)
-            bins.append(CalibrationBin(len(rows), expected, share.value, *bounds))
-        variance = mean_statistic(probabilities).by_patient(patients).outcome_variance
-        deviation = len(order) * math.sqrt(variance)
-        return cls(len(order), int(events.sum()), float(probabilities.sum()), deviation, bins)
+        for rows in np.split(order, starts):
+            own = weights[rows]
+            if own.any():
+                share = mean_statistic(events[rows], own).by_patient(patients.cases(rows))
+                expected = float(probabilities[rows] @ own / own.sum())
+                bounds = interval(share.value, share.size * own.sum() / (own @ own))
+                bins.append(CalibrationBin(len(rows), expected, share.value, *bounds))
+        variance = mean_statistic(probabilities, weights).by_patient(patients).outcome_variance
+        observed = round(float(events @ weights))
+        expected = float((probabilities * labelled.drawn_weight).sum())
+        return cls(n, observed, expected, n * math.sqrt(variance), bins)
 
     @property
     def ratio(self) -> float:
@@ -86,18 +93,6 @@ class CalibrationCurve:
 
 
 @dataclass(frozen=True)
-class DecisionCurve:
-    """The net benefit at each threshold, of the model and of treating everyone.
-
-    The model's own threshold is among `thresholds`, with the estimate of the results table.
-    """
-
-    thresholds: list[float]
-    model: list[Estimate]
-    treat_all: list[float]
-
-
-@dataclass(frozen=True)
 class Details:
     """What the report shows besides the estimates. Each part is None if the data cannot support it.
 
@@ -111,6 +106,10 @@ class Details:
         Whether the model gives only points, so that the risks are fedgauge's calibration of those.
     known_ranges : dict
         For each calibration metric, the range that held most of the other labelled sites.
+    thresholds : list of ThresholdRow
+        The model's performance at other thresholds.
+    risk_groups : list of RiskGroup
+        For a time-to-event outcome, the Kaplan-Meier curve of each group of scores.
     """
 
     threshold: float | None
@@ -121,6 +120,9 @@ class Details:
     decision_curve: DecisionCurve | None
     confusion: Confusion | None
     class_mix: ClassMixOutlook | None
+    thresholds: list[ThresholdRow]
+    risk_groups: list[RiskGroup]
+    agreement_line: AgreementLine | None
 
 
 def details_of(
@@ -138,22 +140,28 @@ def details_of(
     outcome = target.outcome
     auto = estimator.auto
     best = found.best
-    known = cohort.labels >= 0
+    labelled = estimator.labelled
+    scores = target.scores
 
     calibration = confusion = class_mix = None
-    if known.any():
-        index = auto.models[estimator.model]
-        probabilities, events = outcome.forecasts(target.scores, index, cohort.labels)
-        patients = target.patients.cases(known)
-        calibration = CalibrationCurve.of(probabilities[known], events[known], patients)
-        if "accuracy" in best and len(outcome.class_names) <= _MAX_CONFUSION_CLASSES:
-            confusion = Confusion.of(estimator.decisions, cohort.labels)
+    if labelled.n:
+        own = scores if labelled.n == scores.n else scores.cases(cohort.labels.known)
+        forecasts = outcome.forecasts(own, auto.models[estimator.model], labelled)
+        if forecasts and (labelled.weights is None or labelled.weights.any()):
+            calibration = CalibrationCurve.of(*forecasts, labelled)
+        has_few_classes = len(outcome.class_names) <= _MAX_CONFUSION_CLASSES
+        if "accuracy" in best and has_few_classes and labelled.weights is None:
+            confusion = Confusion.of(estimator.decisions, cohort.labels.classes)
     elif can_be_used:
         class_mix = auto.class_mix_outlook(best[outcome.metrics[0].name])
 
-    has_benefit = "net_benefit" in best and not math.isnan(best["net_benefit"].estimate)
+    rows: list[ThresholdRow] = []
+    curve = None
+    if "flagged" in best and estimator.decisions.ranking is not None:
+        thresholds = Thresholds(cohort, source, estimator, best)
+        rows = thresholds.table()
+        curve = thresholds.decision_curve()
     ranges = {name: auto.known_range(name) for name in best}
-    scores = target.scores
     score_threshold = scores.raw_threshold if isinstance(scores, RiskScores) else None
     is_points = isinstance(scores, RiskScores) and scores.delivered_risk is None
     return Details(
@@ -162,49 +170,10 @@ def details_of(
         threshold=estimator.decisions.threshold if "flagged" in best else None,
         known_ranges={name: own[1:] for name, own in ranges.items() if own},
         calibration=calibration,
-        decision_curve=_decision_curve(cohort, source, estimator, best) if has_benefit else None,
+        decision_curve=curve,
         confusion=confusion,
         class_mix=class_mix,
-    )
-
-
-def _decision_curve(
-    cohort: Cohort, source: Source, estimator: ModelEstimator, best: dict[str, Estimate]
-) -> DecisionCurve:
-    own_threshold = estimator.decisions.threshold
-    estimator = replace(_on_a_sample(cohort, source, estimator), earlier={})
-    decisions = estimator.decisions
-    assert decisions.risk is not None
-    reach = max(float(np.quantile(decisions.risk, 0.98)), 1.2 * own_threshold)
-    grid = np.linspace(0, min(math.ceil(10 * reach) / 10, 0.98), _CURVE_POINTS).tolist()
-
-    def net_benefit(threshold: float) -> Estimate:
-        moved = replace(estimator, decisions=decisions.at_threshold(threshold))
-        return moved.estimate([PPV, NET_BENEFIT]).best["net_benefit"]
-
-    curve = {threshold: net_benefit(threshold) for threshold in grid}
-    prevalence = curve[0].estimate  # everyone is flagged, and a false alarm costs nothing
-    curve[own_threshold] = best["net_benefit"]
-    thresholds = sorted(t for t, row in curve.items() if not math.isnan(row.estimate))
-    treat_all = [(prevalence - t) / (1 - t) for t in thresholds]
-    return DecisionCurve(thresholds, [curve[t] for t in thresholds], treat_all)
-
-
-def _on_a_sample(cohort: Cohort, source: Source, estimator: ModelEstimator) -> ModelEstimator:
-    """The same estimator on at most `_CURVE_CASES` cases, among which are those of an audit."""
-    target = cohort.target
-    if target.scores.n <= _CURVE_CASES:
-        return estimator
-    rows = np.random.default_rng(0).choice(target.scores.n, _CURVE_CASES, replace=False)
-    if not are_complete(cohort.labels):
-        rows = np.union1d(rows, np.flatnonzero(cohort.labels >= 0))
-    smaller = replace(
-        target, scores=target.scores.cases(rows), patients=target.patients.cases(rows)
-    )
-    return replace(
-        estimator,
-        auto=auto_for(smaller, source),
-        decisions=estimator.decisions.cases(rows),
-        patients=smaller.patients,
-        labels=cohort.labels[rows],
+        thresholds=rows,
+        risk_groups=risk_groups(labelled),
+        agreement_line=auto.agreement_line(),
     )

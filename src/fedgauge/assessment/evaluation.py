@@ -10,13 +10,14 @@ from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.details import Details, details_of
 from fedgauge.assessment.verdict import Grounds, Verdict, decide
 from fedgauge.estimators.auto import Auto
-from fedgauge.estimators.combined import ModelEstimates, ModelEstimator, are_complete
+from fedgauge.estimators.combined import ModelEstimates, ModelEstimator
 from fedgauge.estimators.measured import Measurement
 from fedgauge.estimators.registry import Source, auto_for, estimators_for
 from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.messages import Message, worst_first
-from fedgauge.metrics.metric import Metric, measure
+from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
+from fedgauge.metrics.sample import Sample
 from fedgauge.outcomes.base import Observations
 from fedgauge.records import FloatArray
 
@@ -48,6 +49,10 @@ class Evaluation:
         By metric, what this site's labels show of the main model, for later periods to use.
     details : Details or None
         What only the report shows.
+    labelled : Sample or None
+        With `details`, the main model's labelled cases, for a comparison with another model.
+    failure_z : float
+        For the verdict ``unsuitable``, the standard errors by which the clearest failure misses.
     """
 
     name: str
@@ -63,6 +68,8 @@ class Evaluation:
     truth: dict[str, dict[str, float]]
     evidence: dict[str, Measurement]
     details: Details | None = None
+    labelled: Sample | None = None
+    failure_z: float = 0.0
 
     @property
     def can_be_judged(self) -> bool:
@@ -109,6 +116,7 @@ def evaluate(
         model: ModelEstimator(
             auto,
             model,
+            target.outcome,
             target.outcome.decisions(target.scores, index),
             target.patients,
             cohort.labels,
@@ -123,14 +131,14 @@ def evaluate(
         decisions=estimators[main_model].decisions,
         patients=target.patients,
         labels=cohort.labels,
-        complete=are_complete(cohort.labels),
+        labelled=estimators[main_model].labelled,
         class_distribution=_class_distribution(cohort, estimators[main_model], main),
         values={name: row.estimate for name, row in main.best.items()},
     )
     checks = worst_first([*cohort.checks, *auto.checks()])
     objections = [*cohort.objections, *auto.objections()]
     grounds = Grounds(seen, main, objections, estimators[main_model].size_per_label)
-    verdict, reasons = decide(target.outcome, grounds, minimums, checks)
+    verdict, reasons, failure_z = decide(target.outcome, grounds, minimums, checks)
     can_be_used = verdict != "check_data" and reasons[0].code not in _CANNOT_BE_JUDGED
     if can_be_used:
         reasons += [*_remarks(auto, seen, main, metrics[0]), *target.outcome.remarks(seen)]
@@ -157,9 +165,11 @@ def evaluate(
         checks=checks,
         estimates=sorted(rows, key=lambda row: row.model != GLOBAL),
         best=main.best,
-        truth=_truth(by_model, estimators, metrics) if (cohort.labels >= 0).all() else {},
+        truth=_truth(by_model, estimators, metrics) if _all_known(seen) else {},
         evidence=main.evidence,
         details=details,
+        labelled=seen.labelled if with_details and seen.labelled.n else None,
+        failure_z=failure_z,
     )
 
 
@@ -189,8 +199,9 @@ def _class_distribution(
 ) -> FloatArray:
     """From complete labels; else as the user stated it; else from `auto` and any labels."""
     classes = len(cohort.target.outcome.class_names)
-    counts = np.bincount(cohort.labels[cohort.labels >= 0], minlength=classes)
-    if are_complete(cohort.labels):
+    labelled = estimator.labelled
+    counts = np.bincount(labelled.outcomes.astype(int), labelled.weights, classes)
+    if cohort.labels.are_complete and counts.any():
         return np.asarray(counts / counts.sum())
     if cohort.target.prior is not None:
         return cohort.target.prior
@@ -213,6 +224,12 @@ def _remarks(
         yield Message("earlier_labels", "The estimates draw on earlier labels from this site.")
 
 
+def _all_known(seen: Observations) -> bool:
+    """Whether every case has a label, and none was censored."""
+    labelled = seen.labelled
+    return bool(seen.labels.known.all()) and labelled.weights is None and not labelled.is_interim
+
+
 def _truth(
     by_model: Mapping[str, ModelEstimates],
     estimators: Mapping[str, ModelEstimator],
@@ -221,6 +238,6 @@ def _truth(
     truth = {}
     for model, found in by_model.items():
         unmeasured = [metric for metric in metrics if metric.name not in found.measured]
-        truth[model] = measure(unmeasured, estimators[model].decisions, estimators[model].labels)
+        truth[model] = {m.name: m.value(estimators[model].labelled) for m in unmeasured}
         truth[model] |= {name: row.estimate for name, row in found.measured.items()}
     return truth

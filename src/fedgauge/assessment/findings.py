@@ -1,6 +1,5 @@
 """Assessing a site, or one period of it: the whole, each subgroup, and the gaps between them."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,19 +8,18 @@ import numpy as np
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import Evaluation, evaluate
-from fedgauge.assessment.export import Part, ScoredExport, part_of
+from fedgauge.assessment.export import ScoredExport
 from fedgauge.assessment.fairness import Gap, gaps_between
+from fedgauge.assessment.label_status import outputs_differ
+from fedgauge.assessment.part import Part
 from fedgauge.assessment.remarks import gap_message, site_remarks
 from fedgauge.estimators.measured import Measurement
-from fedgauge.estimators.target import Target
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.messages import Message
 from fedgauge.records import IntArray
-from fedgauge.scores import RiskScores
 
 # A subgroup is another population if the model's outputs for it differ from those for the rest of
-# its site by this many standard deviations, and by this many standard errors.
-_DISTINCT_GROUP = 0.2
+# its site by this many standard errors.
 _SURELY_DISTINCT = 3.0
 
 
@@ -54,7 +52,7 @@ def assess_part(
         Whether to work out the report's curves, for the whole part.
     """
     request = export.request
-    members = {name: part.rows[np.isin(part.rows, rows)] for name, rows in request.groups.items()}
+    members = {name: np.intersect1d(part.given_rows, rows) for name, rows in request.groups.items()}
     members = {name: rows for name, rows in members.items() if len(rows)}
     groups = {
         name: _group_cohort(export, part, cohort, name, rows) for name, rows in members.items()
@@ -92,9 +90,9 @@ def _group_cohort(
 ) -> Cohort:
     """A stated class distribution is the whole site's, so a group is estimated without it."""
     request = export.request
-    own = part_of(request, export.data, rows, is_sampled=part.label_status == "audit")
-    cohort = export.cohort(name, own, prior=None, use_labels=bool((whole.labels >= 0).any()))
-    places = np.searchsorted(part.rows, rows)
+    own = export.part(rows, within=part)
+    cohort = export.cohort(name, own, prior=None, use_labels=bool(whole.labels.known.any()))
+    places = np.searchsorted(part.rows, own.rows)
     found = {_subject(check) for check in cohort.checks}
     odd_ones = [c for c in part.data.problems_within(places) if _subject(c) not in found]
     checks = [*cohort.checks, *overruled(odd_ones, request.options.accept, export.data.kinds)]
@@ -108,32 +106,20 @@ def _group_cohort(
         for check in checks
     ]
     inherited = [reason for reason in whole.objections if reason not in cohort.objections]
-    objections = [*cohort.objections, *inherited, *_if_distinct(whole, places)]
+    objections = [*cohort.objections, *inherited, *_if_distinct(export, part, places)]
     return replace(cohort, checks=checks, objections=objections)
 
 
-def _if_distinct(whole: Cohort, places: IntArray) -> Iterator[Message]:
+def _if_distinct(export: ScoredExport, part: Part, places: IntArray) -> Iterator[Message]:
     """A model that is calibrated for whole sites need not be so for a group with other risks."""
-    outputs = _outputs(whole.target)
-    inside = outputs[places]
-    outside = np.delete(outputs, places, axis=0)
-    if not len(outside):
-        return
-    gap = np.abs(inside.mean(axis=0) - outside.mean(axis=0)) / (outputs.std(axis=0) + 1e-12)
-    error = math.sqrt(1 / len(inside) + 1 / len(outside))
-    if gap.max() > max(_DISTINCT_GROUP, _SURELY_DISTINCT * error):
+    is_member = np.zeros(len(part.rows), dtype=bool)
+    is_member[places] = True
+    if outputs_differ(export.outputs(part.rows), is_member, _SURELY_DISTINCT):
         text = (
             "The model's predictions for this group differ from those for the site's other "
             "patients. It has been tested on whole sites only, so this group needs its own labels."
         )
         yield Message("distinct_group", text)
-
-
-def _outputs(target: Target) -> np.ndarray:
-    """The main model's outputs, of shape (n_cases, n_outputs)."""
-    if isinstance(target.scores, RiskScores):
-        return target.scores.log_odds[:, None]
-    return target.scores.probabilities(target.main_index)
 
 
 def _locate_problems(
@@ -156,7 +142,7 @@ def _locate_problems(
         if not (check.is_problem and affected):
             everywhere.append(check)
             continue
-        rest = np.setdiff1d(part.rows, np.concatenate(affected))
+        rest = np.setdiff1d(part.given_rows, np.concatenate(affected))
         if not len(rest) or _subject(check) in _problem_subjects(export, rest):
             everywhere.append(check)
     shown = {_subject(check) for check in everywhere if check.is_problem or check.accepted}
@@ -164,7 +150,7 @@ def _locate_problems(
 
 
 def _problem_subjects(export: ScoredExport, rows: IntArray) -> Sequence[tuple[str, ...]]:
-    rest = export.cohort("", part_of(export.request, export.data, rows), None, use_labels=False)
+    rest = export.cohort("", export.part(rows), None, use_labels=False)
     return [_subject(check) for check in rest.checks if check.is_problem]
 
 

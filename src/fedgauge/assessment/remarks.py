@@ -16,7 +16,9 @@ def site_remarks(
     said = {reason.text for reason in whole.reasons}
     for check in whole.checks:
         if check.accepted:
-            yield Message("accepted", f"The user overruled this check ({check.code}): {check.text}")
+            yield Message(
+                "accepted", f"The analyst overruled this check ({check.code}): {check.text}"
+            )
         elif check.code == "labels_reused" and check.text not in said:
             yield Message(check.code, check.text)
         elif check.code == "prior":
@@ -31,7 +33,7 @@ def site_remarks(
 
     card = request.card
     yield from (Message(code, text) for code, text in card.objections if text not in said)
-    if request.outcome.disease:
+    if request.outcome.disease not in (None, "1"):
         yield Message("positive_class", f'The positive class is "{request.outcome.disease}".')
     if card.recalibration:
         yield Message("recalibrated", card.recalibration)

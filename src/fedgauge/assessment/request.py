@@ -7,10 +7,12 @@ from fedgauge.assessment.audit_sheet import SheetLabels, labels_from_sheet
 from fedgauge.assessment.groups import groups_by
 from fedgauge.assessment.options import Options
 from fedgauge.errors import InputError, suggestion
+from fedgauge.estimators.results import GLOBAL
 from fedgauge.inputs.cases.base import Cases, Data
+from fedgauge.inputs.cases.rows import RowCases
 from fedgauge.messages import Message
 from fedgauge.metrics.minimums import Requirement, parse_minimum
-from fedgauge.outcomes.base import OutcomeType
+from fedgauge.outcomes.base import Labels, OutcomeType
 from fedgauge.records import FloatArray, IntArray
 from fedgauge.release.model_card import ModelCard
 
@@ -54,6 +56,11 @@ class Request:
         if options.score_column and not card.from_scores:
             raise InputError("This release holds its own model, so it takes no --score-column.")
         minimums = parse_minimum(wanted, outcome.metrics)
+        if options.per_patient and isinstance(cases, RowCases) and not cases.has_ids:
+            raise InputError(
+                f"{cases.name}: to judge one score for each patient, name the column of their ids "
+                "with --id-column."
+            )
         prior = options.prior(cases.class_names, cases.positive)
         if prior is not None and card.track == "ehr" and not 0 < prior[1] < 1:
             raise InputError(
@@ -64,7 +71,7 @@ class Request:
             groups |= groups_by(cases.table, column)
         labels = None
         if sheet is not None:
-            labels = labels_from_sheet(cases, sheet, options.label_column, options.encoding)
+            labels = labels_from_sheet(cases, sheet, options)
         return cls(card, cases, options, outcome, minimums, prior, groups, labels)
 
     @property
@@ -73,9 +80,22 @@ class Request:
         return self.options.site or self.cases.name
 
     @property
-    def labels(self) -> IntArray:
-        """Each case's class number, and -1 where unknown."""
+    def name(self) -> str:
+        """The name of the finding or the score column that is judged, or else that of the model."""
+        return self.options.finding or self.options.model or GLOBAL
+
+    @property
+    def labels(self) -> Labels:
+        """The outcomes in the sheet or, without one, in the data."""
         return self.cases.labels if self.sheet is None else self.sheet.labels
+
+    def objections(self) -> list[Message]:
+        """The reasons why the release cannot vouch for the model, whatever the cases are like."""
+        found = [Message(code, text) for code, text in self.card.objections]
+        if self.card.sites and self.options.per_patient != self.card.per_patient:
+            text = "The model was not validated on scores that were combined in this way."
+            found.append(Message("other_unit_of_analysis", text))
+        return found
 
     def site_cautions(self) -> list[Message]:
         """Say how the release relates to the site that the user named."""

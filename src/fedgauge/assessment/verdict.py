@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from fedgauge.estimators.combined import ModelEstimates
 from fedgauge.messages import Message
@@ -58,12 +58,20 @@ class Grounds:
         return self.seen.n_labelled > 0 and not self.seen.complete
 
 
+class Decision(NamedTuple):
+    """A verdict, its reasons and, if it is ``unsuitable``, the standard errors of the failure."""
+
+    verdict: Verdict
+    reasons: list[Message]
+    failure_z: float = 0.0
+
+
 def decide(
     outcome: OutcomeType,
     grounds: Grounds,
     minimums: Mapping[str, Requirement],
     checks: Sequence[Message],
-) -> tuple[Verdict, list[Message]]:
+) -> Decision:
     """Give the first verdict that applies, with its reasons.
 
     To be suitable, a model must meet every minimum and beat every trivial rule, on evidence.
@@ -71,10 +79,10 @@ def decide(
     problems = [check for check in checks if check.is_problem]
     if problems:
         warning = Message("untrustworthy", "Until that is mended, the estimates cannot be trusted.")
-        return "check_data", [*problems, warning]
+        return Decision("check_data", [*problems, warning])
     too_few = outcome.too_few_cases(grounds.seen)
     if too_few:
-        return "collect_cases", [too_few]
+        return Decision("collect_cases", [too_few])
 
     rules = list(outcome.trivial_rules(grounds.seen, minimums))
     failures = [rule for rule in rules if isinstance(rule, Message)]
@@ -87,15 +95,27 @@ def decide(
         elif standing not in ("met", "unsupported") and not failures:
             reasons.append(_trivial_rule_reason(grounds, wanted, standing))
 
-    if failures or any(standing == "failed" for _, standing in standings):
-        return "unsuitable", reasons
+    failed = [_shortfall(grounds, wanted) for wanted, standing in standings if standing == "failed"]
+    if failures or failed:
+        return Decision("unsuitable", reasons, math.inf if failures else max(failed))
     undecided = [wanted for wanted, standing in standings if standing != "met"]
     if not undecided:
-        return "suitable", reasons or [Message("above_minimum", "It beats every trivial rule.")]
+        beats_rules = Message("above_minimum", "It beats every trivial rule.")
+        return Decision("suitable", reasons or [beats_rules])
     if not grounds.seen.complete:
         reasons += grounds.objections
     verdict, advice = _what_would_decide(grounds, undecided)
-    return verdict, [*reasons, advice]
+    return Decision(verdict, [*reasons, advice])
+
+
+def _shortfall(grounds: Grounds, wanted: Requirement) -> float:
+    """The number of standard errors by which an estimate misses a requirement."""
+    row = grounds.estimates.best[wanted.metric.name]
+    limit = wanted.nearest_limit(row.estimate)
+    reach = (
+        row.future_high - row.estimate if limit > row.estimate else row.estimate - row.future_low
+    )
+    return Z * abs(limit - row.estimate) / reach if reach > 0 else math.inf
 
 
 def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
@@ -108,7 +128,7 @@ def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
         return "failed"
     if not all(map(wanted.holds, bounds)):
         return "straddles"
-    if grounds.seen.complete or metric.about == "workload":
+    if metric.name in grounds.estimates.measured or metric.about == "workload":
         return "met"
 
     evidence = grounds.estimates.evidence.get(metric.name)
@@ -117,7 +137,7 @@ def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
     z = Z_REPEATED_LOOKS if grounds.is_audit and not wanted.trivial_rule else Z
     if not all(wanted.holds(row.estimate + (end - row.estimate) * z / Z) for end in bounds):
         return "too_close"
-    if not grounds.objections:
+    if not (grounds.objections or grounds.seen.labelled.is_interim):
         return "met"
     if evidence and all(
         map(wanted.holds, interval(evidence.value, evidence.size, metric.scale, z))
@@ -135,7 +155,7 @@ def _reason(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Messa
             code, f"The {metric.label} cannot be estimated: {row.note}.", metric=row.metric
         )
 
-    how = "measured" if grounds.seen.complete else "estimated"
+    how = "measured" if row.estimator == "measured" else "estimated"
     labels = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
     text = f"The {metric.label} is {how} at {metric.format(row.estimate)}{labels}. "
     likely = (

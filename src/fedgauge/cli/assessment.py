@@ -1,4 +1,4 @@
-"""estimate, assess, sample and predict: the commands that need no project."""
+"""assess, validate and estimate: the commands that give a verdict."""
 
 from __future__ import annotations
 
@@ -12,7 +12,46 @@ from fedgauge.cli import options
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fedgauge.api.site import SiteData
+    from fedgauge.api.assessment import Assessment
+
+
+@click.command()
+@options.assessing
+def assess(style: str, minimum: tuple[str, ...], **given: Any) -> None:
+    """Judge whether a release's model suits a site's cases.
+
+    RELEASE is the release's folder. DATA is a table of patients, a folder of images, or a table
+    that lists images.
+    """
+    from fedgauge.api import assessment
+
+    _show(assessment.assess(minimum=minimum or None, **given), style)
+
+
+@click.command()
+@click.argument("data")
+@options.score_columns
+@options.minimum
+@options.threshold
+@options.per_patient
+@options.labels
+@options.positive_class
+@options.follow_up
+@options.group_by
+@options.reading
+@options.site_name
+@options.accept
+@options.report
+@options.force
+@options.style
+def validate(style: str, minimum: tuple[str, ...], **given: Any) -> None:
+    """Judge and compare models by their scores and outcomes.
+
+    DATA is a table with each model's scores. It needs no release.
+    """
+    from fedgauge.api import validation
+
+    _show(validation.validate(minimum=minimum or None, **given), style)
 
 
 @click.command()
@@ -20,142 +59,60 @@ if TYPE_CHECKING:
 @options.class_prior
 @options.text("--threshold", "RISK", "Of two classes, flag at this probability.", type=float)
 @options.positive_class
+@options.minimum
+@options.audit
+@options.site_name
+@options.report
+@options.force
 @options.style
-def estimate(predictions: Path, style: str, **given: Any) -> None:
-    """Run every estimator on a predictions file (.npz)."""
+def estimate(predictions: Path, style: str, minimum: tuple[str, ...], **given: Any) -> None:
+    """Run every estimator on a predictions file (.npz).
+
+    With --minimum, --labels or --report it also gives a verdict.
+    """
     from fedgauge.api import estimation
     from fedgauge.records import to_json
     from fedgauge.report import text
 
-    results = estimation.estimate(predictions, **given)
+    results = estimation.estimate(predictions, minimum=minimum or None, **given)
+    found = results.attrs
+    wants_verdict = bool(minimum or given["labels"] or given["report"])
+    if style == "json":
+        rows = text.records(results)
+        click.echo(to_json(found | {"estimates": rows} if wants_verdict else rows))
+        return
+    if wants_verdict:
+        verdict = text.verdict(found["verdict"], found["reasons"], found["checks"])
+        click.echo(verdict + "\n", err=style == "csv")
     if style == "csv":
-        _emit(results, None)
+        emit(results, None)
     else:
-        click.echo(to_json(text.records(results)) if style == "json" else text.as_table(results))
+        click.echo(text.as_table(text.main_models_rows(results) if wants_verdict else results))
 
 
-@click.command()
-@options.assessing
-def assess(style: str, minimum: tuple[str, ...], **given: Any) -> None:
-    """Judge whether a release's model suits a site's cases."""
-    from fedgauge.api import assessment
+def _show(found: Assessment, style: str) -> None:
     from fedgauge.records import to_json
     from fedgauge.report import text
 
-    found = assessment.assess(minimum=minimum or None, **given)
     if style == "json":
         parts = {"verdict": found.verdict, "reasons": found.reasons, "checks": found.checks}
-        more = {
-            name: getattr(found, name)
-            for name in ("reason_codes", "groups", "gaps", "positive_class")
-        }
-        click.echo(to_json(parts | {"estimates": text.records(found.estimates)} | more))
+        parts["estimates"] = text.records(found.estimates)
+        more = ("reason_codes", "groups", "gaps", "positive_class", "verdicts", "thresholds")
+        click.echo(to_json(parts | {name: getattr(found, name) for name in (*more, "differences")}))
         return
-    lines = [f"Verdict: {found.verdict}", *map(text.bullet, found.reasons)]
-    if kinds := dict.fromkeys(c["kind"] for c in found.checks if c["severity"] == "problem"):
-        flags = " ".join(f"--accept {kind}" for kind in kinds)
-        lines.append(text.bullet(f"If the data are right as they are, add {flags}."))
-    if found.groups:
-        lines += ["", "Groups:", *(text.bullet(f"{g}: {v}") for g, v in found.groups.items())]
-    if others := [
-        f"{c['severity']}: {c['message']}" for c in found.checks if c["severity"] != "problem"
-    ]:
-        lines += ["", "Data checks:", *map(text.bullet, others)]
-    click.echo("\n".join(lines), err=style == "csv")
+    verdicts = found.verdicts if len(found.verdicts) > 1 else {}
+    summary = text.verdict(found.verdict, found.reasons, found.checks, verdicts, found.groups)
+    click.echo(summary, err=style == "csv")
     if style == "csv":
-        _emit(found.estimates, None)
-    else:
-        click.echo(
-            "\n" + text.as_table(text.main_rows(found.estimates[found.estimates.model == "global"]))
-        )
+        emit(found.estimates, None)
+        return
+    click.echo("\n" + text.as_table(text.main_models_rows(found.estimates, list(found.verdicts))))
+    if found.differences:
+        click.echo("\n" + text.differences(found.differences))
 
 
-@click.command()
-@options.release_and_data
-@click.option("-n", "count", default=100, show_default=True, help="How many patients to draw.")
-@options.text("--date-column", "NAME", "Draw that many from each period of this date.")
-@options.periods
-@options.text(
-    "--keep", "SHEET", "An earlier sheet, whose cases and labels stay.", type=options.PATH
-)
-@options.reading
-@options.score_column
-@options.site
-@options.images
-@options.output
-@options.force
-def sample(
-    release: Path,
-    data: str,
-    count: int,
-    date_column: str | None,
-    date_format: str | None,
-    period: str,
-    keep: Path | None,
-    output: Path | None,
-    force: bool,
-    **given: Any,
-) -> None:
-    """Draw the cases to label, as a sheet to fill in."""
-    from fedgauge.api.sampling import sheet_for
-    from fedgauge.store.overwriting import require_replaceable
-
-    if output is not None:
-        require_replaceable(output, lambda path: False, force, [release, data, keep])
-    opened = _open(release, data, given)
-    patients = opened.cases.ids.nunique()
-    if count > patients and not date_column:
-        click.echo(f"There are only {patients} cases, so all are listed.", err=True)
-    _emit(sheet_for(opened, count, date_column, date_format, period, keep), output)
-
-
-@click.command()
-@options.release_and_data
-@options.threshold
-@options.reading
-@options.score_column
-@options.site
-@options.images
-@options.accept
-@options.output
-@options.force
-def predict(
-    release: Path,
-    data: str,
-    output: Path | None,
-    force: bool,
-    **given: Any,
-) -> None:
-    """Give each case's risk and decision, or its class."""
-    from fedgauge.api.prediction import predictions_of
-    from fedgauge.report.text import printable
-    from fedgauge.store.overwriting import is_predicted, require_replaceable
-
-    if output is not None:
-        require_replaceable(output, is_predicted, force, [release, data])
-    predictions, warnings = predictions_of(_open(release, data, given))
-    for warning in warnings:
-        click.echo(printable(f"Warning: {warning[0].lower()}{warning[1:]}"), err=True)
-    _emit(predictions, output)
-
-
-def _open(release: Path, data: str, given: dict[str, Any]) -> SiteData:
-    from fedgauge.api.site import SiteData
-    from fedgauge.assessment.options import Options
-    from fedgauge.report.text import printable
-
-    opened = SiteData.open(release, data, Options(**given, read_labels=False))
-    for entry in opened.cases.account:
-        click.echo(printable(entry.text), err=True)
-    if opened.release.card.track == "images" and (positive := opened.cases.positive):
-        click.echo(
-            printable(f'The positive class, for which a label of 1 stands, is "{positive}".'),
-            err=True,
-        )
-    return opened
-
-
-def _emit(table: pd.DataFrame, output: Path | None) -> None:
+def emit(table: pd.DataFrame, output: Path | None) -> None:
+    """Write a table as CSV, to the file `output` or else to standard output."""
     from fedgauge.store.spreadsheets import to_csv, write_csv
 
     if output is None:
@@ -164,4 +121,4 @@ def _emit(table: pd.DataFrame, output: Path | None) -> None:
         write_csv(output, table)
 
 
-COMMANDS = (estimate, assess, sample, predict)
+COMMANDS = (assess, validate, estimate)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fedgauge.cli import assessment, deployment, monitoring, projects, releases
+from fedgauge.cli import assessment, cases, deployment, monitoring, projects, releases
 from fedgauge.cli.failure import checked_standard_output, plain_errors
 from fedgauge.errors import needing_full_install
 from fedgauge.version import __version__
@@ -26,6 +26,6 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
 
 
-for module in (assessment, releases, monitoring, projects, deployment):
+for module in (assessment, cases, releases, monitoring, projects, deployment):
     for command in module.COMMANDS:
         main.add_command(command)

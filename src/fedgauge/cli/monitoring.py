@@ -1,11 +1,18 @@
 """monitor: a site's history, for people and for schedulers."""
 
+import re
 from typing import Any
 
 import click
 
 from fedgauge.cli import options
 from fedgauge.errors import InputError
+
+_PERIOD_NAMES = {
+    "week": r"\d{4}-W(0[1-9]|[1-4]\d|5[0-3])",
+    "month": r"\d{4}-(0[1-9]|1[0-2])",
+    "quarter": r"\d{4}-Q[1-4]",
+}
 
 
 @click.command()
@@ -28,7 +35,7 @@ def monitor(
 
     history = monitoring.monitor(minimum=minimum or None, **given)
     example = history.periods[-1]["period"]
-    if alerts_from and alerts_from.translate(_DIGITS) != example.translate(_DIGITS):
+    if alerts_from and not re.fullmatch(_PERIOD_NAMES[given["period"]], alerts_from):
         raise InputError(f'--alerts-from is "{alerts_from}". Write a period, like {example}.')
     if style == "json":
         parts = {"periods": history.periods, "alerts": history.alerts, "checks": history.checks}
@@ -41,5 +48,4 @@ def monitor(
         raise click.exceptions.Exit(1)
 
 
-_DIGITS = str.maketrans("123456789", "0" * 9)
 COMMANDS = (monitor,)

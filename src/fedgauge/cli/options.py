@@ -10,7 +10,9 @@ PATH = click.Path(path_type=Path)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def _together(*decorators: Decorator) -> Decorator:
+def together(*decorators: Decorator) -> Decorator:
+    """Several flags as one."""
+
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -25,7 +27,7 @@ def text(flag: str, metavar: str, explanation: str, **more: Any) -> Decorator:
 
 
 # DATA stays text, since it may be a database's URL.
-release_and_data = _together(click.argument("release", type=PATH), click.argument("data"))
+release_and_data = together(click.argument("release", type=PATH), click.argument("data"))
 style = click.option(
     "--format",
     "style",
@@ -42,9 +44,42 @@ minimum = text(
     multiple=True,
 )
 threshold = text(
-    "--threshold", "T", "Flag at this risk or vendor's score, not the release's.", type=float
+    "--threshold",
+    "T",
+    "Flag at this risk, or at this score in its own units. For one of several models or findings, "
+    "write NAME=T.",
+    multiple=True,
 )
-score_column = text("--score-column", "NAME", "The export's name for a vendor's score.")
+score_column = text("--score-column", "NAME", "The export's name for the score, or its prefix.")
+score_columns = text(
+    "--score-column",
+    "NAME",
+    "A model's score, or the prefix of its scores. Repeat it for several models.  [default: score]",
+    multiple=True,
+)
+per_patient = click.option(
+    "--per-patient",
+    type=click.Choice(["first", "last", "max", "mean"], case_sensitive=False),
+    help="Judge one score for each patient. First and last go by the order of the rows.",
+)
+horizon = text("--horizon", "T", "For time to event, the time that the score predicts.", type=float)
+follow_up = together(
+    horizon,
+    text("--time-column", "NAME", "With a horizon, the follow-up time.  [default: time]"),
+    text(
+        "--event-column",
+        "NAME",
+        "With a horizon, 1 for the event and 0 if censored.  [default: event]",
+    ),
+)
+group_by = text(
+    "--group-by",
+    "COLUMN",
+    "Assess each group too; bands as age:50,65. May be repeated.",
+    multiple=True,
+)
+report = text("--report", "FILE.html", "Write the report.", type=PATH)
+site_name = text("--site", "NAME", "The site's name, for the report.")
 accept = text("--accept", "CHECK", "Overrule a data check: KIND or KIND:COLUMN.", multiple=True)
 force = click.option("--force", is_flag=True, help="Replace what this command did not write.")
 output = click.option(
@@ -53,32 +88,33 @@ output = click.option(
 site = text(
     "--site", "NAME", "The site's name. What the release learnt from its labels is left out."
 )
-reading = _together(
+reading = together(
     text("--id-column", "NAME", "The column that names the patient. It may repeat."),
     text("--encoding", "NAME", "The table's encoding, such as cp1250."),
     text("--sheet", "NAME", "The sheet to read of a workbook."),
     text("--query", "SQL", "Select the rows from a database. DATA is then an SQLAlchemy URL."),
 )
 positive_class = text("--positive-class", "NAME", "Of two classes, the disease.")
-images = _together(
+images = together(
     text("--network", "MODULE:FUNCTION", "Allow the release's own network."),
     positive_class,
 )
-outcome_labels = _together(
+outcome_labels = together(
     text("--positive-label", "VALUE", "Means that the outcome occurred.", multiple=True),
     text(
         "--negative-label", "VALUE", "Means that it did not. Each may be repeated.", multiple=True
     ),
 )
-labels = _together(
-    text("--label-column", "NAME", "The column of outcomes, where there are any."),
-    outcome_labels,
+audit = together(
     click.option("--labels", type=PATH, help="The sheet from fedgauge sample, filled in."),
     click.option(
         "--labels-are-random", is_flag=True, help="Accept labels that fedgauge did not draw."
     ),
 )
-periods = _together(
+labels = together(
+    text("--label-column", "NAME", "The column of outcomes, or its prefix."), outcome_labels, audit
+)
+periods = together(
     click.option(
         "--period",
         type=click.Choice(["week", "month", "quarter"], case_sensitive=False),
@@ -87,15 +123,22 @@ periods = _together(
     ),
     text("--date-format", "FORMAT", "Such as %d/%m/%Y, where day and month are ambiguous."),
 )
-assessing = _together(
-    *(release_and_data, class_prior, prevalence, minimum, threshold, labels),
-    text(
-        "--group-by",
-        "COLUMN",
-        "Assess each group too; bands as age:50,65. May be repeated.",
-        multiple=True,
-    ),
-    *(reading, score_column, site, images, accept),
-    text("--report", "FILE.html", "Write the report.", type=PATH),
-    *(force, style),
+assessing = together(
+    release_and_data,
+    class_prior,
+    prevalence,
+    minimum,
+    threshold,
+    per_patient,
+    labels,
+    follow_up,
+    group_by,
+    reading,
+    score_column,
+    site,
+    images,
+    accept,
+    report,
+    force,
+    style,
 )

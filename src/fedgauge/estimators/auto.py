@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fedgauge.estimators.regression import Line
 from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric
@@ -32,6 +33,18 @@ class ClassMixOutlook:
     along: int
     by_share: dict[float, dict[str, Estimate]]
     by_class: dict[str, list[tuple[float, Estimate]]]
+
+
+@dataclass(frozen=True)
+class AgreementLine:
+    """How often each pair of checkpoints agrees, on the validation cases and at the target.
+
+    `line` is the regression of the second on the first, both on the probit scale.
+    """
+
+    validation: FloatArray
+    target: FloatArray
+    line: Line
 
 
 class Auto(ABC):
@@ -73,4 +86,8 @@ class Auto(ABC):
 
     def class_mix_outlook(self, headline: Estimate) -> ClassMixOutlook | None:
         """How the `headline` estimate depends on the class distribution, if that matters."""
+        return None
+
+    def agreement_line(self) -> AgreementLine | None:
+        """The agreement of the model's checkpoints, if it has enough of them for a line."""
         return None

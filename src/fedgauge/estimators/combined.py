@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fedgauge.estimators.audit import audited, corrected_for_case_mix
@@ -12,19 +12,12 @@ from fedgauge.estimators.results import INTERVALS, Estimate
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import NET_BENEFIT, PPV
 from fedgauge.metrics.sample import Sample
+from fedgauge.metrics.statistic import Statistic
+from fedgauge.outcomes.base import Labels, OutcomeType
 from fedgauge.patients import Patients
-from fedgauge.records import IntArray
 from fedgauge.scores import Decisions
 
-NEARLY_ALL = 0.95
-"""The share of cases that must have a label for the labels to count as complete."""
-
-_ANSWERED_BY_LABELS = ("chance", "needs_prevalence")
-
-
-def are_complete(labels: IntArray) -> bool:
-    """Whether nearly all of these labels are known. -1 marks an unknown one."""
-    return len(labels) > 0 and bool((labels >= 0).mean() >= NEARLY_ALL)
+_ANSWERED_BY_LABELS = ("chance", "needs_prevalence", "needs_labels")
 
 
 @dataclass(frozen=True)
@@ -60,19 +53,21 @@ class ModelEstimator:
     auto : Auto
     model : str
         One of `auto.models`.
+    outcome : OutcomeType
     decisions : Decisions
     patients : Patients
-    labels : ndarray of shape (n_cases,)
-        Class numbers, and -1 where unknown. The known ones are all, or a random sample.
+    labels : Labels
+        The known ones are nearly all, or a random sample.
     earlier : mapping
         What earlier labels from the same site showed, by metric.
     """
 
     auto: Auto
     model: str
+    outcome: OutcomeType
     decisions: Decisions
     patients: Patients
-    labels: IntArray
+    labels: Labels
     earlier: Mapping[str, Measurement] = field(default_factory=dict)
 
     @cached_property
@@ -84,18 +79,24 @@ class ModelEstimator:
     @cached_property
     def labelled(self) -> Sample:
         """The cases that have a label."""
-        everyone = Sample(self.decisions, self.labels, self.patients)
-        known = self.labels >= 0
-        return everyone if known.all() else everyone.cases(known)
+        return self.outcome.sample(self.decisions, self.labels, self.patients)
+
+    @cached_property
+    def n_labelled(self) -> int:
+        """The number of patients who have a label."""
+        return self.patients.count_with(self.labels.known)
+
+    def statistic(self, metric: Metric) -> Statistic:
+        """A metric on the labelled cases."""
+        return metric.statistic(self.labelled)
 
     def estimate(self, metrics: Sequence[Metric]) -> ModelEstimates:
         """Estimate these metrics. Complete labels leave `auto` as it is, and add `measured`."""
         free = self._label_free(metrics)
         found = ModelEstimates(auto=dict(free), measured={}, evidence={})
-        complete = are_complete(self.labels)
         for metric in metrics:
             if metric.about != "workload":
-                self._add_labels(metric, free[metric.name], complete, found)
+                self._add_labels(metric, free[metric.name], found)
         if NET_BENEFIT in metrics and PPV in metrics and not math.isnan(free["ppv"].estimate):
             found.auto["net_benefit"] = self._net_benefit(found.auto["ppv"])
         elif NET_BENEFIT in metrics and not self.decisions.flagged.any():
@@ -103,10 +104,15 @@ class ModelEstimator:
             found.auto["net_benefit"] = found.auto["net_benefit"].changed(**nothing, notes={})
         return found
 
+    def measured(self, metrics: Sequence[Metric]) -> dict[str, Estimate]:
+        """Measure these metrics on the labelled cases alone."""
+        return {m.name: measured_estimate(m, self.statistic(m), unlabelled=0) for m in metrics}
+
     def size_per_label(self, metric: Metric) -> float:
         """The effective sample size that labelling one more patient would add for a metric."""
-        if self.labelled.n and not metric.label_free:
-            return metric.statistic(self.labelled).size / self.patients.count_with(self.labels >= 0)
+        if self.labelled.n and (self.labelled.weights is not None or not metric.label_free):
+            size = measured_size(metric, self.statistic(metric))
+            return size / self.n_labelled if size else math.nan
         if not metric.label_free:
             return math.nan
         return metric.statistic(self.expected).size / self.patients.count
@@ -124,7 +130,7 @@ class ModelEstimator:
 
     def _counted(self, metric: Metric) -> Estimate:
         """A metric that needs no outcomes is known exactly on these cases."""
-        statistic = metric.statistic(Sample(self.decisions, self.labels, self.patients))
+        statistic = metric.statistic(Sample(self.decisions, self.labels.classes, self.patients))
         size = measured_size(metric, statistic)
         return Estimate.with_intervals("auto", metric, statistic.value, math.inf, size)
 
@@ -135,9 +141,7 @@ class ModelEstimator:
             note += " (most of {} known sites lay between {:.2g} and {:.3g})".format(*elsewhere)
         return Estimate(estimator="auto", metric=metric.name).noting(needs_labels=note)
 
-    def _add_labels(
-        self, metric: Metric, free: Estimate, complete: bool, found: ModelEstimates
-    ) -> None:
+    def _add_labels(self, metric: Metric, free: Estimate, found: ModelEstimates) -> None:
         """Enter in `found` what the labels of these cases, and earlier ones, say of one metric."""
         name = metric.name
         earlier = self.earlier.get(name)
@@ -145,28 +149,31 @@ class ModelEstimator:
             earlier = earlier.for_other_patients(metric, free.estimate)
             found.evidence[name] = earlier
             found.auto[name] = self._given_earlier(metric, free, earlier)
-        if not self.labelled.n:
+        if not metric.can_be_measured_on(self.labelled):
             return
 
-        statistic = metric.statistic(self.labelled)
-        n_labelled = self.patients.count_with(self.labels >= 0)
-        unlabelled = 1 - self.labelled.n / len(self.labels)
+        statistic = self.statistic(metric)
+        complete = self.labels.are_complete
+        n_labelled = self.n_labelled
+        unlabelled = self._share_unlabelled(statistic)
         if complete:
             row = measured_estimate(metric, statistic, unlabelled)
             found.measured[name] = row.changed(model=self.model, n_labelled=n_labelled)
-        if math.isnan(statistic.value):
+        size = measured_size(metric, statistic)
+        if math.isnan(statistic.value) or not size > 0:
             if not complete:
                 note = f"the {n_labelled} labels say nothing of this metric"
                 found.auto[name] = found.auto[name].noting(uninformative_labels=note)
             return
 
         value = statistic.value
-        size = measured_size(metric, statistic)
         gain = 1.0
         if not complete and metric.label_free and metric.scale == "proportion":
-            on_sample = metric.statistic(self.expected.cases(self.labels >= 0))
+            expected = self.expected.cases(self.labels.known)
+            on_sample = metric.statistic(replace(expected, weights=self.labelled.weights))
             on_all = metric.statistic(self.expected)
-            value, gain = corrected_for_case_mix(statistic, on_sample, on_all)
+            if self.labelled.follow_up is None:  # censoring weights depend on the outcomes
+                value, gain = corrected_for_case_mix(statistic, on_sample, on_all)
         # The error has two parts: from the sample to these cases, and from them to the long run.
         future_size = size / (unlabelled / gain + 1 - unlabelled)
         own = Measurement(
@@ -177,6 +184,18 @@ class ModelEstimator:
             size_here = size * gain / unlabelled + (pooled.size - own.size) * unlabelled
             row = audited(metric, free, pooled.value, size_here, pooled.size)
             found.auto[name] = row.without(*_ANSWERED_BY_LABELS).changed(n_labelled=n_labelled)
+
+    def _share_unlabelled(self, statistic: Statistic) -> float:
+        """The share of the cases that decide a metric whose outcome is not known."""
+        labels = self.labels
+        labelled = self.labelled
+        censored = 0.0 if labelled.follow_up is None else float(labelled.follow_up.censored.mean())
+        drawn = labelled.n / len(labels.classes)
+        shares = labelled.weights if statistic.weights is None else statistic.weights
+        if labels.inclusion is not None and shares is not None and shares.any():
+            drawn = float(labels.inclusion[labels.known] @ shares**2 / (shares @ shares))
+            drawn = min(drawn, 0.999)
+        return 1 - drawn * (1 - censored)
 
     def _given_earlier(self, metric: Metric, free: Estimate, earlier: Measurement) -> Estimate:
         """The value on these very cases also varies by the chance in their own outcomes."""

@@ -12,6 +12,7 @@ from fedgauge.estimators.auto import Auto
 from fedgauge.estimators.classifier import comparisons as classifier_comparisons
 from fedgauge.estimators.classifier.auto import ClassifierAuto
 from fedgauge.estimators.classifier.source import ClassSummary
+from fedgauge.estimators.labels_only import LabelsOnly, NoSource
 from fedgauge.estimators.results import GLOBAL, Estimate
 from fedgauge.estimators.risk import comparisons as risk_comparisons
 from fedgauge.estimators.risk.auto import RiskAuto
@@ -22,7 +23,7 @@ from fedgauge.scores import RiskScores
 PLUGIN_GROUP = "fedgauge.estimators"
 
 # What is known of a model from labelled data elsewhere, without the target's own labels.
-Source: TypeAlias = RiskSource | ClassSummary
+Source: TypeAlias = RiskSource | ClassSummary | NoSource
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Estimator:
 AUTO: dict[type, Callable[[Target, Any], Auto]] = {
     RiskSource: RiskAuto,
     ClassSummary: ClassifierAuto,
+    NoSource: LabelsOnly,
 }
 
 ESTIMATORS = [

@@ -1,6 +1,6 @@
 """FedAgree for someone else's Flower app: keep the clients' checkpoints, then predict with them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -150,6 +150,9 @@ def write_predictions(
     ood_data: Any,
     ood_labels: ArrayLike | None = None,
     id_client: ArrayLike | None = None,
+    class_names: Sequence[str] | None = None,
+    id_features: ArrayLike | None = None,
+    ood_features: ArrayLike | None = None,
     force: bool = False,
 ) -> None:
     """Write a predictions file from a folder that `KeepCheckpoints` filled.
@@ -166,6 +169,10 @@ def write_predictions(
         Each validation case's class and, optionally, its client.
     ood_labels : array-like of shape (n_ood_cases,), optional
         The target's classes. They are used only for the ``truth`` column of the results.
+    class_names : sequence of str, optional
+        In the order of the logits.
+    id_features, ood_features : array-like of shape (n_cases, n_features), optional
+        Each case's features from a fixed encoder, in which a new kind of image shows.
     force : bool, default False
         Replace a file at `path` that is not a predictions file.
 
@@ -203,6 +210,9 @@ def write_predictions(
         "id_client": id_client,
         "ood_logits": ood_logits,
         "ood_labels": ood_labels,
+        "class_names": None if class_names is None else [str(name) for name in class_names],
+        "id_features": id_features,
+        "ood_features": ood_features,
         "client": [checkpoint.client for checkpoint in used],
         "round": [checkpoint.round for checkpoint in used],
     }

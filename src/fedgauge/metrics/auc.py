@@ -39,46 +39,65 @@ def auc(scores: FloatArray, outcomes: FloatArray | IntArray) -> float:
 
 def auc_in_order(outcomes: FloatArray, starts: IntArray) -> float:
     """The AUC of outcomes that are sorted by score, given the starts of the runs of tied scores."""
-    n = len(outcomes)
-    positives = np.add.reduceat(outcomes, starts) if len(starts) < n else outcomes
-    negatives = np.diff(starts, append=n) - positives
-    with_itself = outcomes.sum() - outcomes @ outcomes
+    positives = _by_tie(outcomes, starts)
+    negatives = np.diff(starts, append=len(outcomes)) - positives
+    return _concordance(positives, negatives, with_itself=outcomes.sum() - outcomes @ outcomes)
+
+
+def _by_tie(values: FloatArray, starts: IntArray) -> FloatArray:
+    return np.add.reduceat(values, starts) if len(starts) < len(values) else values
+
+
+def _concordance(positives: FloatArray, negatives: FloatArray, with_itself: float) -> float:
+    """The AUC from the counts at each score. A case of uncertain outcome is no pair with itself."""
     pairs = positives.sum() * negatives.sum() - with_itself
     concordant = positives @ (np.cumsum(negatives) - negatives / 2) - with_itself / 2
     return float(np.clip(concordant / pairs, 0, 1)) if pairs > 1e-12 else math.nan
 
 
-def auc_statistic(scores: FloatArray, outcomes: FloatArray) -> Statistic:
+def auc_statistic(
+    scores: FloatArray,
+    outcomes: FloatArray,
+    weights: FloatArray | None = None,
+    order: IntArray | None = None,
+) -> Statistic:
     """The AUC, with the placement values of DeLong et al. (1988) as each case's influence.
 
-    The arguments are those of `auc`.
+    `scores` and `outcomes` are those of `auc`. `weights` has one for each case, and `order` is the
+    permutation that sorts the scores, if it is already known.
     """
     n = len(scores)
     if n < 2:
         return Statistic.undefined(n)
-    order = np.argsort(scores)
-    in_order = outcomes[order]
+    order = np.argsort(scores) if order is None else order
     starts = tie_starts(scores[order])
-    value = auc_in_order(in_order, starts)
+    as_positive = outcomes if weights is None else outcomes * weights
+    as_negative = (1 if weights is None else weights) - as_positive
+    events = _by_tie(as_positive[order], starts)
+    others = _by_tie(as_negative[order], starts)
+    value = _concordance(events, others, with_itself=float(as_positive @ as_negative))
     if math.isnan(value):
         return Statistic.undefined(n)
 
-    sizes = np.diff(starts, append=n)
-    events = np.add.reduceat(in_order, starts)
     positives = events.sum()
-    negatives = n - positives
-    negatives_below = (np.cumsum(sizes - events) - (sizes - events) / 2) / negatives
+    negatives = others.sum()
+    negatives_below = (np.cumsum(others) - others / 2) / negatives
     positives_above = 1 - (np.cumsum(events) - events / 2) / positives
+    sizes = np.diff(starts, append=n)
     if_one, if_zero = np.empty((2, n))
     if_one[order] = np.repeat((negatives_below - value) / positives, sizes)
     if_zero[order] = np.repeat((positives_above - value) / negatives, sizes)
+    if weights is not None:
+        if_one *= weights
+        if_zero *= weights
 
     size = min(positives, negatives)
     if 0 < value < 1:
         size = value * (1 - value) / auc_variance(value, positives, negatives)
     # The rarer class decides most of the variance, so its cases get most of the weight.
-    weights = (outcomes * (negatives / positives) + (1 - outcomes) * (positives / negatives)) / n
-    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, weights)
+    shares = as_positive * (negatives / positives) + as_negative * (positives / negatives)
+    shares /= positives + negatives
+    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, shares)
 
 
 def auc_variance(auc: float, positives: float, negatives: float) -> float:

@@ -8,6 +8,11 @@ from scipy import optimize, special
 
 from fedgauge.records import FloatArray, IntArray
 
+# A larger problem is first solved on an even sample of this many rows, and then refined.
+_MOST_ROWS = 50_000
+_MOST_NEWTON_STEPS = 20
+_NEWTON_TOLERANCE = 1e-4  # the error that remains after such a step is about its square
+
 
 class LogisticFit(NamedTuple):
     """The coefficients at the posterior mode, and their covariance matrix."""
@@ -23,7 +28,7 @@ def fit_logistic(
     *,
     prior_mean: Sequence[float] | FloatArray | None = None,
     offset: FloatArray | float = 0.0,
-    trials: IntArray | None = None,
+    trials: IntArray | FloatArray | None = None,
     lower_bounds: Sequence[float | None] | None = None,
 ) -> LogisticFit:
     """Fit P(event) = expit(offset + design · coefficients), under independent normal priors.
@@ -42,14 +47,37 @@ def fit_logistic(
     start = np.zeros(len(precision)) if prior_mean is None else np.asarray(prior_mean, dtype=float)
     cases = np.ones(len(events)) if trials is None else trials
 
-    def loss_and_gradient(coefficients: FloatArray) -> tuple[float, FloatArray]:
-        z = offset + design @ coefficients
-        penalty = precision * (coefficients - start)
-        loss = cases @ np.logaddexp(0, z) - events @ z + penalty @ (coefficients - start) / 2
-        return float(loss), design.T @ (cases * special.expit(z) - events) + penalty
-
+    offsets = np.broadcast_to(offset, len(events))
     bounds = [(lowest, None) for lowest in lower_bounds or [None] * len(start)]
-    coefficients = optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-13).x
-    risk = special.expit(offset + design @ coefficients)
-    information = design.T * (cases * risk * (1 - risk)) @ design + np.diag(precision)
-    return LogisticFit(coefficients, np.linalg.inv(information))
+
+    def minimised(rows: slice) -> FloatArray:
+        def loss_and_gradient(coefficients: FloatArray) -> tuple[float, FloatArray]:
+            z = offsets[rows] + design[rows] @ coefficients
+            change = coefficients - start
+            loss = cases[rows] @ np.logaddexp(0, z) - events[rows] @ z + precision @ change**2 / 2
+            residuals = cases[rows] * special.expit(z) - events[rows]
+            return float(loss), design[rows].T @ residuals + precision * change
+
+        return np.asarray(
+            optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-13).x
+        )
+
+    def newton_step(coefficients: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The step from these coefficients, and the covariance matrix at them."""
+        risk = special.expit(offsets + design @ coefficients)
+        information = design.T * (cases * risk * (1 - risk)) @ design + np.diag(precision)
+        covariance = np.linalg.inv(information)
+        gradient = design.T @ (events - cases * risk) - precision * (coefficients - start)
+        return covariance @ gradient, covariance
+
+    if len(events) > _MOST_ROWS and lower_bounds is None:
+        coefficients = minimised(np.s_[:: len(events) // _MOST_ROWS + 1])
+        for _ in range(_MOST_NEWTON_STEPS):
+            step, covariance = newton_step(coefficients)
+            if not np.abs(step).max() < 1:  # the sample was no guide
+                break
+            coefficients = coefficients + step
+            if np.abs(step).max() < _NEWTON_TOLERANCE:
+                return LogisticFit(coefficients, covariance)
+    coefficients = minimised(np.s_[:])
+    return LogisticFit(coefficients, newton_step(coefficients)[1])

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from fedgauge.metrics.intervals import Scale
+from fedgauge.metrics.intervals import Scale, unit_variance
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.statistic import Statistic
 from fedgauge.records import IntArray
 from fedgauge.scores import Decisions
 
-# What a model may give for each case: a class, a ranking, a flag at a threshold, or a risk.
-Output: TypeAlias = Literal["class", "ranking", "flag", "risk"]
+# What may be known of each case: a predicted class, a ranking, a flag at a threshold, a risk, a
+# number of alerts, or a follow-up time.
+Output: TypeAlias = Literal["class", "ranking", "flag", "risk", "alerts", "follow_up"]
+
+_LARGE_SAMPLE = 5000  # so many weighted cases show their own variance well
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,10 @@ class Metric:
         Its name in a sentence, and a line that explains it in the report.
     compute : callable
         From a `Sample` to the metric's `Statistic`, with every case taken as independent.
-    needs : {"class", "ranking", "flag", "risk"}
+    needs : Output
         The output of a model that it is computed from. It applies to every model that gives that.
     shortcut : callable, optional
-        A quicker way to the value alone, which also respects `Sample.min_cell`.
+        A quicker way to the value alone, without weights, which also respects `Sample.min_cell`.
     scale : {"proportion", "ratio", "real"}
         Its range, which also decides the shape of its interval.
     better : {"higher", "lower", "within"}
@@ -40,8 +43,10 @@ class Metric:
     label_free : bool
         Whether `compute` gives its expected value when the outcomes are probabilities, so that it
         can be estimated without labels.
+    holds_early : bool
+        Whether its value on the follow-up so far stands for its value at the model's horizon.
     family : str
-        For image classifiers, the kind of metric whose fitted interval widths this one reuses.
+        For classifiers, the kind of metric whose label-free error this one resembles.
     digits : int, optional
         The decimals that it is printed with. By default it is printed as a percentage.
     undefined : str
@@ -58,22 +63,57 @@ class Metric:
     better: Literal["higher", "lower", "within"] = "higher"
     about: Literal["model", "workload", "population"] = "model"
     label_free: bool = True
+    holds_early: bool = False
     family: str = "accuracy"
     digits: int | None = None
     undefined: str = "it would be a share of no patients"
 
+    @property
+    def uses_threshold(self) -> bool:
+        """Whether it depends on which cases are flagged."""
+        uses_flags = self.needs in ("flag", "alerts") and self.about != "population"
+        return uses_flags or self.name == "net_benefit"
+
     def statistic(self, sample: Sample) -> Statistic:
         """The metric on a sample, with its sampling error clustered by patient."""
-        if not sample.n:
-            return Statistic.undefined(0)
-        statistic = self.compute(sample)
+        statistic = self.unclustered(sample)
         return statistic if sample.patients is None else statistic.by_patient(sample.patients)
+
+    def unclustered(self, sample: Sample) -> Statistic:
+        """The metric on a sample, with an influence for each case."""
+        if not self.can_be_measured_on(sample):
+            return Statistic.undefined(sample.n)
+        if self.name in sample.kept:
+            return sample.kept[self.name]
+        statistic = self.compute(sample)
+        is_labelled = sample.outcomes.dtype.kind != "f"
+        if sample.weights is not None and is_labelled and self.label_free:
+            statistic = replace(statistic, size=self._weighted_size(sample, statistic))
+        if is_labelled and self.needs in ("ranking", "risk", "follow_up"):
+            sample.kept[self.name] = replace(statistic, gradient=None)
+        return statistic
+
+    def _weighted_size(self, sample: Sample, measured: Statistic) -> float:
+        """The effective sample size that weights like these usually give."""
+        usual = self.compute(sample.smoothed) if sample.n < _LARGE_SAMPLE else measured
+        variance = usual.case_mix_variance + usual.outcome_variance
+        if variance > 0:
+            return unit_variance(usual.value, self.scale) / variance
+        return 0.0 if usual.weights is None else 1 / float(usual.weights @ usual.weights)
+
+    def can_be_measured_on(self, sample: Sample) -> bool:
+        """Whether the sample has any case, and has been followed for long enough."""
+        if sample.weights is not None and not sample.weights.any():
+            return False
+        return sample.n > 0 and (self.holds_early or not sample.is_interim)
 
     def value(self, sample: Sample) -> float:
         """The metric's value on a sample, or NaN where it is undefined."""
-        if not sample.n:
+        if not self.can_be_measured_on(sample):
             return math.nan
-        return float(self.shortcut(sample) if self.shortcut else self.compute(sample).value)
+        if self.shortcut and sample.weights is None:
+            return float(self.shortcut(sample))
+        return self.compute(sample).value
 
     def format(self, value: float) -> str:
         """Write a value for people to read."""

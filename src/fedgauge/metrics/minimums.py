@@ -95,7 +95,7 @@ def parse_minimum(given: Minimum, metrics: Sequence[Metric]) -> dict[str, Requir
     by_name = {metric.name.lower(): metric for metric in metrics}
     names = [metric.name for metric in metrics]
     requirements = {}
-    for name, text in _pairs(given):
+    for name, text in as_pairs(given):
         if name.lower() not in by_name:
             raise InputError(
                 f'A minimum is written like "{names[0]}=0.7", but "{name}" is no metric of this '
@@ -113,7 +113,7 @@ def stored_minimum(given: Minimum, metrics: Sequence[Metric]) -> dict[str, float
     return {name: wanted.stored() for name, wanted in parse_minimum(given, metrics).items()}
 
 
-def _pairs(given: Minimum) -> list[tuple[str, str]]:
+def as_pairs(given: Minimum) -> list[tuple[str, str]]:
     """Each metric's name with its value as text, in which a range is written LOW..HIGH."""
     if isinstance(given, Mapping):
         return [

@@ -6,9 +6,16 @@ import numpy as np
 
 from fedgauge.metrics import calibration
 from fedgauge.metrics.auc import auc, auc_statistic
+from fedgauge.metrics.follow_up import unos_c
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.sample import Sample
-from fedgauge.metrics.statistic import Statistic, macro_average, mean_statistic, recall_statistic
+from fedgauge.metrics.statistic import (
+    Statistic,
+    count_statistic,
+    macro_average,
+    mean_statistic,
+    recall_statistic,
+)
 from fedgauge.records import FloatArray
 
 
@@ -22,8 +29,18 @@ def _risk(sample: Sample) -> FloatArray:
     return sample.decisions.risk
 
 
+def _alerts(sample: Sample) -> Statistic:
+    assert sample.decisions.alerts is not None
+    return count_statistic(sample.decisions.alerts)
+
+
+def _unos_c(sample: Sample) -> Statistic:
+    assert sample.follow_up is not None
+    return unos_c(_ranking(sample), sample.follow_up)
+
+
 def _recall(sample: Sample, c: int) -> Statistic:
-    return recall_statistic(sample.probability(c), sample.predicted_as(c))
+    return recall_statistic(sample.probability(c), sample.predicted_as(c), sample.weights)
 
 
 def _mean_recall(sample: Sample) -> float:
@@ -36,7 +53,7 @@ ACCURACY = Metric(
     label="accuracy",
     meaning="The share of cases given the right class.",
     needs="class",
-    compute=lambda s: mean_statistic(s.probability_correct()),
+    compute=lambda s: mean_statistic(s.probability_correct(), s.weights),
 )
 BALANCED_ACCURACY = Metric(
     name="balanced_accuracy",
@@ -57,17 +74,29 @@ AUC = Metric(
         "toss."
     ),
     needs="ranking",
-    compute=lambda s: auc_statistic(_ranking(s), s.probability(1)),
+    compute=lambda s: auc_statistic(_ranking(s), s.probability(1), s.weights, s.decisions.order),
     shortcut=lambda s: auc(_ranking(s), s.probability(1)),
+    holds_early=True,
     family="auc",
     digits=3,
     undefined="it needs cases with both outcomes",
+)
+C_INDEX = Metric(
+    name="c_index",
+    label="C-index",
+    meaning="How often, of two patients, the one with the earlier event has the higher risk.",
+    needs="follow_up",
+    compute=_unos_c,
+    label_free=False,
+    holds_early=True,
+    digits=3,
+    undefined="no patient was followed beyond another's event",
 )
 SENSITIVITY = Metric(
     name="sensitivity",
     label="sensitivity",
     meaning="Of patients with the outcome, the share flagged.",
-    compute=lambda s: recall_statistic(s.events, s.decisions.flagged),
+    compute=lambda s: recall_statistic(s.events, s.decisions.flagged, s.weights),
     shortcut=lambda s: s.proportion(s.flag_table[1, 1], s.flag_table[1].sum()),
     family="recall",
 )
@@ -75,7 +104,7 @@ SPECIFICITY = Metric(
     name="specificity",
     label="specificity",
     meaning="Of patients without the outcome, the share not flagged.",
-    compute=lambda s: recall_statistic(1 - s.events, ~s.decisions.flagged),
+    compute=lambda s: recall_statistic(1 - s.events, ~s.decisions.flagged, s.weights),
     shortcut=lambda s: s.proportion(s.flag_table[0, 0], s.flag_table[0].sum()),
     family="recall",
 )
@@ -83,7 +112,7 @@ PPV = Metric(
     name="ppv",
     label="PPV",
     meaning="Of flagged patients, the share with the outcome.",
-    compute=lambda s: mean_statistic(s.events, s.decisions.flagged),
+    compute=lambda s: mean_statistic(s.events, s.among(s.decisions.flagged)),
     shortcut=lambda s: s.proportion(s.flag_table[1, 1], s.decisions.flagged.sum()),
     family="precision",
 )
@@ -91,7 +120,7 @@ NPV = Metric(
     name="npv",
     label="NPV",
     meaning="Of patients not flagged, the share without the outcome.",
-    compute=lambda s: mean_statistic(1 - s.events, ~s.decisions.flagged),
+    compute=lambda s: mean_statistic(1 - s.events, s.among(~s.decisions.flagged)),
     shortcut=lambda s: s.proportion(s.flag_table[0, 0], (~s.decisions.flagged).sum()),
     family="precision",
 )
@@ -103,11 +132,22 @@ FLAGGED = Metric(
     better="lower",
     about="workload",
 )
+ALERTS_PER_PATIENT = Metric(
+    name="alerts_per_patient",
+    label="alerts per patient",
+    meaning="The mean number of a patient's scores that reach the threshold.",
+    needs="alerts",
+    compute=_alerts,
+    scale="ratio",
+    better="lower",
+    about="workload",
+    digits=2,
+)
 PREVALENCE = Metric(
     name="prevalence",
     label="prevalence",
     meaning="The share of all patients with the outcome.",
-    compute=lambda s: mean_statistic(s.events),
+    compute=lambda s: mean_statistic(s.events, s.weights),
     shortcut=lambda s: s.events.sum() / s.n,
     better="within",
     about="population",
@@ -117,7 +157,10 @@ OE_RATIO = Metric(
     label="observed over expected",
     meaning="1 is ideal. Under 1, the risks are too high.",
     needs="risk",
-    compute=lambda s: calibration.observed_over_expected(_risk(s), s.events),
+    compute=lambda s: calibration.observed_over_expected(
+        _risk(s), s.events, s.each_weight, s.drawn_weight
+    ),
+    holds_early=True,
     scale="ratio",
     better="within",
     label_free=False,
@@ -129,7 +172,8 @@ CALIBRATION_SLOPE = Metric(
     label="calibration slope",
     meaning="1 is ideal. Under 1, the risks are too extreme.",
     needs="risk",
-    compute=lambda s: calibration.calibration_slope(_risk(s), s.events),
+    compute=lambda s: calibration.calibration_slope(_risk(s), s.events, s.each_weight),
+    holds_early=True,
     scale="real",
     better="within",
     label_free=False,
@@ -141,7 +185,7 @@ BRIER = Metric(
     label="Brier score",
     meaning="The mean squared error of the risks. Lower is better.",
     needs="risk",
-    compute=lambda s: calibration.brier_score(_risk(s), s.events),
+    compute=lambda s: calibration.brier_score(_risk(s), s.events, s.each_weight),
     better="lower",
     label_free=False,
     digits=3,
@@ -151,7 +195,9 @@ NET_BENEFIT = Metric(
     label="net benefit",
     meaning="Outcomes found for each patient, less false alarms at their cost.",
     needs="risk",
-    compute=lambda s: calibration.net_benefit(s.decisions.flagged, s.events, s.decisions.threshold),
+    compute=lambda s: calibration.net_benefit(
+        s.decisions.flagged, s.events, s.decisions.threshold, s.each_weight
+    ),
     scale="real",
     label_free=False,  # it is derived from the estimate of PPV instead
     digits=3,
@@ -162,11 +208,13 @@ METRICS = [
     ACCURACY,
     BALANCED_ACCURACY,
     AUC,
+    C_INDEX,
     SENSITIVITY,
     SPECIFICITY,
     PPV,
     NPV,
     FLAGGED,
+    ALERTS_PER_PATIENT,
     PREVALENCE,
     OE_RATIO,
     CALIBRATION_SLOPE,

@@ -116,8 +116,11 @@ class Statistic:
         )
 
 
-def mean_statistic(outcomes: FloatArray, among: BoolArray | None = None) -> Statistic:
-    """The mean outcome `among` some cases, or all: accuracy, or PPV among the flagged."""
+def mean_statistic(outcomes: FloatArray, among: BoolArray | FloatArray | None = None) -> Statistic:
+    """The mean outcome `among` some cases, or all: accuracy, or PPV among the flagged.
+
+    `among` may also give each case a weight.
+    """
     if among is None:
         among = np.ones(len(outcomes), dtype=bool)
     size = float(among.sum())
@@ -130,15 +133,26 @@ def mean_statistic(outcomes: FloatArray, among: BoolArray | None = None) -> Stat
     return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, weights)
 
 
-def recall_statistic(outcomes: FloatArray, predicted: BoolArray) -> Statistic:
+def recall_statistic(
+    outcomes: FloatArray, predicted: BoolArray, weights: FloatArray | None = None
+) -> Statistic:
     """The share of cases with the outcome that were `predicted` to have it."""
-    size = float(outcomes.sum())
+    weighted = outcomes if weights is None else outcomes * weights
+    size = float(weighted.sum())
     if size < 1e-9:
         return Statistic.undefined(len(outcomes))
-    value = min(float(outcomes @ predicted / size), 1.0)
+    value = min(float(weighted @ predicted / size), 1.0)
     if_one = (predicted - value) / size
+    if weights is not None:
+        if_one *= weights
     if_zero = np.zeros(len(outcomes))
-    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, outcomes / size)
+    return Statistic.of_outcomes(value, if_one, if_zero, outcomes, size, weighted / size)
+
+
+def count_statistic(counts: FloatArray) -> Statistic:
+    """The mean of a count for each case, such as a patient's number of alerts."""
+    value = float(counts.mean())
+    return Statistic(value, (counts - value) / len(counts), size=len(counts))
 
 
 def macro_average(parts: list[Statistic], presence: FloatArray) -> Statistic:

@@ -2,16 +2,63 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
+from fedgauge.metrics.sample import Sample, with_mean_one
 from fedgauge.patients import Patients
-from fedgauge.records import FloatArray, IntArray
-from fedgauge.scores import Decisions, Scores
+from fedgauge.records import BoolArray, FloatArray, IntArray
+from fedgauge.scores import Decisions, Rows, Scores
+
+NEARLY_ALL = 0.95
+"""The share of cases that must have a label for the labels to count as complete."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The known outcomes of some cases. Each array has the shape (n_cases,).
+
+    Attributes
+    ----------
+    classes : ndarray of int
+        Class numbers, and -1 where unknown.
+    times : ndarray or None
+        For a time-to-event outcome, the follow-up time, cut off at the horizon.
+    inclusion : ndarray or None
+        The probability with which an audit drew each labelled case, if these were unequal.
+    """
+
+    classes: IntArray
+    times: FloatArray | None = None
+    inclusion: FloatArray | None = None
+
+    @classmethod
+    def unknown(cls, n: int) -> "Labels":
+        """The labels of `n` cases that have none."""
+        return cls(np.full(n, -1))
+
+    @cached_property
+    def known(self) -> BoolArray:
+        """Whether each case has a label."""
+        return self.classes >= 0
+
+    @cached_property
+    def are_complete(self) -> bool:
+        """Whether nearly all the cases have a label."""
+        return len(self.classes) > 0 and bool(self.known.mean() >= NEARLY_ALL)
+
+    def cases(self, rows: Rows) -> "Labels":
+        """The labels of some of the cases."""
+        return Labels(
+            self.classes[rows],
+            None if self.times is None else self.times[rows],
+            None if self.inclusion is None else self.inclusion[rows],
+        )
 
 
 @dataclass(frozen=True)
@@ -22,10 +69,9 @@ class Observations:
     ----------
     decisions : Decisions
     patients : Patients
-    labels : ndarray of shape (n_cases,)
-        Class numbers, and -1 where unknown.
-    complete : bool
-        Whether nearly every case has a label.
+    labels : Labels
+    labelled : Sample
+        The cases that have a label, as the metrics take them.
     class_distribution : ndarray of shape (n_classes,)
         The share of each class: measured, stated or estimated.
     values : mapping
@@ -34,20 +80,25 @@ class Observations:
 
     decisions: Decisions
     patients: Patients
-    labels: IntArray
-    complete: bool
+    labels: Labels
+    labelled: Sample
     class_distribution: FloatArray
     values: Mapping[str, float]
 
     @property
+    def complete(self) -> bool:
+        """Whether nearly every case has a label."""
+        return self.labels.are_complete
+
+    @cached_property
     def n_labelled(self) -> int:
         """The number of patients who have a label."""
-        return self.patients.count_with(self.labels >= 0)
+        return self.patients.count_with(self.labels.known)
 
-    @property
+    @cached_property
     def labelled_classes(self) -> IntArray:
         """The numbers of the classes that occur among the labels."""
-        return np.flatnonzero(np.bincount(self.labels[self.labels >= 0]))
+        return np.flatnonzero(np.bincount(self.labels.classes[self.labels.known]))
 
 
 class OutcomeType(ABC):
@@ -79,9 +130,24 @@ class OutcomeType(ABC):
 
     @abstractmethod
     def forecasts(
-        self, scores: Scores, index: int, labels: IntArray
-    ) -> tuple[FloatArray, FloatArray]:
-        """For a calibration curve: each case's probability of an event, and 1 if it happened."""
+        self, scores: Scores, index: int, labelled: Sample
+    ) -> tuple[FloatArray, FloatArray] | None:
+        """For a calibration curve: each case's probability of an event, and 1 if it happened.
+
+        `scores` are those of the `labelled` cases. It is None if the model gives no probability.
+        """
+
+    def sample(self, decisions: Decisions, labels: Labels, patients: Patients) -> Sample:
+        """The cases that have a label, weighted so that they stand for all the cases."""
+        everyone = Sample(decisions, labels.classes, patients)
+        labelled = everyone if labels.known.all() else everyone.cases(labels.known)
+        if labels.inclusion is None:
+            return labelled
+        return replace(labelled, weights=with_mean_one(1 / labels.inclusion[labels.known]))
+
+    def completed(self, decisions: Decisions, labels: Labels, patients: Patients) -> IntArray:
+        """The class of each labelled case, and -1 for the others, to fit a calibration to."""
+        return labels.classes
 
     def remarks(self, seen: Observations) -> Iterator[Message]:
         """Yield anything else that a reader of the verdict should know."""

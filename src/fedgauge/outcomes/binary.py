@@ -11,11 +11,12 @@ from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import AUC, NPV, PPV, metrics_of
+from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_EVENTS, MIN_PATIENTS
 from fedgauge.outcomes.base import Observations, OutcomeType
 from fedgauge.outcomes.multiclass import MultiClass
-from fedgauge.records import FloatArray, IntArray
-from fedgauge.scores import Decisions, Scores
+from fedgauge.records import FloatArray
+from fedgauge.scores import ClassScores, Decisions, Scores
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,31 @@ class Binary(OutcomeType):
     class_names : list of str
     positive : int
         The number of the class that is the outcome.
+    gives_risk : bool
+        False for a score in points that no release turns into a risk.
+    per_patient : bool
+        Whether each case combines a patient's rows, whose alerts are then counted too.
     """
 
     threshold_is_stated: bool = False
     class_names: list[str] = field(default_factory=lambda: ["0", "1"])
     positive: int = 1
+    gives_risk: bool = True
+    per_patient: bool = False
+
+    @property
+    def outputs(self) -> list[Output]:
+        """What is known of each case, which decides the metrics."""
+        outputs: list[Output] = ["ranking", "flag"]
+        if self.gives_risk:
+            outputs.append("risk")
+        if self.per_patient:
+            outputs.append("alerts")
+        return outputs
 
     @property
     def metrics(self) -> list[Metric]:
-        return metrics_of(["ranking", "flag", "risk"])
+        return metrics_of(self.outputs)
 
     @property
     def compared_metrics(self) -> list[Metric]:
@@ -49,7 +66,9 @@ class Binary(OutcomeType):
         return scores.decisions(index)
 
     def too_few_cases(self, seen: Observations) -> Message | None:
-        if seen.n_labelled >= MIN_PATIENTS and len(seen.labelled_classes) == 1:
+        # Patients who are all still without the event may simply not have been followed for long.
+        is_final = seen.n_labelled >= MIN_PATIENTS and not seen.labelled.is_interim
+        if is_final and len(seen.labelled_classes) == 1:
             who = "Every one" if seen.labelled_classes[0] == self.positive else "None"
             return Message(
                 "one_outcome",
@@ -59,8 +78,11 @@ class Binary(OutcomeType):
             )
         n = seen.patients.count
         if seen.complete:
-            events = float(seen.patients.count_with(seen.labels == self.positive))
-            others = float(seen.patients.count_with(seen.labels == 1 - self.positive))
+            labelled = seen.labelled
+            assert labelled.patients is not None
+            is_event = labelled.outcomes == self.positive
+            events = float(labelled.patients.count_with(is_event))
+            others = float(labelled.patients.count_with(labelled.among(~is_event) > 0))
         else:
             events = n * seen.class_distribution[self.positive]
             others = n - events
@@ -88,9 +110,9 @@ class Binary(OutcomeType):
         uses_flags = any(wanted.metric.needs == "flag" for wanted in minimums.values())
         if flagged in (0, 1) and (self.threshold_is_stated or uses_flags):
             who = "everyone" if flagged else "no one"
-            text = f"At a threshold of {threshold:.1%} the model flags {who}, which needs no model."
+            text = f"At this threshold the model flags {who}, which needs no model."
             yield Message("no_better_than_constant", text)
-        elif self.threshold_is_stated:
+        elif self.threshold_is_stated and self.gives_risk:
             # A model beats treating no one if its PPV is over the threshold, and beats treating
             # everyone if the risk among the patients that it does not flag is under the threshold.
             for metric, least, who in (
@@ -101,11 +123,12 @@ class Binary(OutcomeType):
                 yield Requirement(metric, least, trivial_rule=rule, code="no_net_benefit")
 
     def forecasts(
-        self, scores: Scores, index: int, labels: IntArray
-    ) -> tuple[FloatArray, FloatArray]:
-        risk = self.decisions(scores, index).risk
-        assert risk is not None
-        return risk, (labels == self.positive).astype(float)
+        self, scores: Scores, index: int, labelled: Sample
+    ) -> tuple[FloatArray, FloatArray] | None:
+        risk = labelled.decisions.risk
+        if not self.gives_risk or risk is None or np.isnan(risk).any():
+            return None
+        return risk, labelled.events
 
     def remarks(self, seen: Observations) -> Iterator[Message]:
         benefit = seen.values.get("net_benefit", math.nan)
@@ -147,6 +170,8 @@ class BinaryClassifier(Binary):
         outputs: list[Output] = [*self._as_classes.outputs, "flag"]
         if self.has_logits:
             outputs.append("risk")
+        if self.per_patient:
+            outputs.append("alerts")
         # Without labels, images do not show the prevalence, so it is not among their metrics.
         metrics = [metric for metric in metrics_of(outputs) if metric.about != "population"]
         return [*metrics, *self._as_classes.recalls]
@@ -160,9 +185,14 @@ class BinaryClassifier(Binary):
         if decisions.ranking is None:
             return decisions
         log_odds = decisions.ranking if self.positive else -decisions.ranking
-        decisions = replace(decisions, risk=np.asarray(special.expit(log_odds)))
-        # At one half the most likely class is flagged, which also settles exact ties.
-        return decisions if self.threshold == 0.5 else decisions.at_threshold(self.threshold)
+        risk = np.asarray(special.expit(log_odds))
+        if isinstance(scores, ClassScores) and scores.delivered is not None:
+            risk = scores.delivered[:, self.positive]
+        decisions = replace(decisions, risk=risk)
+        # At one half the most likely class is flagged, unless a case is exactly at the threshold.
+        if self.threshold == 0.5 and np.array_equal(decisions.flagged, risk >= 0.5):
+            return decisions
+        return decisions.at_threshold(self.threshold)
 
     def too_few_cases(self, seen: Observations) -> Message | None:
         return self._as_classes.too_few_cases(seen) or super().too_few_cases(seen)
@@ -172,3 +202,7 @@ class BinaryClassifier(Binary):
     ) -> Iterator[Requirement | Message]:
         yield from self._as_classes.trivial_rules(seen, minimums)
         yield from super().trivial_rules(seen, minimums)
+
+    def remarks(self, seen: Observations) -> Iterator[Message]:
+        yield from self._as_classes.remarks(seen)
+        yield from super().remarks(seen)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fedgauge.errors import listing
 from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import ACCURACY, BALANCED_ACCURACY, metrics_of, recall_metric
+from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.outcomes.base import Observations, OutcomeType
-from fedgauge.records import FloatArray, IntArray
+from fedgauge.records import FloatArray
 from fedgauge.scores import ClassScores, Decisions, Scores
 
 
@@ -59,7 +61,7 @@ class MultiClass(OutcomeType):
         if seen.n_labelled < MIN_PATIENTS or len(seen.labelled_classes) > 1:
             return None
         (only,) = seen.labelled_classes
-        predicted = seen.decisions.predicted[seen.labels >= 0]
+        predicted = seen.labelled.decisions.predicted
         return Message(
             "one_outcome",
             f'All {len(predicted):,} labelled cases are "{self.class_names[only]}", and the model '
@@ -88,9 +90,19 @@ class MultiClass(OutcomeType):
             yield Requirement(ACCURACY, shares.max(), trivial_rule=rule)
 
     def forecasts(
-        self, scores: Scores, index: int, labels: IntArray
-    ) -> tuple[FloatArray, FloatArray]:
+        self, scores: Scores, index: int, labelled: Sample
+    ) -> tuple[FloatArray, FloatArray] | None:
         """The event is that the most likely class is the right one."""
         assert isinstance(scores, ClassScores)
-        probabilities = scores.probabilities(index)
-        return probabilities.max(axis=1), (probabilities.argmax(axis=1) == labels).astype(float)
+        if not scores.has_logits:
+            return None
+        return scores.probabilities(index).max(axis=1), labelled.probability_correct()
+
+    def remarks(self, seen: Observations) -> Iterator[Message]:
+        counts = np.bincount(seen.decisions.predicted, minlength=len(self.class_names))
+        never = [name for name, count in zip(self.class_names, counts, strict=True) if not count]
+        if never:
+            yield Message(
+                "never_predicted",
+                f"The model never predicts {listing(never)} here, so it would miss any such case.",
+            )

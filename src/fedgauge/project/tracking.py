@@ -65,8 +65,9 @@ class TrackingHooks:
                 self._logged_tracks.add(track)
                 digest = catalog.load(f"{track}.data_fingerprint")
                 # This kind of data set has no rows, and this source has no path.
-                dataset = MetaDataset(CodeDatasetSource({}), data_name(self._study, track), digest)
-                mlflow.log_input(dataset, context=track)  # type: ignore[arg-type]
+                name = data_name(self._study, track)
+                dataset = MetaDataset(CodeDatasetSource({}), name, digest)  # type: ignore[abstract]
+                mlflow.log_input(dataset, context=track)
 
 
 def run_name(study: Study, part: Sequence[str] = (), overridden: Sequence[str] = ()) -> str:

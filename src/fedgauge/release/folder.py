@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ from pydantic import ValidationError
 
 from fedgauge.errors import InputError
 from fedgauge.records import Json, Record, fingerprint, plain
-from fedgauge.release.model_card import ModelCard
+from fedgauge.release.model_card import ModelCard, finding_folder
 from fedgauge.store.files import (
     checksum,
     damaged,
@@ -63,6 +64,8 @@ class ReleaseContents:
         The model's files by name, each as bytes or as a path to copy.
     redactions : sequence of callable
         Each removes something from the summary as it is written. `Release.contents` sets these.
+    findings : sequence of ReleaseContents
+        The release of each of `card.findings`.
     """
 
     card: ModelCard
@@ -70,6 +73,7 @@ class ReleaseContents:
     summary: Record | Json
     files: Mapping[str, bytes | Path]
     redactions: Sequence[Callable[[Json], None]] = ()
+    findings: Sequence["ReleaseContents"] = ()
 
     def write(self, path: Path) -> None:
         """Write the release to the folder `path`, whole or not at all.
@@ -86,6 +90,12 @@ class ReleaseContents:
                         break
 
     def _write_files(self, folder: Path) -> Manifest:
+        names = [*self.files, *_DOCUMENTS]
+        for number, finding in enumerate(self.findings):
+            inner = finding_folder(number)
+            (folder / inner).mkdir(parents=True)
+            written = finding._write_files(folder / inner).files
+            names += [f"{inner}/{name}" for name in (*written, MANIFEST)]
         for name, content in self.files.items():
             file = folder / name
             file.parent.mkdir(exist_ok=True)
@@ -103,7 +113,7 @@ class ReleaseContents:
         manifest = Manifest(
             track=self.card.track,
             made_by=f"fedgauge {__version__}",
-            files={name: checksum(folder / name) for name in sorted([*self.files, *_DOCUMENTS])},
+            files={name: checksum(folder / name) for name in sorted(names)},
         )
         write_json(folder / MANIFEST, plain(manifest))
         return manifest
@@ -162,10 +172,17 @@ class Release:
         """A short fingerprint of the files as they are stored."""
         return fingerprint(self.manifest.files)[:12]
 
-    @property
+    @cached_property
     def card(self) -> ModelCard:
         """The model card."""
         return self.read(ModelCard, CARD)
+
+    def findings(self) -> dict[str, "Release"]:
+        """The release of each finding of a multi-label model, by its name."""
+        return {
+            name: Release.open(self.file(f"{finding_folder(number)}/{MANIFEST}").parent)
+            for number, name in enumerate(self.card.findings)
+        }
 
     def file(self, name: str) -> Path:
         """Return the path of a file of the model. For the JSON documents, use `read`."""

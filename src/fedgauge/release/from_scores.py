@@ -3,11 +3,11 @@
 import logging
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from fedgauge.disclosure.cells import listed_beside_total, may_give_outcomes
 from fedgauge.errors import InputError
 from fedgauge.estimators.bins import rounded, rounded_apart
 from fedgauge.estimators.risk import site_evidence
@@ -18,83 +18,90 @@ from fedgauge.estimators.risk.score_scale import fit_scale
 from fedgauge.estimators.risk.site_evidence import SiteEvidence
 from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import ScoreProfile
-from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases.tables import patients_of
+from fedgauge.inputs.cases.rows import PATH
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column, inner_percentiles
-from fedgauge.inputs.tables.outcomes import LABEL_FLAGS, Outcome
+from fedgauge.inputs.tables.follow_up import Horizon
+from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema, encode
-from fedgauge.inputs.tables.score_columns import read_scores
 from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
-from fedgauge.metrics.disclosure import can_rank, few_on_a_side, without
-from fedgauge.metrics.metric import measure
-from fedgauge.metrics.registry import AT_THRESHOLD
+from fedgauge.metrics.disclosure import can_rank
+from fedgauge.metrics.minimums import Minimum
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
+from fedgauge.outcomes.survival import reaches_horizon
 from fedgauge.parameters import Study
 from fedgauge.patients import Patients
-from fedgauge.records import FloatArray, IntArray
-from fedgauge.release.builder import ValidationData, build_card, too_few_to_release
+from fedgauge.records import FloatArray, IntArray, Json
+from fedgauge.release.builder import ValidationData, build_card, measured_record, too_few_to_release
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import SiteRecord
 from fedgauge.release.score_column import ScoreModel, ScoreSummary
-from fedgauge.scores import Covariates, RiskScores
+from fedgauge.scores import Covariates, Decisions, RiskScores
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """The rows of a validation table that have both a score and an outcome.
+    """The cases of a validation table that have both a score and an outcome.
 
     Attributes
     ----------
+    table : Table
+        Their rows, without the columns of any other model or finding.
     study : Study
         It names the other columns, and has the settings.
+    outcome : Binary
+    observed : Labels
     rows : ndarray of int
         Each row's place in the file.
+    horizon : Horizon or None
+    images : dict or None
+        The `ImageSchema` of the cases' images.
     """
 
     table: Table
     study: Study
+    outcome: Binary
     score_column: str
     site_column: str | None
     scores: FloatArray
-    labels: IntArray
+    observed: Labels
+    patients: Patients
     rows: IntArray
+    horizon: Horizon | None = None
+    images: Json | None = None
 
-    @classmethod
-    def of(cls, table: Table, study: Study, score_column: str, site_column: str | None) -> Self:
-        """Read the scores and outcomes, and refuse a table with too few patients."""
-        scores, account = read_scores(table, score_column)
-        table = table.with_column(score_column, scores)
-        table.column(study.label_column, "name it with --label-column")
-        labels, unknown = Outcome.of(study).read_with_account(table, LABEL_FLAGS)
-        log_account(table.source, [*account, *unknown])
-        rows = np.flatnonzero(np.isfinite(scores) & (labels >= 0))
-        if len(rows) < len(table):
-            logger.warning(
-                "Left out %d rows that lack a score or an outcome.", len(table) - len(rows)
-            )
-        name = table.require(score_column)
-        usable = cls(table.rows(rows), study, name, site_column, scores[rows], labels[rows], rows)
-        n = usable.patients.count
-        events = usable.patients.count_with(usable.labels == 1)
-        for problem in too_few_to_release(n, events, study.min_cell):
+    def __post_init__(self) -> None:
+        events = self.patients.count_with(self.observed.classes == 1)
+        for problem in too_few_to_release(self.patients.count, events, self.study.min_cell):
             raise InputError(
-                f"{table.source}: {len(rows)} rows have a score and an outcome, and {events} "
-                f"patients had the outcome. {problem.text}"
+                f"{self.table.source}: {len(self.rows)} rows have a score and an outcome, and "
+                f"{events} patients had the outcome. {problem.text}"
             )
-        return usable
 
     @cached_property
-    def patients(self) -> Patients:
-        """The patient of each row."""
-        return patients_of(self.table, self.study.id_column)
+    def labels(self) -> IntArray:
+        """Each case's 0 or 1, for fitting. A censored case's is imputed within its own site."""
+        labels = self.observed.classes.copy()
+        decisions = Decisions(np.zeros(len(labels), dtype=bool), self.scores)
+        for rows in [np.arange(len(labels)), *self.sites.values()]:
+            own = decisions.cases(rows), self.observed.cases(rows), self.patients.cases(rows)
+            labels[rows] = self.outcome.completed(*own)
+        return labels
 
+    def record(self, name: str, scores: RiskScores, rows: IntArray, is_all: bool) -> SiteRecord:
+        """Measure the model, whose `scores` are those of all the cases, on some `rows`."""
+        own = scores.cases(rows).decisions(), self.observed.cases(rows), self.patients.cases(rows)
+        sample = self.outcome.sample(*own)
+        return measured_record(name, self.outcome, sample, self.study.min_cell, is_all)
+
+    @cached_property
     def sites(self) -> dict[str, IntArray]:
-        """The rows of each site that has `min_cell` patients."""
+        """The rows of each site whose figures may be listed beside those of the whole table."""
         if self.site_column is None:
             return {}
         names = self.table.text(self.site_column, "the site").to_numpy()
@@ -103,16 +110,30 @@ class ScoreTable:
                 f'{self.table.source}: the site column "{self.site_column}" is empty. Fill it in, '
                 "or leave --site-column out."
             )
-        by_name = pd.Series(names).groupby(names).indices
-        return {
-            str(name): np.asarray(rows)
-            for name, rows in by_name.items()
-            if name and self.patients.cases(rows).count >= self.study.min_cell
-        }
+        indices = pd.Series(names).groupby(names).indices
+        by_name = {str(name): np.asarray(rows) for name, rows in indices.items() if name}
+
+        def is_safe(rows: IntArray) -> bool:
+            own = self.observed.classes[rows]
+            return may_give_outcomes(own, self.patients.cases(rows), self.study.min_cell)
+
+        def can_be_listed(rows: IntArray) -> bool:
+            own = self.observed.cases(rows)
+            if self.horizon is None or own.times is None:
+                return True
+            return reaches_horizon(own.times, own.classes, self.horizon.time)
+
+        followed = {name: rows for name, rows in by_name.items() if can_be_listed(rows)}
+        return {name: by_name[name] for name in listed_beside_total(followed, len(names), is_safe)}
 
 
-def release_from_scores(given: ScoreTable, threshold: float | None) -> ReleaseContents:
-    """Make a release. `threshold` is a score; by default it gives the target sensitivity."""
+def release_from_scores(
+    given: ScoreTable, threshold: float | None, minimum: Minimum | None, **description: object
+) -> ReleaseContents:
+    """Make a release. `threshold` is a score; by default it gives the target sensitivity.
+
+    `description` holds further fields of the model card.
+    """
     study = given.study
     labels = given.labels
     patients = given.patients
@@ -121,7 +142,8 @@ def release_from_scores(given: ScoreTable, threshold: float | None) -> ReleaseCo
     covariates = schema.covariates(encode(given.table, schema).features)
     scores = model.scores(given.scores, covariates, model.score_threshold)
 
-    overall = _measured(scores, labels, study.min_cell)
+    records = [given.record("all validation patients", scores, np.arange(scores.n), is_all=True)]
+    overall = records[0].measured
     covariance = model.calibration.covariance * len(labels) / patients.count
     validation = ValidationData(
         n=patients.count,
@@ -130,7 +152,7 @@ def release_from_scores(given: ScoreTable, threshold: float | None) -> ReleaseCo
         calibration=model.calibration.model_copy(update={"covariance": covariance}),
         centre=round(scores.log_odds.mean(), 2),
     )
-    sites = given.sites()
+    sites = given.sites
     evidence = {}
     measured = {}
     large_sites = []
@@ -144,7 +166,8 @@ def release_from_scores(given: ScoreTable, threshold: float | None) -> ReleaseCo
             large_sites.append(own.covariates)
             events = own_patients.count_with(labels[rows] == 1)
             if can_rank(events, own_patients.count, study.min_cell):
-                measured[name] = _measured(own, labels[rows], study.min_cell)
+                records.append(given.record(name, scores, rows, is_all=False))
+                measured[name] = records[-1].measured
 
     moments = site_evidence.moments(scores, study.min_cell)
     large_sites = large_sites or [covariates]
@@ -167,58 +190,45 @@ def release_from_scores(given: ScoreTable, threshold: float | None) -> ReleaseCo
         points={},
         relations=relations,
         fitted_on=_sketches(given, covariates, list(sites.values())),
+        horizon=given.horizon,
+        images=given.images,
     )
-
-    def record(name: str, n: int, values: dict[str, float], federated: bool = False) -> SiteRecord:
-        return SiteRecord(name=name, federated=federated, n=n, n_measured=n, measured=values)
-
-    records = [record("all validation patients", patients.count, overall, federated=True)]
-    records += [
-        record(name, patients.cases(sites[name]).count, own) for name, own in measured.items()
-    ]
     card = build_card(
         study,
         "ehr",
-        Binary(),
-        study.ehr.minimum,
+        given.outcome,
+        minimum or study.ehr.minimum,
         records,
         validation.objections(study.min_cell),
-        task=f'predict "{study.label_column}" from the column "{given.score_column}"',
         model=f"another's score, validated on {patients.count:,} patients",
         from_scores=True,
         threshold=scores.threshold,
         score_threshold=model.score_threshold,
+        **description,
     )
     return ReleaseContents(card, schema, summary, {})
+
+
+def default_threshold(scores: FloatArray, labels: IntArray, study: Study) -> float:
+    """A round score, which is no patient's own, that reaches the study's target sensitivity."""
+    bins = OutcomeBins.of(scores, labels, study.min_cell)
+    found = max(margin_for_sensitivity(bins, study.ehr.target_sensitivity), scores.min())
+    return float(rounded_apart([found], scores.std() / 10)[0])
 
 
 def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> ScoreModel:
     scores = given.scores
     study = given.study
     if threshold is None:
-        bins = OutcomeBins.of(scores, given.labels, study.min_cell)
-        found = max(margin_for_sensitivity(bins, study.ehr.target_sensitivity), scores.min())
-        threshold = float(rounded_apart([found], scores.std() / 10)[0])
+        threshold = default_threshold(scores, given.labels, study)
     elif not scores.min() < threshold <= scores.max():
         raise InputError(
             f"The threshold is {threshold:g}, so it would flag everyone or no one. Give it in the "
             f"score's own units: {column.expectation()}."
         )
     largest_tie = np.unique(scores, return_counts=True)[1].max() / len(scores)
-    profile = ScoreProfile(
-        is_probability=bool(scores.min() >= 0 and scores.max() <= 1 and (scores % 1).any()),
-        whole_numbers=not (scores % 1).any(),
-        largest_tie=round(largest_tie, 2),
-    )
+    profile = ScoreProfile.of(scores).model_copy(update={"largest_tie": round(largest_tie, 2)})
     return ScoreModel(*fit_scale(scores, given.labels, study.min_cell), profile, threshold)
-
-
-def _measured(scores: RiskScores, labels: IntArray, min_cell: int) -> dict[str, float]:
-    """Rounded, since the sites' figures could otherwise be subtracted from the whole table's."""
-    values = measure(Binary().compared_metrics, scores.decisions(), labels, min_cell)
-    if few_on_a_side(scores.flagged, min_cell):
-        values = without(values, AT_THRESHOLD)
-    return {name: round(value, 3) for name, value in values.items()}
 
 
 def _profiles(sites: list[Covariates]) -> list[Profile]:
@@ -267,7 +277,9 @@ def _schema(given: ScoreTable) -> TableSchema:
             quartiles=quartiles,
         )
     ]
-    roles = [given.score_column, study.label_column, given.site_column, study.id_column]
+    roles = [given.score_column, study.label_column, given.site_column, study.id_column, PATH]
+    if given.horizon:
+        roles.append(given.horizon.column)
     taken = {name_key(name) for name in roles if name}
     for name in table.cells.columns:
         if name_key(name) in taken:

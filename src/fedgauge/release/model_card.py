@@ -3,6 +3,7 @@
 import math
 import re
 
+from fedgauge.inputs.cases.per_patient import WORDING
 from fedgauge.parameters import Purpose, Track
 from fedgauge.records import Number, Record
 
@@ -16,6 +17,11 @@ LIMITS = (
     "review.",
 )
 _RANDOM_CLIENT = re.compile(r"client-\d+")  # as a study names the parts of images that it pooled
+
+
+def finding_folder(number: int) -> str:
+    """Where a multi-label release keeps the release of a finding. Names stay out of paths."""
+    return f"findings/{number + 1}"
 
 
 class SiteRecord(Record):
@@ -54,6 +60,10 @@ class ModelCard(Record):
         validation table.
     parent, recalibration : str or None
         The id of the release that was recalibrated to make this one, and how that was done.
+    per_patient : str or None
+        How a patient's rows were combined in the validation data, if they were.
+    findings : list of str
+        Of a multi-label model. Each finding has a release of its own, within this one.
     """
 
     track: Track
@@ -73,12 +83,14 @@ class ModelCard(Record):
     from_scores: bool = False
     parent: str | None = None
     recalibration: str | None = None
+    per_patient: str | None = None
+    findings: list[str] = []
 
     @property
     def has_random_clients(self) -> bool:
         """Whether the model was trained on random parts of one data set, which are not sites."""
         names = [site.name for site in self.sites if site.federated]
-        return self.track == "images" and all(map(_RANDOM_CLIENT.fullmatch, names))
+        return self.track == "images" and bool(names) and all(map(_RANDOM_CLIENT.fullmatch, names))
 
     def threshold_for(self, positive: str | None) -> float | None:
         """A classifier's threshold, if it was set for this `positive` class."""
@@ -90,7 +102,11 @@ class ModelCard(Record):
         if self.simulated:
             lines += ["**Trained on simulated data. Not for use on patients.**", ""]
         lines += [f"- {_escaped(fact)}" for fact in self._facts()]
-        if self.from_scores:
+        if self.findings:
+            lines += ["", "## Findings", ""]
+            for number, name in enumerate(self.findings):
+                lines.append(f"- [{_escaped(name)}]({finding_folder(number)}/MODEL_CARD.md)")
+        elif self.from_scores:
             lines += self._table("Validation", "Data", federated=True)
             lines += self._table("Its sites", "Site", federated=False)
         else:
@@ -117,6 +133,8 @@ class ModelCard(Record):
             facts.append(
                 f"Threshold: a patient is flagged at a risk of {self.threshold:.3f} or more"
             )
+        if self.per_patient:
+            facts.append(f"Judged on each patient's {WORDING[self.per_patient]}")
         if self.positive_class is not None:
             facts.append(f"Positive class: {self.positive_class}")
         minimum = ", ".join(f"{metric} {value}" for metric, value in self.minimum.items())
@@ -149,4 +167,5 @@ class ModelCard(Record):
 def _escaped(text: str) -> str:
     """Users' text on one line, with nothing that Markdown or HTML would interpret."""
     plain = " ".join(text.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"([\\`*_\[\]|])", r"\\\1", plain)
+    printable = "".join(character if character.isprintable() else "?" for character in plain)
+    return re.sub(r"([\\`*_\[\]|])", r"\\\1", printable)

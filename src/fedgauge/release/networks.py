@@ -15,7 +15,6 @@ from fedgauge.estimators.results import GLOBAL
 from fedgauge.inputs.cases.base import Data, Roles
 from fedgauge.inputs.cases.images import ImageCases
 from fedgauge.inputs.cases.positive_class import classifier_outcome
-from fedgauge.inputs.images import descriptors
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.tables.sources import is_database_url, load_table
 from fedgauge.models.networks.pretrained import Backbone, Encoder, is_code
@@ -23,6 +22,7 @@ from fedgauge.outcomes.base import OutcomeType
 from fedgauge.parameters import Network
 from fedgauge.progress import progress
 from fedgauge.records import Arrays, FloatArray
+from fedgauge.release.class_predictions import class_predictions, weak_spots
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
 from fedgauge.release.second_opinions import SecondOpinion, with_opinions
 from fedgauge.scores import ClassScores
@@ -81,16 +81,17 @@ class NetworkPredictor:
         given = data if isinstance(data, pd.DataFrame) else Path(data)
         named = roles.positive_class or self.release.card.positive_class
         cases = ImageCases(given, self.schema, replace(roles, positive_class=named))
-        self.outcome(cases)  # so that an unusable threshold is refused before the model runs
+        self.outcome(cases, roles)  # so that an unusable threshold is refused before the model runs
         return cases
 
-    def outcome(self, cases: ImageCases) -> OutcomeType:
+    def outcome(self, cases: ImageCases, roles: Roles) -> OutcomeType:
         threshold = self.threshold or self.release.card.threshold_for(cases.positive)
         return classifier_outcome(
             cases.class_names,
             cases.positive,
             threshold,
             threshold_is_stated=self.threshold is not None,
+            per_patient=roles.per_patient is not None,
         )
 
     def scores(self, cases: ImageCases) -> ClassScores:
@@ -106,14 +107,12 @@ class NetworkPredictor:
         return with_opinions(scores, self.summary.opinions, partial(self._features, cases))
 
     def predictions(self, cases: ImageCases) -> pd.DataFrame:
-        logits = next(self._logits(cases, [self.summary.lineage.evaluated()[GLOBAL]]))
-        probs, names = self.summary.probabilities(logits), np.array(cases.class_names)
-        columns = {f"probability_{name}": probs[:, c] for c, name in enumerate(names)}
+        scores = self.scores(cases)
+        probabilities = scores.probabilities(self.summary.lineage.evaluated()[GLOBAL])
         threshold = self.threshold or self.release.card.threshold_for(cases.positive)
-        if threshold is not None and cases.positive is not None:
-            flagged = probs[:, cases.class_names.index(cases.positive)] >= threshold
-            columns["flagged"] = flagged.astype(int)
-        return pd.DataFrame({"predicted": names[probs.argmax(axis=1)], **columns})
+        return class_predictions(probabilities, cases, threshold).assign(
+            **weak_spots(self.summary, scores)
+        )
 
     def _logits(self, cases: ImageCases, indices: list[int]) -> Iterator[FloatArray]:
         from fedgauge.models.networks.classifier import Classifier
@@ -134,7 +133,7 @@ class NetworkPredictor:
 
     def _features(self, cases: ImageCases, encoder: Encoder) -> FloatArray:
         if encoder.backbone is None:
-            return descriptors.describe(cases.source, cases.rows)
+            return cases.descriptors
         from fedgauge.models.networks.features import embedded
 
         weights = read_tensors(self.release.file(f"{encoder.name}{SUFFIX}"))[0]

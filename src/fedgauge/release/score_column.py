@@ -10,12 +10,14 @@ from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.score_scale import ScoreScale
 from fedgauge.estimators.risk.source import RiskSummary, ScoreProfile
 from fedgauge.inputs.cases.base import Data, Roles
-from fedgauge.inputs.cases.tables import TableCases, read_export
+from fedgauge.inputs.cases.rows import Export
+from fedgauge.inputs.cases.tables import TableCases, read_export, risk_outcome
 from fedgauge.inputs.tables.cells import name_key
+from fedgauge.inputs.tables.follow_up import Horizon
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.inputs.tables.score_columns import read_scores
 from fedgauge.outcomes.binary import Binary
-from fedgauge.records import FloatArray
+from fedgauge.records import FloatArray, Json
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
 from fedgauge.scores import Covariates, RiskScores
 
@@ -30,12 +32,18 @@ class ScoreSummary(RiskSummary):
     score_threshold : float or None
         The score at which a patient is flagged. A recalibrated release has none: it flags at the
         risk `threshold`.
+    horizon : Horizon or None
+        For a time-to-event outcome.
+    images : dict or None
+        The `ImageSchema` of the validation images, if the table named them.
     """
 
     score_profile: ScoreProfile
     scale: ScoreScale
     calibration: Calibration
     score_threshold: float | None
+    horizon: Horizon | None = None
+    images: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -97,26 +105,25 @@ class ScorePredictor:
                     f'"{column.name}", which is {column.expectation()}.'
                 )
 
-    def read(self, data: Data, roles: Roles) -> TableCases:
+    def read(self, data: Data | Export, roles: Roles) -> TableCases:
         score, *others = (column.name for column in self.schema.columns)
         given = roles.score_column or score
-        table = read_export(data, [given, *others], self.schema.id_column, roles)
+        with_images = self.summary.images is not None
+        export = read_export(data, [given, *others], self.schema.id_column, roles, with_images)
+        table = export.table
         is_probability = self.summary.score_profile.is_probability
         scores, account = read_scores(table, given, probability=is_probability, allow_text=True)
         if name_key(given) != name_key(score):
             table = replace(table, cells=table.cells.assign(**{table.find(score) or score: 0}))
-        return TableCases(table.with_column(score, scores, account), self.schema, roles)
+        export = replace(export, table=table.with_column(score, scores, account))
+        return TableCases(export, self.schema, roles, self.summary.horizon, is_scored=True)
 
-    def outcome(self, cases: TableCases) -> Binary:
-        return Binary(threshold_is_stated=self.threshold is not None)
-
-    def given_scores(self, cases: TableCases) -> FloatArray:
-        """Each row's score as the export has it, or NaN."""
-        return np.asarray(cases.table.codes(self.column.name), dtype=np.float64)
+    def outcome(self, cases: TableCases, roles: Roles) -> Binary:
+        return risk_outcome(cases, roles, self.threshold is not None)
 
     def scores(self, cases: TableCases) -> RiskScores:
         """A row without a score gets a stand-in, and is left out before anything is judged."""
-        given = self.given_scores(cases)
+        given = cases.given_scores
         raw = np.where(np.isfinite(given), given, self.column.quartiles[1])
         covariates = self.schema.covariates(cases.encoded.features)
         summary = self.summary
@@ -140,7 +147,7 @@ class ScorePredictor:
     def predictions(self, cases: TableCases) -> pd.DataFrame:
         """The risk is NaN where the score is missing, or should be a probability and is not."""
         scores = self.scores(cases)
-        given = self.given_scores(cases)
+        given = cases.given_scores
         is_usable = np.isfinite(given)
         if self.summary.score_profile.is_probability:
             is_usable &= (given >= 0) & (given <= 1)

@@ -8,7 +8,7 @@ from fedgauge.errors import require_fraction
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.cases.base import Data, Roles
-from fedgauge.inputs.cases.tables import TableCases, read_export
+from fedgauge.inputs.cases.tables import TableCases, read_export, risk_outcome
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.models.trees import forest
 from fedgauge.outcomes.binary import Binary
@@ -40,11 +40,11 @@ class TreePredictor:
 
     def read(self, data: Data, roles: Roles) -> TableCases:
         names = [column.name for column in self.schema.columns]
-        table = read_export(data, names, self.schema.id_column, roles)
-        return TableCases(table, self.schema, roles)
+        export = read_export(data, names, self.schema.id_column, roles)
+        return TableCases(export, self.schema, roles)
 
-    def outcome(self, cases: TableCases) -> Binary:
-        return Binary(threshold_is_stated=self.threshold is not None)
+    def outcome(self, cases: TableCases, roles: Roles) -> Binary:
+        return risk_outcome(cases, roles, self.threshold is not None)
 
     def scores(self, cases: TableCases) -> RiskScores:
         summary = self.summary

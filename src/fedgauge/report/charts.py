@@ -3,9 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from fedgauge.assessment.details import DecisionCurve
+import numpy as np
+from scipy import special
+
 from fedgauge.assessment.request import Request
-from fedgauge.estimators.auto import ClassMixOutlook
+from fedgauge.assessment.risk_groups import AT_RISK_POINTS, RiskGroup
+from fedgauge.assessment.thresholds import DecisionCurve
+from fedgauge.estimators.auto import AgreementLine, ClassMixOutlook
 from fedgauge.estimators.results import Estimate
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.records import Json
@@ -51,9 +55,10 @@ def _other_sites(
     """The release's measured values, in two named rows, if they are comparable with this site's."""
     card = request.card
     has_moved = request.options.threshold is not None or card.recalibration is not None
-    if wanted.metric.needs == "flag" and (
-        has_moved or request.outcome.disease != card.positive_class
-    ):
+    has_moved |= request.outcome.disease != card.positive_class
+    if (
+        wanted.metric.uses_threshold and has_moved
+    ) or request.options.per_patient != card.per_patient:
         return []
     names = {True: "Federation's sites", False: "Other outside sites"}
     if card.from_scores:
@@ -130,4 +135,45 @@ def class_mix(outlook: ClassMixOutlook, names: list[str]) -> Json:
         "at": round(60 + 480 * shares[outlook.along], 1),
         "band": " ".join(band),
         "lines": [(name, _COLOURS[name], " ".join(points(name, "estimate"))) for name in drawn],
+    }
+
+
+def survival(groups: Sequence[RiskGroup]) -> Json:
+    """Kaplan-Meier curves as steps, with the times at which the numbers at risk are given."""
+    horizon = groups[0].horizon
+    y_ticks = round_ticks([min(min(group.survival) for group in groups), 1])
+
+    def x(time: float) -> float:
+        return round(130 + 420 * time / horizon, 1)
+
+    def y(share: float) -> float:
+        return round(195 - 185 * (share - y_ticks[0]) / (y_ticks[-1] - y_ticks[0]), 1)
+
+    lines = []
+    for group, colour in zip(groups, (_BLUE, _GREY, _ORANGE), strict=False):
+        steps = (
+            f"H{x(t)}V{y(share)}" for t, share in zip(group.times, group.survival, strict=True)
+        )
+        lines.append((group, colour, f"M{x(0)} {y(1)}{''.join(steps)}"))
+    x_ticks = np.linspace(0, horizon, AT_RISK_POINTS).tolist()
+    return {"x": x, "y": y, "x_ticks": x_ticks, "y_ticks": y_ticks, "lines": lines}
+
+
+def agreement(found: AgreementLine) -> Json:
+    """Each pair of checkpoints as a point, and the fitted line, on ordinary percentage axes."""
+    ticks = round_ticks([min(found.validation.min(), found.target.min()), 1])
+
+    def position(share: float) -> float:
+        return 240 * (min(max(share, ticks[0]), 1) - ticks[0]) / (ticks[-1] - ticks[0])
+
+    def point(there: float, here: float) -> tuple[float, float]:
+        return round(60 + position(there), 1), round(250 - position(here), 1)
+
+    along = np.linspace(found.validation.min(), min(found.validation.max(), 0.999), 30)
+    fitted = special.ndtr(found.line.slope * special.ndtri(along) + found.line.bias)
+    return {
+        "ticks": [(tick, position(tick)) for tick in ticks],
+        "points": sorted(set(map(point, found.validation, found.target))),
+        "line": " ".join("{},{}".format(*own) for own in map(point, along, fitted)),
+        "r2": found.line.r2,
     }

@@ -1,41 +1,18 @@
 """The report for a site's board: one HTML page that needs no other file."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from fedgauge.assessment.checks.check import Difference
-from fedgauge.assessment.findings import Findings
-from fedgauge.assessment.request import Request
-from fedgauge.estimators.results import GLOBAL, Estimate
+from fedgauge.assessment.comparison import Comparison
+from fedgauge.assessment.details import Details
+from fedgauge.assessment.several import Assessed
+from fedgauge.messages import Message
 from fedgauge.records import Json
 from fedgauge.release.folder import Release
 from fedgauge.release.model_card import LIMITS
 from fedgauge.report import charts
 from fedgauge.report.templates import fill
 
-HEADLINES = {
-    "suitable": "The model is expected to meet the minimum here",
-    "unsuitable": "The model is expected to fall short here",
-    "collect_labels": "Cannot tell yet: some cases need labels",
-    "collect_cases": "Cannot tell yet: more cases are needed",
-    "check_data": "Cannot tell: the data look broken",
-}
-_NEXT_STEPS = {
-    "suitable": (
-        "This supports a supervised trial. Keep checking outcomes once the model is in use."
-    ),
-    "unsuitable": "Do not use the model here as it is. Tell its maker, who may retrain it.",
-    "collect_labels": "Ask a clinician to label a random sample of cases, then assess again.",
-    "collect_cases": "Export a longer period, with outcomes if you have them, and assess again.",
-    "check_data": "Have the export corrected, then assess again. Do not rely on the figures below.",
-}
-_WHAT_WOULD_CHANGE = {
-    "suitable": "Outcomes that fall short of the estimate, or other patients, equipment or coding.",
-    "unsuitable": "A better model, another minimum or threshold, or labels that show otherwise.",
-    "collect_labels": "Labels for a random sample of these cases.",
-    "collect_cases": "More cases, best with their outcomes.",
-    "check_data": "A corrected export, or your word (--accept) that the data are right.",
-}
 _GROUP_STATES = {"too_few_cases": "too small to judge", "one_outcome": "every label is the same"}
 _METHODS = {
     "auto": "fedgauge's own estimate",
@@ -49,70 +26,119 @@ _METHODS = {
 }
 
 
+_AT_THRESHOLD = (
+    ("good", "are flagged and have the outcome"),
+    ("warn", "are flagged but do not have it: false alarms"),
+    ("bad", "have the outcome but are not flagged: missed"),
+    ("calm", "are not flagged and do not have it"),
+)
+
+
 def render(
-    findings: Findings, request: Request, release: Release, differences: list[Difference]
+    parts: Sequence[Assessed],
+    verdict: str,
+    reasons: Sequence[Message],
+    comparison: Comparison,
+    release: Release | None,
 ) -> str:
-    """Format the findings of one assessment, which must have their `details`, as a page."""
-    whole = findings.whole
+    """Format what was found of each model or finding, with its `details`, as one page."""
+    requests = [part.request for part in parts]
+    cautions = dict.fromkeys(text for request in requests for text in request.card.cautions)
+    return fill(
+        "page.html",
+        requests,
+        release,
+        parts=[_shown(part, number) for number, part in enumerate(parts)],
+        several=len(parts) > 1 or requests[0].options.finding is not None,
+        verdict=verdict,
+        reasons=reasons,
+        comparison=comparison,
+        group_states=_GROUP_STATES,
+        limits=[*cautions, *(LIMITS if release else LIMITS[1:])],
+    )
+
+
+def _shown(part: Assessed, number: int) -> Json:
+    """All that the templates need of one model or finding."""
+    request = part.request
+    whole = part.findings.whole
     details = whole.details
     assert details is not None
     best = whole.best
     metrics = request.outcome.metrics
-    headline = metrics[0].name
+    headline = best[metrics[0].name]
     bins = details.calibration.bins if details.calibration else []
-    names = request.outcome.class_names
-    return fill(
-        "page.html",
-        request,
-        release,
-        f=findings,
-        details=details,
-        headlines=HEADLINES,
-        next_step=_NEXT_STEPS[whole.verdict],
-        what_would_change=_WHAT_WOULD_CHANGE[whole.verdict],
-        too_few=not whole.can_be_judged,
-        charts=[
+    main = [m for m in metrics if m.needs != "risk" or m.name in request.minimums]
+    return {
+        "key": f"-{number + 1}" if number else "",  # which keeps the sections' ids apart
+        "request": request,
+        "f": part.findings,
+        "details": details,
+        "differences": part.differences,
+        "charts": [
             charts.against_minimum(best[name], wanted, request)
             for name, wanted in request.minimums.items()
             if not math.isnan(best[name].estimate + best[name].future_low)
         ],
-        main_metrics=[m.name for m in metrics if m.label_free or m.name in request.minimums],
-        thousand=_per_thousand(best),
-        outlook=details.class_mix and charts.class_mix(details.class_mix, names),
-        calibration_ticks=charts.round_ticks([0, *(max(own.high, own.expected) for own in bins)]),
-        curve=details.decision_curve and charts.decision_curve(details.decision_curve),
-        differences=differences,
-        group_states=_GROUP_STATES,
-        headline=headline,
-        methods=[
+        "main_metrics": [metric.name for metric in main],
+        "thousand": _per_thousand({name: row.estimate for name, row in best.items()}),
+        "steps": _slider_steps(details),
+        "outlook": details.class_mix
+        and charts.class_mix(details.class_mix, request.outcome.class_names),
+        "calibration_ticks": charts.round_ticks([0, *(max(b.high, b.expected) for b in bins)]),
+        "curve": details.decision_curve and charts.decision_curve(details.decision_curve),
+        "survival": details.risk_groups and charts.survival(details.risk_groups),
+        "agreement": details.agreement_line and charts.agreement(details.agreement_line),
+        "headline": headline.metric,
+        "methods": [
             (_METHODS[row.estimator], row)
             for row in whole.estimates
-            if row.model == GLOBAL and row.metric == headline and row.estimator in _METHODS
+            if (row.model, row.metric) == (headline.model, headline.metric)
+            and row.estimator in _METHODS
+            and not request.options.model
         ],
-        limits=[*request.card.cautions, *LIMITS],
-    )
+    }
 
 
-def _per_thousand(best: Mapping[str, Estimate]) -> list[Json]:
+def _per_thousand(values: Mapping[str, float]) -> list[Json]:
     """Counts that add up to 1,000, or none if the estimates that they need are undefined."""
-    value = {name: row.estimate for name, row in best.items()}
-    parts = []
-    if "flagged" in value:
-        flagged = round(1000 * value["flagged"])
-        caught = flagged and flagged * value["ppv"]
-        cleared = (1000 - flagged) and (1000 - flagged) * value["npv"]
-        if not math.isnan(caught + cleared):
-            missed = 1000 - flagged - round(cleared)
-            parts = [
-                ("good", round(caught), "are flagged and have the outcome"),
-                ("warn", flagged - round(caught), "are flagged but do not have it: false alarms"),
-                ("bad", missed, "have the outcome but are not flagged: missed"),
-                ("calm", round(cleared), "are not flagged and do not have it"),
-            ]
-    elif not math.isnan(value["accuracy"]):
-        right = round(1000 * value["accuracy"])
-        parts = [
-            ("good", right, "are given the right class"),
-            ("bad", 1000 - right, "are given a wrong class"),
-        ]
-    return [{"tone": tone, "count": count, "text": text} for tone, count, text in parts]
+    kinds: Sequence[tuple[str, str]]
+    if "flagged" in values:
+        counts = _counts_at_threshold(values)
+        kinds = _AT_THRESHOLD
+    else:
+        right = values["accuracy"]
+        counts = [] if math.isnan(right) else [round(1000 * right), 1000 - round(1000 * right)]
+        kinds = (("good", "are given the right class"), ("bad", "are given a wrong class"))
+    return [
+        {"tone": tone, "count": count, "text": text}
+        for (tone, text), count in zip(kinds, counts, strict=False)
+    ]
+
+
+def _counts_at_threshold(values: Mapping[str, float]) -> list[int]:
+    """Of 1,000 cases, the numbers in the order of `_AT_THRESHOLD`, or none if they are unknown."""
+    if math.isnan(values["flagged"]):
+        return []
+    flagged = round(1000 * values["flagged"])
+    caught = flagged * values["ppv"] if flagged else 0
+    cleared = (1000 - flagged) * values["npv"] if flagged < 1000 else 0
+    if math.isnan(caught + cleared):
+        return []
+    return [round(caught), flagged - round(caught), 1000 - flagged - round(cleared), round(cleared)]
+
+
+def _slider_steps(details: Details) -> list[Json]:
+    """Each threshold's name, counts and row, and whether it is the one that the verdict is for."""
+    is_a_score = details.score_threshold not in (None, details.threshold)
+    own = details.score_threshold if is_a_score else details.threshold
+    return [
+        {
+            "name": f"{row.threshold:.4g}" if is_a_score else f"{100 * row.threshold:.3g}%",
+            "counts": counts,
+            "row": row,
+            "is_own": row.threshold == own,
+        }
+        for row in details.thresholds
+        if (counts := _counts_at_threshold(dict(row)))
+    ]

@@ -2,15 +2,17 @@
 
 import math
 import textwrap
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from fedgauge.estimators.results import FIGURES
+from fedgauge.estimators.results import FIGURES, GLOBAL
 from fedgauge.metrics.registry import METRICS
 from fedgauge.records import Json, plain
 
 _HEADLINE_METRICS = ("auc", "accuracy")
 _DECIMALS = {metric.name: metric.digits for metric in METRICS if metric.scale != "proportion"}
+_DECIMALS["brier"] = 3
 _ALWAYS_PERCENT = ("r2", "oss")
 
 
@@ -37,18 +39,58 @@ def bullet(text: str) -> str:
     return printable(wrapped)
 
 
-def main_rows(results: pd.DataFrame) -> pd.DataFrame:
-    """What fits a screen: all of `auto`, and the other estimators on the headline metric."""
-    return results[
-        results.estimator.isin(["auto", "measured"]) | results.metric.isin(_HEADLINE_METRICS)
-    ]
+def verdict(
+    overall: str,
+    reasons: Sequence[str],
+    checks: Sequence[Json],
+    verdicts: Mapping[str, str] = {},
+    groups: Mapping[str, str] = {},
+) -> str:
+    """The verdict and its reasons, those of any models, findings or groups, and the data checks."""
+    lines = [f"Verdict: {overall}", *map(bullet, reasons)]
+    kinds = dict.fromkeys(check["kind"] for check in checks if check["severity"] == "problem")
+    if kinds:
+        flags = " ".join(f"--accept {kind}" for kind in kinds)
+        lines.append(bullet(f"If the data are right as they are, add {flags}."))
+    others = [f"{c['severity']}: {c['message']}" for c in checks if c["severity"] != "problem"]
+    for heading, items in {
+        "Each by itself:": [f"{name}: {own}" for name, own in verdicts.items()],
+        "Groups:": [f"{name}: {own}" for name, own in groups.items()],
+        "Data checks:": others,
+    }.items():
+        if items:
+            lines += ["", heading, *map(bullet, items)]
+    return "\n".join(lines)
+
+
+def main_models_rows(results: pd.DataFrame, models: Sequence[str] = ()) -> pd.DataFrame:
+    """What fits a screen: all of `auto`, and the other estimators on the headline metric.
+
+    Only the rows of the named `models` are kept or, if there are none, those of the main model.
+    """
+    is_chosen = results.model.isin(models)
+    if not is_chosen.any():
+        main = GLOBAL if (results.model == GLOBAL).any() else results.model.iloc[-1]
+        is_chosen = results.model == main
+    is_main = results.estimator.isin(["auto", "measured"]) | results.metric.isin(_HEADLINE_METRICS)
+    return results[is_chosen & is_main]
+
+
+def differences(rows: Sequence[Json]) -> str:
+    """Lay out the paired differences between models."""
+    table = pd.DataFrame(rows)
+    for name in ("difference", "low", "high"):
+        table[name] = list(map(_figure, table[name].astype(float), table.metric))
+    return printable(f"Each model less the reference:\n{table.to_string(index=False)}")
 
 
 def as_table(results: pd.DataFrame) -> str:
     """Lay a results table out in columns. Each note is listed once underneath, with a number."""
     notes_by_row = [[part for part in note.split("; ") if part] for note in results.note]
     notes = list(dict.fromkeys(part for parts in notes_by_row for part in parts))
-    names = [name for name in ("group", "model", "metric", "estimator") if name in results]
+    names = [
+        name for name in ("finding", "group", "model", "metric", "estimator") if name in results
+    ]
     columns = {name: results[name].tolist() for name in names}
     for name in FIGURES:
         if name == "estimate" or results[name].notna().any():
@@ -76,7 +118,7 @@ def _figure(value: float, metric: str) -> str:
 def history(periods: list[Json], checks: list[Json]) -> str:
     """A line for each of `History.periods`, then each alert and notice as it was last worded."""
     lines = [_period_line("period", "patients", "labelled", "", "estimate", "verdict", "alerts")]
-    latest: dict[tuple[str, str | None], str] = {}
+    latest: dict[tuple[object, ...], str] = {}
     for period in periods:
         row = _headline_row(period["estimates"])
         figures = [row[name] for name in ("estimate", "future_low", "future_high")]
@@ -96,7 +138,11 @@ def history(periods: list[Json], checks: list[Json]) -> str:
         for word, signals in (("Alert", period["alerts"]), ("Notice", period["notices"])):
             for signal in signals:
                 when = f"{word} in {period['period']}, since {signal['since']}"
-                subject = signal["code"], signal["column"] or signal["metric"]
+                subject = (
+                    signal["code"],
+                    signal["column"] or signal["metric"],
+                    signal.get("finding"),
+                )
                 latest[subject] = f"{when}: {signal['message']} {signal['action']}"
     notes = sorted(latest.values())
     notes += [check["message"] for check in checks if check["severity"] != "problem"]
@@ -112,5 +158,6 @@ def _period_line(*cells: str) -> str:
 def _headline_row(estimates: list[Json]) -> Json:
     """The whole site's first metric: as measured, or else as `auto` estimates it."""
     rows = [row for row in estimates if row["model"] == "global" and not row.get("group")]
-    by_estimator = {row["estimator"]: row for row in rows if row["metric"] == rows[0]["metric"]}
+    first = rows[0]["metric"], rows[0].get("finding")
+    by_estimator = {r["estimator"]: r for r in rows if (r["metric"], r.get("finding")) == first}
     return by_estimator.get("measured", by_estimator["auto"])

@@ -1,10 +1,11 @@
 """The page of a site's history: its alerts, and each figure period by period."""
 
 import math
+from collections.abc import Sequence
 
-from fedgauge.assessment.monitoring.history import PeriodFindings
+from fedgauge.assessment.monitoring.history import PeriodFindings, Watched
 from fedgauge.assessment.monitoring.signals import Signal
-from fedgauge.assessment.request import Request
+from fedgauge.assessment.several import named, overall
 from fedgauge.messages import Message
 from fedgauge.records import Json
 from fedgauge.release.folder import Release
@@ -20,27 +21,43 @@ _LABELS = {
 }
 
 
-def render(
-    periods: list[PeriodFindings], request: Request, release: Release, checks: list[Message]
-) -> str:
-    """Format a site's periods, and the `checks` of its export as a whole, as a page."""
-    lines = {name: wanted.limits for name, wanted in request.minimums.items()}
+def render(watched: Sequence[Watched], release: Release, checks: list[Message]) -> str:
+    """Format each model's or finding's periods, and the `checks` of the whole export, as a page."""
+    newest = [(own.request, own.periods[-1]) for own in watched]
+    verdict, reasons = overall([(request, own.findings.whole) for request, own in newest])
+    return fill(
+        "timeline.html",
+        [own.request for own in watched],
+        release,
+        parts=[_shown(own, number) for number, own in enumerate(watched)],
+        verdict=verdict,
+        reasons=reasons,
+        last=newest[0][1],
+        newest_alerts=[
+            named(alert.message, request) if request.options.finding else alert.message
+            for request, own in newest
+            for alert in own.alerts
+        ],
+        checks=checks,
+        label_states=_LABELS,
+    )
+
+
+def _shown(watched: Watched, number: int) -> Json:
+    periods = watched.periods
+    lines = {name: wanted.limits for name, wanted in watched.request.minimums.items()}
     lines.setdefault("oe_ratio", [1])
     lines.setdefault("flagged", [])
     charts = [_chart(periods, metric, limits) for metric, limits in lines.items()]
-    return fill(
-        "timeline.html",
-        request,
-        release,
-        periods=periods,
-        checks=checks,
-        charts=[chart for chart in charts if chart],
-        alerts=_episodes([(own.period.name, a) for own in periods for a in own.alerts]),
-        notices=_episodes([(own.period.name, n) for own in periods for n in own.notices]),
-        last=periods[-1],
-        main=next(iter(request.minimums)),
-        label_states=_LABELS,
-    )
+    return {
+        "key": f"-{number + 1}" if number else "",
+        "finding": watched.request.options.finding,
+        "periods": periods,
+        "charts": [chart for chart in charts if chart],
+        "alerts": _episodes([(own.period.name, a) for own in periods for a in own.alerts]),
+        "notices": _episodes([(own.period.name, n) for own in periods for n in own.notices]),
+        "main": next(iter(watched.request.minimums)),
+    }
 
 
 def _episodes(signals: list[tuple[str, Signal]]) -> list[Json]:

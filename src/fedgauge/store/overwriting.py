@@ -90,10 +90,11 @@ def is_predicted(path: Path) -> bool:
     names = header[1:]  # the first column is the id, under any name
     if names[-1:] == ["reason"]:  # present if some input could not be read
         names.pop()
-    if names == ["risk", "flagged"]:
+    if names in (["risk", "flagged"], ["risk", "flagged", "disagreement", "novelty"]):
         return True
-    if names[-1:] == ["flagged"]:
-        names.pop()
+    if names and all(name.startswith(("risk_", "flagged_")) for name in names):
+        return True
+    names = [name for name in names if name not in ("flagged", "disagreement", "novelty")]
     has_probabilities = len(names) > 2 and all(n.startswith("probability_") for n in names[1:])
     return has_probabilities and names[0] == "predicted"
 

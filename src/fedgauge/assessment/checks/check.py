@@ -1,6 +1,6 @@
 """What the data checks of tables and of images have in common."""
 
-from typing import ClassVar, Protocol, Self
+from typing import Protocol
 
 from scipy import special
 
@@ -20,9 +20,11 @@ class Difference(Record):
 class DataChecks(Protocol):
     """The data checks of some cases. In the methods, `rows` are positions among those cases."""
 
-    kinds: ClassVar[tuple[str, ...]]  # the codes of the findings that can be a problem
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The codes of the findings that can be a problem."""
 
-    def subset(self, rows: IntArray) -> Self:
+    def subset(self, rows: IntArray) -> "DataChecks":
         """The checks of some of the cases, as if those were all."""
 
     def unreadable(self) -> list[Message]:

@@ -22,6 +22,7 @@ _OTHER_KINDS = (
     "volume",
     "flagged",
     "outcomes_lost",
+    "unlabelled",
 )
 
 

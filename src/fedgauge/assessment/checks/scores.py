@@ -6,29 +6,41 @@ for the usual faults: a default value where scoring failed, a code, another scal
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fedgauge.assessment.checks.check import share_lower_bound
 from fedgauge.assessment.checks.columns import SENTINELS, outside_range
 from fedgauge.estimators.risk.source import ScoreProfile
+from fedgauge.inputs.account import left_out
 from fedgauge.inputs.tables.schema import Column
-from fedgauge.messages import Message
+from fedgauge.messages import Message, Severity
 from fedgauge.metrics.auc import auc, auc_variance
-from fedgauge.records import FloatArray, IntArray
+from fedgauge.records import BoolArray, FloatArray, IntArray
 
 KINDS = ("constant", "reversed", "scale", "sentinel", "unit", "pile_up", "random_scores")
 
 # With these findings, no row's score means what the release takes it to mean.
 UNUSABLE = ("constant", "reversed", "scale")
 
+_MAX_UNSCORED = 0.2  # the share of rows that may lack a score
+_MAX_RANKED = 50_000  # so many labels show which way the scores run
 _MIN_SCORES = 20  # to judge the scores as a whole
 _PILE_UP = 0.04  # the share of patients with one score, beyond twice the validation data's
 _STANDS_OUT = 5  # how many times as common as the next a score must be to count as a pile-up
 _HUGE_PILE_UP = 0.25  # a share so far over the validation data's counts without standing out
 _FEW_VALUES = 20  # a score with no more values than this is expected to have large ties
 _RESCALED_SHARE = 0.03
+
+
+def scored_rows(is_scored: BoolArray, column: str) -> tuple[IntArray, list[Message]]:
+    """The rows that have a score in `column`, and an account of the others."""
+    unscored = np.flatnonzero(~is_scored)
+    severity: Severity = "problem" if len(unscored) > _MAX_UNSCORED * len(is_scored) else "caution"
+    account = left_out("no_score", unscored, "rows", "they have no score", severity)
+    return np.flatnonzero(is_scored), [replace(own, columns=(column,)) for own in account]
 
 
 @dataclass(frozen=True)
@@ -60,14 +72,22 @@ class ScoreChecks:
                 return [fault]
         return []
 
-    def for_a_new_release(self) -> list[Message]:
-        """Find the faults of validation scores, which have nothing to be compared with."""
+    def by_themselves(self, standard_errors: float) -> list[Message]:
+        """Find the faults of scores that have nothing to be compared with.
+
+        Scores count as reversed if their AUC is under one half by so many `standard_errors`.
+        """
         return [
-            *self._no_ranking(standard_errors=0),
+            *self._no_ranking(standard_errors),
             *self._isolated_code(),
             *self._pile_up(math.nan),
             *self._two_scales(),
         ]
+
+    @cached_property
+    def _ties(self) -> tuple[FloatArray, IntArray]:
+        """The distinct scores, and how often each occurs."""
+        return np.unique(self.scores, return_counts=True)
 
     def _problem(self, code: str, text: str) -> Message:
         return Message(code, f'Column "{self.name}" {text}', "problem", (self.name,), weight=1.0)
@@ -80,11 +100,14 @@ class ScoreChecks:
             text = f"is {scores[0]:g} for every patient, so it ranks nobody. Check the export."
             yield self._problem("constant", text)
             return
-        events = int((self.labels == 1).sum())
-        others = int((self.labels == 0).sum())
+        known = np.flatnonzero(self.labels >= 0)
+        if len(known) > _MAX_RANKED:
+            known = np.random.default_rng(0).choice(known, _MAX_RANKED, replace=False)
+        events = int((self.labels[known] == 1).sum())
+        others = len(known) - events
         if not (events and others):
             return
-        measured = auc(scores[self.labels >= 0], self.labels[self.labels >= 0])
+        measured = auc(scores[known], self.labels[known])
         if measured < 0.5 - standard_errors * math.sqrt(auc_variance(0.5, events, others)):
             yield self._problem(
                 "reversed",
@@ -150,7 +173,7 @@ class ScoreChecks:
 
     def _isolated_code(self) -> Iterator[Message]:
         """A usual code for unknown that lies apart from all the other scores."""
-        values, counts = np.unique(self.scores, return_counts=True)
+        values, counts = self._ties
         for place, rest in ((0, values[1:]), (-1, values[:-1])):
             if len(rest) < 3 or values[place] not in SENTINELS - {0}:
                 continue
@@ -162,10 +185,10 @@ class ScoreChecks:
     def _pile_up(self, usual_tie: float) -> Iterator[Message]:
         """`usual_tie` is the share of validation patients with the commonest score, or NaN."""
         n = len(self.scores)
-        values, counts = np.unique(self.scores, return_counts=True)
+        values, counts = self._ties
         if n < _MIN_SCORES or len(values) < 2:
             return
-        second, largest = np.sort(counts)[-2:]
+        second, largest = np.partition(counts, -2)[-2:]
         share = share_lower_bound(largest, n)
         stands_out = largest >= _STANDS_OUT * second
         if math.isnan(usual_tie):
@@ -201,14 +224,17 @@ class ScoreChecks:
 
     def _two_scales(self) -> Iterator[Message]:
         """Fractions mixed with percentages: the highest fractions carry more risk than the next."""
-        scores = self.scores
-        fractions = (scores >= 0) & (scores <= 1)
-        if scores.min() < 0 or scores.max() > 100 or not (scores[fractions] % 1).any():
+        if self.scores.min() < 0 or not 1 < self.scores.max() <= 100:
+            return
+        scores = self.scores[self.labels >= 0]
+        labels = self.labels[self.labels >= 0]
+        fractions = scores <= 1
+        if not (scores[fractions] % 1).any():
             return
         if min(fractions.sum(), (~fractions).sum()) < _MIN_SCORES:
             return
-        high_fractions = self.labels[fractions & (scores >= np.quantile(scores[fractions], 0.75))]
-        low_others = self.labels[~fractions & (scores <= np.median(scores[~fractions]))]
+        high_fractions = labels[fractions & (scores >= np.quantile(scores[fractions], 0.75))]
+        low_others = labels[~fractions & (scores <= np.median(scores[~fractions]))]
         rate = np.concatenate([high_fractions, low_others]).mean()
         error = math.sqrt(rate * (1 - rate) * (1 / len(high_fractions) + 1 / len(low_others)))
         if high_fractions.mean() - low_others.mean() > 2 * error:

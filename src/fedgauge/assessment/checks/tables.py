@@ -13,7 +13,6 @@ from fedgauge.assessment.checks.differences import column_difference
 from fedgauge.assessment.checks.relations import RelationChecks
 from fedgauge.errors import suggestion
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.account import left_out
 from fedgauge.inputs.tables.schema import ABSENT, UNKNOWN, Column, Encoded, TableSchema
 from fedgauge.inputs.tables.table import Table
 from fedgauge.inputs.tables.value_account import rows_with_predictors, values_account
@@ -25,7 +24,6 @@ from fedgauge.records import FloatArray, IntArray
 IMPORTANT = 0.02
 IMPORTANT_TOGETHER = 0.05
 
-_MAX_UNSCORED = 0.2  # the share of rows that may lack a score
 _MAX_ROWS = 50_000  # a random sample of this size shows a column's distribution
 _NAME_NOT_FOUND = ("missing_column", "recoded", "unknown_category", "unknown_values", "text")
 
@@ -72,13 +70,7 @@ class TableChecks:
         if self.vendor_scores is None or not len(self.table):
             rows, account = rows_with_predictors(self.table, self.encoded, self.schema)
             return rows, list(account)
-        unscored = np.isnan(self.vendor_scores)
-        severity: Severity = "problem" if unscored.mean() > _MAX_UNSCORED else "caution"
-        account = left_out(
-            "no_score", np.flatnonzero(unscored), "rows", "they have no score", severity
-        )
-        column = (self.schema.columns[0].name,)
-        return np.flatnonzero(~unscored), [replace(own, columns=column) for own in account]
+        return scores.scored_rows(~np.isnan(self.vendor_scores), self.schema.columns[0].name)
 
     def problems_within(self, rows: IntArray) -> list[Message]:
         return []

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from fedgauge.estimators.measured import measured_size
-from fedgauge.metrics.auc import auc, auc_variance
+from fedgauge.metrics.auc import auc, auc_statistic, auc_variance
 from fedgauge.metrics.intervals import unit_variance
 from fedgauge.metrics.logistic import fit_logistic
 from fedgauge.metrics.metric import Metric
@@ -39,6 +39,14 @@ class LabelledPeriod:
     log_odds: FloatArray | None
 
     @property
+    def weights(self) -> FloatArray:
+        """Each case's weight for censoring. An audit's weights are not needed, given the risks."""
+        follow_up = self.sample.follow_up
+        if follow_up is None:
+            return np.ones(self.sample.n)
+        return follow_up.weights() / follow_up.drawn_weights
+
+    @property
     def cases_per_patient(self) -> float:
         """The mean number of labelled cases of a patient."""
         return self.sample.n / self.sample.patients.count if self.sample.patients else 1.0
@@ -62,14 +70,19 @@ class Degradation:
         The first periods, in which no change is looked for.
     metrics : sequence of Metric
         Those to watch. `oe_ratio` stands for the level of risk.
+    n_findings : int
+        The number of findings of the model that share the chance of a false alarm.
 
     References
     ----------
     Maillard (2019), sequential change-point detection; Steiner and others (2000), risk adjustment.
     """
 
-    def __init__(self, baseline: Sequence[LabelledPeriod], metrics: Sequence[Metric]) -> None:
+    def __init__(
+        self, baseline: Sequence[LabelledPeriod], metrics: Sequence[Metric], n_findings: int = 1
+    ) -> None:
         self.metrics = metrics
+        self.n_findings = n_findings
         self.n_baseline = len(baseline)
         self.names = [period.name for period in baseline]
         self.usual = {metric.name: _baseline_value(metric, baseline) for metric in metrics}
@@ -77,15 +90,17 @@ class Degradation:
         log_odds = [period.log_odds for period in baseline if period.log_odds is not None]
         if log_odds:
             events = np.concatenate([period.sample.events for period in baseline])
+            weights = np.concatenate([period.weights for period in baseline])
             ones = np.ones((len(events), 1))
-            fit = fit_logistic(ones, events, [0.04], offset=np.concatenate(log_odds))
+            offset = np.concatenate(log_odds)
+            fit = fit_logistic(ones, weights * events, [0.04], offset=offset, trials=weights)
             self.level = float(fit.coefficients[0])
         self.series = {m.name: [self._figure(m, period) for period in baseline] for m in metrics}
 
     def _figure(self, metric: Metric, period: LabelledPeriod) -> tuple[float, float]:
         """The period's value or residual, and its precision if nothing has changed."""
         if period.log_odds is not None and metric in (AUC, OE_RATIO):
-            value, precision = self._risk_adjusted(metric, period.log_odds, period.sample.events)
+            value, precision = self._risk_adjusted(metric, period.log_odds, period)
             return value, precision / period.cases_per_patient
         statistic = metric.statistic(period.sample)
         if math.isnan(statistic.value + self.usual[metric.name]):
@@ -96,20 +111,23 @@ class Degradation:
         return statistic.value, measured_size(metric, statistic) / spread
 
     def _risk_adjusted(
-        self, metric: Metric, log_odds: FloatArray, events: FloatArray
+        self, metric: Metric, log_odds: FloatArray, period: LabelledPeriod
     ) -> tuple[float, float]:
         risk = special.expit(log_odds + self.level)
-        n_events = events.sum()
-        n_others = len(events) - n_events
+        events = period.sample.events
+        weights = period.weights
         if metric is OE_RATIO:
-            information = float(risk @ (1 - risk)) + 1
-            return (n_events - risk.sum()) / information, information
+            information = float(weights @ (risk * (1 - risk))) + 1
+            variance = float(weights**2 @ (risk * (1 - risk))) + 1
+            return float(weights @ (events - risk)) / information, information**2 / variance
+        n_events = events.sum()
+        n_others = np.count_nonzero(weights) - n_events
         if min(n_events, n_others) < MIN_EVENTS:
             return 0.0, 0.0
         expected = auc(log_odds, risk)
         usual = float(np.clip(np.nan_to_num(self.usual["auc"], nan=0.5), 0.5, 0.9))
         variance = auc_variance(min(usual, expected), n_events, n_others)
-        return auc(log_odds, events) - expected, 1 / variance
+        return auc_statistic(log_odds, events, weights).value - expected, 1 / variance
 
     def changes(self, period: LabelledPeriod) -> Iterator[Change]:
         """Take in one more period, and test each period since the baseline as a change's start."""
@@ -117,7 +135,7 @@ class Degradation:
         looks = len(self.names) - self.n_baseline
         spent = FALSE_ALARMS * _PATIENCE / ((looks + _PATIENCE - 1) * (looks + _PATIENCE))
         tests = sum(2 if metric.better == "within" else 1 for metric in self.metrics)
-        bound = -special.ndtri(spent / looks / tests)
+        bound = -special.ndtri(spent / looks / tests / self.n_findings)
         for metric in self.metrics:
             self.series[metric.name].append(self._figure(metric, period))
             shifts, errors = self._shifts(self.series[metric.name])

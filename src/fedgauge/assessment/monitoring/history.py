@@ -11,12 +11,13 @@ import numpy as np
 from fedgauge.assessment.audit_draw import LabelStatus
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.export import ScoredExport, part_of
+from fedgauge.assessment.export import ScoredExport
 from fedgauge.assessment.findings import Findings, assess_part
 from fedgauge.assessment.monitoring import feed
 from fedgauge.assessment.monitoring.performance import PerformanceWatch
 from fedgauge.assessment.monitoring.periods import Period
 from fedgauge.assessment.monitoring.signals import Signal
+from fedgauge.assessment.request import Request
 from fedgauge.estimators.measured import measured_size
 from fedgauge.estimators.risk.source import RiskSource, RiskSummary
 from fedgauge.messages import Message
@@ -56,6 +57,14 @@ class PeriodFindings:
     notices: list[Signal]
 
 
+@dataclass(frozen=True)
+class Watched:
+    """Every period of one model, or of one finding."""
+
+    request: Request
+    periods: list[PeriodFindings]
+
+
 class Watch:
     """Assesses the periods of an export, in order.
 
@@ -88,7 +97,7 @@ class Watch:
         """Assess the next period. `faults_of_export` are problems that belong to no one period."""
         export = self.export
         request = export.request
-        part = part_of(request, export.data, period.rows)
+        part = export.part(period.rows)
         is_ripe = self.complete_until is None or period.end <= self.complete_until
         labels: PeriodLabels = part.label_status
         if not is_ripe and labels != "none":
@@ -123,7 +132,7 @@ class Watch:
 
         alerts, notices = self._dated(alerts), self._dated(notices)
         self._raised_since = {signal.subject: signal.since for signal in (*alerts, *notices)}
-        n_labelled = cohort.target.patients.count_with(request.labels[part.rows] >= 0)
+        n_labelled = part.patients.count_with(part.labels.known)
         return PeriodFindings(period, n_labelled, labels, findings, alerts, notices)
 
     def _dated(self, signals: list[Signal]) -> list[Signal]:
@@ -179,7 +188,7 @@ class Watch:
         if FLAGGED not in target.outcome.metrics or target.patients.count < MIN_PATIENTS:
             return None
         decisions = target.outcome.decisions(target.scores, target.main_index)
-        statistic = FLAGGED.statistic(Sample(decisions, cohort.labels, target.patients))
+        statistic = FLAGGED.statistic(Sample(decisions, cohort.labels.classes, target.patients))
         return statistic.value, measured_size(FLAGGED, statistic)
 
     def _share_flagged(self, cohort: Cohort) -> Message | None:

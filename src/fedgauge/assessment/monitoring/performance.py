@@ -14,7 +14,6 @@ from fedgauge.messages import Message
 from fedgauge.metrics.calibration import log_odds_of
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import OE_RATIO
-from fedgauge.metrics.sample import Sample
 from fedgauge.scores import RiskScores
 
 # How far a metric is taken to drift in 30 days, as the standard deviation of a random walk. It is
@@ -86,7 +85,9 @@ class PerformanceWatch:
             return list(self._degradation.changes(period))
         self._baseline.append(period)
         if len(self._baseline) == self.n_baseline:
-            self._degradation = Degradation(self._baseline, self._watched_metrics())
+            self._degradation = Degradation(
+                self._baseline, self._watched_metrics(), self.request.options.n_findings
+            )
         return []
 
     def _watched_metrics(self) -> list[Metric]:
@@ -98,11 +99,10 @@ class PerformanceWatch:
 def _labelled(name: str, cohort: Cohort) -> LabelledPeriod:
     target = cohort.target
     scores = target.scores
-    known = cohort.labels >= 0
     decisions = target.outcome.decisions(scores, target.main_index)
-    sample = Sample(decisions, cohort.labels, target.patients).cases(known)
-    if isinstance(scores, RiskScores):
-        return LabelledPeriod(name, sample, scores.log_odds[known])
+    sample = target.outcome.sample(decisions, cohort.labels, target.patients)
+    if isinstance(scores, RiskScores) and not sample.is_interim:
+        return LabelledPeriod(name, sample, scores.log_odds[cohort.labels.known])
     risk = sample.decisions.risk
     return LabelledPeriod(name, sample, None if risk is None else log_odds_of(risk))
 

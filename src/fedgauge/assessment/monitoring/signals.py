@@ -6,7 +6,7 @@ from typing import Literal
 from fedgauge.messages import Message
 
 _ACTIONS_BY_CODE = {
-    "volume": "Check that the feed is complete. If the site now has fewer cases, --accept volume.",
+    "volume": "Check that the feed is complete. If it is, add --accept volume.",
     "flagged": "Check for an update of the model or of its inputs, and label a sample of cases.",
     "outcomes_lost": "Check the outcome column. If outcomes arrive late, give --outcome-delay.",
     "auc": "Review the model's use with its maker. Recalibrating will not mend its ranking.",

@@ -8,13 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from fedgauge.estimators.audit import interval_with_labels
-from fedgauge.estimators.auto import Auto, ClassMixOutlook
+from fedgauge.estimators.auto import AgreementLine, Auto, ClassMixOutlook
 from fedgauge.estimators.classifier import blend, constants
+from fedgauge.estimators.classifier.agreement import agreement_counts
 from fedgauge.estimators.classifier.blend import Candidates, Gate
 from fedgauge.estimators.classifier.candidates import candidates_of
 from fedgauge.estimators.classifier.mixes import with_factor
 from fedgauge.estimators.classifier.shift import Shift
 from fedgauge.estimators.classifier.source import ClassSummary
+from fedgauge.estimators.regression import fit_line, probit
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.target import Target
 from fedgauge.messages import Message
@@ -24,6 +26,7 @@ from fedgauge.records import FloatArray
 from fedgauge.scores import ClassScores, Decisions
 
 _FEW_CHECKPOINTS = 4
+_LINE_CHECKPOINTS = 50  # the report plots the pairs of the latest ones
 _NARROW = 0.12  # if accuracy's interval is narrower, the class distribution is not asked for
 _PRIOR_GAP = 0.25  # the share of cases that a stated distribution would put in another class
 
@@ -102,7 +105,7 @@ class ClassifierAuto(Auto):
     def _estimate(self, model: str, metric: Metric, candidates: Candidates) -> Estimate:
         row = Estimate(estimator="auto", metric=metric.name, model=model)
         gate = self._gate
-        if self.ensemble.scores.unanimous:
+        if self.ensemble.scores.unanimous and not self.scores.has_logits:
             why = "the checkpoints all agree, so they cannot show where they are wrong"
             return row.noting(unanimous=why)
         for name in self._unvalidated_classes:
@@ -138,7 +141,9 @@ class ClassifierAuto(Auto):
         if self._unvalidated_classes:
             classes = ", ".join(self._unvalidated_classes)
             notes["unvalidated_class"] = f"no validation case is of class {classes}"
-        if members < _FEW_CHECKPOINTS and not self.shift.second_opinion:
+        if self.ensemble.scores.unanimous:
+            notes["one_opinion"] = "from the model's own confidence, with no second opinion"
+        elif members < _FEW_CHECKPOINTS and not self.shift.second_opinion:
             notes["few_checkpoints"] = (
                 f"only {members} checkpoints to compare, so the interval may be too narrow"
             )
@@ -152,6 +157,12 @@ class ClassifierAuto(Auto):
                 "without any sign of it in its outputs, even if the class distribution is known."
             )
             found.append(Message("unlike_known_sites", text))
+        elif self.ensemble.scores.unanimous:
+            text = (
+                "Only the model's own scores are known, and a model can be confident and wrong. "
+                "Nothing shows whether these cases resemble the validation cases."
+            )
+            found.append(Message("one_opinion", text))
         if self._unvalidated_classes:
             classes = ", ".join(self._unvalidated_classes)
             text = f"The model was never validated on a case of class {classes}."
@@ -214,6 +225,20 @@ class ClassifierAuto(Auto):
                     (mix[c], self._if_stated(model, mix)["accuracy"]) for mix in mixes
                 ]
         return ClassMixOutlook(assumed, self._widths(headline, assumed), along, by_share, by_class)
+
+    def agreement_line(self) -> AgreementLine | None:
+        reference = self.summary.references[-1]
+        held = np.intersect1d(self.summary.held, self.summary.lineage.local)[-_LINE_CHECKPOINTS:]
+        if len(held) < _FEW_CHECKPOINTS or not reference.agreement.size:
+            return None
+        pairs = np.triu_indices(len(held), 1)
+        there = reference.agreement[np.ix_(held, held)][pairs]
+        here = agreement_counts(self.scores.preds[held])[pairs] / self.scores.n
+        flat = "every pair agrees equally often"
+        line = fit_line(
+            probit(there, reference.n), probit(here, self.scores.n), flat_x=flat, flat_y=flat
+        )
+        return None if line.problem else AgreementLine(there, here, line)
 
     def _class_mix_matters(self, accuracy: Estimate) -> bool:
         return self.target.prior is None and accuracy.high - accuracy.low >= _NARROW

@@ -410,7 +410,12 @@ class Ensemble(Record):
 
     @classmethod
     def from_cases(
-        cls, outputs: ClassScores, labels: IntArray, members: IntArray, evaluated: Mapping[str, int]
+        cls,
+        outputs: ClassScores,
+        labels: IntArray,
+        members: IntArray,
+        evaluated: Mapping[str, int],
+        min_cell: int = 1,
     ) -> Self:
         """Calibrate and summarise the ensemble when the whole validation set is in one place.
 
@@ -422,6 +427,8 @@ class Ensemble(Record):
             The indices of the checkpoints in the ensemble.
         evaluated : mapping
             The checkpoint index of each model to report on, by its name.
+        min_cell : int
+            The fewest cases that a sum may describe.
         """
 
         def count(weights: list[float]) -> list[EnsembleCounts]:
@@ -430,7 +437,7 @@ class Ensemble(Record):
         weights, scaling = fit_opinions(count, 1 + len(outputs.auxiliary))
         decisions = {model: outputs.decisions(index) for model, index in evaluated.items()}
         output = EnsembleOutput.of(outputs, members, weights)
-        scores = EnsembleScores.of(output, scaling, labels, decisions, min_cell=1)
+        scores = EnsembleScores.of(output, scaling, labels, decisions, min_cell)
         return cls(members=members, scaling=scaling, scores=scores, weights=weights)
 
     def output(self, target: ClassScores) -> EnsembleOutput:

@@ -33,6 +33,11 @@ class Lineage(Record):
         """Describe a number of models that were trained independently."""
         return cls(client=np.arange(models), round=np.ones(models), federated=False)
 
+    @classmethod
+    def single(cls) -> Self:
+        """Describe one model, of which no other checkpoint is known."""
+        return cls(client=np.array([GLOBAL_CLIENT]), round=np.ones(1))
+
     @property
     def local(self) -> IntArray:
         """The indices of the clients' checkpoints: all but those of the global model."""

@@ -56,19 +56,36 @@ def of_features(scores: EnsembleScores, features: FloatArray) -> float:
     The result is a root mean square over the features, so its scale does not depend on how many
     there are. `scores` is the summary of the validation set, and must include features.
     """
-    assert scores.feature_sums is not None and scores.feature_scatter is not None
-    occupied, sizes = _occupied_bins(scores)
-    variance = scores.feature_scatter / max(sizes.sum() - len(sizes), 1)
-    varying = variance > 1e-12 * variance.max()
-    if not varying.any():
+    bin_means, variance, regularised = _feature_moments(scores)
+    if not variance.any():
         return 0.0
-    regularised = variance + _FEATURE_RIDGE * np.median(variance[varying])
-    bin_means = scores.feature_sums[occupied] / sizes[:, None]
+    sizes = _occupied_bins(scores)[1]
     standardised = (bin_means - features.mean(axis=0, dtype=float)) / np.sqrt(regularised)
 
     _, squared_distance, noise = _nearest_mixture(standardised.T, sizes, len(features))
     effective_features = (variance / regularised).sum()
     return float(np.sqrt(max(squared_distance / effective_features - noise, 0)))
+
+
+def of_each_case(scores: EnsembleScores, features: FloatArray) -> FloatArray:
+    """Each image's distance from the nearest validation class, of shape (n_cases,).
+
+    It is a root mean square over the features, in standard deviations within a class. A typical
+    validation image has about 1.
+    """
+    bin_means, variance, regularised = _feature_moments(scores)
+    squares = [((features - mean) ** 2 / regularised).sum(axis=1) for mean in bin_means]
+    return np.asarray(np.sqrt(np.min(squares, axis=0) / max((variance / regularised).sum(), 1)))
+
+
+def _feature_moments(scores: EnsembleScores) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Each occupied bin's mean features, their variance within bins, and that with a floor."""
+    assert scores.feature_sums is not None and scores.feature_scatter is not None
+    occupied, sizes = _occupied_bins(scores)
+    variance = scores.feature_scatter / max(sizes.sum() - len(sizes), 1)
+    varying = variance > 1e-12 * variance.max()
+    floor = _FEATURE_RIDGE * np.median(variance[varying]) if varying.any() else 1
+    return scores.feature_sums[occupied] / sizes[:, None], variance, variance + floor
 
 
 def _occupied_bins(scores: EnsembleScores) -> tuple[IntArray, IntArray]:

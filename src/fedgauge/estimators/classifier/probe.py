@@ -12,6 +12,7 @@ import numpy as np
 from scipy import linalg, special
 
 from fedgauge.estimators.classifier.confidence import TEMPERATURES, best_temperature
+from fedgauge.patients import Patients
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
 
 # Fixed choices. `make refit` fits its constants given these, so refit after changing one.
@@ -21,6 +22,7 @@ _MOST_DIRECTIONS = 64  # the most principal components that a site sends
 _SCALE_FLOOR = 0.05  # × the median scale, added to each feature's scale
 _LOWEST_TEMPERATURE = 0.5  # a validation set with no errors would drive the temperature to 0
 
+_FOLDS = 5
 _BLOCK_ROWS = 4096  # cases are processed in blocks, to bound the memory used
 
 
@@ -167,3 +169,35 @@ class Probe(Record):
     def _log_likelihoods(self, features: FloatArray) -> FloatArray:
         blocks = np.array_split(features, len(features) // _BLOCK_ROWS + 1)
         return np.concatenate([block @ self.weights for block in blocks]) + self.bias
+
+
+def cross_fitted(
+    features: FloatArray, labels: IntArray, patients: Patients, classes: int, min_cell: int
+) -> tuple[Probe, FloatArray] | None:
+    """Fit a probe when the validation set is all that there is to fit it on.
+
+    Returns
+    -------
+    probe : Probe
+        Fitted on all the cases.
+    logits : ndarray of shape (n_cases, n_classes)
+        Each case's logits from a probe that saw none of its patient's cases. They show how the
+        probe does on new cases. The result is None if there are too few cases to fit these.
+    """
+
+    def fitted(rows: IntArray | slice) -> Probe | None:
+        return Probe.of([FeatureSums.of(features[rows], labels[rows], classes, min_cell)])
+
+    numbers = np.arange(len(labels)) if patients.numbers is None else patients.numbers
+    folds = np.random.default_rng(0).permutation(patients.count)[numbers] % _FOLDS
+    held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    probe = fitted(np.s_[:])
+    probes = [own for rows in held_out if (own := fitted(np.delete(np.arange(len(labels)), rows)))]
+    if probe is None or len(probes) < len(held_out):
+        return None
+    pairs = list(zip(probes, held_out, strict=True))
+    losses = [own.losses(features[rows], labels[rows]) for own, rows in pairs]
+    logits = np.empty((len(labels), classes))
+    for own, rows in pairs:
+        logits[rows] = own.calibrated(losses).logits(features[rows])
+    return probe.calibrated(losses), logits

@@ -16,9 +16,9 @@ from fedgauge.estimators.classifier.agreement import agreement_counts
 from fedgauge.estimators.classifier.confidence import ScoreThreshold
 from fedgauge.estimators.classifier.ensemble import Ensemble
 from fedgauge.estimators.classifier.fedagree import Rule
-from fedgauge.estimators.classifier.lineage import Lineage
+from fedgauge.estimators.classifier.lineage import MOST_CHECKPOINTS, Lineage
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
+from fedgauge.records import Counts, Floats, IntArray, Record
 from fedgauge.scores import ClassScores
 
 
@@ -188,6 +188,37 @@ class Reference(Record):
         )
 
 
+def references_of(
+    lineage: Lineage,
+    outputs: ClassScores,
+    labels: IntArray,
+    owners: IntArray | None = None,
+    min_cell: int = 1,
+) -> list[Reference]:
+    """Each evaluated model's reference, from validation cases that are all in one place.
+
+    If `owners` gives each case's client, each client's model is judged on its own cases.
+    """
+    evaluated = lineage.evaluated()
+    clients = [model for model in evaluated if owners is not None and model != GLOBAL]
+    subsets = [([model], np.flatnonzero(owners == int(model))) for model in clients]
+    others = [model for model in evaluated if model not in clients]
+    if others:
+        subsets.append((others, np.arange(outputs.n)))
+
+    references = []
+    for models, rows in subsets:
+        own = outputs.cases(rows)
+        counts = SourceCounts.of(own, labels[rows], {m: evaluated[m] for m in models})
+        for model in models:
+            scores = []
+            if own.has_logits:
+                scaled = own.logits(evaluated[model]) / counts.temperature(model)
+                scores.append(SourceScores.of(scaled, labels[rows], min_cell))
+            references.append(Reference.of(model, evaluated[model], counts, scores))
+    return references
+
+
 def temperatures_of(references: Sequence[Reference]) -> dict[int, float]:
     """Map the checkpoint index of each calibrated model to its temperature."""
     return {r.index: r.calibration.temperature for r in references if r.calibration}
@@ -213,13 +244,31 @@ class ClassSummary(Record):
     references: list[Reference]
     committee: Ensemble
 
+    @classmethod
+    def of_cases(
+        cls,
+        lineage: Lineage,
+        outputs: ClassScores,
+        labels: IntArray,
+        owners: IntArray | None = None,
+        min_cell: int = 1,
+    ) -> "ClassSummary":
+        """Summarise a validation set that is all in one place, as a federation would its own.
+
+        The arguments are those of `references_of`.
+        """
+        references = references_of(lineage, outputs, labels, owners, min_cell)
+        members = lineage.ensemble(MOST_CHECKPOINTS)
+        committee = Ensemble.from_cases(outputs, labels, members, lineage.evaluated(), min_cell)
+        return ClassSummary(
+            rule="paper", lineage=lineage, references=references, committee=committee
+        )
+
     @property
     def held(self) -> list[int]:
         """The indices of the checkpoints that are available to score a site's cases."""
         return list(range(len(self.lineage.client)))
 
-    def probabilities(self, logits: FloatArray) -> FloatArray:
-        """Turn the global model's logits into probabilities, at its fitted temperature."""
-        calibration = next(r.calibration for r in self.references if r.model == GLOBAL)
-        temperature = calibration.temperature if calibration else 1
-        return special.softmax(logits.astype(float) / temperature, axis=-1)
+    def for_scores(self, scores: ClassScores) -> "ClassSummary":
+        """The summary that applies to a target's `scores`, which may lack an optional part."""
+        return self

@@ -209,8 +209,8 @@ class RiskAuto(Auto):
         if self.prevalence is None:
             yield Message(
                 "state_prior",
-                "Stating how common the outcome is here (--prevalence) would narrow the intervals "
-                "of PPV and NPV.",
+                "Knowing how common the outcome is here would narrow the ranges of PPV and NPV. "
+                "State it with --prevalence.",
             )
 
     def known_range(self, metric: str) -> tuple[int, float, float] | None:

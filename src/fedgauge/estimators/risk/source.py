@@ -18,7 +18,7 @@ from fedgauge.estimators.risk.site_evidence import (
     fit_site_effects,
 )
 from fedgauge.estimators.risk.sketch import Sketch
-from fedgauge.records import Arrays, Floats, Number, Record
+from fedgauge.records import Arrays, FloatArray, Floats, Number, Record
 from fedgauge.scores import RiskScores
 
 
@@ -85,6 +85,13 @@ class ScoreProfile(Record):
     is_probability: bool
     whole_numbers: bool = False
     largest_tie: Number = math.nan
+
+    @classmethod
+    def of(cls, scores: FloatArray) -> Self:
+        """Describe scores of which none is missing, apart from their ties."""
+        whole_numbers = bool((scores == np.floor(scores)).all())
+        is_probability = not whole_numbers and scores.min() >= 0 and scores.max() <= 1
+        return cls(is_probability=bool(is_probability), whole_numbers=whole_numbers)
 
 
 class RiskSummary(Record):

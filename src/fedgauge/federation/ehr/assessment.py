@@ -23,6 +23,7 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
 from fedgauge.records import Arrays, Floats, Json, Record
 from fedgauge.release.builder import ValidationData
@@ -151,7 +152,7 @@ def assess(site: Site, request: AssessRequest) -> Estimates:
     """`auto`, by the code behind `fedgauge assess`. It is given no label."""
     scores = request.scores_at(site)
     target = Target(Binary(), scores, site.patients(), min_cell=site.min_cell)
-    cohort = Cohort(site.name, target, np.full(scores.n, UNLABELLED))
+    cohort = Cohort(site.name, target, Labels.unknown(scores.n))
     metrics = target.outcome.label_free_metrics
     found = evaluate(cohort, request.source, metrics=metrics, study_stage="assessment")
     return safe_to_send(found.estimates, scores, site.min_cell)

@@ -9,7 +9,7 @@ from fedgauge.federation.site import Hello, HelloRequest, Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.cases.copies import patients_from_copies
-from fedgauge.inputs.cases.tables import patient_numbers
+from fedgauge.inputs.cases.rows import patient_numbers
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column

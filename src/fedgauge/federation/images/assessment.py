@@ -21,11 +21,11 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.cases.positive_class import classifier_outcome, positive_class
 from fedgauge.inputs.images.schema import ImageSchema
-from fedgauge.inputs.splits import UNLABELLED, Split
+from fedgauge.inputs.splits import Split
 from fedgauge.metrics.disclosure import few_on_a_side
 from fedgauge.metrics.minimums import parse_minimum
 from fedgauge.metrics.registry import AT_THRESHOLD, recall_name
-from fedgauge.outcomes.base import OutcomeType
+from fedgauge.outcomes.base import Labels, OutcomeType
 from fedgauge.outcomes.binary import BinaryClassifier
 from fedgauge.parameters import Study
 from fedgauge.records import Json
@@ -87,7 +87,7 @@ def assess(site: Site, request: AssessRequest) -> Estimates:
     outcome = _outcome(site.study, schema_of(site))
     patients = site.patients(request.rows_at(site, Split.OUTSIDE))
     target = Target(outcome, scores, patients, min_cell=site.min_cell)
-    cohort = Cohort(site.name, target, np.full(scores.n, UNLABELLED))
+    cohort = Cohort(site.name, target, Labels.unknown(scores.n))
     found = evaluate(cohort, source, metrics=outcome.label_free_metrics, study_stage="assessment")
     return Estimates(estimates=_safe_to_send(found.estimates, ClassifierAuto(target, source)))
 

@@ -1,6 +1,9 @@
 """A site's images, read for one release: from a folder, an .npz, a single file or a list."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,26 +11,39 @@ import pandas as pd
 
 from fedgauge.errors import InputError, listing
 from fedgauge.inputs.cases.base import Cases, Roles
-from fedgauge.inputs.cases.positive_class import negative_then_positive, positive_class
+from fedgauge.inputs.cases.class_labels import classes_by_number, read_class_labels
+from fedgauge.inputs.cases.positive_class import positive_class
 from fedgauge.inputs.images.class_names import class_of
+from fedgauge.inputs.images.descriptors import describe
 from fedgauge.inputs.images.files import is_dicom, is_image
 from fedgauge.inputs.images.image_sets import ImageSet, read_image_site, with_classes
 from fedgauge.inputs.images.manifest import filled_text, rows_of_site
 from fedgauge.inputs.images.patients import merged, numbered
 from fedgauge.inputs.images.pixels import FileImages
 from fedgauge.inputs.images.scaling import SIXTEEN_BITS
-from fedgauge.inputs.images.schema import ImageSchema
-from fedgauge.inputs.images.survey import survey
+from fedgauge.inputs.images.schema import ImageSchema, ImageSummary, agree_image_schema
+from fedgauge.inputs.images.survey import file_and_page, survey
 from fedgauge.inputs.images.traits import ImageTraits
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import categories
-from fedgauge.inputs.tables.outcomes import LABEL_FLAGS, Outcome
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
 from fedgauge.messages import Message
-from fedgauge.records import IntArray, fingerprint_arrays
+from fedgauge.outcomes.base import Labels
+from fedgauge.records import FloatArray, IntArray, fingerprint_arrays
 
 FILE = "file"
 PATIENT = "patient"
+
+# Stands in for a release's schema when images are only checked, and no network is to run on them.
+_NO_NETWORK = ImageSchema(
+    class_names=["0", "1"],
+    height=1,
+    width=1,
+    channels=1,
+    mean=[],
+    std=[],
+    contrast=0,
+    original=(1, 1, 1),
+)
 
 
 @dataclass(frozen=True)
@@ -65,12 +81,20 @@ class ImageCases(Cases):
         Each case's value in the id column or in ``patient``, or None if there is neither.
     """
 
-    def __init__(self, data: Path | pd.DataFrame, schema: ImageSchema, roles: Roles) -> None:
+    unit = "images"
+
+    def __init__(
+        self, data: Path | pd.DataFrame | _Listing, schema: ImageSchema, roles: Roles
+    ) -> None:
+        roles.refuse_follow_up()
+        self.images = self
         self.schema = schema
         self._roles = roles
         self.class_names = schema.class_names
         self.positive = positive_class(schema.class_names, roles.positive_class)
-        self._listing = _read(data, schema.class_names, roles, self.positive)
+        if not isinstance(data, _Listing):
+            data = _read(data, schema.class_names, roles, self.positive)
+        self._listing = data
         self._id_column = roles.id_column or FILE
         table = self._listing.table
         images = _scaled_as_in_training(self._listing.images, schema)
@@ -99,8 +123,9 @@ class ImageCases(Cases):
             groupings = [numbered(self.patient_ids), self._file_numbers()]
         self.patients = merged(*groupings, self.traits.originals())
 
-        self.labels = images.labels[self.rows]
+        self.labels = Labels(images.labels[self.rows])
         label_column = roles.label_column or self.table.find("label")
+        self.label_name = label_column or "label"
         if roles.read_labels and label_column:
             self.labels = self.read_labels(self.table, label_column)
 
@@ -109,16 +134,38 @@ class ImageCases(Cases):
         """A short fingerprint of the images."""
         return fingerprint_arrays({"brightness": self.traits.brightness})[:12]
 
-    def read_labels(self, table: Table, column: str) -> IntArray:
-        """Read a column of class names as class numbers, with -1 where a cell is empty."""
-        if not (self._roles.positive_label or self._roles.negative_label):
-            return class_labels(table, column, self.class_names, self.positive)
-        if len(self.class_names) != 2:
-            raise InputError(f"A positive label is for two classes, not {len(self.class_names)}.")
-        order = negative_then_positive(self.class_names, self.positive, "A positive label")
-        stated = self._roles.positive_label, self._roles.negative_label
-        labels = Outcome(column=column).with_labels(*stated).read(table, LABEL_FLAGS)
-        return np.asarray(np.array([*order, UNLABELLED])[labels])
+    def read_labels(self, table: Table, column: str) -> Labels:
+        return read_class_labels(table, column, self.class_names, self.positive, self._roles)
+
+    @staticmethod
+    def are_listed(names: Iterable[str], folder: Path) -> bool:
+        """Whether any of these names, which are relative to `folder`, is that of an image file."""
+        paths = (file_and_page(folder, name)[0] for name in names)
+        return any(os.path.isfile(path) and is_image(path) for path in paths)
+
+    @classmethod
+    def of_rows(cls, table: Table, folder: Path) -> "ImageCases":
+        """Open the images that a table of scores names in its column "path"."""
+        cells = table.cells.rename(columns={table.find(FILE) or FILE: "file (not the image)"})
+        listing = _from_list(replace(table, cells=cells), folder, _NO_NETWORK.class_names, None)
+        return cls(listing, _NO_NETWORK, Roles(read_labels=False))
+
+    def patients_given(self, patients: IntArray) -> IntArray:
+        """Merge a table's `patients` with those that the images themselves show."""
+        return merged(np.unique(patients, return_inverse=True)[1], self.patients)
+
+    @cached_property
+    def descriptors(self) -> FloatArray:
+        """Each case's fixed image features, which need no network."""
+        return describe(self.source, self.rows)
+
+    @cached_property
+    def own_schema(self) -> ImageSchema:
+        """The usual size and intensity of these images, for checking others against."""
+        readable = ImageSet(
+            self.source.subset(self.rows), self.labels.classes, self.patients, self.class_names
+        )
+        return agree_image_schema([ImageSummary.of(readable)], None)
 
     def given_rows(self) -> pd.DataFrame:
         """List every image that was given, whether or not it became a case.
@@ -218,7 +265,7 @@ def _from_arrays(path: Path, classes: list[str], roles: Roles, positive: str | N
     if are_numbers and not set(names) <= set(classes):
         names = classes
         if roles.read_labels and (images.labels != UNLABELLED).any():
-            names = _classes_by_number(classes, positive, f"{path}: a label of 1")
+            names = classes_by_number(classes, positive, f"{path}: a label of 1")
         images = replace(images, class_names=names)
     ids = list(images.ids) or [str(row + 1) for row in range(len(images.source))]
     return _with_columns(with_classes(images, classes), {FILE: ids}, path)
@@ -249,33 +296,3 @@ def _scaled_as_in_training(images: ImageSet, schema: ImageSchema) -> ImageSet:
     account.append(Message("scaled", text, "caution", count=int(dark.sum()), unit="images"))
     ranges = np.where(dark[:, None], SIXTEEN_BITS, source.ranges)
     return replace(images, source=replace(source, ranges=ranges), account=tuple(account))
-
-
-def _classes_by_number(classes: list[str], positive: str | None, what: str) -> list[str]:
-    """The classes that the labels 0, 1 and so on stand for. Of two classes, 1 is the positive."""
-    if len(classes) != 2:
-        return classes
-    return [classes[number] for number in negative_then_positive(classes, positive, what)]
-
-
-def class_labels(table: Table, column: str, classes: list[str], positive: str | None) -> IntArray:
-    """Read a column of labels as positions in `classes`, with -1 where a cell is empty.
-
-    A label is a class's name in any letter case. It may also be the class's number from 0, unless
-    some class has a number as its name. Of two classes, 1 stands for the class `positive`.
-    """
-    class_codes, class_keys = categories(pd.Series(classes, dtype="str"))
-    known = {class_keys[code]: number for number, code in enumerate(class_codes) if code >= 0}
-    codes, keys = categories(table.column(column, "the label", known), known)
-    if not any(name.isdigit() for name in classes) and any(key.isdigit() for key in keys):
-        names = _classes_by_number(classes, positive, f'{table.source}: a 1 in column "{column}"')
-        known = {str(number): classes.index(name) for number, name in enumerate(names)} | known
-    for place, key in enumerate(keys):
-        if key not in known:
-            raise InputError(
-                f'{table.source}: column "{column}" holds "{key}" '
-                f"({table.where(int((codes == place).argmax()))}), which is no class. Write "
-                f"one of {listing(classes, 20)}, or leave it empty.{table.encoding_hint}"
-            )
-    numbers = np.array([*(known[key] for key in keys), UNLABELLED])  # a code of -1 takes the last
-    return np.asarray(numbers[codes])

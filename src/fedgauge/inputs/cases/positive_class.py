@@ -58,6 +58,7 @@ def classifier_outcome(
     *,
     has_logits: bool = True,
     threshold_is_stated: bool = False,
+    per_patient: bool = False,
 ) -> BinaryClassifier | MultiClass:
     """A classifier's outcome type: binary if the `positive` class is known, and else multi-class.
 
@@ -68,8 +69,8 @@ def classifier_outcome(
         return MultiClass(names, has_logits)
     if len(names) != 2:
         raise InputError(
-            f"A threshold is for two classes, and there are {len(names)}. Leave it out: an "
-            "image is given its most likely class."
+            f"A threshold is for two classes, and there are {len(names)}. Leave it out: a "
+            "case is given its most likely class."
         )
     return BinaryClassifier(
         class_names=names,
@@ -77,4 +78,5 @@ def classifier_outcome(
         threshold=threshold or 0.5,
         threshold_is_stated=threshold_is_stated,
         has_logits=has_logits,
+        per_patient=per_patient,
     )

@@ -64,7 +64,7 @@ def read_delimited(path: Path, expected: Collection[str], stated_encoding: str |
         assumed = "Windows-1252"
         text = f"The encoding was guessed to be {assumed}. If names look wrong, state --encoding."
         account += (Message("encoding", text, count=0, unit="values"),)
-    return Grid(header, cells, "line", account, assumed)
+    return Grid(header, cells, "line", account, assumed, titles=rows[:position])
 
 
 def _unpack(path: Path) -> tuple[bytes, int]:

@@ -16,7 +16,7 @@ class Grid:
     """A file's cells, before its columns are named and its non-data rows are left out.
 
     The columns of `cells` are numbered from 0, and `header` holds their names as written.
-    The other attributes are those of `Table`.
+    `titles` are the rows above the header. The other attributes are those of `Table`.
     """
 
     header: list[str]
@@ -25,6 +25,7 @@ class Grid:
     account: Account = ()
     assumed: str = ""
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    titles: Sequence[Sequence[str]] = ()
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:

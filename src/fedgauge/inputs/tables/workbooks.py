@@ -67,9 +67,11 @@ def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None)
     account = left_out("other_sheets", others, "sheets", why, severity)
     text = f"Read as missing, being errors such as #DIV/0!: {counted(error_cells, 'cells')}."
     account += reinterpreted("error_cells", text, error_cells)
-    account += titles_account(chosen.top_rows[: chosen.header_position])
+    titles = chosen.top_rows[: chosen.header_position]
+    account += titles_account(titles)
     cells = cells.replace("", None).astype("str").set_axis(cells.index + 1)
-    return Grid(chosen.header, cells.reindex(columns=range(len(chosen.header))), "line", account)
+    cells = cells.reindex(columns=range(len(chosen.header)))
+    return Grid(chosen.header, cells, "line", account, titles=titles)
 
 
 def _cells(book: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:

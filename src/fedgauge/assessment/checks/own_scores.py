@@ -1,0 +1,135 @@
+"""The data checks of scores that have no table of predictors to be compared with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from fedgauge.assessment.checks import scores
+from fedgauge.assessment.checks.check import DataChecks, Difference, share_lower_bound
+from fedgauge.estimators.risk.sketch import row_hashes
+from fedgauge.messages import Message, worst_first
+from fedgauge.records import BoolArray, FloatArray, IntArray
+
+_MAX_ODD_ROWS = 0.04  # the share of rows that may be identical, or not be probabilities
+_CERTAIN = 0.99  # a classifier's rounded outputs are often identical where it is this sure
+
+
+class NoChecks:
+    """The checks of cases that hold nothing to check. See `DataChecks`."""
+
+    kinds: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, n: int) -> None:
+        self.n = n
+
+    def subset(self, rows: IntArray) -> "NoChecks":
+        return NoChecks(len(rows))
+
+    def unreadable(self) -> list[Message]:
+        return []
+
+    def usable_rows(self) -> tuple[IntArray, list[Message]]:
+        return np.arange(self.n), []
+
+    def run(self, labels: IntArray) -> list[Message]:
+        return []
+
+    def problems_within(self, rows: IntArray) -> list[Message]:
+        return []
+
+    def differences(self) -> list[Difference]:
+        return []
+
+
+class OwnScoreChecks(NoChecks):
+    """The checks of one column of scores, with NaN where missing, that has no release."""
+
+    kinds = ("no_score", *scores.KINDS)
+
+    def __init__(self, name: str, values: FloatArray) -> None:
+        self.name = name
+        self.values = values
+
+    def subset(self, rows: IntArray) -> "OwnScoreChecks":
+        return OwnScoreChecks(self.name, self.values[rows])
+
+    def usable_rows(self) -> tuple[IntArray, list[Message]]:
+        return scores.scored_rows(np.isfinite(self.values), self.name)
+
+    def run(self, labels: IntArray) -> list[Message]:
+        return scores.ScoreChecks(self.name, self.values, labels).by_themselves(3)[:1]
+
+
+class ClassScoreChecks(NoChecks):
+    """The checks of a classifier's scores, of shape (n_cases, n_classes).
+
+    `not_probabilities` marks the rows that should be probabilities and are not.
+    """
+
+    kinds = ("no_score", "constant", "scale", "pile_up")
+
+    def __init__(self, name: str, values: FloatArray, not_probabilities: BoolArray) -> None:
+        self.name = name
+        self.values = values
+        self.not_probabilities = not_probabilities
+
+    def subset(self, rows: IntArray) -> "ClassScoreChecks":
+        return ClassScoreChecks(self.name, self.values[rows], self.not_probabilities[rows])
+
+    def usable_rows(self) -> tuple[IntArray, list[Message]]:
+        return scores.scored_rows(np.isfinite(self.values.sum(axis=1)), self.name)
+
+    def run(self, labels: IntArray) -> list[Message]:
+        return list(self._faults())[:1]
+
+    def _faults(self) -> Iterator[Message]:
+        n = len(self.values)
+        wrong = int(self.not_probabilities.sum())
+        if wrong:
+            text = (
+                f"In {wrong:,} of {n:,} rows the scores are not probabilities that sum to 1. Check "
+                "for a code for unknown, another scale, or a class that is left out."
+            )
+            yield Message("scale", text, "problem", (self.name,))
+        is_certain = (self.values.max(axis=1) >= _CERTAIN) & (self.values.min(axis=1) >= 0)
+        is_certain &= self.values.max(axis=1) <= 1
+        counts = np.sort(np.unique(row_hashes(self.values[~is_certain]), return_counts=True)[1])
+        largest, second = np.append([0, 0], counts)[[-1, -2]]
+        if largest >= 5 * second and share_lower_bound(largest, n) > _MAX_ODD_ROWS:
+            text = (
+                f"{largest / n:.0%} of the rows have exactly the same scores, which looks like a "
+                "default for cases that were not scored. Empty those cells."
+            )
+            yield Message("pile_up", text, "problem", (self.name,))
+
+
+@dataclass(frozen=True)
+class WithImages:
+    """The checks of a table's `rows`, together with those of each row's image."""
+
+    rows: DataChecks
+    images: DataChecks
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (*self.rows.kinds, *self.images.kinds)
+
+    def subset(self, rows: IntArray) -> Self:
+        return replace(self, rows=self.rows.subset(rows), images=self.images.subset(rows))
+
+    def unreadable(self) -> list[Message]:
+        return self.images.unreadable()
+
+    def usable_rows(self) -> tuple[IntArray, list[Message]]:
+        return self.rows.usable_rows()
+
+    def run(self, labels: IntArray) -> list[Message]:
+        return worst_first([*self.rows.run(labels), *self.images.run(labels)])
+
+    def problems_within(self, rows: IntArray) -> list[Message]:
+        return self.images.problems_within(rows)
+
+    def differences(self) -> list[Difference]:
+        return [*self.images.differences(), *self.rows.differences()]

@@ -1,0 +1,61 @@
+"""Kaplan-Meier curves by risk group, for a time-to-event outcome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fedgauge.metrics.sample import Sample
+from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+
+_NAMES = ("Lowest third", "Middle third", "Highest third")
+_CURVE_POINTS = 201
+AT_RISK_POINTS = 6
+
+
+@dataclass(frozen=True)
+class RiskGroup:
+    """Patients with similar scores.
+
+    Attributes
+    ----------
+    name : str
+    horizon : float
+    survival : list of float
+        The share without the event, at evenly spaced times from 0 to the horizon. It ends when no
+        patient is left at risk.
+    at_risk : list of int
+        The number of labelled cases still followed, at `AT_RISK_POINTS` evenly spaced times.
+    """
+
+    name: str
+    horizon: float
+    survival: list[float]
+    at_risk: list[int]
+
+    @property
+    def times(self) -> list[float]:
+        """The time of each value in `survival`."""
+        return np.linspace(0, self.horizon, _CURVE_POINTS)[: len(self.survival)].tolist()
+
+
+def risk_groups(labelled: Sample) -> list[RiskGroup]:
+    """Cut the labelled cases at the tertiles of the score. Tied scores stay in one group."""
+    follow_up = labelled.follow_up
+    scores = labelled.decisions.ranking
+    if follow_up is None or scores is None or labelled.n < MIN_PATIENTS:
+        return []
+    tertiles = np.quantile(
+        scores, [1 / 3, 2 / 3], weights=follow_up.drawn_weights, method="inverted_cdf"
+    )
+    group_of_case = np.searchsorted(tertiles, scores, side="left")
+    times = np.linspace(0, follow_up.horizon, _CURVE_POINTS)
+    groups = []
+    for number in np.flatnonzero(np.bincount(group_of_case)):
+        own = follow_up.cases(group_of_case == number)
+        survival = own.curve().at(times[times <= own.times.max()])
+        at_risk = [
+            int(np.count_nonzero(own.times >= time))
+            for time in np.linspace(0, follow_up.horizon, AT_RISK_POINTS)
+        ]
+        groups.append(RiskGroup(_NAMES[number], follow_up.horizon, survival.tolist(), at_risk))
+    return groups

@@ -1,0 +1,101 @@
+"""Combining each patient's rows into one case, for a model that scores a patient repeatedly."""
+
+from dataclasses import replace
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from scipy import special
+
+from fedgauge.errors import InputError, listing
+from fedgauge.metrics.calibration import log_odds_of
+from fedgauge.patients import Patients
+from fedgauge.records import BoolArray, FloatArray, IntArray
+from fedgauge.scores import ClassScores, RiskScores, Scores
+
+Rule: TypeAlias = Literal["first", "last", "max", "mean"]
+
+WORDING: dict[str, str] = {
+    "first": "first score, in the order of the file",
+    "last": "last score, in the order of the file",
+    "max": "highest score",
+    "mean": "mean score",
+}
+
+
+def require_rule(rule: str | None) -> None:
+    """Raise `InputError` unless `rule` is None or one of the rules."""
+    if rule not in (None, *get_args(Rule)):
+        raise InputError(f'--per-patient is "{rule}". Choose from {listing(get_args(Rule))}.')
+
+
+def representatives(rule: str, patients: Patients, heights: FloatArray) -> IntArray:
+    """One row for each patient, in the order of their numbers. For "mean" it is the first.
+
+    `heights` are the scores that "max" compares.
+    """
+    rows = np.arange(patients.n_cases)
+    if patients.numbers is None:
+        return rows
+    preference = {"last": -rows, "max": -heights}.get(rule, rows)
+    order = np.lexsort((preference, patients.numbers))
+    return order[np.diff(patients.numbers[order], prepend=-1) != 0]
+
+
+def means(values: FloatArray, patients: Patients) -> FloatArray:
+    """Each patient's mean of `values`, whose first axis is over the cases."""
+    if values.ndim > 1:
+        return np.column_stack([means(column, patients) for column in values.T])
+    return patients.totals(values) / patients.totals(np.ones(len(values)))
+
+
+def patient_labels(labels: IntArray, patients: Patients, positive: int | None) -> IntArray:
+    """Give each row its patient's label.
+
+    A patient has the `positive` class if any of their rows has. If there is no positive class, a
+    patient whose rows disagree has no label.
+    """
+    if patients.numbers is None:
+        return labels
+    highest = np.full(patients.count, -1)
+    lowest = np.full(patients.count, labels.max())
+    known = labels >= 0
+    np.maximum.at(highest, patients.numbers[known], labels[known])
+    np.minimum.at(lowest, patients.numbers[known], labels[known])
+    in_conflict = -1 if positive is None else positive
+    return np.where((highest >= 0) & (highest != lowest), in_conflict, highest)[patients.numbers]
+
+
+def combined_scores(
+    rule: str, scores: Scores, patients: Patients, rows: IntArray, flagged: BoolArray
+) -> Scores:
+    """The scores of each patient, whose `representatives` are `rows`, with their alerts counted."""
+    chosen = replace(scores.cases(rows), alerts=patients.totals(flagged))
+    if rule != "mean" or not patients.repeat:
+        return chosen
+    if isinstance(scores, RiskScores) and isinstance(chosen, RiskScores):
+        delivered = scores.delivered_risk
+        log_odds = log_odds_of(means(scores.calibrated_risk, patients))
+        return replace(
+            chosen,
+            # A model's raw output must keep the order of the risks, unless it is the score itself.
+            raw=log_odds if scores.raw_threshold is None else means(scores.raw, patients),
+            log_odds=log_odds,
+            delivered_risk=None if delivered is None else means(delivered, patients),
+        )
+    assert isinstance(scores, ClassScores)
+
+    def mean_logits(logits: FloatArray, temperature: float = 1) -> FloatArray:
+        probabilities = means(special.softmax(logits / temperature, axis=1), patients)
+        return temperature * np.log(np.maximum(probabilities, 1e-300))
+
+    averaged = ClassScores.of_logits(
+        lambda index: mean_logits(scores.logits(index), scores.temperatures.get(index, 1)),
+        len(scores.preds),
+    )
+    return replace(
+        averaged,
+        auxiliary=tuple(map(mean_logits, scores.auxiliary)),
+        features=None if scores.features is None else means(scores.features, patients),
+        temperatures=scores.temperatures,
+        alerts=chosen.alerts,
+    )

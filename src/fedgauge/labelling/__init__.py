@@ -1,0 +1,1 @@
+"""The local page on which a clinician fills in an audit sheet."""

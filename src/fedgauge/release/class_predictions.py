@@ -1,0 +1,42 @@
+"""The columns that `fedgauge predict` gives for a classifier."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from fedgauge.estimators.classifier import novelty
+from fedgauge.estimators.classifier.source import ClassSummary
+from fedgauge.inputs.cases.base import Cases
+from fedgauge.records import FloatArray
+from fedgauge.scores import ClassScores
+
+
+def class_predictions(
+    probabilities: FloatArray, cases: Cases, threshold: float | None
+) -> pd.DataFrame:
+    """The most likely class, each class's probability and, with a `threshold`, the flag."""
+    names = np.array(cases.class_names)
+    columns = {f"probability_{name}": probabilities[:, c] for c, name in enumerate(names)}
+    if threshold is not None and cases.positive is not None:
+        flagged = probabilities[:, cases.class_names.index(cases.positive)] >= threshold
+        columns["flagged"] = flagged.astype(int)
+    return pd.DataFrame({"predicted": names[probabilities.argmax(axis=1)], **columns})
+
+
+def weak_spots(summary: ClassSummary, scores: ClassScores) -> dict[str, FloatArray]:
+    """Two signs that the model may be wrong about a case. Neither depends on the other cases.
+
+    Returns
+    -------
+    dict
+        ``disagreement`` is the probability, by the other checkpoints and the second opinions, that
+        the predicted class is wrong. ``novelty`` is that of `novelty.of_each_case`, and is NaN if
+        the release has no image features.
+    """
+    ensemble = summary.committee
+    opinion = special.softmax(ensemble.scaling.logits(ensemble.output(scores)), axis=1)
+    predicted = scores.preds[list(summary.lineage.evaluated().values())[-1]]
+    distances = np.full(scores.n, np.nan)
+    if scores.features is not None and ensemble.scores.feature_sums is not None:
+        distances = novelty.of_each_case(ensemble.scores, scores.features)
+    return {"disagreement": 1 - opinion[np.arange(scores.n), predicted], "novelty": distances}

@@ -1,0 +1,35 @@
+"""The release of a multi-label model: one release for each finding, in one folder."""
+
+from collections.abc import Mapping
+
+from fedgauge.records import Record
+from fedgauge.release.folder import ReleaseContents
+
+
+class FindingsSchema(Record):
+    """The schema.json of such a release: the columns' prefixes, and how to read the table once."""
+
+    score: str
+    label: str
+    id_column: str | None
+    with_images: bool
+
+
+def release_of_findings(
+    findings: Mapping[str, ReleaseContents], schema: FindingsSchema
+) -> ReleaseContents:
+    """Put the findings' releases, by name, under one card."""
+    first = next(iter(findings.values())).card
+    card = first.model_copy(
+        update={
+            "task": f"detect each of {', '.join(findings)}",
+            "model": f"another's scores for {len(findings)} findings",
+            "findings": list(findings),
+            "threshold": None,
+            "score_threshold": None,
+            "positive_class": None,
+            "sites": [],
+            "objections": [],
+        }
+    )
+    return ReleaseContents(card, schema, {}, {}, findings=list(findings.values()))

@@ -1,0 +1,60 @@
+"""What the pages say about each verdict. Their readers do not use the command line."""
+
+import re
+
+from fedgauge.assessment.evaluation import Evaluation
+
+HEADLINES = {
+    "suitable": "The model is expected to meet the minimum here",
+    "unsuitable": "The model is expected to fall short here",
+    "collect_labels": "Cannot tell yet: some cases need labels",
+    "collect_cases": "Cannot tell yet: more cases are needed",
+    "check_data": "Cannot tell: the data look broken",
+}
+SHORT_VERDICTS = {
+    "suitable": "Suitable",
+    "unsuitable": "Unsuitable",
+    "collect_labels": "Needs labels",
+    "collect_cases": "Needs more cases",
+    "check_data": "Check the data",
+}
+NEXT_STEPS = {
+    "suitable": (
+        "This supports a supervised trial. Keep checking outcomes once the model is in use."
+    ),
+    "unsuitable": "Do not use the model here as it is. Tell its maker, who may retrain it.",
+    "collect_labels": "Ask a clinician to label a random sample of cases, then assess again.",
+    "collect_cases": "Export a longer period, with outcomes if you have them, and assess again.",
+    "check_data": "Have the export corrected, then assess again. Do not rely on the figures below.",
+}
+WHAT_WOULD_CHANGE = {
+    "suitable": "Outcomes that fall short of the estimate, or other patients, equipment or coding.",
+    "unsuitable": "A better model, another minimum or threshold, or labels that show otherwise.",
+    "collect_labels": "Labels for a random sample of these cases.",
+    "collect_cases": "More cases, best with their outcomes.",
+    "check_data": "A corrected export, or your analyst's confirmation that the data are right.",
+}
+
+_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z])")
+_QUOTED = re.compile(r'"[^"]*"')
+_FOR_THE_ANALYST = re.compile(r"[ (]--[a-z]|\bfedgauge (sample|label|monitor|release)\b")
+
+
+def without_flags(text: str) -> str:
+    """Leave out the sentences of a message that tell an analyst what to type."""
+    sentences = _SENTENCE_END.split(text)
+    return " ".join(s for s in sentences if not _FOR_THE_ANALYST.search(_QUOTED.sub("", s)))
+
+
+def basis(found: Evaluation) -> str:
+    """Say whether a verdict rests on this site's own labels."""
+    if found.complete:
+        return f"This site's own outcomes, for {found.n_labelled:,} patients."
+    if found.n_labelled:
+        return (
+            f"This site's own labels, for a random sample of {found.n_labelled:,} of its "
+            f"{found.n_patients:,} patients."
+        )
+    if found.evidence:
+        return "Earlier labels from this site. None of these patients' outcomes was used."
+    return "No label from this site. The figures are estimated from how the model did elsewhere."
