@@ -16,6 +16,7 @@ from benchmarks.faults import disordered_copies, faulty_copies
 from benchmarks.places import data_folder
 from benchmarks.scored_tables import scored_table
 from benchmarks.table_runs import TableRun
+from fedgauge.release.derived import derived_release
 from fedgauge.release.folder import Release
 from fedgauge.release.trees import TreePredictor
 from tools.studies import layout_of
@@ -125,7 +126,9 @@ def tree_sites(table: str, known: int, rng: np.random.Generator, folder: Path) -
         field: {site: own for site, own in getattr(summary, field).items() if site in sources}
         for field in ("evidence", "measured", "points")
     }
-    replace(release.contents(), summary=summary.model_copy(update=kept)).write(folder / "release")
+    derived_release(release, release.card, summary.model_copy(update=kept)).write(
+        folder / "release"
+    )
     return [Site(folder / "release", _export(rows[rows.center == site])) for site in targets]
 
 

@@ -26,7 +26,7 @@ ROWS = two_models()
 
 
 def measured(found, model="score"):
-    rows = found.estimates.query("model == @model")
+    rows = found.estimates.query("model == @model and estimator in ('auto', 'measured')")
     return rows.drop_duplicates("metric", keep="last").set_index("metric").estimate
 
 

@@ -98,7 +98,9 @@ def test_no_sum_by_class_rests_on_fewer_than_min_cell_cases():
         EnsembleOutput.of(outputs, np.arange(2)),
         Scaling(temperature=1, bias=np.zeros(4)),
     )
-    scores = EnsembleScores.of(output, scaling, labels, {"0": outputs.decisions(0)}, min_cell=10)
+    scores = EnsembleScores.of(
+        output, scaling, labels, {"0": outputs.decisions(0)}, Patients(len(labels)), 10
+    )
     assert (
         scores.bin_classes.sum(axis=1).tolist() == scores.hits["0"][0].tolist() == [40, 0, 0, 0, 20]
     )

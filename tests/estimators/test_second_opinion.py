@@ -8,12 +8,14 @@ from sklearn.metrics import confusion_matrix, precision_score, recall_score
 
 import fedgauge
 from fedgauge import InputError
+from fedgauge.disclosure.metrics import confusion_for_sending
 from fedgauge.estimators.classifier import probe
 from fedgauge.estimators.classifier.mixes import class_factors, plausible_mixes, rescaled
 from fedgauge.estimators.classifier.probe import FeatureSums, Probe
 from fedgauge.inputs.images.descriptors import describe
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.metrics.confusion import Confusion
+from fedgauge.patients import Patients
 from fedgauge.scores import Decisions
 from tests import making
 
@@ -179,7 +181,9 @@ def test_a_threshold_is_refused_for_more_classes():
 def test_a_confusion_matrix_is_scikit_learns_less_its_small_cells():
     whole = np.array([[50, 30, 12, 2], [0, 40, 0, 15], [1, 1, 20, 0], [0, 2, 0, 1]])
     labels, predicted = np.divmod(np.repeat(np.arange(16), whole.ravel()), 4)
-    every, sent = (Confusion.of(Decisions(predicted, None, 4), labels, k) for k in (1, 10))
+    decisions = Decisions(predicted, None, 4)
+    every = Confusion.of(decisions, labels)
+    sent = confusion_for_sending(decisions, labels, Patients(len(labels)), 10)
     np.testing.assert_array_equal(every.counts, confusion_matrix(labels, predicted))
     np.testing.assert_allclose(every.precision, precision_score(labels, predicted, average=None))
     np.testing.assert_allclose(every.recall, recall_score(labels, predicted, average=None))

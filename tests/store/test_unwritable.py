@@ -5,7 +5,6 @@ import os
 import resource
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,9 @@ import pytest
 
 import fedgauge
 from fedgauge.errors import WriteError
+from fedgauge.release.derived import derived_release
 from fedgauge.release.folder import Release
+from fedgauge.release.score_column import ScorePredictor
 from fedgauge.store.files import atomic_folder
 from tests import making
 
@@ -106,8 +107,9 @@ def test_a_missing_input_is_not_blamed_on_the_disk(tmp_path):
 
 
 def with_task(release, task):
-    contents = Release.open(release).contents()
-    return replace(contents, card=contents.card.model_copy(update={"task": task}))
+    opened = Release.open(release)
+    card = opened.card.model_copy(update={"task": task})
+    return derived_release(opened, card, ScorePredictor(opened).summary)
 
 
 @pytest.mark.parametrize("interrupted_rename", [1, 2])

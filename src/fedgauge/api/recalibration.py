@@ -12,6 +12,8 @@ from fedgauge.assessment.evaluation import evaluate
 from fedgauge.assessment.export import ScoredExport
 from fedgauge.assessment.options import LabelValues, Options
 from fedgauge.assessment.part import Part
+from fedgauge.disclosure.cells import cases_per_cell
+from fedgauge.disclosure.metrics import withheld
 from fedgauge.errors import InputError
 from fedgauge.estimators.measured import Measurement
 from fedgauge.estimators.risk import recalibration
@@ -22,6 +24,7 @@ from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.base import Data
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.records import Json
+from fedgauge.release.derived import derived_release
 from fedgauge.release.folder import Release
 from fedgauge.scores import RiskScores
 
@@ -120,7 +123,7 @@ def recalibrate(
     card = parent.card.model_copy(update=changes)
     assert isinstance(export.summary, RiskSummary)
     summary = export.summary.model_copy(update={"recalibration": fitted} | cleared)
-    replace(parent.contents(), card=card, summary=summary).write(path)
+    derived_release(parent, card, summary).write(path)
     return path
 
 
@@ -165,8 +168,8 @@ def _with_evidence(
     known = labels.known
     sketch = None
     if known.any():
-        min_cell = export.request.card.min_cell
-        sketch = Sketch.of(scores.covariates.values[known], rows[known], min_cell)
+        cell = cases_per_cell(cohort.target.patients.cases(known), export.request.card.min_cell)
+        sketch = Sketch.of(scores.covariates.values[known], rows[known], cell)
 
     # The new risks flag other patients, so of earlier evidence only that on the ranking holds.
     ranking: dict[str, Measurement] = {
@@ -178,10 +181,17 @@ def _with_evidence(
     new_cohort = replace(cohort, target=replace(cohort.target, scores=new_scores))
     metrics = export.request.outcome.label_free_metrics
     found = evaluate(new_cohort, new_export.source, earlier=ranking, metrics=metrics)
+    sample = cohort.target.outcome.sample(new_scores.decisions(), labels, cohort.target.patients)
+    hidden = set()
+    if known.any():
+        hidden = withheld(metrics, sample, ("0", "1"), export.request.card.min_cell)
     return fitted.model_copy(
         update={
             "fitted_on": sketch,
             "earlier_fits": earlier.sketches if earlier else [],
-            "evidence": found.evidence,
+            "evidence": {
+                name: own.coarse() if name in hidden else own
+                for name, own in found.evidence.items()
+            },
         }
     )

@@ -22,6 +22,9 @@ class Cohort:
         What the data checks found.
     objections : list of Message
         Reasons why only labels can show the model to be suitable here, besides those of `auto`.
+    reused_labels : Labels or None
+        Complete labels that the release was fitted on. What they measure is listed in the results,
+        but they are no test of the release, so they have no part in any estimate or verdict.
     """
 
     name: str
@@ -29,3 +32,4 @@ class Cohort:
     labels: Labels
     checks: list[Message] = field(default_factory=list)
     objections: list[Message] = field(default_factory=list)
+    reused_labels: Labels | None = None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -152,6 +152,10 @@ def evaluate(
     rows = [
         row for own in by_model.values() for row in (*own.auto.values(), *own.measured.values())
     ]
+    if cohort.reused_labels is not None:
+        on_reused = replace(estimators[main_model], labels=cohort.reused_labels).measured(metrics)
+        note = "on the labels that the release was fitted on, so it is no test of the release"
+        rows += [row.changed(model=main_model).noting(reused=note) for row in on_reused.values()]
     for estimator in estimators_for(source, study_stage):
         rows += estimator.estimate(target, source)
     return Evaluation(

@@ -196,6 +196,7 @@ class ScoredExport:
         label_checks = self._about_labels(part, target, labels, rows) if use_labels else []
         reused = [check for check in label_checks if check.code == "labels_reused"]
         row_labels = part.labels
+        reused_labels = labels if reused and labels.are_complete else None
         if reused or not use_labels:
             labels = Labels.unknown(len(rows))
             row_labels = Labels.unknown(len(part.rows))
@@ -208,6 +209,7 @@ class ScoredExport:
             labels=labels,
             checks=overruled(checks, request.options.accept, self.data.kinds),
             objections=[*request.objections(), *reused],
+            reused_labels=reused_labels,
         )
 
     def _about_labels(
@@ -259,8 +261,9 @@ class ScoredExport:
             return [Message("repeated", text)]
         if isinstance(cases, RowCases) and not cases.has_ids and cases.images is None:
             text = (
-                f"Rows that are exact copies were taken as one patient, so the {counts}. If they "
-                "are different patients, name the column of their ids with --id-column."
+                "Rows that are exact copies, or that share a record number or a name, were taken "
+                f"as one patient, so the {counts}. If they are different patients, name the "
+                "column of their ids with --id-column."
             )
             return [Message("repeated", text, "caution")]
         return [Message("repeated", f"The {counts}. Sample sizes and intervals count patients.")]

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
 
 _LARGEST_EXPONENT = 300  # near the limit of a float
@@ -44,6 +45,9 @@ def cell_starts(n: int, min_cell: int, most: int) -> IntArray:
     return np.arange(n_bins) * n // max(n_bins, 1)
 
 
+@declares(
+    "Scores are given as the means of bins of min_cell patients or more.", no_small_cell("counts")
+)
 class ScoreBins(Record):
     """A distribution of scores, summarised in quantile bins.
 

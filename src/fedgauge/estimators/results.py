@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.metrics.intervals import interval
 from fedgauge.metrics.metric import Metric
 from fedgauge.records import Json, Number, Record
@@ -27,6 +28,7 @@ COLUMNS = [
 ]
 
 
+@declares("Each estimate has an interval and notes.")
 class Estimate(Record):
     """One estimator's answer for one metric. An undefined one is NaN, and a note says why.
 
@@ -86,7 +88,7 @@ class Estimate(Record):
         """A copy with no figures, for an estimate that may not leave its site."""
         blank = type(self)(estimator=self.estimator, metric=self.metric, model=self.model)
         return blank.noting(
-            withheld="withheld: it would give away a share of fewer than min_cell cases"
+            withheld="withheld: it would give away a share of fewer than min_cell patients"
         )
 
     @property

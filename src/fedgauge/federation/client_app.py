@@ -86,7 +86,7 @@ def reply_to(header: Header, request: Envelope, config: UserConfig) -> Envelope:
 def _run_step(header: Header, request: Envelope, store: SiteStore, config: UserConfig) -> Envelope:
     study = Study.parse(header.study)
     min_cell = max(study.min_cell, int(config.get("min-cell", 1)))
-    site = Site(store, study, min_cell, header.key)
+    site = Site(store, study, min_cell, header.key, is_local=bool(config.get("local")))
     network = study.images.network
     may_import = config.get("local") or network == config.get("network")
     if header.track == "images" and is_code(network) and not may_import:
@@ -98,8 +98,6 @@ def _run_step(header: Header, request: Envelope, store: SiteStore, config: UserC
         raise InputError(
             f"It knows no step {header.step!r}. Install the coordinator's version there."
         )
-    if step.name != "hello" and store.info.n < min_cell:
-        raise InputError(f"It has fewer than min_cell ({min_cell}) cases.")
     return step.answer(site, request)
 
 

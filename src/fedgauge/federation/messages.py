@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
 from pydantic import Field
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.results import Estimate
 from fedgauge.records import Arrays, Json, Record, plain, to_json
 
@@ -23,6 +24,7 @@ class WithModel(Record):
     arrays: Arrays = Field(default={}, exclude=True)
 
 
+@declares("Estimates of the model's performance, made without labels.")
 class Estimates(Record):
     """A reply with the estimates that a site made for itself."""
 

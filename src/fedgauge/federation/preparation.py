@@ -4,6 +4,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.step import Step
 from fedgauge.federation.task import Task
@@ -20,11 +21,16 @@ class PrepareRequest(Record, Generic[Schema]):
     federates: bool  # whether this site trains
 
 
+@declares(
+    "The number of cases in each split, the events among the training rows, the columns that "
+    "the site lacks, and how many values are given as a limit.",
+    no_small_cell("at_limit"),
+)
 class Prepared(Record):
     """A site's summary of its prepared data."""
 
     rows: dict[str, int]  # the number of cases in each split
-    training_events: int = 0
+    training_events: float = 0
     absent_columns: list[str] = []  # the schema's columns that the site lacks
     at_limit: dict[str, int] = {}  # by column, the number of values such as "<0.01"
 

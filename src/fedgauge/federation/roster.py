@@ -18,7 +18,7 @@ class Roster(Record):
     key: str  # a fingerprint of every site's data, and of the settings that prepared them
     federation: list[str]  # the sites that train; a site's index here is its client number
     outside: list[str]  # the sites that only evaluate
-    too_small: list[str]  # the sites with fewer than min_cell cases, which take no part
+    too_small: list[str]  # the sites with fewer than min_cell patients, which take no part
     sites: dict[str, Hello]  # every site's introduction
 
     @classmethod

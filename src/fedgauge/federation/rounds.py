@@ -7,6 +7,8 @@ from typing import Protocol, TypeVar
 
 from pydantic import PositiveInt
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
+from fedgauge.disclosure.trees import holds_node_statistics
 from fedgauge.errors import SiteError
 from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
 from fedgauge.federation.messages import WithModel
@@ -26,6 +28,19 @@ class RoundRequest(WithModel):
     run: str = ""  # a fingerprint of the training's data and settings
 
 
+def _trees_are_bare(update: "Update", min_cell: int) -> str | None:
+    if "trees" in update.arrays and holds_node_statistics(update.arrays["trees"].tobytes()):
+        return "its trees hold their nodes' statistics"
+    return None
+
+
+@declares(
+    "The model's new weights or trees, the training loss, and the number of training rows. Each "
+    "leaf of a tree rests on min_cell patients, and the trees hold no statistics of their "
+    "nodes.",
+    no_small_cell("rows"),
+    _trees_are_bare,
+)
 class Update(WithModel):
     """A site's reply to a round. `arrays` holds its new weights or trees."""
 

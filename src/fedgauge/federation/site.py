@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fedgauge.disclosure.cells import cases_per_cell
+from fedgauge.disclosure.declarations import both_outcomes, declares, no_small_cell
 from fedgauge.errors import InputError
 from fedgauge.inputs.splits import Split, split_site
 from fedgauge.parameters import Study
@@ -19,16 +21,22 @@ class HelloRequest(Record):
     details: bool  # whether to include its counts
 
 
+@declares(
+    "The site's name and role, a fingerprint of its data, its numbers of patients, of labelled "
+    "patients and of events, and its share of missing values.",
+    no_small_cell("n", "labelled"),
+    both_outcomes("events", "labelled"),
+)
 class Hello(Record):
-    """A site introduces itself. One with fewer than `min_cell` cases gives no counts."""
+    """A site introduces itself. One with fewer than `min_cell` patients gives no counts."""
 
     name: str
     role: Role | None  # None leaves the choice to the coordinator
     digest: str  # a fingerprint of its data
     min_cell: int
-    n: int | None = None  # the number of cases
-    labelled: int = 0  # the number of cases with an outcome
-    events: int | None = None  # the number of positive outcomes
+    n: int | None = None  # the number of patients
+    labelled: int = 0  # the number of patients with a known outcome
+    events: int | None = None  # the number who had the outcome, unless that is withheld
     missing: float | None = None  # the proportion of missing values
 
 
@@ -47,12 +55,15 @@ class Site:
         that is higher.
     key : str
         The fingerprint of the data_prep run that the coordinator is working from.
+    is_local : bool
+        Whether the study's owner holds this site's data too, as in a run on one machine.
     """
 
     store: SiteStore
     study: Study
     min_cell: int
     key: str
+    is_local: bool = False
 
     @property
     def name(self) -> str:
@@ -60,7 +71,9 @@ class Site:
 
     @cached_property
     def _prepared(self) -> tuple[Arrays, Json]:
-        return self.store.prepared(self.key)
+        arrays, about = self.store.prepared(self.key)
+        self.require_enough(Patients.of(arrays["patients"]))
+        return arrays, about
 
     @property
     def arrays(self) -> Arrays:
@@ -79,6 +92,15 @@ class Site:
     def patients(self, rows: IntArray | slice = slice(None)) -> Patients:
         """Return the patients of some of the cases, by default of all."""
         return Patients.of(self.arrays["patients"][rows])
+
+    def cell(self, rows: IntArray | slice = slice(None)) -> int:
+        """Return the fewest of these cases that are sure to come from `min_cell` patients."""
+        return cases_per_cell(self.patients(rows), self.min_cell)
+
+    def require_enough(self, patients: Patients) -> None:
+        """Raise an InputError if there are too few `patients` for anything to be said of them."""
+        if patients.count < self.min_cell:
+            raise InputError(f"It has fewer than min_cell ({self.min_cell}) patients.")
 
     def seed(self, *purpose: object) -> int:
         """Return a seed that depends only on the study's seed, this site and `purpose`."""
@@ -114,6 +136,8 @@ class Site:
         ndarray of shape (n_cases,)
             Values of `Split`.
         """
+        patients = Patients.of(groups)
+        self.require_enough(patients)
         if not federates:
             return np.full(len(labels), Split.OUTSIDE, dtype=np.int64)
         self.require_trainer()
@@ -124,10 +148,12 @@ class Site:
             test=self.study.test_share,
             seed=self.seed(),
         )
-        fewest = min((split == Split.TRAINING).sum(), (split == Split.VALIDATION).sum())
+        fewest = min(
+            patients.count_with(split == part) for part in (Split.TRAINING, Split.VALIDATION)
+        )
         if fewest < max(self.min_cell, 2):
             raise InputError(
-                f"Its {(labels >= 0).sum()} labelled cases give fewer than min_cell "
+                f"Its {patients.count_with(labels >= 0)} labelled patients give under min_cell "
                 f'({self.min_cell}) to train or to validate on. Take it out of "federation", or '
                 'lower "federation_size".'
             )

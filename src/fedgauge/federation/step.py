@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar, get_type_hints
 
+from fedgauge.disclosure.gate import let_out
 from fedgauge.federation.messages import Envelope
 from fedgauge.federation.site import Site
 from fedgauge.records import Record
@@ -24,10 +25,11 @@ class Step(Generic[Q, R]):
     reply_type: type[R]
 
     def answer(self, site: Site, request: Envelope) -> Envelope:
-        """Validate the request, run the function at the site, and wrap its reply."""
+        """Validate the request, run the function here, and pass its reply through the gate."""
         if self.kind == "train":
             site.require_trainer()
-        return Envelope.around(self.function(site, request.open(self.request_type)))
+        reply = self.function(site, request.open(self.request_type))
+        return Envelope.around(let_out(reply, site.min_cell))
 
 
 def at_site(kind: Kind) -> Callable[[Callable[[Site, Q], R]], Step[Q, R]]:

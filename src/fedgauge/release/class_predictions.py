@@ -30,13 +30,13 @@ def weak_spots(summary: ClassSummary, scores: ClassScores) -> dict[str, FloatArr
     -------
     dict
         ``disagreement`` is the probability, by the other checkpoints and the second opinions, that
-        the predicted class is wrong. ``novelty`` is that of `novelty.of_each_case`, and is NaN if
-        the release has no image features.
+        the predicted class is wrong. ``novelty`` is that of `novelty.of_each_case`, and is absent
+        if the release has no image features.
     """
     ensemble = summary.committee
     opinion = special.softmax(ensemble.scaling.logits(ensemble.output(scores)), axis=1)
     predicted = scores.preds[list(summary.lineage.evaluated().values())[-1]]
-    distances = np.full(scores.n, np.nan)
+    signs = {"disagreement": 1 - opinion[np.arange(scores.n), predicted]}
     if scores.features is not None and ensemble.scores.feature_sums is not None:
-        distances = novelty.of_each_case(ensemble.scores, scores.features)
-    return {"disagreement": 1 - opinion[np.arange(scores.n), predicted], "novelty": distances}
+        signs["novelty"] = novelty.of_each_case(ensemble.scores, scores.features)
+    return signs

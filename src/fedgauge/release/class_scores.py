@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fedgauge.disclosure.cells import cases_per_cell
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.classifier.ensemble import Ensemble
 from fedgauge.estimators.classifier.lineage import Lineage
@@ -30,6 +30,7 @@ from fedgauge.release.folder import SCHEMA, SOURCE, Release, ReleaseContents
 from fedgauge.scores import ClassScores
 
 
+@declares("The rule by which agreement is counted.")
 class ClassScoreSummary(ClassSummary):
     """The source.json of a release from a classifier's scores.
 
@@ -148,10 +149,10 @@ def release_from_class_scores(
             f"{cases.table.source}: {patients.count} patients have scores and a label. A release "
             f"needs {MIN_RELEASE_PATIENTS}, with at least two classes among them."
         )
-    min_cell = cases_per_cell(patients, study.min_cell)
+    min_cell = study.min_cell
     lineage = Lineage.single()
     alone = ClassSummary.of_cases(
-        lineage, replace(scores, features=None), labels, min_cell=min_cell
+        lineage, replace(scores, features=None), labels, min_cell=min_cell, patients=patients
     )
     probe = None
     committee = alone.committee
@@ -161,7 +162,7 @@ def release_from_class_scores(
             probe = fitted[0]
             scores = replace(scores, auxiliary=(fitted[1],))
         committee = Ensemble.from_cases(
-            scores, labels, committee.members, lineage.evaluated(), min_cell
+            scores, labels, committee.members, lineage.evaluated(), min_cell, patients
         )
     summary = ClassScoreSummary(
         rule=alone.rule,

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.records import Record
 from fedgauge.release.folder import ReleaseContents
 
 
+@declares("The prefixes of the findings' columns.")
 class FindingsSchema(Record):
     """The schema.json of such a release: the columns' prefixes, and how to read the table once."""
 
@@ -13,6 +15,11 @@ class FindingsSchema(Record):
     label: str
     id_column: str | None
     with_images: bool
+
+
+@declares("Each finding has a release of its own.")
+class NoSummary(Record):
+    """The source.json of such a release is empty, since each finding has its own."""
 
 
 def release_of_findings(
@@ -32,4 +39,4 @@ def release_of_findings(
             "objections": [],
         }
     )
-    return ReleaseContents(card, schema, {}, {}, findings=list(findings.values()))
+    return ReleaseContents(card, schema, NoSummary(), {}, findings=list(findings.values()))

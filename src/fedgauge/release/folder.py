@@ -4,7 +4,7 @@ import copy
 import errno
 import logging
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,6 +14,8 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from fedgauge.disclosure.gate import let_out
+from fedgauge.disclosure.trees import require_bare_trees
 from fedgauge.errors import InputError
 from fedgauge.records import Json, Record, fingerprint, plain
 from fedgauge.release.model_card import ModelCard, finding_folder
@@ -56,23 +58,20 @@ class ReleaseContents:
     Attributes
     ----------
     card : ModelCard
-    schema : Record or dict
+    schema : Record
         The inputs that the model expects.
-    summary : Record or dict
+    summary : Record
         The aggregates of the source data that the estimators need.
     files : mapping
         The model's files by name, each as bytes or as a path to copy.
-    redactions : sequence of callable
-        Each removes something from the summary as it is written. `Release.contents` sets these.
     findings : sequence of ReleaseContents
         The release of each of `card.findings`.
     """
 
     card: ModelCard
-    schema: Record | Json
-    summary: Record | Json
+    schema: Record
+    summary: Record
     files: Mapping[str, bytes | Path]
-    redactions: Sequence[Callable[[Json], None]] = ()
     findings: Sequence["ReleaseContents"] = ()
 
     def write(self, path: Path) -> None:
@@ -89,7 +88,15 @@ class ReleaseContents:
                     if _move_into_place(staging, path):
                         break
 
+    def _pass_the_gate(self) -> None:
+        for part in (self.card, self.schema, self.summary):
+            let_out(part, self.card.min_cell)
+        for name, content in self.files.items():
+            if name.endswith(".json"):
+                require_bare_trees(content.read_bytes() if isinstance(content, Path) else content)
+
     def _write_files(self, folder: Path) -> Manifest:
+        self._pass_the_gate()
         names = [*self.files, *_DOCUMENTS]
         for number, finding in enumerate(self.findings):
             inner = finding_folder(number)
@@ -103,13 +110,10 @@ class ReleaseContents:
                 shutil.copyfile(content, file)
             else:
                 file.write_bytes(content)
-        source = plain(self.summary)
-        for redact in self.redactions:
-            redact(source)
         (folder / CARD_AS_TEXT).write_bytes(self.card.markdown().encode())
         write_json(folder / CARD, plain(self.card))
         write_json(folder / SCHEMA, plain(self.schema))
-        write_json(folder / SOURCE, source, indent=None)
+        write_json(folder / SOURCE, plain(self.summary), indent=None)
         manifest = Manifest(
             track=self.card.track,
             made_by=f"fedgauge {__version__}",
@@ -197,11 +201,19 @@ class Release:
         """Return `CARD`, `SCHEMA` or `SOURCE` as a validated record of type `kind`."""
         return _validated(kind, self.document(name), self.path / name)
 
-    def contents(self) -> ReleaseContents:
-        """Return the release's contents, from which to derive one with another card or summary."""
-        files = {name: self.file(name) for name in self.manifest.files if name not in _DOCUMENTS}
-        stored = copy.deepcopy(self._stored)
-        return ReleaseContents(self.card, stored.schema, stored.source, files, stored.redactions)
+    def model_files(self) -> dict[str, Path]:
+        """Return the path of each file of the model, by its name."""
+        return {name: self.file(name) for name in self.manifest.files if name not in _DOCUMENTS}
+
+    def redacted(self, card: Json, source: Json) -> Json:
+        """Return the "card", "schema" and "source" for a release that is derived from this one.
+
+        They lack whatever this release holds that may be used here, but may not be passed on.
+        """
+        documents = copy.deepcopy({"card": card, "schema": self._stored.schema, "source": source})
+        for redact in self._stored.redactions:
+            redact(documents)
+        return documents
 
 
 def _verified_manifest(path: Path) -> tuple[Manifest, int]:

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fedgauge.disclosure.cells import listed_beside_total, may_give_outcomes
+from fedgauge.disclosure.cells import cases_per_cell, listed_beside_total, may_give_outcomes
+from fedgauge.disclosure.metrics import can_rank
 from fedgauge.errors import InputError
 from fedgauge.estimators.bins import rounded, rounded_apart
 from fedgauge.estimators.risk import site_evidence
@@ -20,13 +21,16 @@ from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import ScoreProfile
 from fedgauge.inputs.cases.rows import PATH
 from fedgauge.inputs.tables.cells import name_key
-from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column, inner_percentiles
+from fedgauge.inputs.tables.column_summary import (
+    ColumnSummary,
+    describe_column,
+    published_percentiles,
+)
 from fedgauge.inputs.tables.follow_up import Horizon
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema, encode
 from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
-from fedgauge.metrics.disclosure import can_rank
 from fedgauge.metrics.minimums import Minimum
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.outcomes.base import Labels
@@ -163,15 +167,16 @@ def release_from_scores(
             own, labels[rows], own_patients, validation.centre, study.min_cell
         )
         if own_patients.count >= study.ofa.min_patients:
-            large_sites.append(own.covariates)
+            large_sites.append((own.covariates, cases_per_cell(own_patients, study.min_cell)))
             events = own_patients.count_with(labels[rows] == 1)
             if can_rank(events, own_patients.count, study.min_cell):
                 records.append(given.record(name, scores, rows, is_all=False))
                 measured[name] = records[-1].measured
 
-    moments = site_evidence.moments(scores, study.min_cell)
-    large_sites = large_sites or [covariates]
-    relations = Relations.pooled([Relations.of(own, study.min_cell) for own in large_sites])
+    cell = cases_per_cell(patients, study.min_cell)
+    moments = site_evidence.moments(scores, cell)
+    large_sites = large_sites or [(covariates, cell)]
+    relations = Relations.pooled([Relations.of(*site) for site in large_sites])
     summary = ScoreSummary(
         scale=model.scale,
         calibration=model.calibration,
@@ -184,7 +189,7 @@ def release_from_scores(
         federation_auc=overall["auc"],
         # The model did not learn from these rows, so they are no evidence that it missed nothing.
         federation=validation.with_moments(moments / moments[0, 0]),
-        profiles=_profiles(large_sites),
+        profiles=_profiles([own for own, _ in large_sites]),
         evidence=evidence,
         measured=measured,
         points={},
@@ -247,10 +252,15 @@ def _sketches(given: ScoreTable, covariates: Covariates, sites: list[IntArray]) 
     """A file may hold just one site, or only the score, so each of those has a sketch."""
     rest = np.setdiff1d(np.arange(len(given.rows)), np.concatenate([given.rows[:0], *sites]))
     min_cell = given.study.min_cell
-    parts = [rows for rows in (*sites, rest) if len(rows) >= MIN_PATIENTS]
+    parts = [rows for rows in (*sites, rest) if given.patients.cases(rows).count >= MIN_PATIENTS]
     extents = [None] if covariates.values.shape[1] == 1 else [None, 1]
     return [
-        Sketch.of(covariates.values[rows], given.rows[rows], min_cell, inputs)
+        Sketch.of(
+            covariates.values[rows],
+            given.rows[rows],
+            cases_per_cell(given.patients.cases(rows), min_cell),
+            inputs,
+        )
         for rows in parts
         for inputs in extents
     ]
@@ -262,11 +272,11 @@ def _schema(given: ScoreTable) -> TableSchema:
     study = given.study
 
     def summary_of(name: str) -> dict[str, ColumnSummary]:
-        return {
-            name: describe_column(table.column(name), given.labels, study.min_cell, named=False)
-        }
+        cells = table.column(name)
+        return {name: describe_column(cells, given.labels, given.patients, study.min_cell)}
 
-    low, *quartiles, high = inner_percentiles(given.scores)
+    percentiles = published_percentiles(given.scores, given.patients, study.min_cell)
+    low, *quartiles, high = percentiles
     columns = [
         Column(
             name=given.score_column,

@@ -3,6 +3,7 @@
 import math
 import re
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.inputs.cases.per_patient import WORDING
 from fedgauge.parameters import Purpose, Track
 from fedgauge.records import Number, Record
@@ -19,11 +20,19 @@ LIMITS = (
 _RANDOM_CLIENT = re.compile(r"client-\d+")  # as a study names the parts of images that it pooled
 
 
+declares("The intended use, as the model's owner typed it.")(Purpose)
+
+
 def finding_folder(number: int) -> str:
     """Where a multi-label release keeps the release of a finding. Names stay out of paths."""
     return f"findings/{number + 1}"
 
 
+@declares(
+    "Each listed site's name, size and measured metrics. A site is not listed if the rest would "
+    "follow by subtraction.",
+    no_small_cell("n", "n_measured"),
+)
 class SiteRecord(Record):
     """A site's size and the model's performance there.
 
@@ -42,6 +51,7 @@ class SiteRecord(Record):
     measured: dict[str, Number]
 
 
+@declares("The model's task, threshold, default minimums and limits.")
 class ModelCard(Record):
     """A release's card.json.
 

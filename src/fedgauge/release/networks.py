@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.classifier.source import ClassSummary, temperatures_of
 from fedgauge.estimators.results import GLOBAL
@@ -32,6 +33,7 @@ from fedgauge.store.tensors import SUFFIX, read_tensors
 _SETTINGS = Network(precision="float32", threads=0)
 
 
+@declares("The network's name, and the names of its checkpoints' files.")
 class NetworkSummary(ClassSummary):
     """source.json: the source summary, and the checkpoints that the release holds, by number."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.score_scale import ScoreScale
@@ -22,6 +23,10 @@ from fedgauge.release.folder import SCHEMA, SOURCE, Release
 from fedgauge.scores import Covariates, RiskScores
 
 
+@declares(
+    "The threshold, each column's importance, and the metrics on the validation data and at "
+    "each labelled site."
+)
 class ScoreSummary(RiskSummary):
     """The source.json of a release from scores. The score is the first column of the schema.
 

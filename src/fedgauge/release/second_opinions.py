@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.classifier.probe import Probe
 from fedgauge.models.networks.pretrained import Encoder
 from fedgauge.records import FloatArray, Record
 from fedgauge.scores import ClassScores
 
 
+@declares("The encoder of each second opinion.")
 class SecondOpinion(Record):
     """A classifier that was fitted independently of the checkpoints.
 

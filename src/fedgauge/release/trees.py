@@ -4,6 +4,7 @@ from typing import Literal
 
 import pandas as pd
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import require_fraction
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.source import RiskSummary
@@ -20,6 +21,10 @@ MODEL = "model.json"
 ENCODER = "encoder.safetensors"
 
 
+@declares(
+    "The threshold, each column's importance, and the metrics on the validation data and at "
+    "each labelled site."
+)
 class TreeSummary(RiskSummary):
     """The source.json of a federation's trees: it also says how their output becomes a risk."""
 

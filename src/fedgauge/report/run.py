@@ -104,7 +104,7 @@ class Run:
         reasons = {}
         for site in self.roster.too_small:
             min_cell = self.roster.sites[site].min_cell
-            reasons[site] = f"withheld: the site has fewer than min_cell ({min_cell}) cases"
+            reasons[site] = f"withheld: the site has fewer than min_cell ({min_cell}) patients"
         lost: dict[str, str] = {}
         for stage in self.stages:
             lost |= stage.content.get("lost", {})
@@ -144,14 +144,14 @@ class Run:
             counts = self.roster.sites[site]
             notes[site] = list(common)
             if 0 < counts.labelled < (counts.n or 0):
-                notes[site].append(f"truth is measured on {counts.labelled} of {counts.n} cases")
+                notes[site].append(f"truth is measured on {counts.labelled} of {counts.n} patients")
         return notes
 
 
 def _why_no_truth(metric: str) -> str:
     if metric == "auc":
         return "no truth: the site has one class, or too few of one"
-    return "no truth: it would give away a share of under min_cell cases"
+    return "no truth: it would give away the outcomes of a few patients"
 
 
 def _row_order(row: Json) -> tuple[str, bool, str]:

@@ -1,7 +1,7 @@
 """A site's store: its rows, their splits and its prediction cache. These stay at the site."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -38,6 +38,8 @@ class SiteInfo(Record):
     role: Role | None = None
     class_names: list[str] = []
     meaning: Json = {}  # how to interpret a table's cells; see `Table.meaning`
+    id_column: str | None = None  # as the site's operator named it
+    allowed_columns: list[str] = []  # as the operator listed them; the store has no others
 
 
 class SiteStore:
@@ -65,8 +67,18 @@ class SiteStore:
         migrate(stored, found)
         return SiteInfo(**stored.info)
 
-    def write(self, name: str, data: Table | ImageSet, role: Role | None = None) -> None:
-        """Store the data of the site `name`. If they are unchanged, its caches are kept."""
+    def write(
+        self,
+        name: str,
+        data: Table | ImageSet,
+        role: Role | None = None,
+        id_column: str | None = None,
+        allowed_columns: Sequence[str] = (),
+    ) -> None:
+        """Store the data of the site `name`. If they are unchanged, its caches are kept.
+
+        The last two arguments are the site operator's own settings, which are kept in `info`.
+        """
         is_store = (self.path / "site.json").exists()
         if not is_store and self.path.exists() and any(self.path.iterdir()):
             raise InputError(
@@ -77,6 +89,9 @@ class SiteStore:
                 about = _write_table(folder, data)
             else:
                 about = _write_images(folder, data)
+            if id_column or allowed_columns:
+                settings = {"id_column": id_column, "allowed_columns": list(allowed_columns)}
+                about |= settings | {"digest": fingerprint(about["digest"], settings)}
             info = SiteInfo(name=name, role=role, **about)
             write_json(folder / "site.json", dict(info))
             if is_store and SiteStore(self.path).info.digest == info.digest:

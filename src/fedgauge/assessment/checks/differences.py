@@ -26,11 +26,15 @@ def column_difference(column: Column, filled: np.ndarray, n: int, weight: float)
     Returns
     -------
     Difference
-        Two texts. They give a number's median and interquartile range, or the proportions of the
-        federation's most frequent categories, and then the proportion missing.
+        Two texts. They give a number's median and interquartile range, the proportion of yes, or
+        those of the federation's most frequent categories, and then the proportion missing.
     """
     site = ""
-    if column.kind == "number":
+    if _is_yes_or_no(column, filled):
+        federation = _share_of_yes(column)
+        if len(filled):
+            site = f"{filled.mean():.0%} yes"
+    elif column.kind == "number":
         federation = _median_and_quartiles(column.quartiles)
         if len(filled):
             site = _median_and_quartiles(np.percentile(filled, [25, 50, 75]).tolist())
@@ -45,6 +49,20 @@ def column_difference(column: Column, filled: np.ndarray, n: int, weight: float)
         site=_with_missing(site, 1 - len(filled) / n),
         weight=weight,
     )
+
+
+def _is_yes_or_no(column: Column, filled: np.ndarray) -> bool:
+    percentiles = {column.low, *column.quartiles, column.high}
+    at_source = not np.isnan(column.yes_share) or percentiles <= {0, 1}
+    return at_source and bool(np.isin(filled, (0, 1)).all())
+
+
+def _share_of_yes(column: Column) -> str:
+    """Where the share itself was not published, the quartiles give a range for it."""
+    if not np.isnan(column.yes_share):
+        return f"{column.yes_share:.0%} yes"
+    quarters = sum(column.quartiles)
+    return f"{quarters / 4:.0%} to {(quarters + 1) / 4:.0%} yes"
 
 
 def _median_and_quartiles(quartiles: list[float]) -> str:

@@ -42,7 +42,17 @@ from fedgauge.errors import InputError, listing
     help="The fewest patients behind anything sent.",
 )
 @click.option("--label-column", default="label", show_default=True, help="The outcome's column.")
-@click.option("--id-column", help="The column of patient ids, which are read as text.")
+@click.option(
+    "--id-column",
+    help="The column of patient ids. It decides who is one patient, and is never sent.",
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME",
+    help="Let a study use only this column, besides the outcome. May be repeated.",
+)
 @click.option("--encoding", metavar="NAME", help="The table's encoding, such as cp1250.")
 @click.option("--sheet", metavar="NAME", help="The sheet to read of a workbook.")
 @click.option(
@@ -92,6 +102,7 @@ def site(
     min_cell: int,
     label_column: str,
     id_column: str | None,
+    columns: tuple[str, ...],
     encoding: str | None,
     sheet: str | None,
     network: str | None,
@@ -126,20 +137,19 @@ def site(
         lines: list[str] = []
         if table:
             lines += site_setup.load_table(
-                store, name, role, table, label_column, id_column, encoding, sheet
+                store, name, role, table, label_column, id_column, encoding, sheet, columns
             )
         if images:
             lines += site_setup.load_images(store, name, role, images)
-        lines += site_setup.what_leaves(tracks, role, min_cell)
         if studies:
             lines.append(f"It takes part in the studies {listing(studies)}.")
         else:
             lines.append("It takes part in any study.")
-        lines += preview.list_steps(tracks, role, allowed)
+        lines += preview.what_leaves(tracks, role, allowed, min_cell)
         lines.append(f"Each message sent is listed in {store / site_setup.SENT_LOG}.")
         click.echo("\n".join(lines))
         if fleet is None:
-            study = {"label_column": label_column, "id_column": id_column, "min_cell": min_cell}
+            study = {"label_column": label_column, "min_cell": min_cell}
             file = preview.write_preview(store, tracks, role, config, study)
             click.echo(f"{file} holds its first replies, as a study's default settings give them.")
         else:

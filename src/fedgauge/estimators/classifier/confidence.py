@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.classifier.transport import transport_plan
 from fedgauge.records import BoolArray, FloatArray, IntArray, Record
 
@@ -63,6 +64,7 @@ def top_log_odds(logits: FloatArray) -> FloatArray:
     return np.asarray(lead_over_second + special.log_softmax(others, axis=-1)[:, -1])
 
 
+@declares("Thresholds of confidence, which are read from binned scores.")
 class ScoreThreshold(Record):
     """A threshold on confidence scores that splits ties in proportion.
 

@@ -15,13 +15,16 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.cells import patients_in, pooled_cells
+from fedgauge.disclosure.declarations import declares, no_small_cell
+from fedgauge.disclosure.metrics import can_rank
 from fedgauge.estimators.classifier.confidence import (
     TEMPERATURES,
     best_temperature,
     temperature_losses,
 )
 from fedgauge.metrics.auc import auc
-from fedgauge.metrics.disclosure import can_rank, pooled_classes
+from fedgauge.patients import Patients
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Json, Record
 from fedgauge.scores import ClassScores, Decisions
 
@@ -109,6 +112,7 @@ class EnsembleOutput:
         return cls(mean, traits, unanimous)
 
 
+@declares("The ensemble's temperature, and a bias for each class.")
 class Scaling(Record):
     """The ensemble's calibration: temperature scaling, with a bias for each class.
 
@@ -136,6 +140,10 @@ class Scaling(Record):
         return np.column_stack([probs, probs.max(axis=1), output.traits])
 
 
+@declares(
+    "Over the validation images: the number in each class, and the ensemble's total loss and "
+    "expected counts."
+)
 class EnsembleCounts(Record):
     """One site's sums over its validation set, from which `fit_scaling` calibrates the ensemble.
 
@@ -205,11 +213,16 @@ def fit_opinions(
     return weights, fit_scaling(count(weights))
 
 
+@declares(
+    "Sums of the ensemble's outputs and of the image features in each class. Classes with fewer "
+    "than min_cell patients are pooled.",
+    no_small_cell("bin_sizes"),
+)
 class EnsembleScores(Record):
     """Sums of the calibrated ensemble's output over a validation set.
 
     Cases are grouped into `n_classes + 1` bins. Each true class has its own bin, except that
-    classes with fewer than `min_cell` cases are pooled in the last one, for privacy.
+    classes with fewer than `min_cell` patients are pooled in the last one, for privacy.
 
     Attributes
     ----------
@@ -253,6 +266,7 @@ class EnsembleScores(Record):
         scaling: Scaling,
         labels: IntArray,
         decisions: Mapping[str, Decisions],
+        patients: Patients,
         min_cell: int,
     ) -> Self:
         """Summarise one site's validation set.
@@ -264,13 +278,14 @@ class EnsembleScores(Record):
         decisions : mapping
             The predictions of each evaluated model, by its name.
         min_cell : int
-            The fewest cases that a sum may describe.
+            The fewest patients that a sum may describe.
         """
         n_classes = output.logits.shape[1]
         n_bins = n_classes + 1
         class_counts = np.bincount(labels, minlength=n_classes)
         bin_of_class = np.arange(n_classes)
-        bin_of_class[pooled_classes(class_counts, min_cell)] = n_bins - 1
+        class_patients = patients_in(labels, patients, n_classes)
+        bin_of_class[pooled_cells(class_patients, min_cell)] = n_bins - 1
         bins = bin_of_class[labels]
         bin_classes = np.zeros((n_bins, n_classes), dtype=np.int64)
         bin_classes[bin_of_class, np.arange(n_classes)] = class_counts
@@ -288,10 +303,10 @@ class EnsembleScores(Record):
         for model, decided in decisions.items():
             predicted = decided.predicted.astype(int)
             measured = np.bincount(bins, weights=predicted == labels, minlength=n_bins)
-            hits[model] = np.array([measured, _expected_hits(predicted, probs, min_cell)])
+            hits[model] = np.array([measured, _expected_hits(predicted, probs, patients, min_cell)])
 
         aucs = {}
-        if n_classes == 2 and can_rank(class_counts[1], len(labels), min_cell):
+        if n_classes == 2 and can_rank(class_patients[1], class_patients.sum(), min_cell):
             aucs = _auc_sums(decisions, labels, probs[:, 1])
 
         return cls(
@@ -305,6 +320,11 @@ class EnsembleScores(Record):
             feature_sums=feature_sums,
             feature_scatter=feature_scatter,
         )
+
+    @property
+    def bin_sizes(self) -> IntArray:
+        """The number of cases in each bin."""
+        return np.asarray(self.bin_classes.sum(axis=1))
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
@@ -357,7 +377,9 @@ def _sums_and_deviations(
     return sums, values - means[bins]
 
 
-def _expected_hits(predicted: IntArray, probs: FloatArray, min_cell: int) -> FloatArray:
+def _expected_hits(
+    predicted: IntArray, probs: FloatArray, patients: Patients, min_cell: int
+) -> FloatArray:
     """Sum, for each predicted class, the ensemble's probability that the prediction is correct.
 
     For privacy, the classes that are seldom predicted share one mean probability.
@@ -366,7 +388,7 @@ def _expected_hits(predicted: IntArray, probs: FloatArray, min_cell: int) -> Flo
     p_correct = probs[np.arange(len(predicted)), predicted]
     counts = np.bincount(predicted, minlength=n_bins)
     sums = np.bincount(predicted, weights=p_correct, minlength=n_bins).astype(float)
-    rare = pooled_classes(counts, min_cell)
+    rare = pooled_cells(patients_in(predicted, patients, n_bins), min_cell)
     if np.count_nonzero(counts[rare]) > 1:
         sums[rare] = counts[rare] * sums[rare].sum() / counts[rare].sum()
     return sums
@@ -387,6 +409,7 @@ def _auc_sums(
     return sums
 
 
+@declares("The members of the ensemble and their weights.")
 class Ensemble(Record):
     """The calibrated ensemble and its validation summary: all that `auto` knows of the source.
 
@@ -416,6 +439,7 @@ class Ensemble(Record):
         members: IntArray,
         evaluated: Mapping[str, int],
         min_cell: int = 1,
+        patients: Patients | None = None,
     ) -> Self:
         """Calibrate and summarise the ensemble when the whole validation set is in one place.
 
@@ -428,7 +452,7 @@ class Ensemble(Record):
         evaluated : mapping
             The checkpoint index of each model to report on, by its name.
         min_cell : int
-            The fewest cases that a sum may describe.
+            The fewest patients that a sum may describe.
         """
 
         def count(weights: list[float]) -> list[EnsembleCounts]:
@@ -437,7 +461,8 @@ class Ensemble(Record):
         weights, scaling = fit_opinions(count, 1 + len(outputs.auxiliary))
         decisions = {model: outputs.decisions(index) for model, index in evaluated.items()}
         output = EnsembleOutput.of(outputs, members, weights)
-        scores = EnsembleScores.of(output, scaling, labels, decisions, min_cell)
+        patients = patients or Patients(len(labels))
+        scores = EnsembleScores.of(output, scaling, labels, decisions, patients, min_cell)
         return cls(members=members, scaling=scaling, scores=scores, weights=weights)
 
     def output(self, target: ClassScores) -> EnsembleOutput:

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.records import Counts, IntArray, Record
 
@@ -11,6 +12,7 @@ GLOBAL_CLIENT = -1  # the client number of the global (averaged) model
 MOST_CHECKPOINTS = 50  # the ensemble of a predictions file draws on this many of the newest
 
 
+@declares("The client and round of each checkpoint.")
 class Lineage(Record):
     """The origin of each checkpoint.
 

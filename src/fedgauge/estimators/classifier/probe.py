@@ -11,6 +11,8 @@ from typing import Self
 import numpy as np
 from scipy import linalg, special
 
+from fedgauge.disclosure.cells import balanced_cases
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.estimators.classifier.confidence import TEMPERATURES, best_temperature
 from fedgauge.patients import Patients
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
@@ -26,12 +28,18 @@ _FOLDS = 5
 _BLOCK_ROWS = 4096  # cases are processed in blocks, to bound the memory used
 
 
+@declares(
+    "The mean image features of each class that has min_cell patients, and the features' spread "
+    "and main directions.",
+    no_small_cell("counts"),
+)
 class FeatureSums(Record):
     """One site's statistics for LDA, from its training set.
 
     The full scatter matrix of a few cases would reveal which images they were. A site therefore
     sends only its diagonal and its leading principal components, at most one for every `min_cell`
-    cases. A class with fewer than `min_cell` cases at the site is left out.
+    patients. A class with fewer than `min_cell` patients at the site is left out, and a patient
+    with very many images contributes only some of them.
 
     Attributes
     ----------
@@ -51,23 +59,31 @@ class FeatureSums(Record):
     directions: Floats
 
     @classmethod
-    def of(cls, features: FloatArray, labels: IntArray, classes: int, min_cell: int) -> Self:
+    def of(
+        cls,
+        features: FloatArray,
+        labels: IntArray,
+        classes: int,
+        min_cell: int,
+        patients: Patients | None = None,
+    ) -> Self:
         """Summarise `features`, of shape (n_cases, n_features), by the true classes in `labels`."""
         n_features = features.shape[1]
-        counts = np.bincount(labels, minlength=classes)
-        counts[counts < min_cell] = 0
+        patients = patients or Patients(len(labels))
+        is_included = balanced_cases(labels, patients, min_cell)
+        counts = np.bincount(labels[is_included], minlength=classes)
         sums = np.zeros((classes, n_features))
         for c in np.flatnonzero(counts):
-            sums[c] = features[labels == c].sum(axis=0, dtype=float)
+            sums[c] = features[is_included & (labels == c)].sum(axis=0, dtype=float)
         means = sums / np.maximum(counts, 1)[:, None]
 
-        included = np.flatnonzero(counts[labels])
+        included = np.flatnonzero(is_included)
         scatter = np.zeros((n_features, n_features))
         for rows in np.array_split(included, len(included) // _BLOCK_ROWS + 1):
             deviations = features[rows] - means[labels[rows]]
             scatter += deviations.T @ deviations
 
-        rank = min(len(included) // min_cell, _MOST_DIRECTIONS, n_features)
+        rank = min(patients.count_with(is_included) // min_cell, _MOST_DIRECTIONS, n_features)
         directions = _low_rank_factor(scatter, rank)
         return cls(counts=counts, sums=sums, scatter=np.diag(scatter), directions=directions)
 
@@ -102,6 +118,7 @@ def _within_class_scatter(parts: Sequence[FeatureSums], means: FloatArray) -> Fl
     return np.asarray(factor.T @ factor + np.diag(remainder.clip(0)))
 
 
+@declares("The weights of a linear classifier on image features.")
 class Probe(Record):
     """A linear classifier. Its logits are (features @ weights + bias) / temperature + log_prior.
 
@@ -186,7 +203,8 @@ def cross_fitted(
     """
 
     def fitted(rows: IntArray | slice) -> Probe | None:
-        return Probe.of([FeatureSums.of(features[rows], labels[rows], classes, min_cell)])
+        own = patients.cases(rows)
+        return Probe.of([FeatureSums.of(features[rows], labels[rows], classes, min_cell, own)])
 
     numbers = np.arange(len(labels)) if patients.numbers is None else patients.numbers
     folds = np.random.default_rng(0).permutation(patients.count)[numbers] % _FOLDS

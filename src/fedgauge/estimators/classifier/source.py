@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.cells import cases_per_cell
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.estimators.bins import ScoreBins
 from fedgauge.estimators.classifier import confidence
 from fedgauge.estimators.classifier.agreement import agreement_counts
@@ -18,10 +20,15 @@ from fedgauge.estimators.classifier.ensemble import Ensemble
 from fedgauge.estimators.classifier.fedagree import Rule
 from fedgauge.estimators.classifier.lineage import MOST_CHECKPOINTS, Lineage
 from fedgauge.estimators.results import GLOBAL
+from fedgauge.patients import Patients
 from fedgauge.records import Counts, Floats, IntArray, Record
 from fedgauge.scores import ClassScores
 
 
+@declares(
+    "Over the validation images: the number in each class, how often the checkpoints are right "
+    "and agree, and their total confidence and loss."
+)
 class SourceCounts(Record):
     """Sums over a validation set.
 
@@ -85,6 +92,7 @@ class SourceCounts(Record):
         return confidence.best_temperature(self.losses[model])
 
 
+@declares("The models' confidence on the validation images.")
 class SourceScores(Record):
     """One model's confidence scores on one site's validation set, after temperature scaling.
 
@@ -111,6 +119,7 @@ class SourceScores(Record):
         )
 
 
+@declares("Each model's mean confidence and temperature.")
 class Calibration(Record):
     """What the confidence estimators learn about one model from the validation set.
 
@@ -130,6 +139,11 @@ class Calibration(Record):
     cott: ScoreThreshold
 
 
+@declares(
+    "The validation set's size and class distribution, and the checkpoints' accuracy and "
+    "agreement on it.",
+    no_small_cell("n"),
+)
 class Reference(Record):
     """The in-distribution reference of one evaluated model.
 
@@ -252,14 +266,18 @@ class ClassSummary(Record):
         labels: IntArray,
         owners: IntArray | None = None,
         min_cell: int = 1,
+        patients: Patients | None = None,
     ) -> "ClassSummary":
         """Summarise a validation set that is all in one place, as a federation would its own.
 
-        The arguments are those of `references_of`.
+        The arguments are those of `references_of`, and each case's patient.
         """
-        references = references_of(lineage, outputs, labels, owners, min_cell)
+        cell = cases_per_cell(patients or Patients(len(labels)), min_cell)
+        references = references_of(lineage, outputs, labels, owners, cell)
         members = lineage.ensemble(MOST_CHECKPOINTS)
-        committee = Ensemble.from_cases(outputs, labels, members, lineage.evaluated(), min_cell)
+        committee = Ensemble.from_cases(
+            outputs, labels, members, lineage.evaluated(), min_cell, patients
+        )
         return ClassSummary(
             rule="paper", lineage=lineage, references=references, committee=committee
         )

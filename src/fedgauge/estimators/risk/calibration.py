@@ -6,15 +6,25 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.cells import may_give_outcomes
+from fedgauge.disclosure.declarations import both_outcomes, declares, no_small_cell
 from fedgauge.errors import InputError
 from fedgauge.estimators.bins import cell_starts
 from fedgauge.metrics.logistic import fit_logistic
+from fedgauge.patients import Patients
 from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
 
+_MOST_BINS = 200
 _MIN_SLOPE = 0.01  # risks keep the order of the scores, even where those seem useless
 _WEAK_PRIOR = 0.1  # towards an intercept of 0 and a slope of 1; it matters only with few events
 
 
+@declares(
+    "The mean score, the size and the events of bins of validation rows. Each bin has min_cell "
+    "patients, and both outcomes.",
+    no_small_cell("counts"),
+    both_outcomes("events", "counts"),
+)
 class OutcomeBins(Record):
     """Validation rows in order of score: each bin's mean margin, size and number of events."""
 
@@ -26,14 +36,37 @@ class OutcomeBins(Record):
     def of(cls, margins: FloatArray, labels: IntArray, min_cell: int) -> Self:
         """Cut cases into bins of `min_cell` or more by their margin, the model's raw output."""
         order = np.argsort(margins, kind="stable")
-        starts = cell_starts(len(order), min_cell, most=200)
+        return cls._cut(
+            margins[order], labels[order], cell_starts(len(order), min_cell, _MOST_BINS)
+        )
+
+    @classmethod
+    def for_sending(
+        cls, margins: FloatArray, labels: IntArray, patients: Patients, min_cell: int
+    ) -> Self:
+        """Bins that may leave a site: neighbours are merged until each one's outcomes may be given.
+
+        There are no bins if even the outcomes of all the cases together may not be given.
+        """
+        order = np.argsort(margins, kind="stable")
+        starts: list[int] = []
+        start = 0
+        for end in [*cell_starts(len(order), min_cell, _MOST_BINS)[1:], len(order)]:
+            rows = order[start:end]
+            if may_give_outcomes(labels[rows], patients.cases(rows), min_cell):
+                starts.append(start)
+                start = end
+        return cls._cut(margins[order], labels[order], np.array(starts, dtype=int))
+
+    @classmethod
+    def _cut(cls, margins: FloatArray, labels: IntArray, starts: IntArray) -> Self:
         if not len(starts):
             return cls(margins=np.empty(0), counts=np.empty(0), events=np.empty(0))
-        counts = np.diff(starts, append=len(order))
+        counts = np.diff(starts, append=len(margins))
         return cls(
-            margins=np.add.reduceat(margins[order].astype(float), starts) / counts,
+            margins=np.add.reduceat(margins.astype(float), starts) / counts,
             counts=counts,
-            events=np.add.reduceat(labels[order], starts),
+            events=np.add.reduceat(labels, starts),
         )
 
     @classmethod
@@ -54,6 +87,7 @@ class OutcomeBins(Record):
         return float(concordant / (self.events.sum() * others.sum()))
 
 
+@declares("The intercept and slope that turn a score into a risk.")
 class Calibration(Record):
     """risk = expit(intercept + slope · margin), with the covariance of those two."""
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.records import FloatArray, Floats, Record
 
 # Both in standard deviations within a site. With few known sites their spread is barely measured,
@@ -17,6 +18,7 @@ _USUAL_RANGE = 2.0  # standard deviations between sites
 _MIN_PREDICTOR_SD = 0.1  # on the unit scale, so that a rare category cannot dominate
 
 
+@declares("The rounded mean and spread of the risks and of each predictor.", no_small_cell("n"))
 class CaseMix(Record):
     """One site's patients: the mean and standard deviation of the log odds, then of each input."""
 

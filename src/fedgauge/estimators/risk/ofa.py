@@ -14,6 +14,7 @@ from typing import Self
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.estimators.regression import Line, fit_line
 from fedgauge.estimators.results import Estimate
 from fedgauge.records import FloatArray, Floats, Number, Record
@@ -30,6 +31,10 @@ LEAST_R2 = 0.6
 MOST_P = 0.05
 
 
+@declares(
+    "Each column's share of missing values and rounded upper quartile, and the mean of the "
+    "autoencoder's code."
+)
 class Profile(Record):
     """A summary of one site's predictors, on the federation's [0, 1] scale.
 
@@ -48,6 +53,10 @@ class Profile(Record):
     centroid: Floats
 
 
+@declares(
+    "A site's size, its ratio of non-events to events, and its distances from the federation.",
+    no_small_cell("n"),
+)
 class Factors(Record):
     """One site's factors in Eq. 1.
 
@@ -95,6 +104,7 @@ def _mean_distance(vector: FloatArray, others: Sequence[FloatArray]) -> float:
     return float(np.nansum(np.abs(differences), axis=1).mean())
 
 
+@declares("A labelled site's AUC.")
 class Point(Record):
     """One observation for the line: a labelled outside site's factors, and its measured AUC."""
 

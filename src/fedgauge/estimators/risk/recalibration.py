@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import optimize, special
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.measured import Measurement
 from fedgauge.estimators.risk.site_evidence import SiteEffects
 from fedgauge.estimators.risk.sketch import Sketch
@@ -16,6 +17,7 @@ _MIN_PRIOR_SD = (0.3, 0.1)
 _MIN_SLOPE = 0.05  # the risks keep their order
 
 
+@declares("A site's change to the level and slope of the risks.")
 class Recalibration(Record):
     """New log odds = old + level + slope · (old − centre).
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.estimators.bins import rounded
 from fedgauge.records import FloatArray, Floats, Record
 from fedgauge.scores import Covariates
@@ -49,6 +50,11 @@ def spreads(covariates: Covariates) -> FloatArray:
     return np.asarray(pd.DataFrame(scaled).std().fillna(0))
 
 
+@declares(
+    "The predictors' spreads, and their correlations, rounded to what min_cell patients could "
+    "change.",
+    no_small_cell("n"),
+)
 class Relations(Record):
     """The correlation structure of the predictors, at one site or averaged over sites.
 

@@ -5,6 +5,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.bins import rounded_apart
 from fedgauge.estimators.risk.calibration import Calibration, OutcomeBins, fit_calibration
 from fedgauge.records import FloatArray, IntArray, Record
@@ -15,6 +16,7 @@ _DOMAINS = {"risk": (0, 1), "percent": (0, 100), "linear": (-np.inf, np.inf)}
 _CLEARLY_BETTER = 3.0  # the gain in log likelihood for which a later kind is preferred
 
 
+@declares("The score's rounded mean and spread.")
 class ScoreScale(Record):
     """A transformation of a score, followed by standardisation.
 

@@ -10,13 +10,15 @@ from typing import Self
 
 import numpy as np
 
+from fedgauge.disclosure.cells import cases_per_cell
+from fedgauge.disclosure.declarations import declares
+from fedgauge.disclosure.metrics import can_rank
 from fedgauge.estimators.bins import rounded
 from fedgauge.estimators.risk.anonymity import microaggregated, without_rare_values
 from fedgauge.estimators.risk.case_mix import CaseMix
 from fedgauge.estimators.risk.random_effects import Prediction, predict_new_site
 from fedgauge.metrics import calibration
 from fedgauge.metrics.auc import auc, auc_statistic, auc_variance
-from fedgauge.metrics.disclosure import can_rank
 from fedgauge.metrics.logistic import fit_logistic
 from fedgauge.patients import Patients
 from fedgauge.records import FloatArray, Floats, IntArray, Number, Record
@@ -55,6 +57,10 @@ def moments(scores: RiskScores, min_cell: int) -> FloatArray:
     return np.where(column[:, None] == column, total, predicted)
 
 
+@declares(
+    "The sum of the source sites' weighted sums of predictors, and the standard errors of the "
+    "validation figures."
+)
 class FederationMoments(Record):
     """The source's information matrix, and how uncertain its own figures are.
 
@@ -84,6 +90,10 @@ class FederationMoments(Record):
         return float(np.sqrt(max(variance, 0)))
 
 
+@declares(
+    "Rounded sums that describe the model's errors at a labelled site. Predictors are first "
+    "averaged over groups of min_cell similar patients."
+)
 class SiteEvidence(Record):
     """What one labelled outside site shows of the model's errors, as sums over its patients.
 
@@ -127,8 +137,9 @@ class SiteEvidence(Record):
         # A patient's rows may share one outcome, so each patient counts as one case.
         rows_per_patient = scores.n / patients.count
 
-        terms = _design(scores, min_cell)
-        grouped = microaggregated(terms, np.maximum(terms.std(axis=0), _MIN_DEVIATION), min_cell)
+        cell = cases_per_cell(patients, min_cell)
+        terms = _design(scores, cell)
+        grouped = microaggregated(terms, np.maximum(terms.std(axis=0), _MIN_DEVIATION), cell)
         gradient = (labels - risk) @ grouped if enough else np.zeros(terms.shape[1])
         weights = risk * (1 - risk)
 

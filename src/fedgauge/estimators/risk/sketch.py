@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.records import Counts, FloatArray, IntArray, Record
 
 _MAX_CELLS = 100
@@ -30,6 +31,10 @@ def row_hashes(columns: FloatArray) -> NDArray[np.uint64]:
     return mixed
 
 
+@declares(
+    "A fingerprint of a group of patients: one hash of them all, and sums of random signs over "
+    "groups of them."
+)
 class Sketch(Record):
     """A count sketch (Charikar, Chen and Farach-Colton, 2002) of some patients' predictors.
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.risk.case_mix import KnownCaseMix
 from fedgauge.estimators.risk.ofa import Point, Profile
 from fedgauge.estimators.risk.recalibration import Recalibration
@@ -69,6 +70,7 @@ class RiskSource(Record):
         return self.model_copy(update={"measured": [], "profiles": [], "points": []})
 
 
+@declares("Whether the score is a probability, and the share of patients with the commonest score.")
 class ScoreProfile(Record):
     """What a vendor's score looked like in the validation data.
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import evaluate
+from fedgauge.disclosure.cells import may_give_outcomes
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError
 from fedgauge.estimators.risk import site_evidence
 from fedgauge.estimators.risk.relations import Relations
@@ -23,6 +25,7 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.models.trees import forest
 from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
 from fedgauge.records import Arrays, Floats, Json, Record
@@ -63,6 +66,7 @@ def release_contents(
     """`parts` are what `assessment` returned for the release."""
     trained = Trained(**training["trained"])
     model = whole_forest(checkpoints.global_model(trained.checkpoints), trained.base_score)
+    model = forest.for_prediction(model)
     card, schema = ModelCard(**parts["card"]), TableSchema(**parts["schema"])
     cautions = checkpoints.about(trained.checkpoints[0].name).cautions
     for caution in cautions:
@@ -91,7 +95,7 @@ def _summarise_source(task: Task, trained: Trained, validation: ValidationData) 
     replies = task.sites.ask(
         summarise_predictors, roster.federation, trained.request, least=task.least
     ).values()
-    labelled = [site for site in roster.outside if roster.sites[site].labelled > 1]
+    labelled = [site for site in roster.outside if roster.sites[site].events is not None]
     request = ResidualsRequest(**dict(trained.request), centre=trained.centre)
     return TreeSummary(
         missing=task.study.ehr.missing,
@@ -110,6 +114,9 @@ def _summarise_source(task: Task, trained: Trained, validation: ValidationData) 
     )
 
 
+@declares(
+    "Weighted sums of each predictor and of its square, after rare and extreme values are recoded."
+)
 class Moments(Record):
     """What a federation site sends about the predictors of the rows that the model learnt from."""
 
@@ -122,10 +129,11 @@ class Moments(Record):
 def summarise_predictors(site: Site, request: ScoresRequest) -> Moments:
     rows = np.concatenate([site.rows(Split.TRAINING), site.rows(Split.VALIDATION)])
     scores = request.scores_at(site).cases(rows)
+    cell = site.cell(rows)
     return Moments(
-        moments=site_evidence.moments(scores, site.min_cell),
-        relations=Relations.of(scores.covariates, site.min_cell),
-        sketch=Sketch.of(scores.covariates.values, rows, site.min_cell),
+        moments=site_evidence.moments(scores, cell),
+        relations=Relations.of(scores.covariates, cell),
+        sketch=Sketch.of(scores.covariates.values, rows, cell),
     )
 
 
@@ -136,10 +144,10 @@ class ResidualsRequest(ScoresRequest):
 @at_site("evaluate")
 def summarise_residuals(site: Site, request: ResidualsRequest) -> SiteEvidence:
     rows = np.flatnonzero(site.arrays["labels"] != UNLABELLED)
-    if len(rows) < site.min_cell:
-        raise InputError(f"It has fewer than min_cell ({site.min_cell}) labelled patients.")
-    scores = request.scores_at(site).cases(rows)
     labels = site.arrays["labels"][rows]
+    if not may_give_outcomes(labels, site.patients(rows), site.min_cell):
+        raise InputError("It has too few labelled patients, or too few of one outcome.")
+    scores = request.scores_at(site).cases(rows)
     return SiteEvidence.of(scores, labels, site.patients(rows), request.centre, site.min_cell)
 
 
@@ -155,7 +163,7 @@ def assess(site: Site, request: AssessRequest) -> Estimates:
     cohort = Cohort(site.name, target, Labels.unknown(scores.n))
     metrics = target.outcome.label_free_metrics
     found = evaluate(cohort, request.source, metrics=metrics, study_stage="assessment")
-    return safe_to_send(found.estimates, scores, site.min_cell)
+    return safe_to_send(found.estimates, scores, site)
 
 
 def _model_card(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from fedgauge.disclosure.gate import let_out
 from fedgauge.estimators.risk import comparisons as simple
 from fedgauge.estimators.risk.calibration import OutcomeBins, fit_calibration
 from fedgauge.federation.ehr.site_scores import Performance, ScoresRequest, safe_to_send
@@ -17,6 +18,7 @@ from fedgauge.inputs.splits import Split
 from fedgauge.metrics.registry import AT_THRESHOLD
 from fedgauge.models.trees import boosting, forest
 from fedgauge.parameters import Ehr, Study
+from fedgauge.patients import Patients
 from fedgauge.records import FloatArray, Json, derive_seed
 from fedgauge.scores import Decisions
 from fedgauge.store.sites import SiteStore
@@ -42,11 +44,11 @@ def train_local_only(site: Site, request: Empty) -> Truth:
     training, validation, test = map(site.rows, (Split.TRAINING, Split.VALIDATION, Split.TEST))
     seed = site.seed("boost")
     model = boosting.train_centrally(
-        features[training], labels[training], settings, seed, site.min_cell
+        features[training], labels[training], settings, seed, site.min_cell, site.patients(training)
     )
     margins = forest.margins(model, features, settings.missing)
     decide = _decision_rule(OutcomeBins.of(margins[validation], labels[validation], 1), settings)
-    found = Performance.of(decide(margins[test]), labels[test], site.min_cell)
+    found = Performance.of(decide(margins[test]), labels[test], site.patients(test), site.min_cell)
     if found and not 0 < labels[validation].mean() < 1:
         found = found.withholding(*AT_THRESHOLD, "flagged")
     return Truth(measured={"test": found} if found else {})
@@ -55,7 +57,7 @@ def train_local_only(site: Site, request: Empty) -> Truth:
 @at_site("evaluate")
 def concordance(site: Site, request: ScoresRequest) -> Estimates:
     scores = request.scores_at(site)
-    return safe_to_send(simple.concordance_estimates(scores), scores, site.min_cell)
+    return safe_to_send(simple.concordance_estimates(scores), scores, site)
 
 
 def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: Study) -> list[Json]:
@@ -76,7 +78,10 @@ def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: S
         split = Split.TEST if site in roster.federation else Split.OUTSIDE
         rows = arrays["split"] == split
         margins = forest.margins(model, arrays["features"][rows], settings.missing)
-        if found := Performance.of(decide(margins), arrays["labels"][rows], study.min_cell):
+        patients = Patients.of(arrays["patients"][rows])
+        found = Performance.of(decide(margins), arrays["labels"][rows], patients, study.min_cell)
+        if found:
+            let_out(found, study.min_cell)
             table.append(found.row(site, split.name.lower(), "pooled"))
     return table
 

@@ -1,18 +1,21 @@
 """data_prep for tables: agree on a schema, and have each site encode and split its rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from fedgauge.disclosure.cells import cases_per_cell, coded_event_share, is_mixed, may_give_outcomes
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, listing
 from fedgauge.federation.messages import Empty
 from fedgauge.federation.preparation import Prepared, PrepareRequest, enrol, prepare_sites
 from fedgauge.federation.site import Hello, HelloRequest, Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
-from fedgauge.inputs.cases.copies import patients_from_copies
-from fedgauge.inputs.cases.rows import patient_numbers
+from fedgauge.inputs.cases.rows import patients_of
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.cells import name_key, numbers
-from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column
+from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column, identifies_people
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import TableSchema, encode
 from fedgauge.inputs.tables.shared_schema import agree_schema
@@ -20,10 +23,12 @@ from fedgauge.inputs.tables.table import Table
 from fedgauge.inputs.tables.value_account import limit_counts, limit_notices
 from fedgauge.messages import Message
 from fedgauge.parameters import Study
+from fedgauge.patients import Patients
 from fedgauge.records import IntArray, Json, Record
 
 
 def data_prep(task: Task) -> Json:
+    """Choose the federation, agree on the schema, and have every site prepare its rows."""
     roster = enrol(task)
     described = task.sites.ask(describe, roster.federation, Empty())
     schema, warnings = agree_schema(
@@ -51,20 +56,55 @@ def data_prep(task: Task) -> Json:
 
 @at_site("query")
 def hello(site: Site, request: HelloRequest) -> Hello:
-    if not request.details or site.store.info.n < site.min_cell:
+    """Introduce the site, with its counts if they are asked for and may be given."""
+    if not request.details:
         return site.hello()
-    table = site.store.table()
+    table, patients = _table_and_patients(site, site.study.id_column)
+    if patients.count < site.min_cell:
+        return site.hello()
     labels = Outcome.of(site.study).read(table)
-    counts: dict[str, float] = {"n": len(table)}
-    if (labelled := int((labels != UNLABELLED).sum())) >= site.min_cell:
-        counts |= {"labelled": labelled, "events": int((labels == 1).sum())}
-    if names := [n for n in predictor_names(table, site.study, strict=False) if table.find(n)]:
+    counts: dict[str, float] = {"n": patients.count}
+    if (labelled := patients.count_with(labels != UNLABELLED)) >= site.min_cell:
+        counts["labelled"] = labelled
+        if may_give_outcomes(labels, patients, site.min_cell):
+            events = patients.count_with(labels == 1)
+            if is_mixed(events, labelled - events, site.min_cell):
+                counts["events"] = events
+    if names := [name for name in _predictors(site, table, strict=False) if table.find(name)]:
         cells = (numbers(table.column(name)) for name in names)
         counts["missing"] = float(np.mean([(np.isnan(v) & ~text).mean() for v, text in cells]))
     return site.hello(**counts)
 
 
+def _table_and_patients(site: Site, id_column: str | None) -> tuple[Table, Patients]:
+    """The site's table, without its own id column, which decides who its patients are."""
+    table = site.store.table()
+    own_id = site.store.info.id_column
+    patients = patients_of(table, own_id or id_column)
+    return _without(table, [own_id] if own_id else []), patients
+
+
+def _without(table: Table, names: list[str]) -> Table:
+    return replace(table, cells=table.cells.drop(columns=[table.require(name) for name in names]))
+
+
+def _holds_codes(site: Site, name: str) -> bool:
+    """Only the data's owner may say that values which look like record numbers are harmless."""
+    listed = site.study.categorical_columns if site.is_local else site.store.info.allowed_columns
+    return name_key(name) in map(name_key, listed)
+
+
+def _predictors(site: Site, table: Table, strict: bool = True) -> list[str]:
+    """A column that the study excludes may be one that this site's operator has kept back."""
+    study = site.study
+    if site.store.info.id_column or site.store.info.allowed_columns:
+        excluded = [name for name in study.exclude_columns if table.find(name)]
+        study = study.model_copy(update={"exclude_columns": excluded})
+    return predictor_names(table, study, strict)
+
+
 def predictor_names(table: Table, study: Study, strict: bool = True) -> list[str]:
+    """List the columns to predict from. If `strict`, those that the study names must exist."""
     roles = [study.site_column, study.label_column, *filter(None, [study.id_column])]
     if strict:
         for name in study.exclude_columns:
@@ -78,46 +118,79 @@ def predictor_names(table: Table, study: Study, strict: bool = True) -> list[str
     return list({name_key(n): n for n in names if name_key(n) not in left_out}.values())
 
 
+@declares("The names of the columns.")
 class Columns(Record):
+    """A site's summary of each column, by its name."""
+
     columns: dict[str, ColumnSummary]
 
 
 @at_site("query")
 def describe(site: Site, request: Empty) -> Columns:
+    """Summarise the columns that could be predictors."""
     site.require_trainer()
-    table, study = site.store.table(), site.study
-    labels, named = Outcome.of(study).read(table), set(map(name_key, study.categorical_columns))
+    table, patients = _table_and_patients(site, site.study.id_column)
+    site.require_enough(patients)
+    labels = Outcome.of(site.study).read(table)
+    categorical = set(map(name_key, site.study.categorical_columns))
     columns = {
-        name: describe_column(table.column(name), labels, site.min_cell, name_key(name) in named)
-        for name in predictor_names(table, study)
+        name: describe_column(
+            table.column(name),
+            labels,
+            patients,
+            site.min_cell,
+            is_categorical=name_key(name) in categorical,
+            holds_codes=_holds_codes(site, name),
+        )
+        for name in _predictors(site, table)
     }
     return Columns(columns=columns)
 
 
 @at_site("query")
 def prepare(site: Site, request: PrepareRequest[TableSchema]) -> Prepared:
-    schema, table = request.agreed, site.store.table()
-    encoded, labels = encode(table, schema), schema.outcome.read(table)
-    patients = _patients(table, schema, request.federates)
-    split = site.split(labels, patients, request.federates)
+    """Encode and split the site's rows, and store them for the later steps."""
+    schema = request.agreed
+    table, patients = _table_and_patients(site, schema.id_column)
+    if schema.id_column and request.federates and not site.store.info.id_column:
+        table.require(schema.id_column, 'named in "id_column"')
+    identifying = [
+        name
+        for name in filter(table.find, (column.name for column in schema.columns))
+        if identifies_people(table.column(name), patients, site.min_cell, _holds_codes(site, name))
+    ]
+    table = _without(table, identifying)
+    encoded = encode(table, schema)
+    labels = schema.outcome.read(table)
+    numbered = np.arange(len(table)) if patients.numbers is None else patients.numbers
+    split = site.split(labels, numbered, request.federates)
     trained_on = labels[split == Split.TRAINING]
     if request.federates and trained_on.min() == trained_on.max():
         raise InputError(
-            f"All its training rows have the outcome {trained_on[0]}, and a model needs both. "
+            "Too few of its training rows have one of the outcomes, and a model needs both. "
             'List the sites that should train in "federation".'
         )
-    arrays = {"features": encoded.features, "labels": labels, "split": split, "patients": patients}
+    arrays = {"features": encoded.features, "labels": labels, "split": split, "patients": numbered}
     site.store.write_prepared(site.key, arrays, {"schema": schema})
-    events = int(trained_on.sum())
-    at_limit = limit_counts(table, schema, site.min_cell)
     return Prepared.of(
-        split, training_events=events, absent_columns=encoded.absent, at_limit=at_limit
+        split,
+        training_events=_training_events(labels, split, patients, site.min_cell),
+        absent_columns=encoded.absent,
+        at_limit=limit_counts(table, schema, cases_per_cell(patients, site.min_cell)),
     )
 
 
-def _patients(table: Table, schema: TableSchema, federates: bool) -> IntArray:
-    """A number for each patient, so that one patient's rows stay in one split."""
-    if schema.id_column and (federates or table.find(schema.id_column)):
-        return patient_numbers(table.text(schema.id_column, 'named in "id_column"'))
-    copies = patients_from_copies(table.cells).numbers
-    return np.arange(len(table)) if copies is None else copies
+def _training_events(labels: IntArray, split: IntArray, patients: Patients, min_cell: int) -> float:
+    """The events in the training rows, or an estimate if subtraction would expose another split."""
+    parts = [split == part for part in (Split.TRAINING, Split.VALIDATION, Split.TEST)]
+    training = parts[0]
+    if not training.any():
+        return 0
+    if all(
+        may_give_outcomes(labels[rows], patients.cases(rows), min_cell)
+        for rows in parts
+        if rows.any()
+    ):
+        return int(labels[training].sum())
+    known = labels != UNLABELLED
+    return float(training.sum() * coded_event_share(labels[known], patients.cases(known), min_cell))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, suggestion
 from fedgauge.estimators.risk import ofa as method
 from fedgauge.estimators.risk.ofa import Factors, Point, Profile
@@ -87,6 +88,7 @@ def autoencode(site: Site, request: RoundRequest) -> Update:
     return Update(rows=len(rows), metrics={"autoencoder_loss": loss}, arrays=weights)
 
 
+@declares("The mean predicted risk.")
 class Profiled(Record):
     profile: Profile
     p_pred: float
@@ -96,7 +98,7 @@ class Profiled(Record):
 @at_site("evaluate")
 def profile(site: Site, request: ScoresRequest) -> Profiled:
     scores = request.scores_at(site)
-    own = site_profile(scores.covariates, request.arrays, site.min_cell)
+    own = site_profile(scores.covariates, request.arrays, site.cell())
     p_pred = special.expit(scores.raw.astype(float)).mean()
     return Profiled(profile=own, p_pred=p_pred, mean_risk=scores.risk.mean())
 
@@ -105,6 +107,7 @@ class Importance(Record):
     splits: Floats  # each column's share
 
 
+@declares("One number: how alike the global model and a local one are in their use of the columns.")
 class Alignment(Record):
     alignment: float
 

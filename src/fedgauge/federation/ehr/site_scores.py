@@ -2,18 +2,24 @@
 
 from typing import Self
 
-import numpy as np
-
+from fedgauge.disclosure.cells import is_mixed, may_give_outcomes
+from fedgauge.disclosure.declarations import both_outcomes, declares, no_small_cell
+from fedgauge.disclosure.metrics import (
+    few_on_a_side,
+    groups_are_safe,
+    measured_for_sending,
+    without,
+)
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.federation.messages import Estimates, WithModel
 from fedgauge.federation.site import Site
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.metrics.disclosure import can_rank, few_on_a_side, is_small, without
 from fedgauge.metrics.metric import measure
 from fedgauge.metrics.registry import AT_THRESHOLD, SENSITIVITY, SPECIFICITY
 from fedgauge.outcomes.binary import Binary
+from fedgauge.patients import Patients
 from fedgauge.records import IntArray, Json, Number, Record
 from fedgauge.scores import Decisions, RiskScores
 
@@ -38,6 +44,12 @@ class ScoresRequest(WithModel):
         return RiskScores(raw, self.calibration.log_odds(raw), self.threshold, covariates)
 
 
+@declares(
+    "The numbers of labelled patients and of events, and each metric that does not give away a "
+    "small group's outcomes.",
+    no_small_cell("labelled"),
+    both_outcomes("events", "labelled"),
+)
 class Performance(Record):
     """A model's measured figures. `raw_` ones are the OFA paper's: at 0.5 on the raw output."""
 
@@ -46,23 +58,32 @@ class Performance(Record):
     metrics: dict[str, Number]
 
     @classmethod
-    def of(cls, decisions: Decisions, labels: IntArray, min_cell: int) -> Self | None:
-        """Outcomes are given only for groups of `min_cell`, whichever figures are subtracted."""
-        values = measure(Binary().label_free_metrics, decisions, labels, min_cell)
-        if not values:
+    def of(
+        cls, decisions: Decisions, labels: IntArray, patients: Patients, min_cell: int
+    ) -> Self | None:
+        """Measure the model on the labelled cases, or return None if nothing may be given out."""
+        known = labels != UNLABELLED
+        labelled = patients.count_with(known)
+        events = patients.count_with(labels == 1)
+        if not may_give_outcomes(labels, patients, min_cell):
             return None
+        if not is_mixed(events, labelled - events, min_cell):
+            return None
+        outcome = Binary()
+        values = measured_for_sending(
+            outcome.label_free_metrics, decisions, labels, patients, outcome.class_names, min_cell
+        )
         assert decisions.ranking is not None
-        known, raw = labels != UNLABELLED, Decisions(decisions.ranking >= 0, None)
-        papers = [SENSITIVITY, SPECIFICITY]
-        values |= {f"raw_{m}": v for m, v in measure(papers, raw, labels, min_cell).items()}
+        raw = Decisions(decisions.ranking >= 0, None)
+        at_one_half = measure([SENSITIVITY, SPECIFICITY], raw, labels, min_cell)
+        values |= {f"raw_{name}": value for name, value in at_one_half.items()}
         # The two thresholds cut the patients into three groups.
-        sizes = np.bincount((2 * decisions.predicted + raw.predicted)[known], minlength=4)
-        hidden = [*AT_RAW_THRESHOLD] if any(is_small(size, min_cell) for size in sizes) else []
-        if any(is_small(size, min_cell) for size in (sizes[:2].sum(), sizes[2:].sum())):
-            hidden += AT_THRESHOLD
-        labelled, events = int(known.sum()), int(np.sum(labels == 1))
-        hidden += [] if can_rank(events, labelled, min_cell) else ["auc"]
-        return cls(labelled=labelled, events=events, metrics=without(values, hidden))
+        groups = (2 * decisions.flagged + raw.predicted)[known]
+        if min_cell > 1 and not groups_are_safe(
+            groups, labels[known] == 1, patients.cases(known), min_cell
+        ):
+            values = without(values, AT_RAW_THRESHOLD)
+        return cls(labelled=labelled, events=events, metrics=values)
 
     def withholding(self, *names: str) -> Self:
         return self.model_copy(update={"metrics": without(self.metrics, names)})
@@ -72,7 +93,8 @@ class Performance(Record):
         return {"site": site, "rows": rows, "model": model} | counts | self.metrics
 
 
-def safe_to_send(estimates: list[Estimate], scores: RiskScores, min_cell: int) -> Estimates:
-    few = few_on_a_side(scores.flagged, min_cell)
+def safe_to_send(estimates: list[Estimate], scores: RiskScores, site: Site) -> Estimates:
+    """Withhold the estimates at the threshold, if few of the site's patients are on one side."""
+    few = few_on_a_side(scores.flagged, site.patients(), site.min_cell)
     rows = [row.withheld() if few and row.metric in AT_THRESHOLD else row for row in estimates]
     return Estimates(estimates=rows)

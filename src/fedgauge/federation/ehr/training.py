@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.estimators.risk.calibration import (
@@ -30,7 +31,7 @@ from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.models.trees import forest
 from fedgauge.outcomes.binary import Binary
 from fedgauge.parameters import Boosting, Ehr, Ofa
-from fedgauge.records import Json, Number, Record, fingerprint
+from fedgauge.records import FloatArray, IntArray, Json, Number, Record, fingerprint
 from fedgauge.scores import Decisions
 from fedgauge.store.checkpoints import Checkpoint
 from fedgauge.store.tensors import as_array
@@ -108,31 +109,47 @@ def predict(site: Site, request: PredictRequest) -> OutcomeBins:
     if not cache.holds(CACHE_ENTRY, key):
         model, features = request.arrays["forest"].tobytes(), site.arrays["features"]
         cache.write(CACHE_ENTRY, key, forest.margins(model, features, site.study.ehr.missing))
-    rows, margins = site.rows(Split.VALIDATION), cache.read(CACHE_ENTRY, key)
-    return OutcomeBins.of(margins[rows], site.arrays["labels"][rows], site.min_cell)
+    return _validation_bins(site, cache.read(CACHE_ENTRY, key))
 
 
+def _validation_bins(site: Site, margins: FloatArray) -> OutcomeBins:
+    rows = site.rows(Split.VALIDATION)
+    labels = site.arrays["labels"][rows]
+    return OutcomeBins.for_sending(margins[rows], labels, site.patients(rows), site.min_cell)
+
+
+@declares("The model's performance on each split.")
 class Truth(Record):
+    """A model's measured performance at a site."""
+
     measured: dict[str, Performance]  # by split
 
 
 @at_site("evaluate")
 def truth(site: Site, request: ScoresRequest) -> Truth:
     """The scoring step: the global model against each split's labels."""
-    scores, labels, measured = request.scores_at(site), site.arrays["labels"], {}
+    scores = request.scores_at(site)
+
+    def measured_on(rows: IntArray, decisions: Decisions) -> Performance | None:
+        labels = site.arrays["labels"][rows]
+        return Performance.of(decisions, labels, site.patients(rows), site.min_cell)
+
+    # The validation rows' outcomes have been sent in bins, so the threshold must not cut a bin.
+    rows = site.rows(Split.VALIDATION)
+    bins = _validation_bins(site, scores.raw)
+    bin_is_flagged = request.calibration.risk(bins.margins) >= request.threshold
+    flagged = np.zeros(len(rows), dtype=bool)
+    in_bins = np.argsort(scores.raw[rows], kind="stable")[: bins.counts.sum()]
+    flagged[in_bins] = bin_is_flagged.repeat(bins.counts)
+
+    measured = {}
+    if validation := measured_on(rows, Decisions(flagged, scores.raw[rows])):
+        measured["validation"] = validation.withholding(*AT_RAW_THRESHOLD)
     for split in (Split.TEST, Split.OUTSIDE):
         rows = site.rows(split)
-        measured[split] = Performance.of(
-            scores.decisions().cases(rows), labels[rows], site.min_cell
-        )
-    # The validation rows' outcomes have been sent in bins, so the threshold must not cut a bin.
-    raw, known = scores.raw[rows := site.rows(Split.VALIDATION)], labels[rows]
-    bins, flagged = OutcomeBins.of(raw, known, site.min_cell), np.zeros(len(rows), dtype=bool)
-    whole_bins = request.calibration.risk(bins.margins) >= request.threshold
-    flagged[np.argsort(raw, kind="stable")[: bins.counts.sum()]] = whole_bins.repeat(bins.counts)
-    if validation := Performance.of(Decisions(flagged, raw), known, site.min_cell):
-        measured = {Split.VALIDATION: validation.withholding(*AT_RAW_THRESHOLD), **measured}
-    return Truth(measured={split.name.lower(): found for split, found in measured.items() if found})
+        if found := measured_on(rows, scores.decisions().cases(rows)):
+            measured[split.name.lower()] = found
+    return Truth(measured=measured)
 
 
 def choose_threshold(bins: OutcomeBins, calibration: Calibration, settings: Ehr) -> float:

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares
+from fedgauge.disclosure.metrics import can_rank
 from fedgauge.errors import InputError, suggestion
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
 from fedgauge.federation.ehr.boosting import BoostRequest, boost, fold
@@ -104,8 +106,9 @@ def _fold_auc(task: Task, settings: Boosting, held_out: int) -> float:
     return float(np.mean(defined)) if defined else math.nan
 
 
+@declares("The AUC on one fold of cross-validation.")
 class FoldScore(Record):
-    """A site's AUC on a held-out fold. It is NaN if the fold is too small, or has one class."""
+    """A site's AUC on a held-out fold. It is NaN if the fold has few patients of an outcome."""
 
     auc: Number = math.nan
 
@@ -114,7 +117,9 @@ class FoldScore(Record):
 def score_fold(site: Site, request: BoostRequest) -> FoldScore:
     """Measure the AUC of the forest in the request on the site's held-out fold."""
     _, rows = fold(site, request.fold or 0)
-    if len(rows) < site.min_cell:
+    patients = site.patients(rows)
+    events = patients.count_with(site.arrays["labels"][rows] == 1)
+    if patients.count < site.min_cell or not can_rank(events, patients.count, site.min_cell):
         return FoldScore()
     model = request.arrays["forest"].tobytes()
     margins = forest.margins(model, site.arrays["features"][rows], request.settings.missing)

@@ -1,5 +1,6 @@
 """agreement_estimation: a site sends how often checkpoints agree there, and lines are fitted."""
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.classifier.published import agreement_estimates, site_agreement
 from fedgauge.estimators.classifier.source import Reference
 from fedgauge.federation.images.site_scores import ScoresRequest
@@ -28,6 +29,7 @@ def agreement_estimation(task: Task) -> Json:
     return {"estimates": estimates, "lines": lines, "agreement": shares}
 
 
+@declares("The share of images on which each pair of checkpoints agrees.")
 class Agreement(Record):
     agreement: Floats
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import evaluate
+from fedgauge.disclosure.metrics import few_on_a_side
 from fedgauge.estimators.classifier.auto import ClassifierAuto
 from fedgauge.estimators.classifier.source import ClassSummary, temperatures_of
 from fedgauge.estimators.results import Estimate
@@ -22,7 +23,6 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.cases.positive_class import classifier_outcome, positive_class
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.splits import Split
-from fedgauge.metrics.disclosure import few_on_a_side
 from fedgauge.metrics.minimums import parse_minimum
 from fedgauge.metrics.registry import AT_THRESHOLD, recall_name
 from fedgauge.outcomes.base import Labels, OutcomeType
@@ -97,10 +97,11 @@ def _safe_to_send(estimates: list[Estimate], auto: ClassifierAuto) -> list[Estim
     target = auto.target
     expected = np.maximum(auto.shift.plain.sum(axis=0), auto.shift.novel.sum(axis=0))
     names = target.outcome.class_names
-    rare = {recall_name(names[c]) for c in np.flatnonzero(expected < target.min_cell)}
+    expected_patients = expected * target.patients.count / target.patients.n_cases
+    rare = {recall_name(names[c]) for c in np.flatnonzero(expected_patients < target.min_cell)}
     hidden = dict.fromkeys(auto.models, rare)
     for model, index in auto.models.items():
         flagged = target.outcome.decisions(target.scores, index).flagged
-        if rare or few_on_a_side(flagged, target.min_cell):
+        if rare or few_on_a_side(flagged, target.patients, target.min_cell):
             hidden[model] = rare | set(AT_THRESHOLD)
     return [row.withheld() if row.metric in hidden[row.model] else row for row in estimates]

@@ -8,6 +8,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.images.image_sets import with_classes
 from fedgauge.inputs.images.schema import ImageSchema, ImageSummary, agree_image_schema
 from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.patients import Patients
 from fedgauge.records import Json
 
 
@@ -22,16 +23,22 @@ def data_prep(task: Task) -> Json:
 
 @at_site("query")
 def hello(site: Site, request: HelloRequest) -> Hello:
-    if not request.details or site.store.info.n < site.min_cell:
+    if not request.details:
         return site.hello()
-    labelled = int((site.store.images().labels != UNLABELLED).sum())
-    return site.hello(n=site.store.info.n, labelled=labelled if labelled >= site.min_cell else 0)
+    images = site.store.images()
+    patients = Patients.of(images.groups)
+    if patients.count < site.min_cell:
+        return site.hello()
+    labelled = patients.count_with(images.labels != UNLABELLED)
+    return site.hello(n=patients.count, labelled=labelled if labelled >= site.min_cell else 0)
 
 
 @at_site("query")
 def describe(site: Site, request: Empty) -> ImageSummary:
     site.require_trainer()
-    return ImageSummary.of(site.store.images())
+    images = site.store.images()
+    site.require_enough(Patients.of(images.groups))
+    return ImageSummary.of(images)
 
 
 @at_site("query")

@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError
 from fedgauge.federation.images.site_scores import schema_of
 from fedgauge.federation.messages import WithModel
@@ -29,6 +30,7 @@ class EmbedRequest(WithModel):
     encoder: Encoder
 
 
+@declares("Whether the site has computed its images' features. They stay at the site.")
 class Embedded(Record):
     """A site's reply: `held` is whether its cache now holds the features."""
 

@@ -2,6 +2,7 @@
 
 import logging
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.classifier.probe import FeatureSums, Probe
 from fedgauge.federation.images.features import embed_everywhere, features_at
 from fedgauge.federation.images.site_scores import schema_of
@@ -45,7 +46,9 @@ def _fit_opinion(task: Task, encoder: Encoder, weights: Arrays) -> SecondOpinion
     sums = task.sites.ask(sum_features, task.roster.federation, without_probe, least=task.least)
     probe = Probe.of(list(sums.values()))
     if probe is None:
-        logger.warning("No second opinion: under two classes have min_cell images at any one site")
+        logger.warning(
+            "No second opinion: under two classes have min_cell patients at any one site"
+        )
         return without_probe
 
     uncalibrated = SecondOpinion(encoder=encoder, probe=probe)
@@ -60,9 +63,11 @@ def sum_features(site: Site, request: SecondOpinion) -> FeatureSums:
     rows = site.rows(Split.TRAINING)
     features = features_at(site, request.encoder)[rows]
     n_classes = len(schema_of(site).class_names)
-    return FeatureSums.of(features, site.arrays["labels"][rows], n_classes, site.min_cell)
+    labels = site.arrays["labels"][rows]
+    return FeatureSums.of(features, labels, n_classes, site.min_cell, site.patients(rows))
 
 
+@declares("The second opinion's total loss on the validation images, at each temperature.")
 class Losses(Record):
     """A probe's total log loss on a site's validation set, at each of `confidence.TEMPERATURES`."""
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
+from fedgauge.disclosure.metrics import confusion_for_sending, measured_for_sending
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.federation.images.site_scores import ScoresRequest, schema_of
 from fedgauge.federation.site import Site
@@ -9,16 +11,23 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.metrics.confusion import Confusion
-from fedgauge.metrics.disclosure import measure_classes, measure_flagging
 from fedgauge.outcomes.binary import BinaryClassifier
 from fedgauge.outcomes.multiclass import MultiClass
+from fedgauge.patients import Patients
 from fedgauge.records import IntArray, Json, Number, Record
 from fedgauge.scores import ClassScores
 
 
+@declares(
+    "The numbers of images and of labelled patients, and each metric that does not give away a "
+    "rare class's recall.",
+    no_small_cell("labelled"),
+)
 class Truth(Record):
-    n: int
-    labelled: int
+    """The models' measured performance at a site."""
+
+    n: int  # the number of images
+    labelled: int  # the number of patients with a label
     measured: dict[str, dict[str, Number]]  # by model and metric
     confusion: Confusion | None = None  # the global model's
 
@@ -53,30 +62,36 @@ def _performance(task: Task, replies: dict[str, Truth]) -> list[Json]:
     ]
 
 
-def _scored(site: Site, request: ScoresRequest) -> tuple[ClassScores, IntArray, Json]:
+def _scored(site: Site, request: ScoresRequest) -> tuple[ClassScores, IntArray, Patients, Json]:
     split = Split.OUTSIDE if len(site.rows(Split.OUTSIDE)) else Split.TEST
     scores, labels = request.scores_at(site, split)
-    return scores, labels, {"n": len(labels), "labelled": int((labels != UNLABELLED).sum())}
+    patients = site.patients(request.rows_at(site, split))
+    labelled = patients.count_with(labels != UNLABELLED)
+    counts = {"n": len(labels), "labelled": labelled if labelled >= site.min_cell else 0}
+    return scores, labels, patients, counts
 
 
 @at_site("evaluate")
 def truth(site: Site, request: ScoresRequest) -> Truth:
-    scores, labels, counts = _scored(site, request)
+    """Measure each model's most likely classes against the labels."""
+    scores, labels, patients, counts = _scored(site, request)
     names = schema_of(site).class_names
     metrics = MultiClass(names).metrics
     measured = {
-        model: measure_classes(metrics, names, scores.decisions(index), labels, site.min_cell)
+        model: measured_for_sending(
+            metrics, scores.decisions(index), labels, patients, names, site.min_cell
+        )
         for model, index in request.models.items()
     }
-    confusion = None
-    if counts["labelled"] >= site.min_cell:
-        confusion = Confusion.of(scores.decisions(request.models[GLOBAL]), labels, site.min_cell)
+    decisions = scores.decisions(request.models[GLOBAL])
+    confusion = confusion_for_sending(decisions, labels, patients, site.min_cell)
     return Truth(**counts, measured=measured, confusion=confusion)
 
 
 @at_site("evaluate")
 def truth_at_threshold(site: Site, request: ThresholdRequest) -> Truth:
-    scores, labels, counts = _scored(site, request)
+    """Measure each model of two classes at the study's threshold."""
+    scores, labels, patients, counts = _scored(site, request)
     scores = replace(scores, temperatures=request.temperatures)
     outcome = BinaryClassifier(
         class_names=schema_of(site).class_names,
@@ -85,7 +100,14 @@ def truth_at_threshold(site: Site, request: ThresholdRequest) -> Truth:
     )
     metrics = [metric for metric in outcome.metrics if metric.needs == "flag"]
     measured = {
-        model: measure_flagging(metrics, outcome.decisions(scores, index), labels, site.min_cell)
+        model: measured_for_sending(
+            metrics,
+            outcome.decisions(scores, index),
+            labels,
+            patients,
+            outcome.class_names,
+            site.min_cell,
+        )
         for model, index in request.models.items()
     }
     return Truth(**counts, measured=measured)

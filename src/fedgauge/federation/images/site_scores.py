@@ -45,7 +45,7 @@ class ScoresRequest(WithModel):
         if split == Split.OUTSIDE and self.resample_to is not None:
             labels = site.arrays["labels"][rows]
             rows = rows[resample_classes(labels, self.resample_to, site.seed("resample"))]
-            if len(rows) < site.min_cell:
+            if site.patients(rows).count < site.min_cell:
                 raise InputError(
                     "Too few of its cases are left by images.resample_classes, which needs labels."
                 )

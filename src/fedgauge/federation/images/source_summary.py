@@ -117,4 +117,5 @@ def summarise_ensemble(site: Site, request: ScaledEnsembleRequest) -> EnsembleSc
     scores, labels = request.scores_at(site, Split.VALIDATION)
     output = EnsembleOutput.of(scores, request.members, request.weights)
     decisions = {model: scores.decisions(index) for model, index in request.models.items()}
-    return EnsembleScores.of(output, request.scaling, labels, decisions, site.min_cell)
+    patients = site.patients(site.rows(Split.VALIDATION))
+    return EnsembleScores.of(output, request.scaling, labels, decisions, patients, site.min_cell)

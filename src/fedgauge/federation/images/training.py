@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT, Lineage
 from fedgauge.estimators.classifier.source import Reference, SourceCounts, SourceScores
 from fedgauge.estimators.results import GLOBAL
@@ -103,6 +104,7 @@ def _batches(task: Task, trained: Trained) -> Iterator[PredictRequest]:
         yield PredictRequest(checkpoints=names, arrays=arrays, backbone=trained.backbone)
 
 
+@declares("The kind of processor that ran the network.")
 class Predicted(Record):
     hardware: str
 
@@ -161,6 +163,7 @@ class ScaledRequest(ScoresRequest):
     temperatures: dict[str, float]
 
 
+@declares("The models' confidence on the validation images.")
 class BinnedScores(Record):
     scores: dict[str, SourceScores]
 
@@ -169,7 +172,8 @@ class BinnedScores(Record):
 def score(site: Site, request: ScaledRequest) -> BinnedScores:
     scores, labels = request.scores_at(site, Split.VALIDATION)
     scaled = {m: scores.logits(request.models[m]) / t for m, t in request.temperatures.items()}
-    binned = {m: SourceScores.of(logits, labels, site.min_cell) for m, logits in scaled.items()}
+    cell = site.cell(site.rows(Split.VALIDATION))
+    binned = {m: SourceScores.of(logits, labels, cell) for m, logits in scaled.items()}
     return BinnedScores(scores=binned)
 
 

@@ -1,10 +1,12 @@
 """What a site would send, shown before it joins: its steps, and its first replies in full."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from flwr.app import UserConfig
 
+from fedgauge.disclosure.gate import contents_of
 from fedgauge.federation import client_app
 from fedgauge.federation.messages import Empty, Envelope, Header
 from fedgauge.federation.permissions import Permissions, steps_of
@@ -16,17 +18,23 @@ from fedgauge.store.sites import Role
 PREVIEW = "preview.json"
 
 
-def list_steps(tracks: Sequence[str], role: Role, allowed: Permissions) -> Iterator[str]:
-    """Yield lines that list the steps which a site would answer, and the parts of each reply.
+def what_leaves(
+    tracks: Sequence[str], role: Role, allowed: Permissions, min_cell: int
+) -> Iterator[str]:
+    """Yield lines that list the steps which a site would answer, and what each reply holds.
 
-    The parts are the fields of the reply's type, so the list cannot differ from what is sent.
+    The sentences are the declarations that the disclosure gate checks each reply against.
     """
-    yield "It answers these steps, and no other. Each reply has these parts:"
+    yield "No row, image, id or single prediction leaves this machine."
+    yield (
+        f"No group of fewer than {min_cell} patients is described, whatever the coordinator asks. "
+        "It answers these steps, and no other:"
+    )
     for name, step in steps_of(tracks).items():
-        if not allowed.allows_step(name) or (step.kind == "train" and role != "trainer"):
-            continue
-        parts = [part.replace("arrays", "model arrays") for part in step.reply_type.model_fields]
-        yield f"  {name:<27} {', '.join(parts)}"
+        if allowed.allows_step(name) and (step.kind != "train" or role == "trainer"):
+            yield f"  {name}"
+            holds = " ".join(contents_of(step.reply_type))
+            yield textwrap.fill(holds, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
 
 
 def write_preview(

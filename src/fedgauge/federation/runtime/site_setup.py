@@ -1,6 +1,7 @@
-"""A site's side of a deployment: store its data, say what will leave, configure its node."""
+"""A site's side of a deployment: store its data, and configure its node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from flwr.app import UserConfig
 
 from fedgauge.errors import InputError, listing
 from fedgauge.federation.permissions import Permissions
+from fedgauge.inputs.cases.rows import patients_of
 from fedgauge.inputs.images.image_sets import read_image_site, require_whole
 from fedgauge.inputs.images.manifest import is_manifest, read_manifest
 from fedgauge.inputs.splits import UNLABELLED
@@ -17,30 +19,6 @@ from fedgauge.progress import progress
 from fedgauge.store.sites import Role, SiteStore
 
 SENT_LOG = "sent.log"
-
-_WHAT_LEAVES = {
-    "ehr": [
-        "Counts of patients and of outcomes, and the share of missing values in each column.",
-        "Each input's rounded 75th percentile, and the mean of the autoencoder's code.",
-        "The model's measured and estimated performance; with outcomes, sums that describe "
-        "its errors.",
-    ],
-    "ehr trainer": [
-        "Column names, rounded percentiles, and the categories that min_cell patients share.",
-        "Trees, with round splits and min_cell patients in each leaf; the autoencoder's weights.",
-        "Outcomes counted in bins of the model's score, and sums and correlations of predictors.",
-    ],
-    "images": [
-        "The number of images, and how often the checkpoints agree on them.",
-        "The model's measured and estimated performance; with labels, its confusion matrix.",
-    ],
-    "images trainer": [
-        "Class names and counts, the commonest image size, and mean brightness.",
-        "The network's weights after each round, and sums and bins of its scores on "
-        "validation images.",
-        "Each class's mean features, and their spread and main directions.",
-    ],
-}
 
 
 def load_table(
@@ -52,6 +30,7 @@ def load_table(
     id_column: str | None,
     encoding: str | None,
     sheet: str | None,
+    columns: Sequence[str] = (),
 ) -> Iterator[str]:
     """Read a site's table into its store, and yield lines that describe what was read.
 
@@ -67,22 +46,33 @@ def load_table(
         The columns of the outcome and, optionally, of the patient's id.
     encoding, sheet : str or None
         The text encoding, and the sheet of a workbook. None leaves the choice to the reader.
+    columns : sequence of str
+        The only columns, besides those two, that a study may use. None listed allows all.
     """
     id_columns = [id_column] if id_column else []
     table = read_table(path, [label_column], id_columns, encoding=encoding, sheet=sheet)
     if role == "trainer":
         table.column(label_column, "a trainer needs the outcome; set --label-column")
-    yield f"{path}: {len(table):,} patients, with the columns {listing(table.cells.columns, 100)}."
+    if id_column:
+        table.column(id_column, "--id-column")
+    patients = patients_of(table, id_column)
+    if columns:
+        if patients.repeat and not id_column:
+            raise InputError(f"{path}: some patients have several rows. Give --id-column too.")
+        kept = [table.require(name, "--column") for name in columns]
+        kept += filter(None, map(table.find, [label_column, *id_columns]))
+        table = replace(table, cells=table.cells[list(dict.fromkeys(kept))])
+    rows = f" in {len(table):,} rows" if patients.repeat else ""
+    names = listing(table.cells.columns, 100)
+    yield f"{path}: {patients.count:,} patients{rows}, with the columns {names}."
     yield from (f"  {entry.text}" for entry in table.account)
     if table.find(label_column):
         codes, keys = categories(table.column(label_column))
         yield (
-            f'  "{label_column}" is filled for {(codes >= 0).sum():,} of them, with '
+            f'  "{label_column}" is filled for {patients.count_with(codes >= 0):,} of them, with '
             f"{listing(keys)}."
         )
-    if id_column:
-        table.column(id_column, "--id-column")
-    SiteStore(store / "ehr").write(name, table, role)
+    SiteStore(store / "ehr").write(name, table, role, id_column, columns)
 
 
 def load_images(store: Path, name: str, role: Role, path: Path) -> Iterator[str]:
@@ -105,19 +95,6 @@ def load_images(store: Path, name: str, role: Role, path: Path) -> Iterator[str]
     yield f"{path}: {len(images.source):,} readable images ({by_class})."
     yield from (f"  {entry.text}" for entry in images.account)
     SiteStore(store / "images").write(name, images, role)
-
-
-def what_leaves(tracks: list[str], role: Role, min_cell: int) -> Iterator[str]:
-    """Yield lines that tell the operator what a site with these tracks and this role sends."""
-    yield "No row, image, id or single prediction leaves this machine. This does:"
-    for track in tracks:
-        yield from (f"  - {item}" for item in _WHAT_LEAVES[track])
-        if role == "trainer":
-            yield from (f"  - {item}" for item in _WHAT_LEAVES[f"{track} trainer"])
-    yield (
-        f"No bin, category or share of fewer than {min_cell} patients is sent, whatever the "
-        "coordinator asks."
-    )
 
 
 def node_config(

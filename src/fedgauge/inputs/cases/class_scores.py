@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.inputs.cases.base import Roles
 from fedgauge.inputs.cases.class_labels import read_class_labels
 from fedgauge.inputs.cases.positive_class import positive_class
@@ -20,6 +21,7 @@ from fedgauge.records import FloatArray, Json, Record
 from fedgauge.scores import ClassScores
 
 
+@declares("The names of the classes and of the score columns.")
 class ClassScoreSchema(Record):
     """The columns of a classifier's scores. A release stores this as schema.json.
 

@@ -16,7 +16,7 @@ import pandas as pd
 from fedgauge.errors import InputError
 from fedgauge.estimators.risk.sketch import row_hashes
 from fedgauge.inputs.cases.base import Cases, Data, Roles
-from fedgauge.inputs.cases.copies import patients_from_copies
+from fedgauge.inputs.cases.unnamed_ids import apparent_patients
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.sources import is_database_url, load_table
 from fedgauge.inputs.tables.table import Table
@@ -126,12 +126,12 @@ class RowCases(Cases):
         if self.has_ids or self.images is not None:
             return super().patients_among(rows)
         if len(rows) == len(self):
-            return self._all_copies
-        return patients_from_copies(self.table.cells.iloc[rows])
+            return self._apparent_patients
+        return apparent_patients(self.table.cells.iloc[rows])
 
     @cached_property
-    def _all_copies(self) -> Patients:
-        return patients_from_copies(self.table.cells)
+    def _apparent_patients(self) -> Patients:
+        return apparent_patients(self.table.cells)
 
     def row_checks(self, rows: IntArray) -> list[str] | None:
         if self.has_ids and self.ids.is_unique:
@@ -163,7 +163,7 @@ def patient_numbers(ids: pd.Series) -> IntArray:
 
 
 def patients_of(table: Table, id_column: str | None) -> Patients:
-    """A table's patients: by its id column or, if it has none, by the rows that are copies."""
+    """A table's patients: by its id column or, if none is named, as they appear to be."""
     if id_column and table.find(id_column):
         return Patients.of(patient_numbers(table.text(id_column)))
-    return patients_from_copies(table.cells)
+    return apparent_patients(table.cells)

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.errors import InputError
 from fedgauge.inputs.images.class_names import shared_classes
 from fedgauge.inputs.images.image_sets import ImageSet
@@ -21,6 +22,11 @@ _LARGEST_DEFAULT_SIDE = 224  # the usual input size of ImageNet networks
 _THUMBNAIL: Shape = (32, 32, 3)
 
 
+@declares(
+    "The number of images, the class names, the commonest image size, and the mean brightness "
+    "and contrast.",
+    no_small_cell("n"),
+)
 class ImageSummary(Record):
     """Aggregates of a federation site's images, from an evenly spaced sample of them."""
 
@@ -56,6 +62,7 @@ def centre_contrast(pixels: np.ndarray) -> np.ndarray:
     return np.asarray(centre.mean(axis=(1, 2, 3)) - pixels.mean(axis=(1, 2, 3)))
 
 
+@declares("The class names, the image size, and the training images' mean brightness and contrast.")
 class ImageSchema(Record):
     """The images that a network takes, and its classes. A release stores this as schema.json.
 

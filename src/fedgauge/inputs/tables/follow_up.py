@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, PrivateInputError
 from fedgauge.inputs.account import Account
 from fedgauge.inputs.splits import UNLABELLED
@@ -23,6 +24,7 @@ EVENT = "event"
 _OTHER_UNIT = 5  # the usual units of time differ by a factor of 7 or more
 
 
+@declares("The horizon, and a rounded summary of the length of follow-up.")
 class Horizon(Record):
     """When a model's event is counted, and what the validation data showed of its timing.
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, PrivateInputError, listing
 from fedgauge.inputs.account import Account, counted, reinterpreted
 from fedgauge.inputs.splits import UNLABELLED
@@ -30,6 +31,7 @@ LABEL_FLAGS = LabelOptions("--positive-label", "--negative-label")
 LABEL_PARAMETERS = LabelOptions('"positive_labels"', '"negative_labels"')
 
 
+@declares("The name of the outcome's column, and the words for its values.")
 class Outcome(Record):
     """A binary outcome's column, and how its values are written.
 

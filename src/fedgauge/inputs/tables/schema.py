@@ -6,9 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from fedgauge.disclosure.declarations import declares
+from fedgauge.disclosure.identifiers import name_identifies
 from fedgauge.errors import PrivateInputError
 from fedgauge.inputs import limits
-from fedgauge.inputs.tables.cells import categories, numbers
+from fedgauge.inputs.tables.cells import categories, name_key, numbers
 from fedgauge.inputs.tables.outcomes import NO, YES, Outcome
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import BoolArray, FloatArray, IntArray, Number, Record
@@ -19,6 +21,17 @@ ABSENT = -1
 UNKNOWN = -2
 
 
+def _is_no_identifier(column: "Column", min_cell: int) -> str | None:
+    if name_identifies(name_key(column.name)):
+        return f'the column "{column.name}" identifies people'
+    return None
+
+
+@declares(
+    "For each predictor: its name, share of missing values, rounded range and quartiles, and "
+    "the categories that min_cell patients share.",
+    _is_no_identifier,
+)
 class Column(Record):
     """One predictor, with aggregates over the federation.
 
@@ -30,6 +43,8 @@ class Column(Record):
         A number's 1st and 99th percentiles, rounded.
     quartiles : list of float
         The means of the sites' three quartiles of a number.
+    yes_share : float
+        The share of ones, if every number is 0 or 1.
     categories : list of str
         The keys of the known categories, as `cells.categories` spells them.
     shares : list of float
@@ -42,6 +57,7 @@ class Column(Record):
     low: Number = math.nan
     high: Number = math.nan
     quartiles: list[float] = []
+    yes_share: Number = math.nan
     categories: list[str] = []
     shares: list[float] = []
 
@@ -62,6 +78,7 @@ class Column(Record):
         return f"one number, usually between {self.low:g} and {self.high:g}"
 
 
+@declares("The name of the id column, but none of its values.")
 class TableSchema(Record):
     """The columns that a model takes, and its outcome. A release stores this as schema.json."""
 

@@ -1,5 +1,6 @@
 """Agreeing on a schema from the federation sites' summaries of their columns."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -121,6 +122,8 @@ def _is_numeric(summaries: Sequence[ColumnSummary]) -> bool:
 
 
 def _unusable(key: str, summaries: Sequence[ColumnSummary], categorical: bool) -> str | None:
+    if any(summary.identifies for summary in summaries):
+        return "an identifier or free text"
     filled, distinct = _total(summaries, "filled"), _total(summaries, "distinct")
     if _total(summaries, "dates") > filled / 2:
         return "a date"
@@ -160,6 +163,7 @@ def _column(name: str, summaries: Sequence[ColumnSummary], categorical: bool) ->
             low=each[:, 0].min(),
             high=each[:, 4].max(),
             quartiles=quartiles.tolist(),
+            yes_share=_yes_share(summaries),
         )
     counts = _shared_counts(summaries)
     if not counts:
@@ -167,6 +171,17 @@ def _column(name: str, summaries: Sequence[ColumnSummary], categorical: bool) ->
     keys = sorted(sorted(counts, key=lambda key: (-counts[key], key))[:MOST_CATEGORIES])
     shares = [counts[key] / filled for key in keys]
     return Column(name=name, kind="category", missing=missing, categories=keys, shares=shares)
+
+
+def _yes_share(summaries: Sequence[ColumnSummary]) -> float:
+    """The share of ones in a column of zeros and ones, to two decimals, and otherwise NaN."""
+    counts = _shared_counts(summaries)
+    is_yes_or_no = all(summary.distinct <= 2 for summary in summaries) and set(counts) <= {"0", "1"}
+    if not (counts and is_yes_or_no):
+        return math.nan
+    commoner, count = counts.most_common(1)[0]
+    share = count / _total(summaries, "filled")
+    return round(share if commoner == "1" else 1 - share, 2)
 
 
 def _shared_counts(summaries: Sequence[ColumnSummary]) -> Counter[str]:

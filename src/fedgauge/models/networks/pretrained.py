@@ -1,10 +1,12 @@
 """What is recorded of a pretrained backbone, so that it can be built again with no download."""
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.records import Json, Record
 
 _MIN_SIDE = 112  # in pixels; a smaller image gives a transformer too few patches
 
 
+@declares("The name and configuration of any pretrained network.")
 class Backbone(Record):
     """A pretrained network's identity, architecture and input scaling, without its weights."""
 
@@ -24,6 +26,7 @@ class Backbone(Record):
         return f"{self.name} (revision {self.revision[:12]})"
 
 
+@declares("The encoder of each second opinion.")
 class Encoder(Record):
     """A source of image features: a frozen backbone or, without one, the named descriptors."""
 

@@ -3,6 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from fedgauge.disclosure.tables import let_out_table
 from fedgauge.records import Json
 from fedgauge.report import ehr_figures, ehr_tables, image_figures, image_tables
 from fedgauge.report.estimator_errors import tracked_metrics
@@ -12,7 +13,8 @@ from fedgauge.store.stages import Stage
 
 def join_with_truth(*stages: Stage) -> pd.DataFrame:
     """Return the results table: every estimate, beside the measured value where there is one."""
-    return Run(stages).estimates()
+    run = Run(stages)
+    return let_out_table("estimates", run.estimates(), run.study.min_cell)
 
 
 def make_tables(
@@ -21,7 +23,10 @@ def make_tables(
     """Return the track's tables by name."""
     run = Run(stages, simulated)
     tables = (ehr_tables if run.track == "ehr" else image_tables).tables(run, estimates)
-    return {name: table.assign(simulated=run.simulated) for name, table in tables.items()}
+    return {
+        name: let_out_table(name, table, run.study.min_cell).assign(simulated=run.simulated)
+        for name, table in tables.items()
+    }
 
 
 def draw_figures(estimates: pd.DataFrame, simulated: bool, *stages: Stage) -> dict[str, Figure]:

@@ -14,6 +14,7 @@ List a new parameter in `new_defaults`.
 import numpy as np
 
 from fedgauge.records import Json
+from fedgauge.store.migrations.redactions import note_redactions
 from fedgauge.store.migrations.score_releases import judge_the_score_as_delivered
 from fedgauge.store.migrations.step import Step
 from fedgauge.store.migrations.stored import (
@@ -104,3 +105,4 @@ def _turn_leakage_into_objections(card: Json) -> None:
 
 
 step.changes(StoredRelease)(judge_the_score_as_delivered)
+step.changes(StoredRelease)(note_redactions)

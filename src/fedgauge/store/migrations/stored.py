@@ -26,8 +26,8 @@ class StoredRelease(Stored):
     warnings : list of str
         Logged each time that the release is opened.
     redactions : list of callable
-        Each removes from `source`, in place, something that may be used here but must not be
-        copied into a release that is derived from this one.
+        Each takes a dict of a "card", a "schema" and a "source". It removes, in place, something
+        that may be used here but must not be copied into a release that is derived from this one.
     """
 
     track: str

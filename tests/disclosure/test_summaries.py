@@ -7,12 +7,12 @@ import pytest
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
+from fedgauge.disclosure.metrics import measured_for_sending
 from fedgauge.estimators.risk.anonymity import microaggregated, without_rare_values
 from fedgauge.estimators.risk.calibration import OutcomeBins
 from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import SiteEvidence, moments
 from fedgauge.federation.ehr.site_scores import Performance
-from fedgauge.metrics.disclosure import measure_classes
 from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.patients import Patients
 from fedgauge.records import plain
@@ -90,7 +90,9 @@ def test_a_rare_patients_outcome_moves_only_totals_in_the_release(tmp_path):
 
 def test_a_side_of_the_threshold_with_few_patients_is_withheld_with_all_that_implies_it():
     raw, labels = np.linspace(-3, -1, 100), np.arange(100) % 2
-    few, many = (Performance.of(Decisions(raw >= raw[-k], raw), labels, 10) for k in (1, 40))
+    few, many = (
+        Performance.of(Decisions(raw >= raw[-k], raw), labels, Patients(100), 10) for k in (1, 40)
+    )
     for metric in ("sensitivity", "specificity", "ppv", "npv"):
         assert np.isnan(few.metrics[metric]) and not np.isnan(many.metrics[metric])
 
@@ -104,7 +106,12 @@ def test_bins_give_the_auc_that_no_site_may_send():
 
 def test_a_rare_class_does_not_follow_from_the_others():
     labels = np.repeat([0, 1, 2], [80, 30, 1])
-    values = measure_classes(
-        MultiClass(list("abc")).metrics, list("abc"), Decisions(labels, None, 3), labels, 10
+    values = measured_for_sending(
+        MultiClass(list("abc")).metrics,
+        Decisions(labels, None, 3),
+        labels,
+        Patients(111),
+        "abc",
+        10,
     )
     assert sum(not np.isnan(value) for value in values.values()) == 2  # accuracy, and a's recall
