@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 
 from benchmarks.opinions import add_opinions, embeddings
+from benchmarks.other_models import build_other
 from benchmarks.shifts import DIGITS, Run, joined, runs, sites_of
 from fedgauge.federation.images.training import Trained
 from fedgauge.federation.roster import Roster
@@ -64,7 +65,7 @@ def _keep_source(clients: list[SiteStore], path: Path) -> None:
 
 
 def build(run: Run) -> None:
-    if not run.folder.exists():
+    if not (run.folder.exists() or run.other_model):
         print(f"Training {run.name}", file=sys.stderr)
         with tempfile.TemporaryDirectory() as work:
             _train(run, Path(work))
@@ -76,6 +77,7 @@ def main() -> None:
     parallel = joblib.Parallel(-1)
     parallel(map(joblib.delayed(build), runs()))
     parallel(map(joblib.delayed(embeddings), {run.task for run in runs()} - {DIGITS}))
+    parallel(joblib.delayed(build_other)(run) for run in runs() if run.other_model)
     parallel(map(joblib.delayed(add_opinions), runs()))
 
 

@@ -15,6 +15,7 @@ from fedgauge.records import derive_seed
 
 MEDICAL, PUBLIC = "medical", "public files"
 NATURAL, REMIXED, SOURCE_MIX = "natural", "natural, other mix", "natural, source's mix"
+SHORTCUT = "shortcut"  # the recipe whose source has a planted mark
 SAME_REMIXED = "same, other mix"
 _FEWEST_CASES = 50
 _PUBLIC_TASKS = {"ham": "dermoscopy", "mnist": DIGITS, "digit": DIGITS}  # the rest are of objects

@@ -6,80 +6,102 @@ Each run is one of Mexico's large sites, with a logistic model and a release fro
 import argparse
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 import fedgauge
+from benchmarks.assurance.__main__ import code_fingerprint
 from benchmarks.places import CACHE
 from benchmarks.scored_tables import scored_table
 from benchmarks.summaries import show
 
-MONTH, CHANGE = 400, 6  # the months before a change
-SERIES = CACHE / "monitoring"
+MONTH = 400  # patients
+BEFORE = 3  # the sound months before a change
 _LARGE = 2000
 
-
-def months(
-    site: pd.DataFrame, count: int, rng: np.random.Generator, weights: pd.Series | None = None
-) -> pd.DataFrame:
-    """Each month is a draw of its own, so that a site need not have 36 months of patients."""
-    return pd.concat(
-        [
-            site.sample(MONTH, weights=weights, replace=weights is not None, random_state=rng)
-            for _ in range(count)
-        ]
-    )
+Fault = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 
 
-def scenarios(site: pd.DataFrame, rng: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame]]:
-    first = months(site, CHANGE, rng)
-    yield "stable", pd.concat([first, months(site, 36 - CHANGE, rng)])
-    later = months(site, 4, rng).reset_index(drop=True)
-    column = rng.choice(["age", "days_since_onset"])
-    factor = rng.choice([2.2, 0.1, 12, 24])
-    yield (
-        f"unit: {column}",
-        pd.concat([first, later[:MONTH].assign(**{column: later[column] * factor})]),
-    )
-    column = rng.choice(site.columns.drop(["center", "label"]))
-    yield f"emptied: {column}", pd.concat([first, later[:MONTH].assign(**{column: np.nan})])
-    ranks, events = site.score.rank(), site.label.sum()
-    auc = (ranks[site.label == 1].mean() - (events + 1) / 2) / (len(site) - events)
-    shuffled = np.flatnonzero(rng.random(len(later)) < 0.1 / (auc - 0.5))
-    worse = later.copy()
-    worse.loc[shuffled, "label"] = later.label[rng.permutation(shuffled)].to_numpy()
-    yield "worse: auc", pd.concat([first, worse])
-    added = (later.label == 0) & (
-        rng.random(len(later)) < later.score * 0.5 * events / (site.score * (1 - site.label)).sum()
-    )
-    yield "worse: oe_ratio", pd.concat([first, later.assign(label=later.label | added)])
-    yield "older patients", pd.concat([first, months(site, 4, rng, weights=site.age**2 + 1)])
-    late = (later.index >= 2 * MONTH) & (later.label == 0) & (rng.random(len(later)) < 0.6)
-    yield "events first", pd.concat([first, later.assign(label=later.label.mask(late))])
+def _part(rows: pd.DataFrame, share: float, rng: np.random.Generator) -> np.ndarray:
+    return rng.random(len(rows)) < share
+
+
+# Each takes a month's rows, with their dates.
+FEED_FAULTS: dict[str, Fault] = {
+    "the feed stops": lambda rows, rng: rows[:0],
+    "half the rows are lost": lambda rows, rng: rows[: len(rows) // 2],
+    "the dates are lost": lambda rows, rng: rows.assign(day=None),
+    "the scores are lost": lambda rows, rng: rows.assign(score=np.nan),
+    "30% of the scores are lost": lambda rows, rng: rows.assign(
+        score=rows.score.mask(_part(rows, 0.3, rng))
+    ),
+    "the outcomes are lost": lambda rows, rng: rows.assign(label=np.nan),
+    "the scores' odds are tripled": lambda rows, rng: rows.assign(
+        score=3 * rows.score / (1 + 2 * rows.score)
+    ),
+    "20% of the scores are 0": lambda rows, rng: rows.assign(
+        score=rows.score.mask(_part(rows, 0.2, rng), 0)
+    ),
+    "age is in months in 20% of the rows": lambda rows, rng: rows.assign(
+        age=rows.age.mask(_part(rows, 0.2, rng), 12 * rows.age)
+    ),
+    "age is emptied": lambda rows, rng: rows.assign(age=np.nan),
+}
+
+
+def _months(site: pd.DataFrame, count: int, rng: np.random.Generator) -> list[pd.DataFrame]:
+    """Each month is a draw of its own, so that a site need not have a year of patients."""
+    ends = pd.date_range("2020-01-01", periods=count, freq="ME")
+    return [site.sample(MONTH, random_state=rng).assign(day=f"{end:%F}") for end in ends]
+
+
+def _with_lower_auc(rows: pd.DataFrame, fall: float, rng: np.random.Generator) -> pd.DataFrame:
+    is_shuffled = _part(rows, fall / (roc_auc_score(rows.label, rows.score) - 0.5), rng)
+    return rows.assign(label=rows.label.mask(is_shuffled, rng.permutation(rows.label)))
 
 
 def measure_run(release: Path, site: pd.DataFrame, run: int) -> Iterator[dict]:
-    for name, rows in scenarios(site, np.random.default_rng(run)):
-        scenario, _, subject = name.partition(": ")
-        starts = pd.date_range("2020-01-01", periods=len(rows) // MONTH, freq="MS")
-        rows = rows.assign(day=starts.repeat(MONTH)).drop(columns="center")
-        if scenario in ("stable", "worse"):  # for benchmarks/beside_nannyml.py
-            rows.to_parquet(SERIES / f"{run}-{subject or scenario}.parquet", index=False)
-        periods = fedgauge.monitor(release, rows, date_column="day").periods
-        named = [[a["column"] or a["metric"] for a in own["alerts"]] for own in periods]
-        if not subject:
-            for count in (12, 36) if scenario == "stable" else (len(periods),):
-                yield {"scenario": f"{scenario}, {count} months", "alerted": any(named[:count])}
-            continue
-        delay = next((k + 1 for k, own in enumerate(named[CHANGE:]) if subject in own), np.inf)
-        yield {
-            "scenario": name if scenario == "worse" else scenario,
-            "alerted": delay < np.inf,
-            "delay": delay,
-        }
+    """Yield, for each scenario, whether what it looks for happened."""
+    rng = np.random.default_rng(run)
+    months = _months(site.drop(columns="center"), 12, rng)
+
+    def periods(given: list[pd.DataFrame]) -> list[dict]:
+        rows = pd.concat(given, ignore_index=True).assign(id=lambda rows: rows.index)
+        as_of = months[len(given) - 1].day.iloc[0]
+        return fedgauge.monitor(
+            release, rows, date_column="day", id_column="id", as_of=as_of
+        ).periods
+
+    def has_alert(found: list[dict]) -> bool:
+        return any(period["alerts"] for period in found)
+
+    yield {"scenario": "A stable year: any alert", "happened": has_alert(periods(months))}
+    first = months[:BEFORE]
+    for name, fault in FEED_FAULTS.items():
+        latest = periods([*first, fault(months[BEFORE], rng)])[-1:]
+        yield {"scenario": f"An alert in the first period: {name}", "happened": has_alert(latest)}
+
+    worse = [_with_lower_auc(month, 0.1, rng) for month in months[BEFORE : BEFORE + 3]]
+    found = periods([*first, *worse])[BEFORE:]
+    yield {"scenario": "AUC 10 points lower: an alert in 3 months", "happened": has_alert(found)}
+
+    failed = [_with_lower_auc(month, 0.28, rng) for month in first]
+    newest = periods([*failed, months[BEFORE].assign(label=np.nan)])[-1]
+    scenario = "AUC near 0.6, then a month without outcomes: suitable"
+    yield {"scenario": scenario, "happened": newest["verdict"] == "suitable"}
+
+
+def _finished(release: Path, site: pd.DataFrame, run: int, folder: Path) -> pd.DataFrame:
+    path = folder / f"{run}.csv"
+    if not path.exists():
+        logging.disable(logging.WARNING)
+        pd.DataFrame(measure_run(release, site, run)).to_csv(path, index=False)
+    return pd.read_csv(path)
 
 
 def main() -> None:
@@ -87,23 +109,21 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=200, help="finished ones are kept")
     runs = parser.parse_args().runs
     logging.disable(logging.WARNING)
-    SERIES.mkdir(parents=True, exist_ok=True)
+    results = CACHE / "monitoring" / code_fingerprint()
+    results.mkdir(parents=True, exist_ok=True)
     rows = scored_table("mexico_covid", "logistic")
     sizes = rows.groupby("center").label.agg(["size", "mean"])
-    sites = sizes.query(f"size >= {_LARGE} and mean >= 0.08").index
+    names = sizes.query(f"size >= {_LARGE} and mean >= 0.08").index
+    sites = [rows[rows.center == name] for name in names]
     with tempfile.TemporaryDirectory() as folder:
-        others = rows[~rows.center.isin(sites)].groupby("center").head(500)
+        others = rows[~rows.center.isin(names)].groupby("center").head(500)
         release = fedgauge.make_release(others, Path(folder) / "release", site_column="center")
-        for run in (run for run in range(runs) if not (SERIES / f"{run}.csv").exists()):
-            site = rows[rows.center == sites[run % len(sites)]]
-            pd.DataFrame(measure_run(release, site, run)).to_csv(SERIES / f"{run}.csv", index=False)
-    found = pd.concat(pd.read_csv(SERIES / f"{run}.csv") for run in range(runs))
-    figures = {
-        "runs": ("alerted", "size"),
-        "alerted": ("alerted", "mean"),
-        "median_delay": ("delay", "median"),
-    }
-    show({f"At {len(sites)} sites": found.groupby("scenario", sort=False).agg(**figures)})
+        found = joblib.Parallel(-1)(
+            joblib.delayed(_finished)(release, sites[run % len(sites)], run, results)
+            for run in range(runs)
+        )
+    shares = 100 * pd.concat(found).groupby("scenario", sort=False).happened.mean()
+    show({f"Of {runs} runs at {len(sites)} sites (%)": shares})
 
 
 if __name__ == "__main__":

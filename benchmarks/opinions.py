@@ -1,6 +1,7 @@
 """Each run's second opinions, fitted as the federation fits them, and kept beside its predictions.
 
-The foundation model sees each medical image once. The digits get descriptors alone.
+The foundation model sees each medical image once. The digits, and marked images, get descriptors
+alone.
 """
 
 import hashlib
@@ -36,7 +37,7 @@ def embeddings(task: str) -> dict[str, np.ndarray]:
         from fedgauge.models.networks.backbones import fetch_backbone
         from fedgauge.models.networks.features import embedded
 
-        own = [run for run in runs() if run.task == task]
+        own = [run for run in runs() if run.task == task and not run.shortcut]
         found = {_key(x): x for run in own for site in sites_of(run).values() for x in site.images}
         schema = ImageSchema(**read_json(own[0].folder / "about.json")["schema"])
         how = *fetch_backbone(FOUNDATION, "the benchmark"), schema, Network(precision="auto")
@@ -48,6 +49,11 @@ def embeddings(task: str) -> dict[str, np.ndarray]:
         return dict(zip(file["keys"].tolist(), file["features"], strict=True))
 
 
+def foundation_features(task: str, images: np.ndarray) -> np.ndarray:
+    """Look up the foundation model's features of some of a task's images."""
+    return np.stack([embeddings(task)[_key(image)] for image in images])
+
+
 def add_opinions(run: Run) -> None:
     if (path := run.folder / "opinions.npz").exists():
         return
@@ -55,8 +61,8 @@ def add_opinions(run: Run) -> None:
     images = {split: source[f"{split}_images"] for split in ("training", "validation")}
     images |= {name: np.load(run.folder / f"{name}.npz")["ood_images"] for name in run.targets}
     encoders = {"descriptors": lambda x: descriptors.describe(ArrayImages(x), np.arange(len(x)))}
-    if run.task != DIGITS:
-        encoders["foundation"] = lambda x: np.stack([embeddings(run.task)[_key(one)] for one in x])
+    if run.task != DIGITS and not run.shortcut:
+        encoders["foundation"] = lambda x: foundation_features(run.task, x)
     classes = len(read_json(run.folder / "about.json")["schema"]["class_names"])
     for encoder, encode in encoders.items():
         features = {name: encode(pixels) for name, pixels in images.items()}

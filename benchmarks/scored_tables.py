@@ -1,5 +1,7 @@
 """Real tables with the scores of models that fedgauge did not train."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
@@ -18,6 +20,7 @@ MODELS = {
 _TRAINING_SITES, _MOST_TRAINED_ON = 5, 8000
 
 
+@cache
 def scored_table(table: str, model: str, most: int | None = None) -> pd.DataFrame:
     """The sites that did not train the model, with `most` random patients of each."""
     rows = pd.read_csv(data_folder() / f"tables/{table}.csv.gz").sample(frac=1, random_state=0)

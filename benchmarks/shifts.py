@@ -1,7 +1,7 @@
 """The federations of shifts.yml, and the images of their sites."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -22,9 +22,7 @@ from fedgauge.store.files import atomic_folder
 DIGITS, SAME = "digits", "same"
 RANDOM_MARK = "random_mark"
 _MOST_SOURCE, _MOST_TARGET, _HELD_OUT = 2000, 500, 0.25
-_TRUE_MARKS = (
-    0.95  # the share of a source's images whose mark gives their class; the rest are random
-)
+_TRUE_MARKS = 0.95  # the share of a source's images whose mark gives their class
 _MARK_DIVISOR = 4  # the mark's side is a quarter of the image's
 _MALIGNANT = [0, 1, 4]  # akiec, bcc and mel
 _ARCHIVES = {"blood_cells": "wbc", "chest_xrays": "cxr_pneumonia", "ultrasound": "breast_us"}
@@ -37,10 +35,11 @@ class Run:
     recipe: str
     sources: list[str]
     targets: list[str]
-    images: dict
+    images: dict = field(default_factory=dict)
     images_a_round: int = 0
     malignant: bool = False
     shortcut: bool = False  # whether the source's images carry a mark that gives their class
+    other_model: str = ""  # one that fedgauge does not train
 
     @property
     def folder(self) -> Path:

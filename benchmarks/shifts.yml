@@ -35,10 +35,11 @@ recipes:
     images: {network: resnet18_imagenet, initial_weights: timm/resnet18.a1_in1k, image_size: 64,
              clients: 3, rounds: 3, optimizer: adamw, learning_rate: 0.001, schedule: cosine,
              augmentation: [mirror, shift], precision: auto}
-  frozen:
-    images_a_round: 4000
-    images: {network: microsoft/resnet-50, frozen: true, clients: 3, optimizer: adamw,
-             learning_rate: 0.001, schedule: cosine, precision: auto}
+  # Models that fedgauge did not train, and of which it sees only the scores: see other_models.py.
+  other_cnn:
+    other_model: cnn
+  other_probe:
+    other_model: probe
 
 # The digits are one more task. A target is a source, or "same", then perhaps "+" and a corruption
 # at strength 1 to 3.

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,17 @@ def image_run(tmp_path_factory):
 def score_release(tmp_path_factory):
     rows = making.scored(6000).assign(site=lambda rows: rows.index % 8)
     return fedgauge.make_release(rows, tmp_path_factory.mktemp("scores") / "r", site_column="site")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("chromium is not on the path")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

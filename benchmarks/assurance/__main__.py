@@ -15,13 +15,13 @@ from benchmarks.summaries import show
 from fedgauge.store.files import atomic_file
 
 
-def results_folder() -> Path:
-    """A folder that is named for the code, so that results of other code are never reused."""
+def code_fingerprint() -> str:
+    """Results are kept under this name, so that those of other code are never reused."""
     digest = hashlib.sha256()
-    for package in (Path(fedgauge.__file__).parent, Path(__file__).parent):
+    for package in (Path(fedgauge.__file__).parent, Path(__file__).parents[1]):
         for file in sorted(package.rglob("*.py")):
             digest.update(file.read_bytes())
-    return CACHE / "assurance" / digest.hexdigest()[:12]
+    return digest.hexdigest()[:12]
 
 
 def finished(job: Job, folder: Path) -> pd.DataFrame:
@@ -46,7 +46,7 @@ def main() -> None:
         for job in jobs(asked.seeds)
         if job.route in (asked.route or ROUTES) and job.data in (asked.data or [job.data])
     ]
-    folder = results_folder()
+    folder = CACHE / "assurance" / code_fingerprint()
     parallel = joblib.Parallel(asked.workers)
     trials = pd.concat(parallel(joblib.delayed(finished)(job, folder) for job in chosen))
     trials.to_parquet(folder.with_suffix(".parquet"))

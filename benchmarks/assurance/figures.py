@@ -38,7 +38,7 @@ def tables(trials: pd.DataFrame) -> Tables:
     """Every figure is a percentage of trials."""
     every = marked(trials)
     rows = every[every.sector == ""]
-    free = rows[rows.labels == "none"]
+    free = rows[(rows.labels == "none") & (rows.metric != "accuracy")]
     sound = rows[rows.fault == ""]
     faulty = free[free.fault != ""]
     sectors = every[(every.sector != "") & (every.labels == "none")]

@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.assurance import table_routes
+from benchmarks.assurance import image_routes, label_routes, survival_routes, table_routes
+from benchmarks.scored_tables import scored_table
+from benchmarks.shifts import DIGITS, runs
 from fedgauge.records import derive_seed
 
 KNOWN_SITES = (0, 1, 2, 4, 8)
@@ -24,6 +26,7 @@ _SCORED = (
     ("orchestra_icu", "saps3"),
 )
 _TRAINED = ("ist_hospital", "ist_country", "mexico_covid", "orchestra_icu", "severe_malaria")
+_TIMED = ("fosp_colorectal", "ovarian", "metabric")
 _SECTORS = ("_IMSS", "_SSA", "_ISSSTE")
 
 
@@ -70,17 +73,47 @@ def _trees(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
         yield from table_routes.column_fault_trials(site, rng)
 
 
+def _validate(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    for site in table_routes.some_sites(scored_table(job.data, job.model), rng):
+        yield from label_routes.validate_trials(site, rng)
+
+
+def _findings(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    rows = label_routes.stroke_findings()
+    for site in table_routes.some_sites(rows.assign(label=rows.label_early_death), rng):
+        yield from label_routes.findings_trials(site.drop(columns="label"), rng)
+
+
+def _survival(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    return survival_routes.survival_trials(job.data, job.known, rng, folder)
+
+
+def _images(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    return image_routes.image_trials(next(run for run in runs() if run.name == job.model))
+
+
 ROUTES: dict[str, Callable[[Job, np.random.Generator, Path], Iterator[dict]]] = {
     "scores": _scores,
     "trees": _trees,
+    "validate": _validate,
+    "findings": _findings,
+    "survival": _survival,
+    "network": _images,
+    "classifier": _images,
 }
 
 
 def jobs(seeds: int) -> Iterator[Job]:
     """Every job, a seed at a time, so that a run that is stopped early is still balanced."""
+    for run in runs():  # these are trained once, and have no seed
+        if run.task != DIGITS:
+            yield Job("classifier" if run.other_model else "network", run.task, run.name)
     for seed in range(seeds):
         for known in KNOWN_SITES:
             yield from (Job("scores", *scored, known, seed=seed) for scored in _SCORED)
             yield from (Job("trees", table, known=known, seed=seed) for table in _TRAINED)
+            yield from (Job("survival", table, known=known, seed=seed) for table in _TIMED)
+        yield from (Job("validate", *scored, seed=seed) for scored in _SCORED)
+        yield from (Job("findings", "ist_country", str(part), seed=seed) for part in range(3))
         for sector, model in product(_SECTORS, ("logistic", "forest")):
             yield Job("scores", "mexico_covid", model, 8, sector, seed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +28,6 @@ _TARGETS = 5  # sites that each release is tried at
 _FAULTS = 3  # at each of them
 _PERIODS = 4
 _DRAWN = 300  # patients in a period, or in a sample that has all its labels
-
-_scored_table = cache(scored_table)
 
 
 @dataclass(frozen=True)
@@ -96,11 +94,17 @@ def _dealt(
     return within[:known], others[:_TARGETS]
 
 
+def some_sites(rows: pd.DataFrame, rng: np.random.Generator) -> list[pd.DataFrame]:
+    """The patients of a few sites, each of which has enough of both outcomes."""
+    names = rng.permutation(_usable_sites(rows))[:_TARGETS]
+    return [rows[rows.center == name].head(_MOST_PATIENTS) for name in names]
+
+
 def score_sites(
     table: str, model: str, known: int, rng: np.random.Generator, folder: Path, sector: str = ""
 ) -> list[Site]:
     """Make a release from the scores at `known` sites, and list other sites to assess."""
-    rows = _scored_table(table, model, _MOST_PATIENTS)
+    rows = scored_table(table, model, _MOST_PATIENTS)
     sources, targets = _dealt(rows, known or 2, rng, sector)
     if not targets:
         return []

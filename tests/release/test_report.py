@@ -1,7 +1,6 @@
 """The report, in a real browser."""
 
 import io
-import shutil
 
 import pandas as pd
 import pytest
@@ -12,15 +11,9 @@ from tests import making
 MARKUP, FORMULA = "<img src=x onerror=\"document.title='hacked'\">", "=cmd|' /C calc'!A0"
 
 
-@pytest.fixture(scope="module")
-def page():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("chromium is not on the path")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+@pytest.fixture
+def page(browser):
+    return browser.new_page(offline=True)
 
 
 @pytest.fixture(scope="module")
@@ -51,26 +44,38 @@ def test_the_page_is_complete_self_contained_and_prints(page, hostile, tmp_path)
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     sections = page.eval_on_selector_all("section", "found => found.map(section => section.id)")
-    assert sections == [
-        "verdict",
-        "estimates",
-        "thousand",
-        "calibration",
-        "usefulness",
-        "data",
-        "groups",
-        "methods",
-        "limits",
-        "signatures",
-        "provenance",
-    ]
+    assert sections[:4] == ["verdict", "against-minimum", "thousand", "purpose"]
+    assert {"estimates", "thresholds", "data", "groups", "limits", "provenance"} < set(sections)
+    assert "--" not in page.inner_text("body")
     assert found.reasons[0] in page.inner_text("#verdict")
     assert sum(map(int, page.locator("#thousand li strong").all_inner_texts())) == 1000
     assert all(MARKUP in page.inner_text(part) for part in ("h1", "#data", "#groups"))
-    assert (page.locator("img, script").count(), len(requests)) == (0, 1)
+    assert (page.locator("img, script[src]").count(), len(requests)) == (0, 1)
     assert page.pdf().count(b"/Type /Page\n") in range(2, 6)
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+@pytest.mark.slow
+def test_the_slider_redraws_the_thousand_patients_and_the_page_reads_without_it(browser, tmp_path):
+    report = tmp_path / "report.html"
+    found = fedgauge.validate(making.scored(2000), threshold=0.3, report=report)
+    assert report.stat().st_size < 2_000_000
+    pages = [browser.new_page(java_script_enabled=enabled) for enabled in (True, False)]
+
+    def counts(page):
+        return [int(text) for text in page.locator("#thousand li strong").all_inner_texts()]
+
+    for page in pages:
+        page.goto(report.as_uri())
+    assert counts(pages[0]) == counts(pages[1])
+    assert not pages[1].locator("input[type=range]").is_visible()
+    pages[0].locator("input[type=range]").press("Home")
+    lowest = found.thresholds[0]
+    caught = 1000 * lowest["flagged"] * lowest["ppv"]
+    assert sum(counts(pages[0])) == 1000
+    assert counts(pages[0])[0] == pytest.approx(caught, abs=1)
+    assert counts(pages[0]) != counts(pages[1])
 
 
 def test_every_verdict_of_both_tracks_renders(ehr_run, image_run, tmp_path):

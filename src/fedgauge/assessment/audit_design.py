@@ -15,7 +15,7 @@ from fedgauge.metrics.sample import Sample
 from fedgauge.records import FloatArray
 from fedgauge.scores import Decisions
 
-# These were chosen on the stroke trial and eICU; docs/accuracy.md has the measured gain.
+# These are judgements, and were not fitted. docs/accuracy.md has the measured gain.
 _UNIFORM_SHARE = 0.25
 _RARE = 0.1  # under this prevalence, up to `_EVENTS_SHARE` of the draw looks for events
 _EVENTS_SHARE = 0.4

@@ -38,7 +38,7 @@ def site_remarks(
     if card.recalibration:
         yield Message("recalibrated", card.recalibration)
     if card.simulated:
-        text = "This release was trained on simulated data. It is not for use on patients."
+        text = "This release was made from simulated data. It is not for use on patients."
         yield Message("simulated", text)
 
 

@@ -1,9 +1,24 @@
-"""init and sweep: the commands that work on a Kedro project."""
+"""example, init and sweep: the commands that make a folder to work in, or run a study in one."""
 
 from importlib import import_module
 from pathlib import Path
 
 import click
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+def example(folder: Path) -> None:
+    """Write the simulated tables that the tutorials use into a new folder."""
+    from fedgauge.errors import InputError
+    from fedgauge.inputs.tables.examples import example_tables
+    from fedgauge.store.spreadsheets import write_csv
+
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise InputError(f"{folder}: exists already. Name a new folder.")
+    for name, table in example_tables().items():
+        write_csv(folder / name, table)
+        click.echo(f"{folder / name}: {len(table):,} simulated patients")
 
 
 @click.command()
@@ -30,4 +45,4 @@ def sweep(study: str, seeds: str | None, params: str) -> None:
     click.echo(run_sweep(Path.cwd(), study, seeds, params))
 
 
-COMMANDS = (init, sweep)
+COMMANDS = (example, init, sweep)

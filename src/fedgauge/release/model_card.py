@@ -110,7 +110,7 @@ class ModelCard(Record):
         """The card for people to read: MODEL_CARD.md."""
         lines = ["# Model card", ""]
         if self.simulated:
-            lines += ["**Trained on simulated data. Not for use on patients.**", ""]
+            lines += ["**Made from simulated data. Not for use on patients.**", ""]
         lines += [f"- {_escaped(fact)}" for fact in self._facts()]
         if self.findings:
             lines += ["", "## Findings", ""]

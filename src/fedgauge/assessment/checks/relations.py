@@ -20,6 +20,7 @@ from fedgauge.scores import Covariates
 
 # docs/accuracy.md says which data the checks were set on, and gives their measured error rates.
 _WEAKEST = 0.1  # weaker correlations are ignored
+_ROUNDING = 20  # over n: half the step to which `Relations.of` rounds those of two yes/no columns
 _RELATIVE_SD = 0.25  # between sound sites, of the factor that scales all a column's correlations
 _ABSOLUTE_SD = 0.05  # between sound sites, of each single correlation
 
@@ -100,10 +101,11 @@ class RelationChecks:
         self._observed, self._n_complete = rank_correlations(covariates.values)
         sd_ratio = np.minimum(spreads(covariates) / np.maximum(usual.spreads, 1e-9), 1)
         self._expected = self._federation * np.outer(sd_ratio, sd_ratio)
-        # A small release has measured its own correlations only roughly.
+        # A small release has measured its own correlations only roughly, and has rounded them.
         source_error = 1 / np.sqrt(max(usual.n, 1))
         self._pair_sd = float(np.hypot(_ABSOLUTE_SD, source_error))
-        self._expected[np.abs(self._expected) < max(_WEAKEST, 3 * source_error)] = 0
+        by_chance = 3 * source_error + _ROUNDING / max(usual.n, 1)
+        self._expected[np.abs(self._expected) < max(_WEAKEST, by_chance)] = 0
 
     def are_kept(self, name: str) -> bool:
         """Return whether there is clear evidence that the named column keeps its correlations."""

@@ -9,10 +9,11 @@ import numpy as np
 
 from fedgauge.estimators.audit import interval_with_labels
 from fedgauge.estimators.auto import AgreementLine, Auto, ClassMixOutlook
-from fedgauge.estimators.classifier import blend, constants
+from fedgauge.estimators.classifier import blend
 from fedgauge.estimators.classifier.agreement import agreement_counts
-from fedgauge.estimators.classifier.blend import Candidates, Gate
+from fedgauge.estimators.classifier.blend import Candidates, Fitted
 from fedgauge.estimators.classifier.candidates import candidates_of
+from fedgauge.estimators.classifier.constants import FITTED
 from fedgauge.estimators.classifier.mixes import with_factor
 from fedgauge.estimators.classifier.shift import Shift
 from fedgauge.estimators.classifier.source import ClassSummary
@@ -42,8 +43,9 @@ _OUTLOOK_CASES = 5000
 class ClassifierAuto(Auto):
     """Estimates a classifier's metrics, as far as the domain shift at the target allows."""
 
-    def __init__(self, target: Target, summary: ClassSummary) -> None:
+    def __init__(self, target: Target, summary: ClassSummary, fitted: Fitted = FITTED) -> None:
         assert isinstance(target.scores, ClassScores)
+        self.fitted = fitted
         self.target = target
         self.summary = summary
         self.scores = target.scores
@@ -61,17 +63,8 @@ class ClassifierAuto(Auto):
         return Shift.of(self.ensemble, self.ensemble.output(self.scores), self.target.prior)
 
     @property
-    def mode(self) -> str:
-        """Which of the fitted sets of constants applies, by what is known of the cases."""
-        return blend.mode(self.scores.has_logits, self.shift.feature_novelty is not None)
-
-    @property
-    def _gate(self) -> Gate:
-        return Gate(*constants.GATES[self.mode])
-
-    @property
     def _is_new_domain(self) -> bool:
-        return bool(blend.newness(self.shift, self._gate) > 0.5)
+        return bool(blend.is_new_domain(self.shift, self.fitted.gate))
 
     @property
     def _unvalidated_classes(self) -> list[str]:
@@ -97,14 +90,14 @@ class ClassifierAuto(Auto):
         """The probabilities under both assumptions, blended as the estimates are."""
         accuracy = self.candidates(model, decisions, [])["accuracy"]
         shift = self.shift
-        kept_skill = blend.kept_skill(accuracy, self._gate)
+        kept_skill = blend.kept_skill(accuracy, self.fitted.gate)
         novel = shift.assumed + kept_skill * (shift.novel - shift.assumed)
-        weight = blend.novel_weight(accuracy, self._gate)
+        weight = blend.novel_weight(accuracy, self.fitted.gate)
         return np.asarray(shift.familiar + weight * (novel - shift.familiar))
 
     def _estimate(self, model: str, metric: Metric, candidates: Candidates) -> Estimate:
         row = Estimate(estimator="auto", metric=metric.name, model=model)
-        gate = self._gate
+        gate = self.fitted.gate
         if self.ensemble.scores.unanimous and not self.scores.has_logits:
             why = "the checkpoints all agree, so they cannot show where they are wrong"
             return row.noting(unanimous=why)
@@ -117,15 +110,15 @@ class ClassifierAuto(Auto):
             why = "on cases this new, it cannot be told without the prevalence or labels"
             return row.noting(needs_prevalence=why)
 
-        key = f"{metric.family}.{self.mode}.{'stated' if self.shift.stated else 'free'}"
         figures = {"estimate": float(blend.blended(candidates, gate))}
         for name, side in (("low", -1), ("high", 1)):
-            widths = constants.WIDTHS[f"{key}.{name}"]
-            figures[name] = float(blend.bound(candidates, gate, side, widths, False))
-            figures[f"future_{name}"] = float(blend.bound(candidates, gate, side, widths, True))
+            figures[name] = float(blend.bound(candidates, self.fitted, side, future=False))
+            figures[f"future_{name}"] = float(
+                blend.bound(candidates, self.fitted, side, future=True)
+            )
         row = row.changed(**figures)
-        if blend.may_be_chance(candidates, gate):
-            why = "on cases this new, AUC cannot be told from chance without labels"
+        if self._is_new_domain:
+            why = "on cases this new, only labels can show that the model is better than chance"
             row = row.noting(chance=why)
         return row.noting(**self._cautions())
 
@@ -272,5 +265,7 @@ class ClassifierAuto(Auto):
             if metric.name == "accuracy" or (metric.needs == "flag" and metric.about == "model")
         ]
         decisions = outcome.decisions(scores, self.models[model])
-        estimates = ClassifierAuto(target, self.summary).estimates(model, decisions, metrics)
+        estimates = ClassifierAuto(target, self.summary, self.fitted).estimates(
+            model, decisions, metrics
+        )
         return {row.metric: row for row in estimates}

@@ -8,7 +8,6 @@ Every function takes either numbers or arrays with one element for each benchmar
 therefore fits its constants through the same code that users run.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -51,7 +50,7 @@ class Candidates:
         accuracy than the assumed one. It is 0 if the user stated the class distribution.
     logit_novelty, feature_novelty
         The size of the domain shift in the ensemble's outputs and in the image features. See
-        `novelty.py`.
+        `novelty.py`. The second is NaN if there are no features.
     alone
         1 if the ensemble has no second opinion, otherwise 0.
     ranks
@@ -90,9 +89,9 @@ class Candidates:
 
 
 class Gate(NamedTuple):
-    """The fitted coefficients of the blend. `constants.GATES` holds one set for each `mode`.
+    """The fitted coefficients of the blend.
 
-    The first three are fitted to detect domain shift, and the rest to minimise the absolute error.
+    The first five are fitted to detect domain shift, and the rest to minimise the absolute error.
 
     Attributes
     ----------
@@ -100,9 +99,11 @@ class Gate(NamedTuple):
         The logistic regression of domain shift on the log of the novelty.
     features
         The weight of the feature novelty, relative to the logit novelty.
+    bare_offset, bare_slope
+        The same regression where there are no image features.
     trust, trust_skill, trust_novelty
         The log odds of keeping the familiar scenario despite domain shift: the intercept, the rise
-        with the squared skill, and the fall with the log of the novelty.
+        with the squared skill, and the fall with the log odds of domain shift.
     mixture
         How far the familiar value moves towards `Candidates.at_mixture`.
     harder
@@ -120,6 +121,8 @@ class Gate(NamedTuple):
     offset: float
     slope: float
     features: float
+    bare_offset: float
+    bare_slope: float
     trust: float
     trust_skill: float
     trust_novelty: float
@@ -130,21 +133,55 @@ class Gate(NamedTuple):
     ranking: float
 
 
-def mode(logits: bool, features: bool) -> str:
-    """Name the set of constants to use, given whether logits and image features are available."""
-    if features:
-        return "features"
-    return "logits" if logits else "votes"
+class Widths(NamedTuple):
+    """The model of the error: the coefficient of each source of it, for every metric and side.
+
+    Attributes
+    ----------
+    always, shifted, alone
+        Constants: at any site, under domain shift, and under domain shift with no second opinion.
+    lost_skill
+        The model may have lost its skill.
+    any_mix, evener_mix, seen_mix
+        Under domain shift, the class distribution may be any plausible one, a more uniform one, or
+        the one that the ensemble sees.
+    unsure_mix
+        Without domain shift, the estimates of the class distribution may still disagree.
+    """
+
+    always: float
+    shifted: float
+    alone: float
+    lost_skill: float
+    any_mix: float
+    evener_mix: float
+    seen_mix: float
+    unsure_mix: float
 
 
-def _log_novelty(c: Any, gate: Gate) -> Any:
-    feature_novelty = 0 if c.feature_novelty is None else c.feature_novelty
-    return np.log(c.logit_novelty + gate.features * feature_novelty + _NOVELTY_FLOOR)
+class Fitted(NamedTuple):
+    """All the fitted constants. `constants.FITTED` holds those that `auto` uses."""
+
+    gate: Gate
+    widths: Widths
+
+
+def _log_odds_of_shift(c: Any, gate: Gate) -> Any:
+    feature_novelty = np.asarray(c.feature_novelty, dtype=float)  # NaN if there are no features
+    novelty = c.logit_novelty + _NOVELTY_FLOOR
+    with_features = gate.offset + gate.slope * np.log(novelty + gate.features * feature_novelty)
+    bare = gate.bare_offset + gate.bare_slope * np.log(novelty)
+    return np.where(np.isnan(feature_novelty), bare, with_features)
 
 
 def newness(c: Any, gate: Gate) -> Any:
     """Return the probability of domain shift. `c` is a `Candidates` or a `Shift`."""
-    return special.expit(gate.offset + gate.slope * _log_novelty(c, gate))
+    return special.expit(_log_odds_of_shift(c, gate))
+
+
+def is_new_domain(c: Any, gate: Gate) -> Any:
+    """Return whether domain shift is more likely than not."""
+    return newness(c, gate) > 0.5
 
 
 def novel_weight(c: Candidates, gate: Gate) -> Any:
@@ -153,7 +190,8 @@ def novel_weight(c: Candidates, gate: Gate) -> Any:
     It is below the probability of domain shift, because a model whose classes stay well separated
     can be trusted under a mild shift.
     """
-    trust = gate.trust + gate.trust_skill * c.skill**2 - gate.trust_novelty * _log_novelty(c, gate)
+    trust = gate.trust + gate.trust_skill * c.skill**2
+    trust = trust - gate.trust_novelty * _log_odds_of_shift(c, gate)
     return newness(c, gate) * special.expit(-trust)
 
 
@@ -204,8 +242,7 @@ def error_terms(c: Candidates, gate: Gate, side: int) -> Any:
     Returns
     -------
     ndarray of shape (..., 8)
-        The size of each source on the arcsine scale. `constants.WIDTHS` holds their coefficients,
-        in the same order.
+        The size of each source on the arcsine scale, in the order of `Widths`.
     """
     estimate = blended(c, gate)
     p_shift = newness(c, gate)
@@ -215,20 +252,16 @@ def error_terms(c: Candidates, gate: Gate, side: int) -> Any:
         distances = [side * (angle(value) - angle(start)) for value in values]
         return np.max(distances, axis=0).clip(0)
 
-    terms = [
-        np.ones_like(p_shift),  # a constant
-        # Under domain shift: a constant, and another if there is no second opinion.
-        p_shift,
-        p_shift * c.alone,
-        # The model may have lost all its skill.
-        p_shift * beyond(estimate, c.chance),
-        # The class distribution may be any plausible one, more uniform, or as the ensemble sees it.
-        p_shift * (c.below if side < 0 else c.above),
-        p_shift * beyond(c.novel, c.novel + c.evener),
-        p_shift * beyond(estimate, c.at_mixture),
-        # Without domain shift, the estimates of the class distribution may still disagree.
-        (1 - p_shift) * beyond(c.familiar, c.plain, c.at_mixture),
-    ]
+    terms = Widths(
+        always=np.ones_like(p_shift),
+        shifted=p_shift,
+        alone=p_shift * c.alone,
+        lost_skill=p_shift * beyond(estimate, c.chance),
+        any_mix=p_shift * (c.below if side < 0 else c.above),
+        evener_mix=p_shift * beyond(c.novel, c.novel + c.evener),
+        seen_mix=p_shift * beyond(estimate, c.at_mixture),
+        unsure_mix=(1 - p_shift) * beyond(c.familiar, c.plain, c.at_mixture),
+    )
     return np.stack(terms, axis=-1)
 
 
@@ -252,12 +285,15 @@ def margin(estimate: Any, side: int, turn: Any, variance: Any) -> Any:
     return np.sqrt(systematic**2 + Z**2 * variance)
 
 
-def may_be_chance(c: Candidates, gate: Gate) -> Any:
-    """Return whether the interval must reach down to 0.5: true for the AUC under domain shift.
+def worst_case(c: Candidates, gate: Gate, future: bool) -> Any:
+    """Return the value that the lower bound must reach: under domain shift, that of mere chance.
 
-    The ensemble that judges the model's ranking may then be misled in the same way as the model.
+    A model may rely on something that only its source has, such as a mark on the images. Its
+    checkpoints and a second opinion are then misled together, and nothing in their outputs shows
+    it. A stated class distribution does not rule that out. Only labels do.
     """
-    return np.logical_and(c.ranks, newness(c, gate) > 0.5)
+    by_chance = c.chance - Z * np.sqrt(sampling_variance(c, gate, future))
+    return np.where(is_new_domain(c, gate), np.maximum(by_chance, 0), 1)
 
 
 def may_be_anything(c: Candidates, gate: Gate) -> Any:
@@ -266,24 +302,22 @@ def may_be_anything(c: Candidates, gate: Gate) -> Any:
     PPV and NPV follow the prevalence. Under domain shift it cannot be estimated, so they are
     unknown unless the user states it.
     """
-    return np.logical_and(c.needs_mix, newness(c, gate) > 0.5)
+    return np.logical_and(c.needs_mix, is_new_domain(c, gate))
 
 
-def bound(c: Candidates, gate: Gate, side: int, widths: Sequence[float], future: bool) -> Any:
+def bound(c: Candidates, fitted: Fitted, side: int, future: bool) -> Any:
     """Return one bound of the interval.
 
     Parameters
     ----------
     side : {-1, 1}
         -1 for the lower bound, and 1 for the upper.
-    widths : sequence of float
-        The fitted coefficient of each of the `error_terms`.
     future : bool
         Whether the interval is for new cases from the site, rather than for these cases.
     """
+    gate = fitted.gate
     estimate = blended(c, gate)
-    systematic = error_terms(c, gate, side) @ np.asarray(widths)
+    systematic = error_terms(c, gate, side) @ np.asarray(fitted.widths)
     distance = margin(estimate, side, systematic, sampling_variance(c, gate, future))
     distance = np.where(may_be_anything(c, gate), 1, distance)
-    ceiling = np.where((side < 0) & may_be_chance(c, gate), _CHANCE_AUC, 1)
-    return np.clip(estimate + side * distance, 0, ceiling)
+    return np.clip(estimate + side * distance, 0, worst_case(c, gate, future) if side < 0 else 1)

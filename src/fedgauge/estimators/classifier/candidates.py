@@ -89,7 +89,7 @@ def candidates_of(
             above=above[place],
             harder=min(max(harder / _CLEARLY_HARDER, 0), 1),
             logit_novelty=shift.logit_novelty,
-            feature_novelty=shift.feature_novelty or 0.0,
+            feature_novelty=math.nan if shift.feature_novelty is None else shift.feature_novelty,
             alone=float(not shift.second_opinion),
             ranks=float(metric is AUC),
             needs_mix=float(metric.family == "precision" and not shift.stated),

@@ -48,7 +48,8 @@ def _flag_sums_that_reveal_patients(release: StoredRelease) -> None:
         )
 
 
-def _zero_sums_of_predictors(source: Json) -> None:
+def _zero_sums_of_predictors(documents: Json) -> None:
+    source = documents["source"]
     zeros = np.zeros_like(source["federation"]["moments"], dtype=float)
     source["federation"]["moments"] = zeros.tolist()
     for site in source["evidence"].values():

@@ -1,0 +1,159 @@
+"""`make bench-labels`: designed audits, repeated looks, and comparisons of two models."""
+
+import argparse
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import special
+from sklearn.metrics import precision_score, roc_auc_score
+
+import fedgauge
+from benchmarks.assurance.faults import OUTCOME_FAULTS
+from benchmarks.assurance.trials import with_ids
+from benchmarks.scored_tables import scored_table
+from benchmarks.summaries import Tables, show
+
+_TABLES = ("ist_country", "mexico_covid", "sivep_maternal", "orchestra_icu")
+_PATIENTS = 3000
+_LABELS = 200
+_FLAGGED = 0.1
+_LOOKS = 8
+_BATCH = 50
+
+
+def _with_own_ids(rows: pd.DataFrame, run: int) -> pd.DataFrame:
+    """An audit's draw follows the ids, so other ids give another draw."""
+    rows = with_ids(rows)
+    return rows.assign(id=f"{run}-" + rows.id)
+
+
+def _filled(sheet: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    return sheet.assign(label=sheet.id.map(rows.set_index("id").label))
+
+
+def _best(found: fedgauge.Assessment, metric: str) -> pd.Series:
+    rows = found.estimates.query("metric == @metric and estimator in ('auto', 'measured')")
+    return rows.iloc[-1]
+
+
+def _audits(table: str, run: int) -> Iterator[dict]:
+    sound = scored_table(table, "logistic")[["score", "label"]].sample(_PATIENTS, random_state=0)
+    sound = _with_own_ids(sound, run)
+    shuffle = OUTCOME_FAULTS["60% of outcomes unrelated to the records"]
+    broken = sound.assign(label=shuffle(sound.label, np.random.default_rng(0)))
+    threshold = float(sound.score.quantile(1 - _FLAGGED))
+    export = sound.drop(columns="label")
+    for metric in ("auc", "ppv"):
+        options = {"id_column": "id", "threshold": threshold, "minimum": {metric: 0.6}}
+        for draw in ("designed", "uniform"):
+            sheet = fedgauge.sample(export, n=_LABELS, uniform=draw == "uniform", **options)
+            for model, rows in {"sound": sound, "broken": broken}.items():
+                truth = roc_auc_score(rows.label, rows.score)
+                if metric == "ppv":
+                    truth = precision_score(rows.label, rows.score >= threshold)
+                found = _best(
+                    fedgauge.validate(export, labels=_filled(sheet, rows), **options), metric
+                )
+                about = {"table": table, "metric": metric, "draw": draw, "model": model}
+                yield about | {
+                    "width": found.high - found.low,
+                    "held": found.low <= truth <= found.high,
+                }
+
+
+def designed_draws(runs: int) -> Tables:
+    """A width falls with the square root of the labels, which gives the labels saved."""
+    rows = pd.DataFrame(row for t in _TABLES for run in range(runs) for row in _audits(t, run))
+    widths = rows[rows.model == "sound"].pivot_table("width", ["metric", "table"], "draw")
+    saved = 100 * (1 - (widths.designed / widths.uniform) ** 2)
+    return {
+        "Labels saved by the designed draw, for the same width (%)": saved.unstack(),
+        "Coverage (%)": 100 * rows.pivot_table("held", ["metric", "model"], "draw"),
+    }
+
+
+def _comparisons(table: str, run: int) -> Iterator[dict]:
+    """Two real models; and two that are equal, since each patient's two scores are dealt anew."""
+    rng = np.random.default_rng(run)
+    both = scored_table(table, "logistic").assign(other=scored_table(table, "forest").score)
+    both = both[["score", "other", "label"]]
+    difference = roc_auc_score(both.label, both.other) - roc_auc_score(both.label, both.score)
+    real = _with_own_ids(both.sample(1000, replace=True, random_state=rng), run)
+    is_swapped = rng.random(len(real)) < 0.5
+    equal = real.assign(
+        score=real.score.mask(is_swapped, real.other), other=real.other.mask(is_swapped, real.score)
+    )
+    options = {"score_column": ["score", "other"], "id_column": "id"}
+    for models, rows, truth in (("real", real, difference), ("equal", equal, 0)):
+        export = rows.drop(columns="label")
+        sheet = _filled(fedgauge.sample(export, n=100, **options), rows)
+        for labels, found in {
+            "100": fedgauge.validate(export, labels=sheet, **options),
+            "all": fedgauge.validate(rows, **options),
+        }.items():
+            own = next(row for row in found.differences if row["metric"] == "auc")
+            held = own["low"] is not None and own["low"] <= truth <= own["high"]
+            better = "better" in found.reason_codes
+            yield {"models": models, "labels": labels, "held": held, "said better": better}
+
+
+def comparisons(runs: int) -> Tables:
+    """The paired difference in AUC."""
+    rows = pd.DataFrame(r for t in _TABLES for run in range(runs) for r in _comparisons(t, run))
+    return {"Differences between models (%)": 100 * rows.groupby(["models", "labels"]).mean()}
+
+
+def _simulated(n: int, slope: float, rng: np.random.Generator) -> pd.DataFrame:
+    log_odds = rng.normal(-1, 1.4, n)
+    happened = rng.random(n) < special.expit(-1 + slope * (log_odds + 1))
+    return pd.DataFrame({"score": special.expit(log_odds), "label": happened.astype(int)})
+
+
+def _looks(release: Path, rows: pd.DataFrame, minimum: dict) -> dict:
+    """Label a batch at a time, and stop at the first decision."""
+    options = {"id_column": "id", "minimum": minimum}
+    export = rows.drop(columns="label")
+    sheet = _filled(fedgauge.sample(release, export, n=_LOOKS * _BATCH, **options), rows)
+    for labels in range(_BATCH, _LOOKS * _BATCH + 1, _BATCH):
+        verdict = fedgauge.assess(release, export, labels=sheet[:labels], **options).verdict
+        if verdict in ("suitable", "unsuitable"):
+            break
+    return {"suitable (%)": 100 * (verdict == "suitable"), "labels used": labels}
+
+
+def repeated_looks(runs: int) -> Tables:
+    """Simulated: the model does worse at the site than its risks imply, and than at 8 others."""
+    rng = np.random.default_rng(0)
+    slope = 0.8
+    population = _simulated(1_000_000, slope, rng)
+    auc = roc_auc_score(population.label, population.score)
+    known = _simulated(8000, 1, rng).assign(site=np.arange(8000) % 8)
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        release = fedgauge.make_release(known, Path(folder, "release"), site_column="site")
+        for run in range(4 * runs):
+            rows = _with_own_ids(_simulated(3000, slope, rng), run)
+            for margin in (-0.005, 0.05):
+                about = {"truth less minimum": margin}
+                results.append(about | _looks(release, rows, {"auc": auc - margin}))
+    table = pd.DataFrame(results).groupby("truth less minimum").mean()
+    return {f"Up to {_LOOKS} looks at {_BATCH} labels each (simulated)": table}
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (designed_draws, comparisons, repeated_looks)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--runs", type=int, default=50, help="for each table")
+    asked = parser.parse_args()
+    logging.disable(logging.WARNING)
+    for name in asked.only or parts:
+        show(parts[name](asked.runs))
+
+
+if __name__ == "__main__":
+    main()
