@@ -48,7 +48,7 @@ class AgreementLine:
 
 
 class Auto(ABC):
-    """`auto`, set up for one target. docs/accuracy.md describes its method for each kind of model.
+    """`auto`, set up for one target. docs/auto.md describes its method for each kind of model.
 
     In the methods, `model` is one of `models`, and `decisions` are that model's on the target.
     """
