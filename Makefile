@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators bench-scores bench-monitor bench-assurance refit
+.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators bench-scores bench-monitor bench-assurance bench-labels docs refit
 
 setup: $(INSTALLED)
 
@@ -40,6 +40,9 @@ test-long: setup
 test-install: setup
 	$(BIN)/python -m tools.try_install $(FROM)
 
+docs: setup
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
 deployment-demo: setup
 	$(BIN)/python -m tools.deployment_demo
 
@@ -62,6 +65,9 @@ bench-monitor: setup
 
 bench-assurance: setup
 	$(BIN)/python -m benchmarks.assurance
+
+bench-labels: setup
+	$(BIN)/python -m benchmarks.labels
 
 refit: setup
 	$(BIN)/python -m benchmarks.refit

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from benchmarks.image_sets import MEDICAL, NATURAL, PUBLIC
+from benchmarks.image_sets import MEDICAL, NATURAL, PUBLIC, SHORTCUT
+from benchmarks.shifts import SAME
 from benchmarks.summaries import Tables
 from fedgauge.estimators.results import GLOBAL
 
@@ -21,40 +22,47 @@ def figures(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return (100 * shifts.mean()).assign(shifts=shifts.size())
 
 
+def _with_origin(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the judged models, with where each model is from as its `origin`."""
+    rows = rows[(rows.model == GLOBAL) | (rows.group == PUBLIC)]
+    origin = rows.group.mask(rows.group == MEDICAL, "federation")
+    origin = origin.mask(rows.recipe.str.startswith("other"), "other model")
+    return rows.assign(origin=origin.mask(rows.recipe == SHORTCUT, SHORTCUT))
+
+
 def of_images(auto: pd.DataFrame, published: pd.DataFrame, audits: pd.DataFrame) -> Tables:
-    auto, published = (t[(t.model == GLOBAL) | (t.group == PUBLIC)] for t in (auto, published))
-    accuracy, published = (t[t.metric == "accuracy"] for t in (auto, published))
+    """Summarise the rows that `benchmarks.estimators.image_rows` gives."""
+    auto, published = _with_origin(auto), _with_origin(published)
+    accuracy = auto[auto.metric == "accuracy"]
+    published = published[published.metric == "accuracy"]
     medical = accuracy[accuracy.group == MEDICAL]
-    natural, product = medical[medical.kind == NATURAL], medical[medical.evidence.isin(_PRODUCT)]
-    shown = natural[natural.evidence.isin(["logits", *_PRODUCT])]
-    others = auto[(auto.group == MEDICAL) & auto.evidence.isin(_PRODUCT)]
-    others = others[(others.metric != "accuracy") & others.kind.isin([NATURAL, "same"])]
+    natural = medical[medical.kind == NATURAL]
+    default = natural[natural.evidence == "default"]
+    federated = medical[medical.origin == "federation"]
+    others = auto[(auto.origin == "federation") & (auto.evidence == "default")]
+    others = others[(others.metric != "accuracy") & others.kind.isin([NATURAL, SAME])]
     others = others.assign(metric=others.metric.str.replace("^recall_.*", "recall", regex=True))
-    theirs = published[(published.group == MEDICAL) & (published.kind == NATURAL)]
-    by_size = ["evidence", "n_labelled"]
+    by_size = ["recipe", "n_labelled"]
     alone = figures(audits.assign(estimate=audits.alone), by_size).mae
+    is_novel = medical.newness > 0.5
     truths = natural.drop_duplicates("name").pivot_table("truth", "task", "recipe")
     return {
-        "Natural medical shifts": figures(natural, ["prior", "evidence"]),
-        "By task": figures(shown, ["prior", "evidence", "task"]),
-        "By recipe": figures(shown, ["prior", "evidence", "recipe"]),
-        "The published estimators' MAE": pd.concat(
-            [
-                figures(theirs, ["estimator", "task"]).mae.unstack(),
-                figures(theirs, ["estimator"]).mae,
-            ],
-            axis=1,
+        "Natural medical shifts": figures(natural, ["origin", "prior", "evidence"]),
+        "By task": figures(default, ["origin", "prior", "task"]),
+        "By recipe": figures(default, ["prior", "recipe"]),
+        "The published estimators' MAE": figures(published, ["estimator", "origin"]).mae.unstack(),
+        "The same on the federations, by task": figures(
+            published[published.origin == "federation"], ["estimator", "task"]
+        ).mae.unstack(),
+        "Every kind of medical shift": figures(
+            federated[federated.evidence.isin(_PRODUCT)], ["kind", "prior", "evidence"]
         ),
-        "Every kind of medical shift": figures(product, ["kind", "prior", "evidence"]),
         "Called novel (%)": 100
-        * (medical.newness > 0.5).groupby([medical.evidence, medical.kind]).mean().unstack(),
-        "Other metrics": figures(others, ["kind", "metric", "prior", "evidence"]),
+        * is_novel.groupby([medical.origin, medical.evidence, medical.kind]).mean().unstack(),
+        "Other metrics": figures(others, ["kind", "metric", "prior"]),
         "Audits": figures(audits, by_size).assign(alone=alone, ratio=lambda t: t.mae / alone),
         "Digits and the public files": figures(
             accuracy[accuracy.group != MEDICAL], ["group", "prior", "evidence"]
         ),
-        "The published estimators there": figures(
-            published[published.group != MEDICAL], ["estimator", "group"]
-        ).mae.unstack(),
         "Accuracy at outside sites": 100 * truths,
     }

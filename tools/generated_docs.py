@@ -96,7 +96,8 @@ def command_reference() -> Iterator[str]:
         context = click.Context(command, parent, name)
         usage = " ".join(["fedgauge", name, *command.collect_usage_pieces(context)])
         yield from [f"## {name}", "", "```", usage, "```", "", inspect.cleandoc(command.help), ""]
-        options = filter(None, (option.get_help_record(context) for option in command.params))
+        flags = [option for option in command.params if isinstance(option, click.Option)]
+        options = filter(None, (option.get_help_record(context) for option in flags))
         rows = [(f"`{flag.replace('|', ', ')}`", text) for flag, text in options]
         if rows:
             yield from [*_table(["Option", "Meaning"], rows), ""]

@@ -5,6 +5,7 @@ planted shortcuts. `make bench-estimators` gives the figures with each task left
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def _predictions(run: Run, target: str) -> tuple[dict[str, np.ndarray], np.ndarr
     return arrays, arrays.pop("ood_labels")
 
 
-def image_trials(run: Run) -> Iterator[dict]:
+def image_trials(run: Run, folder: Path) -> Iterator[dict]:
     """Estimate at each target with no labels, with the class distribution, and with an audit."""
     for target in run.targets:
         arrays, labels = _predictions(run, target)
@@ -38,7 +39,8 @@ def image_trials(run: Run) -> Iterator[dict]:
             "class distribution": {"class_prior": _shares(labels, logits.shape[1])},
         }
         if len(labels) > 1.5 * trials.AUDIT:
-            sheet = fedgauge.sample(arrays, n=trials.AUDIT)
+            np.savez(folder / "predictions.npz", **arrays)
+            sheet = fedgauge.sample(folder / "predictions.npz", n=trials.AUDIT)
             names = arrays.get("class_names", np.arange(logits.shape[1]))
             sheet["label"] = names[labels[sheet.row.astype(int) - 1]]
             ways["audit"] = {"labels": sheet}

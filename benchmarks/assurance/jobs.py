@@ -89,7 +89,7 @@ def _survival(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict
 
 
 def _images(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
-    return image_routes.image_trials(next(run for run in runs() if run.name == job.model))
+    return image_routes.image_trials(next(run for run in runs() if run.name == job.model), folder)
 
 
 ROUTES: dict[str, Callable[[Job, np.random.Generator, Path], Iterator[dict]]] = {
