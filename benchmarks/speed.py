@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 
 from benchmarks.timing import Cost, job, of_command, of_work
+from tools.postgres import running_postgres
 
 FEDGAUGE = Path(sys.executable).with_name("fedgauge")
 _SEEDS = range(3)
@@ -26,6 +27,17 @@ source = json.load(open(sys.argv[1] + "/source.json"))
 line = source["calibration"]
 risks = 1 / (1 + numpy.exp(-line["intercept"] - line["slope"] * margins))
 print((risks >= source["threshold"]).mean())
+"""
+
+_READ_AND_SCORE = """
+import sys, pandas, sklearn.metrics
+rows = pandas.read_csv(sys.argv[1])
+print([float(sklearn.metrics.roc_auc_score(rows.label, rows[s])) for s in ("score", "other")])
+"""
+
+_READ_SQL = """
+import sys, fedgauge, pandas
+fedgauge.assess(sys.argv[1], pandas.read_sql(*sys.argv[2:]))
 """
 
 
@@ -74,6 +86,38 @@ def commands() -> Iterator[Row]:
         ours = of_command(FEDGAUGE, "assess", release, few, repeats=5)
         yield within("`assess`, 1,000 patients", ours, imports, 1.5)
         yield within("`--help`", of_command(FEDGAUGE, "--help", repeats=5), imports, 0.3)
+
+
+def scores() -> Iterator[Row]:
+    """`validate` on a million rows: two models, and then a time-to-event outcome."""
+    with tempfile.TemporaryDirectory() as folder:
+        table = f"{folder}/scores.csv"
+        job("tables:write_scores", table, 1_000_000)
+        validate = FEDGAUGE, "validate", table, "--format", "json"
+        both = "--score-column", "score", "--score-column", "other"
+        ours = of_command(*validate, *both, repeats=3)
+        theirs = of_command(sys.executable, "-c", _READ_AND_SCORE, table, repeats=3)
+        aucs = [r["estimate"] for r in json.loads(ours.answer)["estimates"] if r["metric"] == "auc"]
+        np.testing.assert_allclose(aucs, json.loads(theirs.answer), atol=1e-6)
+        yield within("`validate`, two models on 1,000,000 rows", ours, theirs, 2)
+        timed = of_command(*validate, "--horizon", 3, repeats=3)
+        yield within("`validate --horizon`", timed, of_command(*validate, repeats=3), 3)
+
+
+def database() -> Iterator[Row]:
+    """The baseline is `pandas.read_sql`, and then `assess` on that DataFrame."""
+    with tempfile.TemporaryDirectory() as folder, running_postgres("benchmark") as url:
+        release, table = f"{folder}/release", f"{folder}/scores.csv"
+        job("tables:write_scores", table, 5000)
+        of_command(FEDGAUGE, "release", table, "-o", release)
+        job("tables:write_scores", table, 1_000_000)
+        job("tables:copy_to_postgres", table, url)
+        query = "SELECT * FROM patients"
+        assess = FEDGAUGE, "assess", release, "--site", "here", "--format", "csv"
+        ours = of_command(*assess, url, "--query", query, repeats=2)
+        assert ours.answer == of_command(*assess, table).answer
+        theirs = of_command(sys.executable, "-c", _READ_SQL, release, query, url, repeats=2)
+    yield within("`assess`, 1,000,000 rows from PostgreSQL", ours, theirs, 1.5)
 
 
 def trees() -> Iterator[Row]:
@@ -131,7 +175,10 @@ def hardware() -> str:
 
 
 def main() -> None:
-    groups = {group.__name__: group for group in (arrays, commands, trees, networks, gpu)}
+    groups = {
+        group.__name__: group
+        for group in (arrays, commands, scores, database, trees, networks, gpu)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=groups, action="append")
     chosen = parser.parse_args().only or groups

@@ -32,6 +32,33 @@ def write_unlabelled(path: str, n: int) -> None:
     csv.write_csv(pa.Table.from_pandas(_patients(n).drop(columns=["center", "label"])), path)
 
 
+def write_scores(path: str, n: int) -> None:
+    """Two models' risks of an event by a time of 3, that outcome, and a censored follow-up."""
+    rng = np.random.default_rng(n)
+    log_hazard = rng.normal(-2.5, 1, n)
+    event_time = rng.exponential(np.exp(-log_hazard))
+    last_contact = rng.uniform(0, 8, n)
+    columns = {
+        "score": -np.expm1(-3 * np.exp(log_hazard)),
+        "other": -np.expm1(-3 * np.exp(log_hazard + rng.normal(0, 0.5, n))),
+        "label": (event_time <= 3).astype(int),
+        "time": np.minimum(event_time, last_contact),
+        "event": (event_time <= last_contact).astype(int),
+    }
+    csv.write_csv(pa.Table.from_pandas(pd.DataFrame(columns).round(6)), path)
+
+
+def copy_to_postgres(path: str, url: str) -> None:
+    """Load a file of `write_scores` into the table "patients"."""
+    import psycopg
+
+    with psycopg.connect(url.replace("+psycopg", "")) as connection:
+        columns = "score float, other float, label int, time float, event int"
+        connection.execute(f"CREATE TABLE patients ({columns})")
+        with connection.cursor().copy("COPY patients FROM STDIN (FORMAT csv, HEADER)") as copy:
+            copy.write(Path(path).read_bytes())
+
+
 def _study(folder: str, rounds: int, **more: object) -> Study:
     places = {"table": f"{folder}/table.parquet", "out": folder}
     return Study.parse({**places, "ehr": {"rounds": rounds}, **more})

@@ -10,6 +10,7 @@ from fedgauge.assessment import audit_design
 from fedgauge.assessment.audit_draw import Draw, LabelStatus
 from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.overruling import overruled
+from fedgauge.assessment.checks.relations import WEAKENED
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.label_status import LabelledShare, labelled_share, outputs_differ
 from fedgauge.assessment.part import Part, usable
@@ -203,12 +204,14 @@ class ScoredExport:
 
         checks = [*part.left_out, *(part.data.run(row_labels.classes) if len(rows) else [])]
         checks += [*self._about_repeats(part.patients), *label_checks, *request.site_cautions()]
+        checks = overruled(checks, request.options.accept, self.data.kinds)
+        doubts = [check for check in checks if check.code == WEAKENED]
         return Cohort(
             name=name,
             target=target,
             labels=labels,
-            checks=overruled(checks, request.options.accept, self.data.kinds),
-            objections=[*request.objections(), *reused],
+            checks=checks,
+            objections=[*request.objections(), *reused, *doubts],
             reused_labels=reused_labels,
         )
 

@@ -134,7 +134,8 @@ def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
     evidence = grounds.estimates.evidence.get(metric.name)
     if evidence and not wanted.holds(evidence.latest):
         return "labels_fail"
-    z = Z_REPEATED_LOOKS if grounds.is_audit and not wanted.trivial_rule else Z
+    rests_on_sample = grounds.is_audit or evidence is not None
+    z = Z_REPEATED_LOOKS if rests_on_sample and not wanted.trivial_rule else Z
     if not all(wanted.holds(row.estimate + (end - row.estimate) * z / Z) for end in bounds):
         return "too_close"
     if not (grounds.objections or grounds.seen.labelled.is_interim):

@@ -53,8 +53,13 @@ def outside_range(column: Column, values: FloatArray, slack: float = 0.0) -> Boo
     return np.asarray((values < column.low - reach) | (values > column.high + reach))
 
 
-def check_numbers(column: Column, values: FloatArray, at_sites: FloatArray) -> Message | None:
-    """Check a column's filled `values`. `at_sites` are the source sites' upper quartiles."""
+def check_numbers(
+    column: Column, values: FloatArray, at_sites: FloatArray, knows_few_sites: bool
+) -> Message | None:
+    """Check a column's filled `values`. `at_sites` are the source sites' upper quartiles.
+
+    If the source `knows_few_sites`, its range is narrower than that of sound sites may be.
+    """
     n = len(values)
     expected = f"the model expects {column.expectation()}"
     outside = values[outside_range(column, values)]
@@ -78,7 +83,8 @@ def check_numbers(column: Column, values: FloatArray, at_sites: FloatArray) -> M
     if _is_a_tail(column, values, len(outside)) and not (rescaled and median < q1):
         text = f"runs only from {values.min():.4g} to {values.max():.4g}. {_SELECTED}"
         return finding("selected", column.name, text, broken=False)
-    if rescaled or surely_outside(0.1) > 0.07 or surely_outside(0) > 0.5:
+    slack = 1.0 if knows_few_sites else 0.1
+    if rescaled or surely_outside(slack) > 0.07 or surely_outside(0) > 0.5:
         ratio = f", about {median / q2:.2g} times as much" if q2 and median / q2 > 0 else ""
         text = (
             f"has a median of {median:.4g}, against {q2:g} in the federation{ratio}, and "

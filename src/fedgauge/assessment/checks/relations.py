@@ -15,8 +15,12 @@ from fedgauge.assessment.checks.columns import finding
 from fedgauge.errors import listing
 from fedgauge.estimators.risk.relations import Relations, rank_correlations, spreads
 from fedgauge.messages import Message
+from fedgauge.metrics.intervals import Z
 from fedgauge.records import BoolArray, FloatArray
 from fedgauge.scores import Covariates
+
+WEAKENED = "weak_relations"
+"""The code of a finding that is too unsure for check_data, but rules out a pass without labels."""
 
 # docs/accuracy.md says which data the checks were set on, and gives their measured error rates.
 _WEAKEST = 0.1  # weaker correlations are ignored
@@ -33,6 +37,11 @@ _REVERSED_MEAN = -0.7  # its expected value if the column's codes were exchanged
 # Limits on the log likelihood ratio of a fault.
 _FAULTY_ABOVE = 4.0
 _SOUND_BELOW = -2.0
+
+# A score is computed from the other columns, so it follows them far more steadily than they follow
+# each other. At sound sites of the development tables, its retained fraction was 0.94 or more.
+_WEAKENED_BELOW = 0.8
+_STEADY = 0.95
 
 _MOST_PARTNERS = 3  # the correlated columns that a message names
 _WEAKEST_PARTNER = 0.1  # a named column gives over this fraction of the strongest one's evidence
@@ -111,6 +120,20 @@ class RelationChecks:
         """Return whether there is clear evidence that the named column keeps its correlations."""
         retention = self._retention(name, excluded=())
         return retention is not None and retention.is_intact()
+
+    def weakened_score(self, name: str, broken: Collection[str]) -> Message | None:
+        """Find out whether a score has lost a part of its correlations with the sound columns."""
+        retention = self._retention(name, broken)
+        if retention is None or retention.fraction >= _WEAKENED_BELOW:
+            return None
+        if retention.fraction + Z * np.sqrt(retention.sampling_variance) >= _STEADY:
+            return None
+        text = (
+            f"varies with {listing(retention.partners, _MOST_PARTNERS)} less than it did in the "
+            "validation data. Some rows may have another patient's score, or one from another "
+            "version of the model."
+        )
+        return finding(WEAKENED, name, text, broken=False)
 
     def related(self, name: str, others: Collection[str]) -> bool:
         """Return whether, in the federation, the named column correlates with any of `others`."""

@@ -59,14 +59,19 @@ class ScoreChecks:
     scores: FloatArray
     labels: IntArray
 
-    def against_release(self, column: Column, profile: ScoreProfile) -> list[Message]:
-        """Find the first fault of an export's scores, given the validation scores' profile."""
+    def against_release(
+        self, column: Column, profile: ScoreProfile, follows_columns: bool
+    ) -> list[Message]:
+        """Find the first fault of an export's scores, given the validation scores' profile.
+
+        `follows_columns` says that they vary with the other columns, and so are not random numbers.
+        """
         for faults in (
             self._other_scale(column, profile),
             self._no_ranking(standard_errors=3),
             self._out_of_range(column, profile),
             self._pile_up(profile.largest_tie),
-            self._uniform(column),
+            self._uniform(column, follows_columns),
         ):
             for fault in faults:
                 return [fault]
@@ -203,7 +208,7 @@ class ScoreChecks:
                 "looks like a default for patients who were not scored. Empty those cells.",
             )
 
-    def _uniform(self, column: Column) -> Iterator[Message]:
+    def _uniform(self, column: Column, follows_columns: bool) -> Iterator[Message]:
         """Scores that pass a Kolmogorov-Smirnov test of being uniform, unlike the release's."""
         n = len(self.scores)
         if n < 5 * _MIN_SCORES:
@@ -212,10 +217,9 @@ class ScoreChecks:
         top = 1 if self.scores.max() <= 1 else 100
         distance = np.abs(np.sort(self.scores) / top - (np.arange(n) + 0.5) / n).max()
         limit = 1.8 / math.sqrt(n)  # uniform numbers exceed this three times in a thousand
-        if (
-            distance < limit
-            and np.abs(np.array(column.quartiles) / top - quartiles).max() > 2 * limit
-        ):
+        # Percentile ranks are more even than all but three in a thousand random samples.
+        is_even = distance < (0.4 / math.sqrt(n) if follows_columns else limit)
+        if is_even and np.abs(np.array(column.quartiles) / top - quartiles).max() > 2 * limit:
             yield self._problem(
                 "random_scores",
                 f"is spread evenly from 0 to {top}, as random numbers or percentile ranks would "

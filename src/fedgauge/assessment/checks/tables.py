@@ -12,6 +12,7 @@ from fedgauge.assessment.checks.columns import finding, outside_range
 from fedgauge.assessment.checks.differences import column_difference
 from fedgauge.assessment.checks.relations import RelationChecks
 from fedgauge.errors import suggestion
+from fedgauge.estimators.risk.auto import MIN_KNOWN_SITES
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.tables.schema import ABSENT, UNKNOWN, Column, Encoded, TableSchema
 from fedgauge.inputs.tables.table import Table
@@ -23,6 +24,9 @@ from fedgauge.records import FloatArray, IntArray
 # columns together have the second.
 IMPORTANT = 0.02
 IMPORTANT_TOGETHER = 0.05
+
+# A site that lacks a test, or practises differently, gives these findings too.
+_NEED_MANY_SITES = ("emptied", "relations")
 
 _MAX_ROWS = 50_000  # a random sample of this size shows a column's distribution
 _NAME_NOT_FOUND = ("missing_column", "recoded", "unknown_category", "unknown_values", "text")
@@ -97,6 +101,11 @@ class TableChecks:
                 # Choosing patients by one column weakens the relations of those that vary with it.
                 is_explained = self._relations.related(found.columns[0], selected)
                 findings.append(replace(found, severity="caution") if is_explained else found)
+            score = self.summary.score_column
+            if score and not any(
+                score in found.columns for found in (*of_score, *findings) if found.is_problem
+            ):
+                findings += filter(None, [self._relations.weakened_score(score, broken)])
         findings += [
             found
             for name, found in by_column.items()
@@ -156,7 +165,8 @@ class TableChecks:
             return []
         column = self.schema.columns[0]
         checks = scores.ScoreChecks(column.name, self.vendor_scores, labels)
-        faults = checks.against_release(column, self.summary.score_profile)
+        follows_columns = bool(self._relations and self._relations.are_kept(column.name))
+        faults = checks.against_release(column, self.summary.score_profile, follows_columns)
         different = columns.check_case_mix(column, self.vendor_scores[self._sampled])
         return faults or ([different] if different else [])
 
@@ -187,7 +197,8 @@ class TableChecks:
         if not len(filled):
             return missing
         if column.kind == "number":
-            content = columns.check_numbers(column, filled, self._upper_quartiles(column))
+            at_sites = self._upper_quartiles(column)
+            content = columns.check_numbers(column, filled, at_sites, self._knows_few_sites)
         else:
             content = columns.check_categories(
                 column, filled, self.table, may_be_exchanged=may_be_exchanged
@@ -226,9 +237,19 @@ class TableChecks:
         ]
         return list(dict.fromkeys(pairs))
 
+    @property
+    def _knows_few_sites(self) -> bool:
+        """Whether a release from scores has seen too few sites to know how sound ones differ.
+
+        It can pass no model without labels, so a doubtful finding may safely be only a caution.
+        """
+        return bool(self.summary.score_column) and len(self.summary.evidence) < MIN_KNOWN_SITES
+
     def _weighed(self, found: Message, all_faults_are_important: bool) -> Message:
         weight = sum(self.summary.gain[name] for name in found.columns)
         matters = weight >= IMPORTANT or (all_faults_are_important and weight > 0)
+        if self._knows_few_sites and found.columns[0] != self.summary.score_column:
+            matters = weight >= IMPORTANT_TOGETHER and found.code not in _NEED_MANY_SITES
         severity: Severity = "problem" if found.is_problem and matters else "caution"
         return replace(found, severity=severity, weight=weight)
 

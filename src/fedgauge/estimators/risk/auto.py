@@ -23,8 +23,9 @@ from fedgauge.scores import Decisions, RiskScores
 MIN_KNOWN_SITES = 4
 """The labelled sites that a verdict without labels needs. docs/accuracy.md has the measurement."""
 
-MAX_DISTANCE = 0.15
-"""How far outside the known sites' range a case mix may lie, and still resemble them."""
+MAX_DISTANCE = 0.25
+"""How far outside the known sites' range a case mix may lie, and still resemble them. Up to this
+distance, the error of `auto` did not grow on the development tables."""
 
 # The standard deviations that one unit of distance from the known sites adds.
 _AUC_PER_DISTANCE = 0.05
