@@ -104,7 +104,7 @@ def _conclusion(
     metric = first.outcome.metrics[0]
     gap, low, high = (f"{100 * end:+.1f}" for end in (found.difference, found.low, found.high))
     figures = (
-        f'The {metric.label} of "{second.name}" less that of "{first.name}" is {gap} points '
+        f'The {metric.label} of "{second.name}" minus that of "{first.name}" is {gap} points '
         f"({low} to {high})."
     )
     needed = -special.ndtri(_FALSE_BETTER / 2 / comparisons) * (found.high - found.difference) / Z

@@ -30,7 +30,7 @@ def release_of_findings(
     card = first.model_copy(
         update={
             "task": f"detect each of {', '.join(findings)}",
-            "model": f"another's scores for {len(findings)} findings",
+            "model": f"scores for {len(findings)} findings",
             "findings": list(findings),
             "threshold": None,
             "score_threshold": None,

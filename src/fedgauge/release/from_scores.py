@@ -205,7 +205,7 @@ def release_from_scores(
         minimum or study.ehr.minimum,
         records,
         validation.objections(study.min_cell),
-        model=f"another's score, validated on {patients.count:,} patients",
+        model=f"a score, validated on {patients.count:,} patients",
         from_scores=True,
         threshold=scores.threshold,
         score_threshold=model.score_threshold,

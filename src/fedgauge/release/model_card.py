@@ -118,7 +118,7 @@ class ModelCard(Record):
                 lines.append(f"- [{_escaped(name)}]({finding_folder(number)}/MODEL_CARD.md)")
         elif self.from_scores:
             lines += self._table("Validation", "Data", federated=True)
-            lines += self._table("Its sites", "Site", federated=False)
+            lines += self._table("Known sites", "Site", federated=False)
         else:
             if self.has_random_clients:
                 title = "Random parts of the training data, on their test cases"
@@ -152,7 +152,7 @@ class ModelCard(Record):
             *facts,
             f"Default minimum: {minimum}",
             f"Seed: {self.seed}",
-            f"Outcomes are summed over at least {self.min_cell} patients, here and in source.json",
+            f"Every figure here and in source.json describes at least {self.min_cell} patients",
         ]
 
     def _table(self, title: str, heading: str, federated: bool) -> list[str]:

@@ -62,7 +62,7 @@ def _other_sites(
         return []
     names = {True: "Federation's sites", False: "Other outside sites"}
     if card.from_scores:
-        names = {True: "Validation data", False: "Its sites"}
+        names = {True: "Validation data", False: "Known sites"}
     elif card.has_random_clients:
         names[True] = "Its own test images"
     strips = []

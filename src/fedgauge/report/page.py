@@ -22,7 +22,7 @@ _METHODS = {
     "concordance": "Expected from the risks alone",
     "site_mean": "Average at other outside sites",
     "atc": "From the model's confidence (ATC)",
-    "source": "As at its source",
+    "source": "As on the validation data",
 }
 
 

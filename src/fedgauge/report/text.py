@@ -54,7 +54,7 @@ def verdict(
         lines.append(bullet(f"If the data are right as they are, add {flags}."))
     others = [f"{c['severity']}: {c['message']}" for c in checks if c["severity"] != "problem"]
     for heading, items in {
-        "Each by itself:": [f"{name}: {own}" for name, own in verdicts.items()],
+        "Separate verdicts:": [f"{name}: {own}" for name, own in verdicts.items()],
         "Groups:": [f"{name}: {own}" for name, own in groups.items()],
         "Data checks:": others,
     }.items():
@@ -81,7 +81,7 @@ def differences(rows: Sequence[Json]) -> str:
     table = pd.DataFrame(rows)
     for name in ("difference", "low", "high"):
         table[name] = list(map(_figure, table[name].astype(float), table.metric))
-    return printable(f"Each model less the reference:\n{table.to_string(index=False)}")
+    return printable(f"Each model minus the reference:\n{table.to_string(index=False)}")
 
 
 def as_table(results: pd.DataFrame) -> str:
