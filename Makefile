@@ -59,6 +59,7 @@ bench-estimators: setup
 
 bench-scores: setup
 	$(BIN)/python -m benchmarks.score_releases
+	$(BIN)/python -m benchmarks.survival
 
 bench-monitor: setup
 	$(BIN)/python -m benchmarks.monitoring

@@ -1,4 +1,4 @@
-"""`make bench-labels`: designed audits, repeated looks, and comparisons of two models."""
+"""`make bench-labels`: designed audits, repeated looks, comparisons, and clustered intervals."""
 
 import argparse
 import logging
@@ -12,6 +12,7 @@ from scipy import special
 from sklearn.metrics import precision_score, roc_auc_score
 
 import fedgauge
+from benchmarks import shifts
 from benchmarks.assurance.faults import OUTCOME_FAULTS
 from benchmarks.assurance.trials import with_ids
 from benchmarks.scored_tables import scored_table
@@ -144,8 +145,43 @@ def repeated_looks(runs: int) -> Tables:
     return {f"Up to {_LOOKS} looks at {_BATCH} labels each (simulated)": table}
 
 
+def repeated_images(runs: int) -> Tables:
+    """Real ultrasound images, several to a patient: the interval's width beside a bootstrap's."""
+    run = next(run for run in shifts.runs() if run.name == "BUSI_Cairo-default")
+    site = "BUS_UCLM_Spain"
+    predictions = np.load(run.folder / f"{site}.npz")
+    rows = pd.DataFrame(
+        {
+            "score": special.softmax(predictions["ood_logits"][-1], axis=1)[:, 1],
+            "label": predictions["ood_labels"],
+            "patient": shifts.sites_of(run)[site].groups,
+        }
+    )
+    threshold = float(rows.score.median())
+    found = fedgauge.validate(rows, id_column="patient", threshold=threshold)
+    measures = {
+        "auc": lambda own: roc_auc_score(own.label, own.score),
+        "sensitivity": lambda own: (own.score[own.label == 1] >= threshold).mean(),
+        "specificity": lambda own: (own.score[own.label == 0] < threshold).mean(),
+    }
+    rng = np.random.default_rng(0)
+    patients = list(rows.groupby("patient").indices.values())
+    draws = rng.integers(len(patients), size=(20 * runs, len(patients)))
+    resampled = [rows.iloc[np.concatenate([patients[i] for i in draw])] for draw in draws]
+    widths = {}
+    for metric, measure in measures.items():
+        own = _best(found, metric)
+        low, high = np.quantile([measure(sample) for sample in resampled], [0.05, 0.95])
+        widths[metric] = {"fedgauge": own.future_high - own.future_low, "bootstrap": high - low}
+    title = f"Widths in points, on {len(rows)} images of {len(patients)} patients"
+    return {title: 100 * pd.DataFrame(widths).T}
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (designed_draws, comparisons, repeated_looks)}
+    parts = {
+        part.__name__: part
+        for part in (designed_draws, comparisons, repeated_looks, repeated_images)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--runs", type=int, default=50, help="for each table")
