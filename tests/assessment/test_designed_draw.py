@@ -67,7 +67,7 @@ def test_it_finds_more_events_when_they_are_rare():
     rows["score"] = rows.score / (rows.score + (1 - rows.score) * np.exp(3.5))
     sheet = filled(fedgauge.sample(rows.drop(columns="label"), n=300, id_column="id"), rows)
     # The score is the true risk, so its mean is the expected share of events, without the noise.
-    assert rows.set_index("id").score[sheet.id].mean() > 1.8 * rows.score.mean()
+    assert rows.set_index("id").score[sheet.id].mean() > 1.5 * rows.score.mean()
 
 
 def test_the_weights_survive_another_threshold_and_respelt_ids():

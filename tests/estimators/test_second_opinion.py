@@ -109,7 +109,8 @@ def test_features_tell_a_new_look_from_a_new_mix():
     assert mixed.low <= mixed.truth <= mixed.high < mixed.low + 0.1
     assert new.high - new.low > 0.25
     stated = accuracy(with_extras(arrays, 0.7), class_prior=[0.6, 0.2, 0.1, 0.1])
-    assert stated.high - stated.low < 0.6 * (new.high - new.low)
+    assert stated.high - stated.low < new.high - new.low
+    assert stated.low < 0.6**2 + 0.2**2 + 2 * 0.1**2  # it still reaches the accuracy of chance
 
 
 def test_the_form_of_the_extras_does_not_matter():

@@ -207,7 +207,7 @@ def test_a_study_splits_by_patient_and_keeps_headers_to_itself(tmp_path):
             )
             fields = {"PatientID": f"SECRET{number // 4}", "PatientName": "SECRET^Anna"}
             write_dicom(path / f"1.2.{number}", grey * 16, **fields)
-    own = {"image_data": str(tmp_path / "data"), "federation": ["a", "b"], "min_cell": 4}
+    own = {"image_data": str(tmp_path / "data"), "federation": ["a", "b"], "min_cell": 2}
     run = making.run_images(tmp_path, images={"rounds": 1}, **own)
     store = layout_of(run.study, "images").sites["a"]
     images = store.images()

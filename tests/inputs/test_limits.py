@@ -192,7 +192,7 @@ def test_an_array_with_a_huge_header_is_refused_from_its_length(tmp_path, start)
 def test_categories(tmp_path, monkeypatch):
     rows = making.patients({"A": 1600, "B": 60})
     rows["code"] = [f"c{number % 150}" for number in rows.index]
-    study = making.table_study(tmp_path, rows)
+    study = making.table_study(tmp_path, rows, categorical_columns=["code"])
     assert "has over 100 categories" in making.prepare(study, "ehr").content["warnings"][0]
     monkeypatch.setattr(limits, "CATEGORIES", limits.Limit(120, "categories", "Group them"))
     with pytest.raises(InputError, match='"code": has 150 categories'):

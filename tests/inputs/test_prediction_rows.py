@@ -41,7 +41,7 @@ def assert_only_these_rows_are_empty(found, sound, reasons):
 def test_predict_keeps_the_rows_of_files_that_it_cannot_read(files):
     sound = fedgauge.predict(IMAGE_RELEASE, files, id_column="mrn")
     probabilities = [f"probability_{n}" for n in range(10)]
-    assert list(sound) == ["mrn", "predicted", *probabilities, "disagreement", "novelty"]
+    assert list(sound) == ["mrn", "predicted", *probabilities, "disagreement"]  # it has no features
     Path(files.file.iloc[0]).write_text("cut short")
     files.iloc[2, 0] = str(REPORT)
     files.iloc[4] = None

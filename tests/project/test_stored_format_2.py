@@ -71,5 +71,11 @@ def test_it_runs_again_from_its_checkpoints_and_caches(study):
     making.kedro_run(study)
     assert len(kept) > 30
     assert [path.stat().st_mtime_ns for path in kept] == written
-    for old, new in zip(before, map(pd.read_csv, files), strict=True):
-        pd.testing.assert_frame_equal(*(t[t.estimator != "auto"] for t in (old, new)), atol=1e-4)
+    ehr, images = zip(before, map(pd.read_csv, files), strict=True)
+    pd.testing.assert_frame_equal(*(t[t.estimator != "auto"] for t in images), atol=1e-4)
+    # The same trees are calibrated anew, on the coarser bins that may now leave a site. That moves
+    # their risks and their threshold a little, but not their ranking.
+    published = [t[t.estimator != "auto"] for t in ehr]
+    pd.testing.assert_frame_equal(*published, atol=0.04)
+    aucs = [t.query("metric == 'auc' and estimator != 'concordance'") for t in published]
+    pd.testing.assert_frame_equal(*aucs, atol=1e-9)

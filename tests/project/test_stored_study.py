@@ -44,7 +44,8 @@ def test_its_entries_load_and_its_stored_stages_give_the_same_report(study):
     before = {track: estimates(study, track).read_bytes() for track in TRACKS}
     shutil.rmtree(study / "data/08_reporting")
     making.kedro_run(study, "--from-nodes", "ehr.join_with_truth,images.join_with_truth")
-    assert {track: estimates(study, track).read_bytes() for track in TRACKS} == before
+    for track, old in before.items():
+        assert estimates(study, track).read_bytes() == old.replace(b") cases", b") patients")
 
 
 def test_it_goes_on_from_its_last_finished_round(study):

@@ -83,9 +83,10 @@ def test_a_studys_threshold_goes_into_its_results_and_its_release(tmp_path, pict
     found = fedgauge.assess(making.release_of(run), listed(pictures, IS_MELANOMA.astype(int)))
     for metric in ("sensitivity", "ppv", "flagged"):
         at_site, here = (making.pick(t, metric=metric) for t in (run.estimates(), found.estimates))
-        assert (at_site.estimate, at_site.truth) == pytest.approx(
-            (here.estimate, here.truth), abs=1e-3
-        )
+        assert at_site.estimate == pytest.approx(here.estimate, abs=1e-3)
+        # No unflagged image is a melanoma, so the other two would give outcomes away.
+        truth = here.truth if metric == "flagged" else np.nan
+        assert at_site.truth == pytest.approx(truth, abs=1e-3, nan_ok=True)
     other = fedgauge.predict(making.release_of(run), pictures, positive_class="nevus")
     assert "flagged" not in other
 
@@ -113,7 +114,7 @@ def test_labels_answer_what_new_images_alone_cannot(unnamed, tmp_path):
     assert (free.verdict, free.reason_codes[0]) == ("collect_labels", "undefined")
     for metric in ("ppv", "npv", "auc"):
         before, after = (making.pick(f.estimates, metric=metric) for f in (free, audited))
-        assert ("cannot be told" in before.note, "cannot be told" in after.note) == (True, False)
+        assert ("this new" in before.note, "this new" in after.note) == (True, False)
         assert after.high - after.low < 0.6 * np.nan_to_num(before.high - before.low, nan=1)
 
 

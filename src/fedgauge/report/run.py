@@ -139,11 +139,14 @@ class Run:
         if self._resampled:
             common.append("the site was resampled to the federation's class mix, using its labels")
 
+        measured = {site for site, _, _ in self._truths()}
         notes = {}
         for site in self.roster.outside:
             counts = self.roster.sites[site]
             notes[site] = list(common)
-            if 0 < counts.labelled < (counts.n or 0):
+            if counts.labelled and site not in measured:
+                notes[site].append(_why_no_truth("auc"))
+            elif 0 < counts.labelled < (counts.n or 0):
                 notes[site].append(f"truth is measured on {counts.labelled} of {counts.n} patients")
         return notes
 
