@@ -87,7 +87,7 @@ def test_bounds_are_not_extremes_and_rare_categories_are_not_named(tmp_path):
     rows = ROWS.assign(grade=ROWS.grade.where(ROWS.index % 100 > 0, "rare"))
     columns = {column["name"]: column for column in prepared(tmp_path, rows)["schema"]["columns"]}
     assert columns["grade"]["categories"] == ["mild", "moderate", "severe"]
-    assert ROWS.lab.between(columns["lab"]["low"], columns["lab"]["high"]).mean() > 0.95
+    assert ROWS.lab.dropna().between(columns["lab"]["low"], columns["lab"]["high"]).mean() > 0.95
     assert columns["lab"]["low"] != ROWS.lab.min() and columns["lab"]["high"] < ROWS.lab.max()
 
 
