@@ -2,27 +2,41 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from fedgauge.inputs.tables.schema import Column, TableSchema
+from fedgauge.inputs.tables.schema import Column
 from fedgauge.records import FloatArray
+from fedgauge.release.folder import Release
+from fedgauge.release.trees import TreePredictor
 
 _LEVELS = (0.01, 0.25, 0.5, 0.75, 0.99)  # of the quantiles that a schema keeps
 _LEAST_SHARE = 0.001  # for a category whose share is withheld or rounded to zero
 
 
-def invented_patients(schema: TableSchema, count: int) -> pd.DataFrame:
-    """Return `count` rows with each predictor in `schema`, and with no id and no outcome.
+def invented_patients(release: Release, count: int) -> pd.DataFrame:
+    """Return `count` rows with each predictor of a federation's release, and no id or outcome.
 
-    Each column is drawn by itself, so the columns are not correlated as real patients' are.
+    A Gaussian copula gives the columns about the correlations that the release describes.
     """
-    rng = np.random.default_rng(0)
+    predictor = TreePredictor(release)
+    schema = predictor.schema
+    relations = predictor.summary.relations
+    normal = np.random.default_rng(0).standard_normal((count, len(schema.owner)))
+    if relations is not None:
+        # Rounded correlations need not form a valid matrix, so negative eigenvalues are dropped.
+        values, vectors = np.linalg.eigh(relations.correlations)
+        loadings = vectors * np.sqrt(np.maximum(values, 1e-6))
+        normal = normal @ loadings.T / np.linalg.norm(loadings, axis=1)
+
     columns = {}
-    for column in schema.columns:
+    for place, column in enumerate(schema.columns):
+        own = normal[:, schema.owner == place]
         if column.categories:
-            weights = np.fmax(column.shares, _LEAST_SHARE)
-            columns[column.name] = rng.choice(column.categories, count, p=weights / weights.sum())
+            shares = np.clip(np.nan_to_num(column.shares), _LEAST_SHARE, 1 - _LEAST_SHARE)
+            chosen = (own + special.ndtri(shares)).argmax(axis=1)
+            columns[column.name] = np.array(column.categories)[chosen]
         else:
-            columns[column.name] = _numbers(column, rng.random(count))
+            columns[column.name] = _numbers(column, special.ndtr(own[:, 0]))
     return pd.DataFrame(columns)
 
 

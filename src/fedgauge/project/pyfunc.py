@@ -139,7 +139,7 @@ def log_release(release: Release, name: str) -> str:
 def _input_example(release: Release) -> pd.DataFrame:
     """Everyone who can see the run can see this example, so its values are invented."""
     if release.card.track == "ehr":
-        return invented_patients(release.read(TableSchema, SCHEMA), count=3)
+        return invented_patients(release, count=3)
     return pd.DataFrame({"file": ["images/example.png"]})
 
 

@@ -29,6 +29,7 @@ IMPORTANT_TOGETHER = 0.05
 _NEED_MANY_SITES = ("emptied", "relations")
 
 _MAX_ROWS = 50_000  # a random sample of this size shows a column's distribution
+_MIN_ROWS_TO_CORRELATE = 20
 _NAME_NOT_FOUND = ("missing_column", "recoded", "unknown_category", "unknown_values", "text")
 
 
@@ -154,7 +155,7 @@ class TableChecks:
 
     @cached_property
     def _relations(self) -> RelationChecks | None:
-        if self.summary.relations is None:
+        if self.summary.relations is None or len(self.table) < _MIN_ROWS_TO_CORRELATE:
             return None
         covariates = self.schema.covariates(self.encoded.features[self._sampled])
         names = [column.name for column in self.schema.columns]

@@ -34,7 +34,7 @@ def assess_example(schema: Stage, release: Release) -> str:
         patients = cohort.loc[cohort.center == site, predictors]
     else:
         site = "Invented patients"
-        patients = invented_patients(table_schema, _INVENTED_PATIENTS)
+        patients = invented_patients(release, _INVENTED_PATIENTS)
     with TemporaryDirectory() as folder:
         report = Path(folder, "report.html")
         try:
