@@ -165,7 +165,7 @@ def kedro_run(project, *arguments, status=0):
         text=True,
     )
     assert done.returncode == status, done.stderr[-3000:]
-    return done.stderr
+    return done.stderr + done.stdout
 
 
 def pick(results, estimator="auto", metric="auc", model="global"):

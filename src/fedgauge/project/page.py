@@ -48,7 +48,8 @@ class PageHooks:
         write_bytes(page, study_page(run_name(study), tracks).encode())
         if mlflow.active_run() is not None:
             mlflow.log_artifact(str(page))
-        logger.info("Finished.\n\n%s\n\nOpen %s", "\n".join(map(summary, tracks)), page)
+        logger.info("Finished.\n")
+        print(*map(summary, tracks), f"\nOpen {page}", sep="\n")
 
     def _results(self, study: Study, catalog: DataCatalog, folder: Path) -> list[TrackResults]:
         results = []
