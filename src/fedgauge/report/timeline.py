@@ -61,13 +61,20 @@ def _shown(watched: Watched, number: int) -> Json:
 
 
 def _episodes(signals: list[tuple[str, Signal]]) -> list[Json]:
-    """Each thing once, newest first: its latest wording, and the periods that raised it."""
-    episodes: dict[tuple[str, str | None], Json] = {}
+    """Each episode once, newest first: its latest wording, and the periods that raised it.
+
+    A signal starts a new episode if it is about something that began after the last one was raised.
+    """
+    episodes: list[Json] = []
+    latest: dict[tuple[str, str | None], Json] = {}
     for period, signal in signals:
-        earlier = episodes.pop(signal.subject, {"periods": [], "since": signal.since})
-        raised = {"signal": signal, "periods": [*earlier["periods"], period]}
-        episodes[signal.subject] = earlier | raised
-    return list(episodes.values())[::-1]
+        episode = latest.get(signal.subject)
+        if episode is None or signal.since > episode["periods"][0]:
+            episode = latest[signal.subject] = {"periods": []}
+            episodes.append(episode)
+        episode |= {"signal": signal, "since": signal.since}
+        episode["periods"].append(period)
+    return sorted(episodes, key=lambda episode: episode["periods"][-1], reverse=True)
 
 
 def _chart(periods: list[PeriodFindings], metric: str, lines: list[float]) -> Json | None:

@@ -138,24 +138,40 @@ class Degradation:
         bound = -special.ndtri(spent / looks / tests / self.n_findings)
         for metric in self.metrics:
             self.series[metric.name].append(self._figure(metric, period))
-            shifts, errors = self._shifts(self.series[metric.name])
-            worse_by = {"higher": -shifts, "lower": shifts, "within": np.abs(shifts)}[metric.better]
-            matters = worse_by >= (_MIN_LEVEL_CHANGE if metric is OE_RATIO else _MIN_CHANGE)
-            evidence = np.where(matters, worse_by / errors, 0)
-            start = int(evidence.argmax())
-            if evidence[start] > bound:
-                yield Change(metric, self.names[self.n_baseline + start], float(shifts[start]))
+            change = self._latest_change(metric, bound)
+            if change:
+                yield change
 
-    def _shifts(self, series: list[tuple[float, float]]) -> tuple[FloatArray, FloatArray]:
-        """For each possible start: the mean from then on less the mean before, and its error."""
-        values, precisions = np.transpose(series)
-        total_precision = np.cumsum(precisions)
-        total = np.cumsum(precisions * values)
-        starts = np.s_[self.n_baseline - 1 : -1]
-        before = total_precision[starts] + 1e-12
-        after = total_precision[-1] - total_precision[starts] + 1e-12
-        shifts = (total[-1] - total[starts]) / after - total[starts] / before
-        return shifts, np.sqrt(1 / before + 1 / after)
+    def _latest_change(self, metric: Metric, bound: float) -> Change | None:
+        """Find the clearest change, and then any later one (binary segmentation)."""
+        series = self.series[metric.name]
+        least = _MIN_LEVEL_CHANGE if metric is OE_RATIO else _MIN_CHANGE
+        change = None
+        first = 0  # the first period of the level that later ones are compared with
+        earliest = self.n_baseline  # the first period in which a change may start
+        while earliest < len(series):
+            shifts, errors = _shifts(series[first:], earliest - first)
+            worse_by = {"higher": -shifts, "lower": shifts, "within": np.abs(shifts)}[metric.better]
+            evidence = np.where(worse_by >= least, worse_by / errors, 0)
+            place = int(evidence.argmax())
+            if evidence[place] <= bound:
+                break
+            first = earliest + place
+            earliest = first + 1
+            change = Change(metric, self.names[first], float(shifts[place]))
+        return change
+
+
+def _shifts(series: list[tuple[float, float]], earliest: int) -> tuple[FloatArray, FloatArray]:
+    """For each start from `earliest`: the mean from then on less the mean before, and its error."""
+    values, precisions = np.transpose(series)
+    total_precision = np.cumsum(precisions)
+    total = np.cumsum(precisions * values)
+    starts = np.s_[earliest - 1 : -1]
+    before = total_precision[starts] + 1e-12
+    after = total_precision[-1] - total_precision[starts] + 1e-12
+    shifts = (total[-1] - total[starts]) / after - total[starts] / before
+    return shifts, np.sqrt(1 / before + 1 / after)
 
 
 def _baseline_value(metric: Metric, baseline: Sequence[LabelledPeriod]) -> float:
