@@ -3,6 +3,29 @@
 from fedgauge.estimators.classifier.blend import Fitted, Gate, Widths
 
 FITTED = Fitted(
-    Gate(-0.8, 4, 5.4, 1.9, 1.9, -1, 4.5, 0.5, 0.42, 0.58, 0.17, 0.4, 0.28),
-    Widths(0.015, 0.06, 0.03, 0.1, 0.8, 0.5, 0.2, 0.8),
+    gate=Gate(
+        offset=-0.358,
+        slope=4.035,
+        features=4.884,
+        bare_offset=2.826,
+        bare_slope=1.797,
+        trust=-1.146,
+        trust_skill=4.027,
+        trust_novelty=0.616,
+        mixture=0.45,
+        harder=0.58,
+        evener=0.29,
+        discount=0.457,
+        ranking=0.189,
+    ),
+    widths=Widths(
+        always=0.013,
+        shifted=0.049,
+        alone=0.026,
+        lost_skill=0.116,
+        any_mix=0.51,
+        evener_mix=0.51,
+        seen_mix=0.215,
+        unsure_mix=0.641,
+    ),
 )
