@@ -3,7 +3,7 @@
 import pandas as pd
 
 from benchmarks.image_sets import MEDICAL, NATURAL, PUBLIC, SHORTCUT
-from benchmarks.shifts import SAME
+from benchmarks.shifts import RANDOM_MARK, SAME
 from benchmarks.summaries import Tables
 from fedgauge.estimators.results import GLOBAL
 
@@ -27,7 +27,9 @@ def _with_origin(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows[(rows.model == GLOBAL) | (rows.group == PUBLIC)]
     origin = rows.group.mask(rows.group == MEDICAL, "federation")
     origin = origin.mask(rows.recipe.str.startswith("other"), "other model")
-    return rows.assign(origin=origin.mask(rows.recipe == SHORTCUT, SHORTCUT))
+    origin = origin.mask(rows.recipe == SHORTCUT, SHORTCUT)
+    is_own_source = rows.name.str.contains(f"/{SAME}+{RANDOM_MARK}", regex=False)
+    return rows.assign(origin=origin.mask(is_own_source, "shortcut, at its own source"))
 
 
 def of_images(auto: pd.DataFrame, published: pd.DataFrame, audits: pd.DataFrame) -> Tables:

@@ -26,7 +26,7 @@ _DETECTING = 5  # the first coefficients, which detect domain shift
 _DETECTING_PENALTY = 0.005
 _BLENDING_PENALTY = 0.0005
 
-_WIDTHS_START = np.array(Widths(0.012, 0.05, 0.025, 0.1, 0.7, 0.5, 0.2, 0.5))
+_WIDTHS_START = np.array(Widths(0.012, 0.05, 0.025, 0.1, 1, 0.5, 0.2, 0.5, 0.5))
 _WIDTHS_PENALTY = 2e-4
 _TAIL = (1 - LEVEL) / 2
 _SIDES = {"low": -1, "high": 1}
@@ -132,7 +132,9 @@ def _fit_widths(rows: pd.DataFrame, gate: Gate) -> Widths:
         return 100 * loss, 100 * gradient
 
     start = np.ones(len(_WIDTHS_START))
-    best = optimize.minimize(loss_and_gradient, start, jac=True, bounds=[_POSITIVE] * len(start))
+    # Four tasks cannot show how far class distributions differ, so all plausible ones stay covered.
+    bounds = [(1, None) if name == "any_mix" else _POSITIVE for name in Widths._fields]
+    best = optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds)
     return Widths(*(best.x * _WIDTHS_START).round(3).tolist())
 
 

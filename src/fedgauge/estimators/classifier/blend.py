@@ -55,6 +55,8 @@ class Candidates:
         1 if the ensemble has no second opinion, otherwise 0.
     ranks
         1 if the metric is the AUC, otherwise 0.
+    stated
+        1 if the user stated the class distribution, otherwise 0.
     needs_mix
         1 for PPV and NPV when the class distribution is not stated, otherwise 0.
     source_variance
@@ -81,6 +83,7 @@ class Candidates:
     feature_novelty: Any
     alone: Any
     ranks: Any
+    stated: Any
     needs_mix: Any
     source_variance: Any
     familiar_variance: Any
@@ -145,6 +148,8 @@ class Widths(NamedTuple):
     any_mix, evener_mix, seen_mix
         Under domain shift, the class distribution may be any plausible one, a more uniform one, or
         the one that the ensemble sees.
+    stated_mix
+        A class distribution that the user stated may be somewhat wrong.
     unsure_mix
         Without domain shift, the estimates of the class distribution may still disagree.
     """
@@ -156,6 +161,7 @@ class Widths(NamedTuple):
     any_mix: float
     evener_mix: float
     seen_mix: float
+    stated_mix: float
     unsure_mix: float
 
 
@@ -241,7 +247,7 @@ def error_terms(c: Candidates, gate: Gate, side: int) -> Any:
 
     Returns
     -------
-    ndarray of shape (..., 8)
+    ndarray of shape (..., 9)
         The size of each source on the arcsine scale, in the order of `Widths`.
     """
     estimate = blended(c, gate)
@@ -252,14 +258,16 @@ def error_terms(c: Candidates, gate: Gate, side: int) -> Any:
         distances = [side * (angle(value) - angle(start)) for value in values]
         return np.max(distances, axis=0).clip(0)
 
+    by_mix = p_shift * (c.below if side < 0 else c.above)
     terms = Widths(
         always=np.ones_like(p_shift),
         shifted=p_shift,
         alone=p_shift * c.alone,
         lost_skill=p_shift * beyond(estimate, c.chance),
-        any_mix=p_shift * (c.below if side < 0 else c.above),
+        any_mix=(1 - c.stated) * by_mix,
         evener_mix=p_shift * beyond(c.novel, c.novel + c.evener),
         seen_mix=p_shift * beyond(estimate, c.at_mixture),
+        stated_mix=c.stated * by_mix,
         unsure_mix=(1 - p_shift) * beyond(c.familiar, c.plain, c.at_mixture),
     )
     return np.stack(terms, axis=-1)

@@ -92,6 +92,7 @@ def candidates_of(
             feature_novelty=math.nan if shift.feature_novelty is None else shift.feature_novelty,
             alone=float(not shift.second_opinion),
             ranks=float(metric is AUC),
+            stated=float(shift.stated),
             needs_mix=float(metric.family == "precision" and not shift.stated),
             source_variance=residual_variance,
             familiar_variance=same_domain.outcome_variance,
