@@ -1,6 +1,6 @@
 """`make bench-monitor`: false alerts and delays, on real patients dealt at random to months.
 
-Each run is one of Mexico's large sites, with a logistic model and a release from the other sites.
+Each run is one of Mexico's large sites, with a logistic model and a release from 20 other sites.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from benchmarks.summaries import show
 MONTH = 400  # patients
 BEFORE = 3  # the sound months before a change
 _LARGE = 2000
+_KNOWN_SITES = 20
 
 Fault = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 
@@ -116,7 +117,8 @@ def main() -> None:
     names = sizes.query(f"size >= {_LARGE} and mean >= 0.08").index
     sites = [rows[rows.center == name] for name in names]
     with tempfile.TemporaryDirectory() as folder:
-        others = rows[~rows.center.isin(names)].groupby("center").head(500)
+        known = sizes.drop(names)["size"].nlargest(_KNOWN_SITES).index
+        others = rows[rows.center.isin(known)].groupby("center").head(500)
         release = fedgauge.make_release(others, Path(folder) / "release", site_column="center")
         found = joblib.Parallel(-1)(
             joblib.delayed(_finished)(release, sites[run % len(sites)], run, results)
