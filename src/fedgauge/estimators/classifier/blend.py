@@ -327,5 +327,7 @@ def bound(c: Candidates, fitted: Fitted, side: int, future: bool) -> Any:
     estimate = blended(c, gate)
     systematic = error_terms(c, gate, side) @ np.asarray(fitted.widths)
     distance = margin(estimate, side, systematic, sampling_variance(c, gate, future))
-    distance = np.where(may_be_anything(c, gate), 1, distance)
+    # At another source the ensemble's probabilities are too flat to show that an AUC is high.
+    may_rank_well = np.logical_and(c.ranks * side > 0, is_new_domain(c, gate))
+    distance = np.where(may_be_anything(c, gate) | may_rank_well, 1, distance)
     return np.clip(estimate + side * distance, 0, worst_case(c, gate, future) if side < 0 else 1)
