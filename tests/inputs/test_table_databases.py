@@ -162,7 +162,7 @@ def test_a_study_reads_postgresql_as_the_docs_say(project, monkeypatch):
         monkeypatch.setenv("WAREHOUSE_URL", url)
         shown = making.kedro_run(project, *arguments)
         monkeypatch.setenv("WAREHOUSE_URL", url.replace(PASSWORD, f"{PASSWORD}y"))
-        shown += making.kedro_run(project, *arguments, status=1)
+        shown += making.kedro_run(project, *arguments, status=2)
     sites = SiteStores(project / "data/sites/ehr")
     assert {name: len(site.table()) for name, site in sites.items()} == making.SIZES
     assert "password authentication failed" in shown

@@ -58,8 +58,10 @@ def test_queensland_gets_the_studys_values_from_png_files(real_data, tmp_path):
         ),
         "images",
     )
-    folder = making.write_pngs(tmp_path / "png", arrays["images"][arrays["site"] == 0])
-    found = fedgauge.assess(making.release_of(run), folder, site="rosendahl")
+    is_queensland = arrays["site"] == 0
+    folder = making.write_pngs(tmp_path / "png", arrays["images"][is_queensland])
+    files = {"file": sorted(map(str, folder.iterdir())), "patient": arrays["group"][is_queensland]}
+    found = fedgauge.assess(making.release_of(run), pd.DataFrame(files), site="rosendahl")
     own, stored = (
         table.query("estimator == 'auto'").set_index(["model", "metric"])
         for table in (found.estimates, run.estimates())

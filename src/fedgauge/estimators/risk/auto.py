@@ -154,7 +154,7 @@ class RiskAuto(Auto):
         # The noise grows as the rarer outcome gets rarer, and the prevalence is itself uncertain.
         levels = _THREE_POINTS * (self._level_sd if self.prevalence is None else 0)
         mean_risk = np.clip(self._expected_risks.mean(), 1e-9, 1 - 1e-9)
-        prevalences = special.expit(special.logit(mean_risk) + levels)
+        prevalences = special.expit(special.logit(mean_risk) + levels).clip(1e-9, 1 - 1e-9)
         assumed = risk.mean()
         inflation = np.mean(assumed * (1 - assumed) / (prevalences * (1 - prevalences)))
         here = between + expected.outcome_variance * inflation
