@@ -18,7 +18,7 @@ from fedgauge.records import derive_seed
 KNOWN_SITES = (0, 1, 2, 4, 8)
 
 # The constants of `auto` and of the data checks were chosen on these tables, and on no others.
-DEVELOPMENT = ("ist_hospital", "ist_country", "eicu_demo", "severe_malaria")
+DEVELOPMENT = ("ist_hospital", "ist_country", "eicu_demo", "severe_malaria", "orchestra_icu")
 _SCORED = (
     *product(("ist_hospital", "ist_country", "mexico_covid"), ("logistic", "forest")),
     ("severe_malaria", "logistic"),

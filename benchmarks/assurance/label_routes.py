@@ -42,6 +42,8 @@ def validate_trials(site: pd.DataFrame, rng: np.random.Generator) -> Iterator[di
     }.items():
         threshold = float(rows.score.quantile(1 - _FLAGGED))
         truth = binary_truth(rows.label, rows.score, rows.score >= threshold)
+        if not truth:  # the fault has left too few events
+            continue
         drawn = with_ids(rows.sample(_DRAWN, replace=True, random_state=rng))
         runs = {
             "audit": partial(audited, rows, threshold=threshold),

@@ -172,6 +172,8 @@ def _faulty(site: Site, fault: str, labels: str, rng: np.random.Generator) -> It
     except fedgauge.InputError:  # not even `predict` takes these rows
         yield {"fault": fault, "labels": labels, "scope": "site", "verdict": "refused"}
         return
+    if not truth:  # the fault has left too few events
+        return
     minimum = just_missed(truth | {"auc": max(truth["auc"], 0.5)}, "auc")
     for record in trial(site.assess(labels, rng), minimum, {"": truth}, future=labels == "all"):
         yield record | {"fault": fault, "labels": labels}
@@ -181,6 +183,8 @@ def _periods(
     site: Site, truth: Truth, labels: str, fault: str, rng: np.random.Generator
 ) -> Iterator[dict]:
     """The newest of several months. It has no outcomes; the earlier ones may have all theirs."""
+    if not truth:
+        return
     rows = with_ids(site.rows.sample(_PERIODS * _DRAWN, replace=True, random_state=rng))
     month = rows.index // _DRAWN
     rows["day"] = [f"2024-{1 + own:02d}-28" for own in month]
@@ -226,6 +230,8 @@ def recalibrated_trials(site: Site, rng: np.random.Generator, folder: Path) -> I
             continue
         local = Site(release, rows)
         truth = local.truths()[""]
+        if not truth:
+            continue
         run = local.assess("none", rng)
         for record in trial(run, just_missed(truth, "auc"), {"": truth}):
             yield record | {"fault": fault, "labels": "earlier"}

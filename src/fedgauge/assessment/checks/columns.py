@@ -20,6 +20,7 @@ from fedgauge.records import BoolArray, FloatArray, IntArray
 SENTINELS = {0, -1, -7, -8, -9, 77, 88, 99, -99, 777, 888, 998, 999, -999, 9999, -9999, 99999}
 
 _SITE_TO_SITE = 12.0  # a Dirichlet concentration: how much real sites' category shares differ
+_FEW_CATEGORIES = 10
 _DECISIVE = 4.0  # a log likelihood ratio
 _SELECTED = "These patients seem to be chosen by it. If they were not, check the export."
 
@@ -205,6 +206,8 @@ def _unknown_categories(
         f"holds {listing(names, 4)} for {n_unknown} of {n} patients; the model expects "
         f"{column.expectation()}. Recode it."
     )
-    one_has_vanished = ((counts == 0) & (shares * n >= 4)).any()
+    # Of many categories, such as reasons for admission, a sound site may lack the rarer ones.
+    is_expected = (shares * n >= 4) & ((len(shares) <= _FEW_CATEGORIES) | (shares >= 0.25))
+    one_has_vanished = ((counts == 0) & is_expected).any()
     broken = bool(excess > (0.04 if one_has_vanished else 0.4))
     return finding("recoded" if broken else "unknown_category", column.name, text, broken=broken)

@@ -201,6 +201,7 @@ class TableChecks:
             at_sites = self._upper_quartiles(column)
             content = columns.check_numbers(column, filled, at_sites, self._knows_few_sites)
         else:
+            may_be_exchanged = may_be_exchanged and not self._knows_few_sites
             content = columns.check_categories(
                 column, filled, self.table, may_be_exchanged=may_be_exchanged
             )
