@@ -30,6 +30,9 @@ _FEW_CHECKPOINTS = 4
 _LINE_CHECKPOINTS = 50  # the report plots the pairs of the latest ones
 _NARROW = 0.12  # if accuracy's interval is narrower, the class distribution is not asked for
 _PRIOR_GAP = 0.25  # the share of cases that a stated distribution would put in another class
+_WORTH_STATING = 0.9  # stating the distribution is advised if it leaves less of the width than this
+_AS_NOW = "as now"
+_WITH_MIX = "with the class mix stated"
 
 # What the outlook tries: numbers of labels, shares of one of two classes, and for more classes
 # the factor by which each is made rarer and commoner. It uses a subsample of the cases.
@@ -182,20 +185,26 @@ class ClassifierAuto(Auto):
     def advice(self, headline: Estimate) -> Iterator[Message]:
         if not self._class_mix_matters(headline):
             return
-        now, *others = self._widths(headline, self._assumed_mix(headline.model)).items()
-        forecasts = ", ".join(f"{100 * width:.0f} {known}" for known, width in others)
-        flag = "--class-prior" if self.target.outcome.disease is None else "--prevalence"
-        text = (
-            f"The range of accuracy is {100 * now[1]:.0f} points wide. It would be about "
-            f"{forecasts}. State the class distribution with {flag}, even roughly, or run fedgauge "
-            "sample and label the cases that it draws."
-        )
-        if self._is_new_domain:
-            text = (
-                "Without labels, a change in image appearance cannot be distinguished from a "
-                f"change in how common each class is. {text}"
+        widths = self._widths(headline, self._assumed_mix(headline.model))
+        now = widths.pop(_AS_NOW)
+        remedy = "Run fedgauge sample, and label the cases that it draws."
+        if widths[_WITH_MIX] < _WORTH_STATING * now:
+            flag = "--class-prior" if self.target.outcome.disease is None else "--prevalence"
+            remedy = (
+                f"State the class distribution with {flag}, even roughly, or run fedgauge sample "
+                "and label the cases that it draws."
             )
-        yield Message("state_prior", text)
+            if self._is_new_domain:
+                remedy = (
+                    "Without labels, a change in image appearance cannot be distinguished from a "
+                    f"change in how common each class is. {remedy}"
+                )
+        else:
+            del widths[_WITH_MIX]
+        if widths:
+            forecasts = ", ".join(f"{100 * width:.0f} {known}" for known, width in widths.items())
+            text = f"The range of accuracy is {100 * now:.0f} points wide."
+            yield Message("state_prior", f"{text} It would be about {forecasts}. {remedy}")
 
     def class_mix_outlook(self, headline: Estimate) -> ClassMixOutlook | None:
         if not self._class_mix_matters(headline):
@@ -243,8 +252,8 @@ class ClassifierAuto(Auto):
     def _widths(self, accuracy: Estimate, assumed: FloatArray) -> dict[str, float]:
         stated = self._if_stated(accuracy.model, assumed)["accuracy"]
         bounds = {
-            "as now": (accuracy.future_low, accuracy.future_high),
-            "with the class mix stated": (stated.future_low, stated.future_high),
+            _AS_NOW: (accuracy.future_low, accuracy.future_high),
+            _WITH_MIX: (stated.future_low, stated.future_high),
         }
         for count in _OUTLOOK_LABELS:
             if count <= self.scores.n:
