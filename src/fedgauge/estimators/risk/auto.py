@@ -15,7 +15,7 @@ from fedgauge.estimators.target import Target
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import LEVEL, effective_size
 from fedgauge.metrics.metric import Metric
-from fedgauge.metrics.registry import AUC
+from fedgauge.metrics.registry import AUC, SENSITIVITY
 from fedgauge.metrics.sample import Sample
 from fedgauge.records import FloatArray
 from fedgauge.scores import Decisions, RiskScores
@@ -31,6 +31,10 @@ distance, the error of `auto` did not grow on the development tables."""
 _AUC_PER_DISTANCE = 0.05
 _LEVEL_PER_DISTANCE = 0.6
 _SLOPE_PER_DISTANCE = 0.3
+
+# Outcomes can fall on either side of the threshold in ways that no level or slope describes. This
+# standard deviation, in log odds, is about the excess error on the development tables.
+_RECALL_MISFIT = 0.45
 
 _THREE_POINTS = np.array([-1.22, 0, 1.22])  # equally weighted, they have a mean of 0 and an sd of 1
 _STATED_ERROR = 0.1  # how far, in log odds, a stated prevalence is taken to be off
@@ -223,6 +227,12 @@ def _by_risks(metric: Metric, expected: Sample, others: list[tuple[Sample, Sampl
     statistic = metric.statistic(expected)
     value = statistic.value
     between = sum(((metric.value(up) - metric.value(down)) / 2) ** 2 for up, down in others)
+    if metric.family == "recall":
+        # The share flagged is known, which ties down the recall of a common outcome only.
+        other_outcome = expected.events.mean()
+        if metric is SENSITIVITY:
+            other_outcome = 1 - other_outcome
+        between += (_RECALL_MISFIT * other_outcome * value * (1 - value)) ** 2
     floor = (0.5 / (statistic.size + 1)) ** 2  # a proportion of 0 or 1 here need not stay so
     here = between + statistic.outcome_variance
     future = between + statistic.case_mix_variance + floor
