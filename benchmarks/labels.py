@@ -184,7 +184,7 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--runs", type=int, default=30, help="for each table")
+    parser.add_argument("--runs", type=int, default=25, help="for each table")
     asked = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in asked.only or parts:
