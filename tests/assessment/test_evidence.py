@@ -1,5 +1,7 @@
 """`suitable` needs evidence, and evidence is kept. All patients here are simulated."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,6 +88,30 @@ def test_recalibrating_does_not_erase_a_failure(release, tmp_path):
     assert found.verdict == "unsuitable"
     truth = roc_auc_score(later.label, later.score)
     assert pick(found.estimates).estimate == pytest.approx(truth, abs=0.06)
+
+
+@pytest.mark.long
+def test_the_advised_labels_often_decide_and_a_fifth_of_them_seldom_does(tmp_path):
+    """The advice rests on the label-free estimate, so it is too low where that is too hopeful."""
+    release = release_of(tmp_path, sites=1, threshold=0.5)
+    rows = patients(10_000, 1)
+    measured = fedgauge.assess(release, rows).estimates
+    export = rows.drop(columns="label")
+    passed = []
+    for metric in ("auc", "sensitivity", "ppv"):
+        minimum = {metric: pick(measured, "measured", metric).estimate - 0.07}
+        options = {"minimum": minimum, "id_column": "id"}
+        reasons = fedgauge.assess(release, export.assign(id=rows.index), **options).reasons
+        advised = int(re.search(r"About ([\d,]+) labels", " ".join(reasons))[1].replace(",", ""))
+        for run in range(8):
+            export["id"] = rows.index + run * len(rows)  # other ids give another draw
+            sheet = fedgauge.sample(release, export, n=advised, **options)
+            sheet["label"] = rows.label[sheet.id.astype(int) % len(rows)].to_numpy()
+            sheets = sheet, sheet[: advised // 5]
+            found = [fedgauge.assess(release, export, labels=own, **options) for own in sheets]
+            passed.append([own.verdict == "suitable" for own in found])
+    with_all, with_a_fifth = np.mean(passed, axis=0)
+    assert with_all >= 0.5 and with_a_fifth <= 0.25
 
 
 def months(count, **shift):

@@ -52,6 +52,18 @@ def design_weights(
     return _UNIFORM_SHARE + (1 - _UNIFORM_SHARE) * weights
 
 
+def gain(metric: Metric, expected: Sample, metrics: Sequence[Metric]) -> float:
+    """How many uniformly drawn labels one label is worth for `metric`, in a draw for `metrics`.
+
+    `expected` holds the cases, with a guess at their outcomes.
+    """
+    if not helps(metrics):
+        return 1.0
+    weights = design_weights(expected.decisions, expected.probability(1), metrics)
+    variances = _spread(metric, expected) ** 2
+    return float(variances.sum() / (variances / weights).sum()) if variances.any() else 1.0
+
+
 def combined(designs: Sequence[FloatArray], n: int) -> FloatArray:
     """The weights that minimise the sum of several designs' relative variances, for `n` cases."""
     if not designs:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from fedgauge.assessment import audit_design
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.details import Details, details_of
 from fedgauge.assessment.verdict import Grounds, Verdict, decide
@@ -137,7 +139,8 @@ def evaluate(
     )
     checks = worst_first([*cohort.checks, *auto.checks()])
     objections = [*cohort.objections, *auto.objections()]
-    grounds = Grounds(seen, main, objections, estimators[main_model].size_per_label)
+    size_per_label = partial(_size_per_label, estimators[main_model], minimums)
+    grounds = Grounds(seen, main, objections, size_per_label)
     verdict, reasons, failure_z = decide(target.outcome, grounds, minimums, checks)
     can_be_used = verdict != "check_data" and reasons[0].code not in _CANNOT_BE_JUDGED
     if can_be_used:
@@ -175,6 +178,17 @@ def evaluate(
         labelled=seen.labelled if with_details and seen.labelled.n else None,
         failure_z=failure_z,
     )
+
+
+def _size_per_label(
+    estimator: ModelEstimator, minimums: Mapping[str, Requirement], metric: Metric
+) -> float:
+    """The effective sample size of one more label. A first draw is designed for the minimums."""
+    size = estimator.size_per_label(metric)
+    if estimator.n_labelled or math.isnan(size) or metric.needs == "class":
+        return size
+    wanted = [requirement.metric for requirement in minimums.values()]
+    return size * audit_design.gain(metric, estimator.expected, wanted)
 
 
 def _of_no_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Evaluation:
