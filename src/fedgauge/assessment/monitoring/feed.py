@@ -25,7 +25,6 @@ MAX_ROWS = 2000  # of a period: an even sample of this size shows a column's dis
 # errors large. The other limits say how large it must be to matter.
 _SURE = 4.0
 _SURE_OF_A_COLUMN = 5.0
-_SURE_OF_FLAGGED = 3.3  # one test a month, which then gives a false alert in 1% of years
 _MIN_UNIT_FACTOR = 1.5
 _MIN_SCORE_FACTOR = 30  # sicker patients can have many times the risk
 _MIN_FAULTY_SHARE = 0.08
@@ -217,7 +216,7 @@ def changed_share_flagged(
     shift = abs(
         special.logit(np.clip(share, 1e-4, 1 - 1e-4)) - special.logit(np.clip(was, 1e-4, 1 - 1e-4))
     )
-    if abs(share - was) <= _SURE_OF_FLAGGED * error or shift < _MIN_FLAGGED_SHIFT:
+    if abs(share - was) <= _SURE * error or shift < _MIN_FLAGGED_SHIFT:
         return None
     text = f"The model flags {share:.0%} of patients, against {was:.0%} in recent periods."
     return Message("flagged", text, "problem", metric="flagged")
