@@ -14,7 +14,8 @@ theme:
   palette: {primary: blue grey, accent: blue}
   features: [navigation.sections, content.code.copy, search.highlight]
 
-plugins: [search]
+extra_css: [style.css]
+plugins: [search]  # search needs a server, such as `mkdocs serve`
 
 markdown_extensions:
   - tables

@@ -36,7 +36,7 @@ def finished(job: Job, folder: Path) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2, help="releases of each kind")
+    parser.add_argument("--seeds", type=int, default=1, help="releases of each kind")
     parser.add_argument("--route", action="append", choices=list(ROUTES), help="by default all")
     parser.add_argument("--data", action="append", help="a data set; by default all")
     parser.add_argument("--workers", type=int, default=-1)
