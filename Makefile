@@ -35,7 +35,7 @@ test: lint
 test-quick: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not long and not slow'
 
-test-long: setup
+test-long: test-install
 	$(BIN)/pytest -n 2 --dist loadfile -m long
 
 # From a wheel; `make test-install FROM=git` tries the committed tree by its git URL.

@@ -43,6 +43,7 @@ def test_a_uniform_sheet_stays_uniform():
     assert extended.equals(fedgauge.sample(ROWS, n=90, id_column="id", uniform=True).astype(object))
 
 
+@pytest.mark.long
 def test_weights_remove_the_bias_of_the_draw_and_intervals_hold():
     truth = {
         "auc": roc_auc_score(ROWS.label, ROWS.score),

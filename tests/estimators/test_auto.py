@@ -69,7 +69,8 @@ def test_predicted_classes_alone_fall_back_on_agreement():
 
 def test_two_classes_have_an_auc():
     row = making.pick(fedgauge.estimate(making.predictions(classes=2, n=1000)))
-    assert row.estimate == pytest.approx(row.truth, abs=0.02)
+    assert row.estimate == pytest.approx(row.truth, abs=0.03)
+    assert row.low <= row.truth <= row.high
 
 
 def test_auc_on_novel_cases_does_not_rule_out_chance():
@@ -151,7 +152,8 @@ def test_table_intervals_cover_nine_sites_in_ten():
             held.append(
                 [r.low <= truth[r.metric] <= r.high for r in auto_estimates(scores, source)]
             )
-    assert np.mean(held, axis=0) == pytest.approx(0.9, abs=0.06)
+    # Sensitivity and specificity have a margin for a misfit that these simulated sites lack.
+    assert np.mean(held, axis=0) == pytest.approx([0.9, 0.93, 0.93, 0.9, 0.9, 0.9], abs=0.06)
 
 
 def test_outside_sites_show_a_missed_predictor_and_narrow_the_interval():

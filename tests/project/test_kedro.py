@@ -184,6 +184,7 @@ def test_notebooks(smoke, name, real_data):
     )
 
 
+@pytest.mark.long
 def test_each_pipeline_runs_alone_and_refuses_what_is_stale(project, smoke):
     assert (
         making.kedro_run(project, "--pipeline", "ofa", status=2)

@@ -14,6 +14,7 @@ from tools.deployment import FEDGAUGE, wait_until
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_three_hospitals_of_uci_heart(project, real_data, monkeypatch):
     monkeypatch.setenv("FEDGAUGE_DATA", str(real_data))
     making.kedro_run(project, "--env", "uci_heart")
@@ -26,6 +27,7 @@ def test_three_hospitals_of_uci_heart(project, real_data, monkeypatch):
     assert not (project / "data/08_reporting/images").exists()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("study", LAYOUTS)
 def test_each_publishers_layout_runs_end_to_end(project, study, monkeypatch):
     monkeypatch.delenv("FEDGAUGE_DATA", raising=False)
@@ -46,6 +48,7 @@ def test_each_publishers_layout_runs_end_to_end(project, study, monkeypatch):
     assert results.query("estimator == 'ac'")[["estimate", "truth"]].notna().all(axis=None)
 
 
+@pytest.mark.long
 def test_a_killed_sweep_repeats_no_finished_run_and_gives_the_same_tables(project):
     making.patients().to_csv(project / "table.csv", index=False)
     (project / "conf/tiny").mkdir()

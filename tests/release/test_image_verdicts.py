@@ -96,11 +96,12 @@ def test_the_way_out_of_a_wide_interval(unnamed, tmp_path):
     folder, report = making.write_pngs(tmp_path / "new", blurred), tmp_path / "r.html"
     found = fedgauge.assess(unnamed, folder, positive_class="melanoma", report=report)
     advice = found.reasons[found.reason_codes.index("state_prior")]
-    now, stated, *labelled = map(int, re.findall(r"(\d+) (?:points|with)", advice))
+    now, *labelled = map(int, re.findall(r"(\d+) (?:points|with \d)", advice))
     assert now > labelled[0] > labelled[1] > labelled[2] > 0
     told = fedgauge.assess(unnamed, folder, positive_class="melanoma", prevalence=0.2)
     row = making.pick(told.estimates, metric="accuracy")
-    assert 100 * (row.future_high - row.future_low) == pytest.approx(stated, abs=4)
+    assert "class mix stated" not in advice  # the interval reaches chance either way
+    assert 100 * (row.future_high - row.future_low) > 0.8 * now
     assert "The share of melanoma here" in report.read_text()
     assert "state_prior" not in told.reason_codes
 

@@ -2,6 +2,8 @@
 
 import logging
 import shutil
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
@@ -225,7 +227,10 @@ def _execute(project: Path, env: str, run: _SweepRun) -> None:
     run_id = mlflow.start_run(run_name=f"{run.setting}, seed {run.seed}", nested=True).info.run_id
     status = "FAILED"
     try:
-        with KedroSession.create(project, env=env, runtime_params=run.parameters) as session:
+        with (
+            redirect_stdout(sys.stderr),  # one run's summary is only progress in a sweep
+            KedroSession.create(project, env=env, runtime_params=run.parameters) as session,
+        ):
             cast(KedroSession, session).run(pipeline_names=[run.track])
         status = "FINISHED"
     finally:

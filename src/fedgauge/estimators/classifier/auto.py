@@ -30,7 +30,7 @@ _FEW_CHECKPOINTS = 4
 _LINE_CHECKPOINTS = 50  # the report plots the pairs of the latest ones
 _NARROW = 0.12  # if accuracy's interval is narrower, the class distribution is not asked for
 _PRIOR_GAP = 0.25  # the share of cases that a stated distribution would put in another class
-_WORTH_STATING = 0.9  # stating the distribution is advised if it leaves less of the width than this
+_NARROWER = 0.9  # a forecast for a stated distribution is given if it is under this share of now
 _AS_NOW = "as now"
 _WITH_MIX = "with the class mix stated"
 
@@ -187,24 +187,23 @@ class ClassifierAuto(Auto):
             return
         widths = self._widths(headline, self._assumed_mix(headline.model))
         now = widths.pop(_AS_NOW)
-        remedy = "Run fedgauge sample, and label the cases that it draws."
-        if widths[_WITH_MIX] < _WORTH_STATING * now:
-            flag = "--class-prior" if self.target.outcome.disease is None else "--prevalence"
-            remedy = (
-                f"State the class distribution with {flag}, even roughly, or run fedgauge sample "
-                "and label the cases that it draws."
-            )
-            if self._is_new_domain:
-                remedy = (
-                    "Without labels, a change in image appearance cannot be distinguished from a "
-                    f"change in how common each class is. {remedy}"
-                )
-        else:
+        if widths[_WITH_MIX] >= _NARROWER * now:
             del widths[_WITH_MIX]
+        text = f"The range of accuracy is {100 * now:.0f} points wide."
         if widths:
             forecasts = ", ".join(f"{100 * width:.0f} {known}" for known, width in widths.items())
-            text = f"The range of accuracy is {100 * now:.0f} points wide."
-            yield Message("state_prior", f"{text} It would be about {forecasts}. {remedy}")
+            text += f" It would be about {forecasts}."
+        flag = "--class-prior" if self.target.outcome.disease is None else "--prevalence"
+        text += (
+            " Run fedgauge sample and label the cases that it draws. For a better estimate without "
+            f"labels, state the class distribution with {flag}, even roughly."
+        )
+        if self._is_new_domain:
+            text = (
+                "Without labels, a change in image appearance cannot be distinguished from a "
+                f"change in how common each class is. {text}"
+            )
+        yield Message("state_prior", text)
 
     def class_mix_outlook(self, headline: Estimate) -> ClassMixOutlook | None:
         if not self._class_mix_matters(headline):
