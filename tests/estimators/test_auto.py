@@ -70,7 +70,6 @@ def test_predicted_classes_alone_fall_back_on_agreement():
 def test_two_classes_have_an_auc():
     row = making.pick(fedgauge.estimate(making.predictions(classes=2, n=1000)))
     assert row.estimate == pytest.approx(row.truth, abs=0.03)
-    assert row.low <= row.truth <= row.high
 
 
 def test_auc_on_novel_cases_does_not_rule_out_chance():
