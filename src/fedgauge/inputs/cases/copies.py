@@ -12,6 +12,7 @@ from fedgauge.records import IntArray
 
 _MIN_SHARE = 0.02  # fewer copies than this hardly change an interval
 _MAX_BY_CHANCE = 0.01  # the share of rows that chance would make identical to another
+_FIRST_COLUMNS = 5
 _MIN_DISTINCT = 30  # the counts of so many different rows do not share a factor by chance
 
 
@@ -27,6 +28,9 @@ def patients_from_copies(cells: pd.DataFrame) -> Patients:
         if len(distinct) > 1:
             columns.append(codes.astype(np.min_scalar_type(len(distinct))))
             resolutions.append(_resolution(distinct))
+            # A wide table's first few columns usually tell nearly all its rows apart.
+            if len(columns) == _FIRST_COLUMNS and _are_nearly_distinct(columns, n):
+                return Patients(n)
     row_kind, kinds = pd.factorize(_combined(columns, n))
     if not _MIN_DISTINCT <= len(kinds) <= (1 - _MIN_SHARE) * n:
         return Patients(n)
@@ -42,6 +46,10 @@ def patients_from_copies(cells: pd.DataFrame) -> Patients:
     numbers = np.empty(n, dtype=np.intp)
     numbers[np.argsort(row_kind, kind="stable")] = np.arange(n) // times
     return Patients(n, numbers)
+
+
+def _are_nearly_distinct(columns: list[IntArray], n: int) -> bool:
+    return len(pd.unique(_combined(columns, n))) > (1 - _MIN_SHARE) * n
 
 
 def _resolution(distinct: pd.Index) -> float:
