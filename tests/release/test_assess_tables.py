@@ -259,7 +259,7 @@ def test_the_report_never_replaces_an_input(release, file):
         ("model.json", lambda b: b[:-100], "checksum"),
         ("card.json", lambda b: b.replace(b'"auc": 0.7\n', b'"auc": 0.5\n'), "checksum"),
         ("manifest.json", lambda b: b[:50], "cut short"),
-        ("manifest.json", lambda b: b.replace(b'"format": 3', b'"format": 4'), "Upgrade fedgauge"),
+        ("manifest.json", lambda b: b.replace(b'"format": 4', b'"format": 5'), "Upgrade fedgauge"),
         (
             "manifest.json",
             lambda b: b.replace(b'"model.json"', b'"../release/model.json"'),

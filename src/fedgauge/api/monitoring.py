@@ -224,7 +224,7 @@ def monitor(
     first = opened[0]
     calendar = Calendar.of(first.cases.table, date_column, date_format, period, exported)
     ripe_until = complete_until(calendar.last_day, outcome_delay)
-    undated = overruled(calendar.undated, options.accept, first.checks.kinds)
+    undated = overruled(calendar.undated, options.accept)
     of_export = [*first.about_file(), *undated]
 
     watched = []

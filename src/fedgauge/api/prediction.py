@@ -118,5 +118,5 @@ def _problems(opened: SiteData) -> list[Message]:
     rows, data, checks = usable(opened.checks, np.arange(len(opened.cases)), len(opened.cases))
     if len(rows):
         checks = [*checks, *data.run(np.full(len(rows), UNLABELLED))]
-    checks = [*opened.about_file(), *overruled(checks, opened.options.accept, data.kinds)]
+    checks = [*opened.about_file(), *overruled(checks, opened.options.accept)]
     return [check for check in checks if check.is_problem]

@@ -6,15 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from fedgauge.assessment.checks.check import DataChecks
+from fedgauge.assessment.checks.choice import checks_for
+from fedgauge.assessment.checks.codes import UNUSABLE
 from fedgauge.assessment.checks.overruling import overruled
-from fedgauge.assessment.checks.own_scores import (
-    ClassScoreChecks,
-    NoChecks,
-    OwnScoreChecks,
-    WithImages,
-)
-from fedgauge.assessment.checks.scores import UNUSABLE
-from fedgauge.assessment.checks.tables import TableChecks
 from fedgauge.assessment.export import ScoredExport
 from fedgauge.assessment.findings import assess_part
 from fedgauge.assessment.options import Options
@@ -23,9 +17,7 @@ from fedgauge.assessment.request import Request
 from fedgauge.assessment.several import Assessed
 from fedgauge.errors import InputError
 from fedgauge.estimators.labels_only import NoSource
-from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.cases.base import Cases, Data
-from fedgauge.inputs.cases.class_scores import ClassScoreCases
 from fedgauge.inputs.cases.tables import TableCases
 from fedgauge.messages import Message
 from fedgauge.parameters import Study
@@ -56,31 +48,7 @@ class SiteData:
     @cached_property
     def checks(self) -> DataChecks:
         """The data checks of all the cases."""
-        cases = self.cases
-        summary = self.predictor.summary
-        checks: DataChecks = NoChecks(len(cases))
-        stored_images = summary.images if isinstance(summary, ScoreSummary) else None
-        if isinstance(cases, TableCases) and isinstance(summary, RiskSummary):
-            scores = cases.given_scores if cases.is_scored else None
-            checks = TableChecks(cases.table, cases.encoded, cases.schema, summary, scores)
-        elif isinstance(cases, TableCases):
-            checks = OwnScoreChecks(cases.schema.columns[0].name, cases.given_scores)
-        elif isinstance(cases, ClassScoreCases):
-            is_wrong = cases.not_probabilities() & cases.are_probabilities
-            checks = ClassScoreChecks(cases.columns[0], cases.values, is_wrong)
-            stored_images = cases.schema.images
-        images = cases.images
-        if images is None:
-            return checks
-
-        # The small install has no image library.
-        from fedgauge.assessment.checks.images import ImageChecks
-        from fedgauge.inputs.images.schema import ImageSchema
-
-        if images is cases:
-            return ImageChecks(images.traits, images.files, images.schema)
-        schema = ImageSchema(**stored_images) if stored_images else images.own_schema
-        return WithImages(checks, ImageChecks(images.traits, images.files, schema))
+        return checks_for(self.cases, self.predictor.summary)
 
     @cached_property
     def scores(self) -> Scores:
@@ -90,7 +58,7 @@ class SiteData:
     def about_file(self) -> list[Message]:
         """What the reader left out or reinterpreted. This belongs to no subgroup or period."""
         found = [*self.cases.account, *self.checks.unreadable()]
-        return overruled(found, self.options.accept, self.checks.kinds)
+        return overruled(found, self.options.accept)
 
     def request(self, sheet: Data | None = None) -> Request:
         """Check the user's options, and any `sheet` of labels, against the cases."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from fedgauge.api.opening import for_finding, read_score_table, stand_in_card
 from fedgauge.api.site import SiteData
-from fedgauge.assessment.checks import scores as score_checks
+from fedgauge.assessment.checks.choice import faults_of_validation_scores
+from fedgauge.assessment.checks.codes import UNUSABLE
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.options import Options
 from fedgauge.errors import InputError
@@ -103,9 +104,9 @@ def _of_one_score(
     log_account(cases.table.source, cases.account)
     values = cases.given_scores
     rows = _usable_rows(cases, np.isfinite(values))
-    checks = score_checks.ScoreChecks(score, values[rows], cases.labels.classes[rows])
     if len(rows):
-        _refuse_faults(checks.by_themselves(standard_errors=0), cases, options)
+        faults = faults_of_validation_scores(score, values[rows], cases.labels.classes[rows])
+        _refuse_faults(faults, cases, options)
 
     coding = Outcome(column=column).with_labels(options.positive_label, options.negative_label)
     task = f'predict "{column}" from the column "{score}"'
@@ -207,8 +208,8 @@ def _require_ids(cases: RowCases) -> None:
 
 def _refuse_faults(checks: list[Message], cases: Cases, options: Options) -> None:
     source = cases.table.source
-    for fault in overruled(checks, options.accept, score_checks.KINDS):
-        if fault.code in score_checks.UNUSABLE and (fault.is_problem or fault.accepted):
+    for fault in overruled(checks, options.accept):
+        if fault.code in UNUSABLE and (fault.is_problem or fault.accepted):
             raise InputError(f"{source}: {fault.text}")
         if fault.is_problem:
             raise InputError(

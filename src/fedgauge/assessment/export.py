@@ -204,7 +204,7 @@ class ScoredExport:
 
         checks = [*part.left_out, *(part.data.run(row_labels.classes) if len(rows) else [])]
         checks += [*self._about_repeats(part.patients), *label_checks, *request.site_cautions()]
-        checks = overruled(checks, request.options.accept, self.data.kinds)
+        checks = overruled(checks, request.options.accept)
         doubts = [check for check in checks if check.code == WEAKENED]
         return Cohort(
             name=name,

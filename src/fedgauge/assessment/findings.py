@@ -95,7 +95,7 @@ def _group_cohort(
     places = np.searchsorted(part.rows, own.rows)
     found = {_subject(check) for check in cohort.checks}
     odd_ones = [c for c in part.data.problems_within(places) if _subject(c) not in found]
-    checks = [*cohort.checks, *overruled(odd_ones, request.options.accept, export.data.kinds)]
+    checks = [*cohort.checks, *overruled(odd_ones, request.options.accept)]
 
     # A group is chosen by a column, so it is no fault that this column is unusual there.
     column = name_key(name.partition("=")[0])

@@ -14,7 +14,7 @@ from typing import Any
 from fedgauge.errors import DISK_ERRORS, InputError, NewerFormatError, WriteError, causes
 from fedgauge.records import Json, fingerprint, to_json
 
-FORMAT = 3
+FORMAT = 4
 
 
 @contextmanager

@@ -20,10 +20,6 @@ class Difference(Record):
 class DataChecks(Protocol):
     """The data checks of some cases. In the methods, `rows` are positions among those cases."""
 
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        """The codes of the findings that can be a problem."""
-
     def subset(self, rows: IntArray) -> "DataChecks":
         """The checks of some of the cases, as if those were all."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -37,8 +36,6 @@ class ImageChecks:
 
     See `DataChecks`. `files` names every file that was given, readable or not.
     """
-
-    kinds: ClassVar[tuple[str, ...]] = (*_DESCRIPTIONS, "unreadable", "duplicates", "size")
 
     def __init__(self, traits: ImageTraits, files: Sequence[str], schema: ImageSchema) -> None:
         self.traits = traits

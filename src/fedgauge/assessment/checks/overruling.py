@@ -3,43 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fedgauge.assessment.checks.codes import CODES
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.messages import Message
 
-# Findings that readers and the monitor may add to the data checks' own.
-_OTHER_KINDS = (
-    "empty_rows",
-    "at_limit",
-    "unread_files",
-    "closed_folders",
-    "mixed_depths",
-    "repeated",
-    "missing_dates",
-    "unreadable_dates",
-    "future_dates",
-    "absurd_dates",
-    "volume",
-    "flagged",
-    "outcomes_lost",
-    "unlabelled",
-)
 
-
-def overruled(
-    checks: Sequence[Message], accept: Sequence[str], kinds: Sequence[str]
-) -> list[Message]:
+def overruled(checks: Sequence[Message], accept: Sequence[str]) -> list[Message]:
     """Turn the problems that the user accepts into cautions, which the report records.
 
     Parameters
     ----------
     accept : sequence of str
         Each is a check's code, or CODE:COLUMN.
-    kinds : sequence of str
-        The codes that may be named even though nothing of that kind was found.
     """
     result = list(checks)
-    known = {*kinds, *_OTHER_KINDS, *(check.code for check in checks)}
+    known = {*CODES, *(check.code for check in checks)}
     for word in accept:
         code, _, column = (part.strip() for part in word.partition(":"))
         code = code.lower()

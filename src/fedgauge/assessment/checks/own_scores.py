@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -18,8 +18,6 @@ _CERTAIN = 0.99  # a classifier's rounded outputs are often identical where it i
 
 class NoChecks:
     """The checks of cases that hold nothing to check. See `DataChecks`."""
-
-    kinds: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, n: int) -> None:
         self.n = n
@@ -46,8 +44,6 @@ class NoChecks:
 class OwnScoreChecks(NoChecks):
     """The checks of one column of scores, with NaN where missing, that has no release."""
 
-    kinds = ("no_score", *scores.KINDS)
-
     def __init__(self, name: str, values: FloatArray) -> None:
         self.name = name
         self.values = values
@@ -67,8 +63,6 @@ class ClassScoreChecks(NoChecks):
 
     `not_probabilities` marks the rows that should be probabilities and are not.
     """
-
-    kinds = ("no_score", "constant", "scale", "pile_up")
 
     def __init__(self, name: str, values: FloatArray, not_probabilities: BoolArray) -> None:
         self.name = name
@@ -111,10 +105,6 @@ class WithImages:
 
     rows: DataChecks
     images: DataChecks
-
-    @property
-    def kinds(self) -> tuple[str, ...]:
-        return (*self.rows.kinds, *self.images.kinds)
 
     def subset(self, rows: IntArray) -> Self:
         return replace(self, rows=self.rows.subset(rows), images=self.images.subset(rows))

@@ -20,11 +20,6 @@ from fedgauge.messages import Message, Severity
 from fedgauge.metrics.auc import auc, auc_variance
 from fedgauge.records import BoolArray, FloatArray, IntArray
 
-KINDS = ("constant", "reversed", "scale", "sentinel", "unit", "pile_up", "random_scores")
-
-# With these findings, no row's score means what the release takes it to mean.
-UNUSABLE = ("constant", "reversed", "scale")
-
 _MAX_UNSCORED = 0.2  # the share of rows that may lack a score
 _MAX_RANKED = 50_000  # so many labels show which way the scores run
 _MIN_SCORES = 20  # to judge the scores as a whole

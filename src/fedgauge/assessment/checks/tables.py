@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -48,17 +47,6 @@ class TableChecks:
     schema: TableSchema
     summary: RiskSummary
     vendor_scores: FloatArray | None = None
-
-    kinds: ClassVar[tuple[str, ...]] = (
-        "missing_column",
-        "text",
-        "emptied",
-        "recoded",
-        "swapped",
-        "relations",
-        "no_score",
-        *scores.KINDS,
-    )
 
     def subset(self, rows: IntArray) -> "TableChecks":
         return replace(

@@ -111,7 +111,7 @@ class Watch:
             self._share_flagged(cohort),
             self._outcomes_lost(cohort, labels, is_ripe),
         ]
-        doubts = overruled([own for own in found if own], request.options.accept, export.data.kinds)
+        doubts = overruled([own for own in found if own], request.options.accept)
         doubts = [doubt for doubt in (*doubts, *faults_of_export) if doubt.is_problem]
         cohort = replace(cohort, objections=[*cohort.objections, *doubts])
         findings = assess_part(export, part, cohort, self.performance.evidence)
@@ -170,7 +170,7 @@ class Watch:
         faults = feed.column_faults(
             self._input_names, first, self._inputs(cohort)[0], patients, summary.score_column
         )
-        faults = overruled(faults, self.export.request.options.accept, self.export.data.kinds)
+        faults = overruled(faults, self.export.request.options.accept)
         already = {c.columns[:1] for c in cohort.checks if c.is_problem or c.accepted}
         faults = [fault for fault in faults if fault.columns not in already]
         named = {fault.columns for fault in faults}

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from fedgauge.records import Arrays, Json, fingerprint, fingerprint_arrays
 from fedgauge.store.files import damaged, read_versioned_json
-from fedgauge.store.migrations import format_1_to_2, format_2_to_3
+from fedgauge.store.migrations import format_1_to_2, format_2_to_3, format_3_to_4
 from fedgauge.store.migrations.stored import Stored
 
-STEPS = (format_1_to_2.step, format_2_to_3.step)
+STEPS = (format_1_to_2.step, format_2_to_3.step, format_3_to_4.step)
 CONF_FORMAT_FILE = "format.json"
 
 

@@ -1,15 +1,4 @@
-"""From format 2 (fedgauge 0.2) to format 3 (fedgauge 0.3).
-
-To change what is stored, add one function here. It changes the plain data in place, before they
-are validated; stored.py describes each kind. Files of format 1 pass through it too::
-
-    @step.changes(StoredRelease)
-    def _rename_gain(release: StoredRelease) -> None:
-        if release.track == "ehr":
-            release.source["importance"] = release.source.pop("gain")
-
-List a new parameter in `new_defaults`.
-"""
+"""From format 2 (fedgauge 0.2) to format 3 (fedgauge 0.3)."""
 
 import numpy as np
 

@@ -1,0 +1,43 @@
+"""The codes of the data checks, which ``--accept`` takes."""
+
+CODES = (
+    "missing_column",
+    "text",
+    "emptied",
+    "recoded",
+    "swapped",
+    "relations",
+    "no_score",
+    "constant",
+    "reversed",
+    "scale",
+    "sentinel",
+    "unit",
+    "pile_up",
+    "random_scores",
+    "blank",
+    "inverted",
+    "rotated",
+    "other_kind",
+    "channels",
+    "unreadable",
+    "duplicates",
+    "size",
+    "empty_rows",
+    "at_limit",
+    "unread_files",
+    "closed_folders",
+    "mixed_depths",
+    "repeated",
+    "missing_dates",
+    "unreadable_dates",
+    "future_dates",
+    "absurd_dates",
+    "volume",
+    "flagged",
+    "outcomes_lost",
+    "unlabelled",
+)
+
+UNUSABLE = ("constant", "reversed", "scale")
+"""The faults of a score after which nothing can be estimated."""
