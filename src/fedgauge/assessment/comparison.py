@@ -10,7 +10,7 @@ from scipy import special
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.request import Request
 from fedgauge.messages import Message
-from fedgauge.metrics.intervals import Z
+from fedgauge.metrics.intervals import critical_z
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import AUC
 from fedgauge.metrics.sample import Sample
@@ -21,7 +21,7 @@ _FALSE_BETTER = 0.05  # the chance of calling either of two equal models better
 
 
 class ModelDifference(Record):
-    """A model's value of a metric less the reference model's, with its 90% interval."""
+    """A model's value of a metric less the reference model's, with its interval."""
 
     model: str
     reference: str
@@ -79,11 +79,11 @@ def _difference(metric: Metric, found: Evaluation, reference: Evaluation) -> dic
         return dict.fromkeys(("difference", "low", "high"), math.nan)
     influence = (own.influence - other.influence) * _small_sample_factor(metric, sample)
     paired = Statistic(value, influence, own.size, own.weights).by_patient(sample.patients)
-    margin = Z * math.sqrt(paired.case_mix_variance)
+    margin = critical_z() * math.sqrt(paired.case_mix_variance)
     if not found.complete:  # a few labels give a noisy variance, which Student's t allows for
         squares = paired.influence**2
         degrees = squares.sum() ** 2 / max(squares @ squares, 1e-300)
-        margin *= special.stdtrit(max(2 * degrees, 2), special.ndtr(Z)) / Z
+        margin *= special.stdtrit(max(2 * degrees, 2), special.ndtr(critical_z())) / critical_z()
     return {"difference": value, "low": value - margin, "high": value + margin}
 
 
@@ -107,7 +107,11 @@ def _conclusion(
         f'The {metric.label} of "{second.name}" minus that of "{first.name}" is {gap} points '
         f"({low} to {high})."
     )
-    needed = -special.ndtri(_FALSE_BETTER / 2 / comparisons) * (found.high - found.difference) / Z
+    needed = (
+        -special.ndtri(_FALSE_BETTER / 2 / comparisons)
+        * (found.high - found.difference)
+        / critical_z()
+    )
     if abs(found.difference) <= needed:
         text = f"The data cannot tell which of {pair} is better. {figures}"
         return Message("no_clear_difference", text, metric=metric.name)

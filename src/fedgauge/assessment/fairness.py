@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scipy import special
 
 from fedgauge.assessment.evaluation import Evaluation
-from fedgauge.metrics.intervals import Z
+from fedgauge.metrics.intervals import critical_z
 from fedgauge.records import Record
 
 _FALSE_ALARMS = 0.05  # the chance that a report on groups that are alike flags any gap
@@ -42,7 +42,7 @@ def gaps_between(groups: Sequence[Evaluation], metrics: Sequence[str]) -> list[G
             if not math.isnan(group.best[metric].future_low + reference.best[metric].future_low):
                 pairs.append((group, reference, metric))
 
-    widening = -special.ndtri(_FALSE_ALARMS / 2 / max(len(pairs), 1)) / Z
+    widening = -special.ndtri(_FALSE_ALARMS / 2 / max(len(pairs), 1)) / critical_z()
     gaps = []
     for group, reference, metric in pairs:
         own = group.best[metric]

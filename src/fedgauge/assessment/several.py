@@ -11,7 +11,7 @@ from fedgauge.assessment.findings import Findings
 from fedgauge.assessment.request import Request
 from fedgauge.assessment.verdict import Verdict
 from fedgauge.messages import Message
-from fedgauge.metrics.intervals import LEVEL
+from fedgauge.metrics.intervals import confidence
 
 _WORST_FIRST: tuple[Verdict, ...] = (
     "check_data",
@@ -42,7 +42,7 @@ def overall(parts: Sequence[tuple[Request, Evaluation]]) -> tuple[Verdict, list[
     verdicts = []
     remarks = []
     n_findings = parts[0][0].options.n_findings
-    needed = -special.ndtri((1 - LEVEL) / 2 / n_findings)
+    needed = -special.ndtri((1 - confidence()) / 2 / n_findings)
     for request, found in parts:
         if found.verdict == "unsuitable" and n_findings > 1 and found.failure_z < needed:
             text = (

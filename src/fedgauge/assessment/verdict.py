@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from fedgauge.estimators.combined import ModelEstimates
 from fedgauge.messages import Message
-from fedgauge.metrics.intervals import Z, interval, unit_variance
+from fedgauge.metrics.intervals import Z, critical_z, interval, unit_variance
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
@@ -115,7 +115,12 @@ def _shortfall(grounds: Grounds, wanted: Requirement) -> float:
     reach = (
         row.future_high - row.estimate if limit > row.estimate else row.estimate - row.future_low
     )
-    return Z * abs(limit - row.estimate) / reach if reach > 0 else math.inf
+    return critical_z() * abs(limit - row.estimate) / reach if reach > 0 else math.inf
+
+
+def _z_to_pass(may_look_again: bool) -> float:
+    """The standard errors by which an estimate must clear a minimum."""
+    return critical_z() + (Z_REPEATED_LOOKS - Z if may_look_again else 0)
 
 
 def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
@@ -135,8 +140,9 @@ def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
     if evidence and not wanted.holds(evidence.latest):
         return "labels_fail"
     rests_on_sample = grounds.is_audit or evidence is not None
-    z = Z_REPEATED_LOOKS if rests_on_sample and not wanted.trivial_rule else Z
-    if not all(wanted.holds(row.estimate + (end - row.estimate) * z / Z) for end in bounds):
+    z = _z_to_pass(rests_on_sample and not wanted.trivial_rule)
+    widening = z / critical_z()
+    if not all(wanted.holds(row.estimate + (end - row.estimate) * widening) for end in bounds):
         return "too_close"
     if not (grounds.objections or grounds.seen.labelled.is_interim):
         return "met"
@@ -235,7 +241,7 @@ def _labels_to_decide(grounds: Grounds, wanted: Requirement) -> float:
     is_audited_pass = wanted.holds(row.estimate) and not (
         wanted.trivial_rule or grounds.seen.complete
     )
-    z = (Z_REPEATED_LOOKS if is_audited_pass else Z) + _POWER_MARGIN
+    z = _z_to_pass(is_audited_pass) + _POWER_MARGIN
     spread = unit_variance(limit, metric.scale)
 
     if grounds.objections:
@@ -247,6 +253,6 @@ def _labels_to_decide(grounds: Grounds, wanted: Requirement) -> float:
             if limit < row.estimate
             else row.future_high - row.estimate
         )
-        size_in_hand = spread * (Z / max(reach, 1e-3)) ** 2
+        size_in_hand = spread * (critical_z() / max(reach, 1e-3)) ** 2
     size_needed = spread * (z / gap) ** 2
     return max((size_needed - size_in_hand) / max(per_label, 1e-3), MIN_PATIENTS)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from fedgauge.estimators.results import Estimate
-from fedgauge.metrics.intervals import LEVEL, Z, interval
+from fedgauge.metrics.intervals import confidence, critical_z, interval
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.statistic import Statistic
 from fedgauge.records import FloatArray
@@ -111,7 +111,7 @@ def _conflict(centre: float, low: float, high: float, value: float, size: float)
 
 def _deviation(centre: float, low: float, high: float, at: FloatArray | float) -> FloatArray:
     """The label-free standard deviation, on whichever side of the estimate `at` lies."""
-    return np.maximum(np.where(at < centre, centre - low, high - centre) / Z, 2e-3)
+    return np.maximum(np.where(at < centre, centre - low, high - centre) / critical_z(), 2e-3)
 
 
 def _posterior(
@@ -134,7 +134,7 @@ def _posterior(
     hits = value * size
     log_likelihood = special.xlogy(hits, _GRID) + special.xlog1py(size - hits, -_GRID)
     mass = np.cumsum(prior * np.exp(log_likelihood - log_likelihood.max()))
-    quantiles = [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]
+    quantiles = [0.5, (1 - confidence()) / 2, (1 + confidence()) / 2]
     median, new_low, new_high = np.interp(quantiles, mass / mass[-1], _EDGES[1:])
     if _conflict(centre, low, high, value, size) > _CONFLICT:
         new_low = min(new_low, own_low)

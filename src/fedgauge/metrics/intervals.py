@@ -1,14 +1,20 @@
 """The confidence interval of a metric. Every interval of a sampling error comes from here."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal, TypeAlias
 
 from scipy import special
 
 LEVEL = 0.9
-"""The share of cases in which an interval is meant to hold the truth."""
+"""By default, the share of cases in which an interval is meant to hold the truth."""
 
 Z = float(special.ndtri((1 + LEVEL) / 2))
+"""The standard errors on each side of such an interval. Fitted widths are for this level."""
+
+_confidence = ContextVar("confidence", default=LEVEL)
 
 # A proportion lies in [0, 1], a ratio is positive, and a real number may be anything.
 Scale: TypeAlias = Literal["proportion", "ratio", "real"]
@@ -17,6 +23,26 @@ RANGES: dict[Scale, tuple[float, float]] = {
     "ratio": (0, math.inf),
     "real": (-math.inf, math.inf),
 }
+
+
+@contextmanager
+def confidence_of(level: float) -> Iterator[None]:
+    """Give every interval that is worked out within this context the confidence `level`."""
+    token = _confidence.set(level)
+    try:
+        yield
+    finally:
+        _confidence.reset(token)
+
+
+def confidence() -> float:
+    """The confidence level that is in force."""
+    return _confidence.get()
+
+
+def critical_z() -> float:
+    """The standard errors on each side of an interval, at the confidence level in force."""
+    return float(special.ndtri((1 + confidence()) / 2))
 
 
 def unit_variance(value: float, scale: Scale = "proportion") -> float:
@@ -41,7 +67,7 @@ def effective_size(value: float, variance: float, scale: Scale = "proportion") -
 
 
 def interval(
-    value: float, size: float, scale: Scale = "proportion", z: float = Z
+    value: float, size: float, scale: Scale = "proportion", z: float | None = None
 ) -> tuple[float, float]:
     """The score interval: every true value that is within `z` of its own standard errors.
 
@@ -53,6 +79,8 @@ def interval(
         The estimate.
     size : float
         Its effective sample size. Infinity gives an interval of no width.
+    z : float, optional
+        By default `critical_z`.
 
     Returns
     -------
@@ -60,7 +88,7 @@ def interval(
     """
     if math.isnan(value) or not size > 0:
         return math.nan, math.nan
-    k = z**2 / size
+    k = (z or critical_z()) ** 2 / size
     if scale == "real":
         return value - math.sqrt(k), value + math.sqrt(k)
     half = math.sqrt(k * unit_variance(value, scale) + k**2 / 4)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from fedgauge.metrics.intervals import LEVEL, Z
+from fedgauge.metrics.intervals import confidence, critical_z
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, FloatArray
 
@@ -94,8 +94,8 @@ class Statistic:
         case_weights = np.full(n, 1 / n) if self.weights is None else self.weights
         weights = patients.totals(case_weights)
         effective_patients = 1 / float(weights @ weights)
-        t = float(special.stdtrit(max(effective_patients - 1, 1), (1 + LEVEL) / 2))
-        influence = patients.totals(self.influence) * (t / Z)
+        t = float(special.stdtrit(max(effective_patients - 1, 1), (1 + confidence()) / 2))
+        influence = patients.totals(self.influence) * (t / critical_z())
         influence /= np.sqrt(1 - np.minimum(weights, _MAX_LEVERAGE))
 
         # The design effect if each patient's cases were copies of one another.

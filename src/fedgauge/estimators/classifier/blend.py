@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from fedgauge.metrics.intervals import Z
+from fedgauge.metrics.intervals import Z, critical_z
 
 # Fixed choices. `make refit` fits the other constants given these, so refit after changing one.
 _NOVELTY_FLOOR = 0.1  # keeps the logarithm finite when the novelty is zero
@@ -288,9 +288,10 @@ def margin(estimate: Any, side: int, turn: Any, variance: Any) -> Any:
     It adds two errors in quadrature: the systematic error `turn`, which is on the arcsine scale,
     and the sampling error, whose variance is `variance`.
     """
-    moved = np.clip(angle(estimate) + side * turn, 0, np.pi / 2)
+    z = critical_z()
+    moved = np.clip(angle(estimate) + side * turn * z / Z, 0, np.pi / 2)
     systematic = np.sin(moved) ** 2 - estimate
-    return np.sqrt(systematic**2 + Z**2 * variance)
+    return np.sqrt(systematic**2 + z**2 * variance)
 
 
 def worst_case(c: Candidates, gate: Gate, future: bool) -> Any:
@@ -300,7 +301,7 @@ def worst_case(c: Candidates, gate: Gate, future: bool) -> Any:
     checkpoints and a second opinion are then misled together, and nothing in their outputs shows
     it. A stated class distribution does not rule that out. Only labels do.
     """
-    by_chance = c.chance - Z * np.sqrt(sampling_variance(c, gate, future))
+    by_chance = c.chance - critical_z() * np.sqrt(sampling_variance(c, gate, future))
     return np.where(is_new_domain(c, gate), np.maximum(by_chance, 0), 1)
 
 

@@ -13,7 +13,7 @@ from fedgauge.estimators.risk.case_mix import CaseMix, Distance
 from fedgauge.estimators.risk.source import RiskSource
 from fedgauge.estimators.target import Target
 from fedgauge.messages import Message
-from fedgauge.metrics.intervals import LEVEL, effective_size
+from fedgauge.metrics.intervals import confidence, effective_size
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import AUC, SENSITIVITY
 from fedgauge.metrics.sample import Sample
@@ -250,7 +250,7 @@ def reaching_the_ends(row: Estimate, size: float, between: float) -> Estimate:
 
     def may_be_no_case(share: float) -> bool:
         shape = share**2 / max(between, 1e-12) + 1e-12
-        return shape * math.log1p(share * size / shape) < -math.log((1 - LEVEL) / 2)
+        return shape * math.log1p(share * size / shape) < -math.log((1 - confidence()) / 2)
 
     if may_be_no_case(row.estimate):
         row = row.changed(low=0.0)
