@@ -90,7 +90,11 @@ def published_rows(origin: Run | Path) -> list[dict]:
         target = given.ood_outputs
         every = references_of(given.lineage, given.id_outputs, given.id_labels, given.id_client)
         references = [reference for reference in every if reference.model in models]
-        estimates = [row for own in references for row in published.baseline_estimates(own, target)]
+        estimates = [
+            row
+            for reference in references
+            for row in published.baseline_estimates(reference, target)
+        ]
         if len(target.preds) > 1:
             shares = published.site_agreement(target)
             fits = published.agreement_estimates(references, given.lineage, shares, target.n)

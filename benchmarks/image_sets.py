@@ -55,10 +55,10 @@ class ImageSet:
             outputs = {}
             for side in ("id", "ood"):
                 logits = (self.opinions.get(f"{encoder}/logits/{side}") for encoder in probes)
-                own = getattr(self.given, f"{side}_outputs")
+                scores = getattr(self.given, f"{side}_outputs")
                 outputs[f"{side}_outputs"] = replace(
-                    own,
-                    fetch=None if name == "classes alone" else own.fetch,
+                    scores,
+                    fetch=None if name == "classes alone" else scores.fetch,
                     auxiliary=tuple(each for each in logits if each is not None),
                     features=self.opinions.get(f"{seen}/features/{side}"),
                 )

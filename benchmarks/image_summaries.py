@@ -28,8 +28,8 @@ def _with_origin(rows: pd.DataFrame) -> pd.DataFrame:
     origin = rows.group.mask(rows.group == MEDICAL, "federation")
     origin = origin.mask(rows.recipe.str.startswith("other"), "other model")
     origin = origin.mask(rows.recipe == SHORTCUT, SHORTCUT)
-    is_own_source = rows.name.str.contains(f"/{SAME}+{RANDOM_MARK}", regex=False)
-    return rows.assign(origin=origin.mask(is_own_source, "shortcut, at its own source"))
+    is_same_source = rows.name.str.contains(f"/{SAME}+{RANDOM_MARK}", regex=False)
+    return rows.assign(origin=origin.mask(is_same_source, "shortcut, at its own source"))
 
 
 def of_images(auto: pd.DataFrame, published: pd.DataFrame, audits: pd.DataFrame) -> Tables:

@@ -37,9 +37,11 @@ def embeddings(task: str) -> dict[str, np.ndarray]:
         from fedgauge.models.networks.backbones import fetch_backbone
         from fedgauge.models.networks.features import embedded
 
-        own = [run for run in runs() if run.task == task and not run.shortcut]
-        found = {_key(x): x for run in own for site in sites_of(run).values() for x in site.images}
-        schema = ImageSchema(**read_json(own[0].folder / "about.json")["schema"])
+        task_runs = [run for run in runs() if run.task == task and not run.shortcut]
+        found = {
+            _key(x): x for run in task_runs for site in sites_of(run).values() for x in site.images
+        }
+        schema = ImageSchema(**read_json(task_runs[0].folder / "about.json")["schema"])
         how = *fetch_backbone(FOUNDATION, "the benchmark"), schema, Network(precision="auto")
         features = embedded(
             *how, ArrayImages(np.stack(list(found.values()))), np.arange(len(found))
@@ -72,6 +74,6 @@ def add_opinions(run: Run) -> None:
         if probe := Probe.of(sums):
             losses = probe.losses(features["validation"], source["validation_labels"])
             probe = probe.calibrated([losses])
-            arrays |= {f"{encoder}/logits/{n}": probe.logits(own) for n, own in features.items()}
-        arrays |= {f"{encoder}/features/{name}": own for name, own in features.items()}
+            arrays |= {f"{encoder}/logits/{name}": probe.logits(x) for name, x in features.items()}
+        arrays |= {f"{encoder}/features/{name}": x for name, x in features.items()}
     _save(path, **arrays)

@@ -45,10 +45,10 @@ def _candidates(rows: pd.DataFrame) -> blend.Candidates:
 
 def _weights(rows: pd.DataFrame) -> np.ndarray:
     """Every task weighs the same; within it every shift, and within that every kind of metric."""
-    own = 1 / rows.groupby(["name", "family"]).truth.transform("size")
-    own /= own.groupby(rows.name).transform("sum")
-    own /= own.groupby(rows.task).transform("sum")
-    return (own / own.sum()).to_numpy()
+    weights = 1 / rows.groupby(["name", "family"]).truth.transform("size")
+    weights /= weights.groupby(rows.name).transform("sum")
+    weights /= weights.groupby(rows.task).transform("sum")
+    return (weights / weights.sum()).to_numpy()
 
 
 def fit(table: pd.DataFrame) -> Fitted:
@@ -124,11 +124,11 @@ def _fit_widths(rows: pd.DataFrame, gate: Gate) -> Widths:
     def loss_and_gradient(factors: np.ndarray) -> tuple[float, np.ndarray]:
         loss = _WIDTHS_PENALTY * ((factors - 1) ** 2).sum()
         gradient = 2 * _WIDTHS_PENALTY * (factors - 1)
-        for side, own in terms.items():
-            turn = own @ (factors * _WIDTHS_START)
+        for side, sizes in terms.items():
+            turn = sizes @ (factors * _WIDTHS_START)
             each = pinball(side, turn)
             loss += each.sum()
-            gradient += (pinball(side, turn + 1e-6) - each) / 1e-6 @ own * _WIDTHS_START
+            gradient += (pinball(side, turn + 1e-6) - each) / 1e-6 @ sizes * _WIDTHS_START
         return 100 * loss, 100 * gradient
 
     start = np.ones(len(_WIDTHS_START))

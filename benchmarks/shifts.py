@@ -53,10 +53,10 @@ class Run:
 def runs() -> list[Run]:
     listed, found = yaml.safe_load(Path(__file__).with_suffix(".yml").read_text()), []
     for recipe, how in listed["recipes"].items():
-        for task, own in listed["medical"].items():
-            sites = own["sources"] + own.get("others", [])
+        for task, roles in listed["medical"].items():
+            sites = roles["sources"] + roles.get("others", [])
             for kind, suffix in (("sources", ""), ("malignant", "-malignant")):
-                for source in own.get(kind, []):
+                for source in roles.get(kind, []):
                     name = f"{source}{suffix}-{recipe}"
                     targets = [SAME, *(site for site in sites if site != source)]
                     if how.get("shortcut"):

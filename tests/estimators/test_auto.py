@@ -6,7 +6,8 @@ from scipy import special
 
 import fedgauge
 from fedgauge.estimators.audit import audited, corrected_for_case_mix
-from fedgauge.estimators.classifier.ensemble import EnsembleOutput, EnsembleScores, Scaling
+from fedgauge.estimators.classifier.ensemble import EnsembleScores
+from fedgauge.estimators.classifier.ensemble_output import EnsembleOutput, Scaling
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.risk.auto import RiskAuto
 from fedgauge.estimators.risk.random_effects import predict_new_site
@@ -118,9 +119,9 @@ def simulated_site(rng, n, missed=0.0):
 
 
 def source_from(rng, sites, missed=0.0):
-    own = moments(simulated_site(rng, 2000)[0], 10)
+    source_moments = moments(simulated_site(rng, 2000)[0], 10)
     federation = FederationMoments(
-        moments=own, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1
+        moments=source_moments, centre=0, auc_error=0.02, level_error=0.1, slope_error=0.1
     )
     evidence = {
         str(site): SiteEvidence.of(*simulated_site(rng, 400, missed), Patients(400), 0, 10)
@@ -160,7 +161,7 @@ def test_outside_sites_show_a_missed_predictor_and_narrow_the_interval():
     aided, unaided = source_from(rng, 40, missed=2), source_from(rng, 0)
     assert 1 < aided.effects.weights[3] < 2
     scores, labels = simulated_site(rng, 5000, missed=2)
-    rows = [auto_estimates(scores, own)[0] for own in (aided, unaided)]
+    rows = [auto_estimates(scores, source)[0] for source in (aided, unaided)]
     assert rows[0].high - rows[0].low < rows[1].high - rows[1].low
     assert rows[0].low < auc(scores.raw, labels) < rows[0].high
     assert "no_outside_sites" in rows[1].notes

@@ -58,9 +58,9 @@ def test_a_sites_sums_hold_nothing_of_a_rare_class_and_do_not_span_its_cases():
 
 def test_descriptors_hardly_change_with_brightness_and_do_with_shape():
     images = (making.digit_arrays()["images"][:30] * 0.7).astype(np.uint8)
-    own, lighter = (describe(ArrayImages(images + k), np.arange(30)) for k in (0, 60))
-    assert own.shape == (30, 500)
-    assert np.abs(own - lighter).mean() < 0.05 * np.abs(own - own[::-1]).mean()
+    original, lighter = (describe(ArrayImages(images + k), np.arange(30)) for k in (0, 60))
+    assert original.shape == (30, 500)
+    assert np.abs(original - lighter).mean() < 0.05 * np.abs(original - original[::-1]).mean()
     assert np.isfinite(describe(ArrayImages(0 * images), np.arange(2))).all()
 
 

@@ -203,19 +203,20 @@ def cross_fitted(
     """
 
     def fitted(rows: IntArray | slice) -> Probe | None:
-        own = patients.cases(rows)
-        return Probe.of([FeatureSums.of(features[rows], labels[rows], classes, min_cell, own)])
+        sums = FeatureSums.of(features[rows], labels[rows], classes, min_cell, patients.cases(rows))
+        return Probe.of([sums])
 
     numbers = np.arange(len(labels)) if patients.numbers is None else patients.numbers
     folds = np.random.default_rng(0).permutation(patients.count)[numbers] % _FOLDS
     held_out = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     probe = fitted(np.s_[:])
-    probes = [own for rows in held_out if (own := fitted(np.delete(np.arange(len(labels)), rows)))]
+    training = [np.delete(np.arange(len(labels)), rows) for rows in held_out]
+    probes = [fold_probe for rows in training if (fold_probe := fitted(rows))]
     if probe is None or len(probes) < len(held_out):
         return None
     pairs = list(zip(probes, held_out, strict=True))
-    losses = [own.losses(features[rows], labels[rows]) for own, rows in pairs]
+    losses = [fold_probe.losses(features[rows], labels[rows]) for fold_probe, rows in pairs]
     logits = np.empty((len(labels), classes))
-    for own, rows in pairs:
-        logits[rows] = own.calibrated(losses).logits(features[rows])
+    for fold_probe, rows in pairs:
+        logits[rows] = fold_probe.calibrated(losses).logits(features[rows])
     return probe.calibrated(losses), logits

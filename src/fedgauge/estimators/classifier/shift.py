@@ -20,7 +20,8 @@ import numpy as np
 from scipy import special
 
 from fedgauge.estimators.classifier import novelty
-from fedgauge.estimators.classifier.ensemble import Ensemble, EnsembleOutput
+from fedgauge.estimators.classifier.ensemble import Ensemble
+from fedgauge.estimators.classifier.ensemble_output import EnsembleOutput
 from fedgauge.estimators.classifier.mixes import (
     class_factors,
     plausible_mixes,

@@ -222,12 +222,12 @@ def references_of(
 
     references = []
     for models, rows in subsets:
-        own = outputs.cases(rows)
-        counts = SourceCounts.of(own, labels[rows], {m: evaluated[m] for m in models})
+        subset = outputs.cases(rows)
+        counts = SourceCounts.of(subset, labels[rows], {m: evaluated[m] for m in models})
         for model in models:
             scores = []
-            if own.has_logits:
-                scaled = own.logits(evaluated[model]) / counts.temperature(model)
+            if subset.has_logits:
+                scaled = subset.logits(evaluated[model]) / counts.temperature(model)
                 scores.append(SourceScores.of(scaled, labels[rows], min_cell))
             references.append(Reference.of(model, evaluated[model], counts, scores))
     return references
