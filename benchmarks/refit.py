@@ -1,8 +1,9 @@
 """`make refit`: fit the constants of `auto` for a classifier."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -15,14 +16,36 @@ from fedgauge.estimators.classifier import blend, constants
 from fedgauge.estimators.classifier.blend import Fitted, Gate, Widths
 from fedgauge.metrics.intervals import LEVEL
 
-# A few tasks would make the gate a step, so each coefficient is drawn towards a start. The scale
-# says how firmly.
-_GATE_START = np.array(Gate(0, 3, 4, 2, 2, -1, 3, 0.5, 0.5, 0.5, 0.3, 0.1, 0.1))
-_GATE_SCALE = np.array(Gate(2, 2, 4, 2, 2, 2, 3, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5))
+
+class _Coefficient(NamedTuple):
+    """A few tasks would make the gate a step, so each coefficient is drawn towards a `start`.
+
+    The smaller its `scale`, the more firmly.
+    """
+
+    start: float
+    scale: float
+    bounds: tuple[float | None, float | None]
+
+
 _FREE, _POSITIVE, _SHARE = (None, None), (0, None), (0, 1)
-_GATE_BOUNDS = [_FREE, _POSITIVE, _POSITIVE, _FREE, _POSITIVE, _FREE, _POSITIVE, _POSITIVE]
-_GATE_BOUNDS += [_SHARE] * 5
-_DETECTING = 5  # the first coefficients, which detect domain shift
+_DETECTING = {
+    "offset": _Coefficient(0, 2, _FREE),
+    "slope": _Coefficient(3, 2, _POSITIVE),
+    "features": _Coefficient(4, 4, _POSITIVE),
+    "bare_offset": _Coefficient(2, 2, _FREE),
+    "bare_slope": _Coefficient(2, 2, _POSITIVE),
+}
+_BLENDING = {
+    "trust": _Coefficient(-1, 2, _FREE),
+    "trust_skill": _Coefficient(3, 3, _POSITIVE),
+    "trust_novelty": _Coefficient(0.5, 0.5, _POSITIVE),
+    "mixture": _Coefficient(0.5, 0.5, _SHARE),
+    "harder": _Coefficient(0.5, 0.5, _SHARE),
+    "evener": _Coefficient(0.3, 0.5, _SHARE),
+    "discount": _Coefficient(0.1, 0.5, _SHARE),
+}
+_RANKING = {"ranking": _Coefficient(0.1, 0.5, _SHARE)}
 _DETECTING_PENALTY = 0.005
 _BLENDING_PENALTY = 0.0005
 
@@ -51,36 +74,55 @@ def _weights(rows: pd.DataFrame) -> np.ndarray:
     return (weights / weights.sum()).to_numpy()
 
 
-def fit(table: pd.DataFrame) -> Fitted:
+def fit(table: pd.DataFrame, without: Collection[str] = ()) -> Fitted:
     """Fit the constants to the rows of `candidates_table`.
 
     Two kinds of rows have no part. A target with the source's class distribution is just what
     `auto` assumes, and so too easy. The planted shortcuts are kept as a test.
+
+    `without` names the constants and overrides to take out, for `benchmarks.ablation`.
     """
-    rows = table[(table.kind != SOURCE_MIX) & (table.recipe != SHORTCUT)]
-    # One model's predicted classes alone give no estimate.
-    rows = rows[~(rows.recipe.str.startswith("other") & (rows.evidence == "classes alone"))]
-    gate = _fit_gate(rows[rows.prior != "rough"])
-    return Fitted(gate, _fit_widths(rows, gate))
+    rows = table[(table.kind != SOURCE_MIX) & (table.recipe != SHORTCUT) & has_estimate(table)]
+    gate = _fit_gate(rows[rows.prior != "rough"], without)
+    return Fitted(gate, _fit_widths(rows, gate, without))
 
 
-def _fit_gate(rows: pd.DataFrame) -> Gate:
+def has_estimate(rows: pd.DataFrame) -> pd.Series:
+    """One model's predicted classes alone give no estimate."""
+    return ~(rows.recipe.str.startswith("other") & (rows.evidence == "classes alone"))
+
+
+def _gate(values: dict[str, float], without: Collection[str]) -> Gate:
+    """A coefficient that is taken out is 0, unless another value removes its term."""
+    values = values | {name: 0.0 for name in values if name in without}
+    instead = {"bare_offset": values["offset"], "bare_slope": values["slope"], "trust": -np.inf}
+    return Gate(**values | {name: instead[name] for name in instead if name in without})
+
+
+def _fit_gate(rows: pd.DataFrame, without: Collection[str]) -> Gate:
     """First what tells sources apart, then what serves accuracy, and last the AUC's discount."""
-    gate = _GATE_START.copy()
+    values = {name: c.start for name, c in (_DETECTING | _BLENDING | _RANKING).items()}
 
-    def fit_part(part: slice, loss: Callable[[Gate], float], penalty: float) -> None:
-        def penalised(values: np.ndarray) -> float:
-            gate[part] = values
-            distance = (((gate - _GATE_START) / _GATE_SCALE)[part] ** 2).sum()
-            return 100 * (loss(Gate(*gate)) + penalty * distance)
+    def fit_part(
+        part: dict[str, _Coefficient], loss: Callable[[Gate], float], penalty: float
+    ) -> None:
+        names = [name for name in part if name not in without]
+        if not names:
+            return
+        start, scale, bounds = zip(*(part[name] for name in names), strict=True)
 
-        gate[part] = optimize.minimize(penalised, _GATE_START[part], bounds=_GATE_BOUNDS[part]).x
+        def penalised(tried: np.ndarray) -> float:
+            gate = _gate(values | dict(zip(names, tried, strict=True)), without)
+            return 100 * (loss(gate) + penalty * (((tried - start) / scale) ** 2).sum())
+
+        best = optimize.minimize(penalised, start, bounds=bounds).x
+        values.update(zip(names, best.round(3).tolist(), strict=True))
 
     accuracy = rows[rows.metric == "accuracy"]
-    fit_part(np.s_[:_DETECTING], _log_loss(accuracy), _DETECTING_PENALTY)
-    fit_part(np.s_[_DETECTING:-1], _mean_error(accuracy), _BLENDING_PENALTY)
-    fit_part(np.s_[-1:], _mean_error(rows[rows.metric == "auc"]), _BLENDING_PENALTY)
-    return Gate(*gate.round(3).tolist())
+    fit_part(_DETECTING, _log_loss(accuracy), _DETECTING_PENALTY)
+    fit_part(_BLENDING, _mean_error(accuracy), _BLENDING_PENALTY)
+    fit_part(_RANKING, _mean_error(rows[rows.metric == "auc"]), _BLENDING_PENALTY)
+    return _gate(values, without)
 
 
 def _log_loss(rows: pd.DataFrame) -> Callable[[Gate], float]:
@@ -104,12 +146,13 @@ def _mean_error(rows: pd.DataFrame) -> Callable[[Gate], float]:
     return lambda gate: weights @ np.hypot(blend.blended(candidates, gate) - truth, 0.005)
 
 
-def _fit_widths(rows: pd.DataFrame, gate: Gate) -> Widths:
+def _fit_widths(rows: pd.DataFrame, gate: Gate, without: Collection[str]) -> Widths:
     """Quantile regression of the error on both sides, with no negative width.
 
     The rule that the lower bound reaches chance is left out here, so it can only add coverage.
     """
-    rows = rows[~blend.may_be_anything(_candidates(rows), gate)]
+    if "any_predictive_value" not in without:
+        rows = rows[~blend.may_be_anything(_candidates(rows), gate)]
     candidates = _candidates(rows)
     weights = _weights(rows)
     estimate = blend.blended(candidates, gate)
@@ -133,21 +176,23 @@ def _fit_widths(rows: pd.DataFrame, gate: Gate) -> Widths:
 
     start = np.ones(len(_WIDTHS_START))
     # Four tasks cannot show how far class distributions differ, so all plausible ones stay covered.
-    bounds = [(1, None) if name == "any_mix" else _POSITIVE for name in Widths._fields]
+    limits = {"any_mix": (1, None)} | dict.fromkeys(without, (0, 0))
+    bounds = [limits.get(name, _POSITIVE) for name in Widths._fields]
     best = optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds)
     return Widths(*(best.x * _WIDTHS_START).round(3).tolist())
 
 
-def estimated(rows: pd.DataFrame, fitted: Fitted) -> pd.DataFrame:
-    """The rows with `auto`'s figures under these constants."""
+def estimated(rows: pd.DataFrame, fitted: Fitted, without: Collection[str] = ()) -> pd.DataFrame:
+    """The rows with `auto`'s figures under these constants, and `without` the named overrides."""
+    overrides = [name for name in blend.OVERRIDES if name not in without]
     candidates = _candidates(rows)
     figures = {
         "estimate": blend.blended(candidates, fitted.gate),
         "newness": blend.newness(candidates, fitted.gate),
     }
     for name, side in _SIDES.items():
-        figures[name] = blend.bound(candidates, fitted, side, future=False)
-        figures[f"future_{name}"] = blend.bound(candidates, fitted, side, future=True)
+        figures[name] = blend.bound(candidates, fitted, side, False, overrides)
+        figures[f"future_{name}"] = blend.bound(candidates, fitted, side, True, overrides)
     return rows.assign(**figures)
 
 

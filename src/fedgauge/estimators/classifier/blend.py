@@ -8,6 +8,7 @@ Every function takes either numbers or arrays with one element for each benchmar
 therefore fits its constants through the same code that users run.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -294,27 +295,42 @@ def margin(estimate: Any, side: int, turn: Any, variance: Any) -> Any:
     return np.sqrt(systematic**2 + z**2 * variance)
 
 
-def worst_case(c: Candidates, gate: Gate, future: bool) -> Any:
-    """Return the value that the lower bound must reach: under domain shift, that of mere chance.
+def may_be_anything(c: Candidates, gate: Gate) -> Any:
+    """Return whether the metric is PPV or NPV, and cannot be told. See `_any_predictive_value`."""
+    return np.logical_and(c.needs_mix, is_new_domain(c, gate))
+
+
+def _down_to_chance(c: Candidates, side: int, variance: Any) -> Any:
+    """The lower bound reaches the value of mere chance.
 
     A model may rely on something that only its source has, such as a mark on the images. Its
     checkpoints and a second opinion are then misled together, and nothing in their outputs shows
     it. A stated class distribution does not rule that out. Only labels do.
     """
-    by_chance = c.chance - critical_z() * np.sqrt(sampling_variance(c, gate, future))
-    return np.where(is_new_domain(c, gate), np.maximum(by_chance, 0), 1)
+    return c.chance - critical_z() * np.sqrt(variance) if side < 0 else np.nan
 
 
-def may_be_anything(c: Candidates, gate: Gate) -> Any:
-    """Return whether the interval must be [0, 1].
-
-    PPV and NPV follow the prevalence. Under domain shift it cannot be estimated, so they are
-    unknown unless the user states it.
-    """
-    return np.logical_and(c.needs_mix, is_new_domain(c, gate))
+def _any_predictive_value(c: Candidates, side: int, variance: Any) -> Any:
+    """PPV and NPV follow the prevalence, so they may be anything unless the user states it."""
+    return np.where(c.needs_mix, 0 if side < 0 else 1, np.nan)
 
 
-def bound(c: Candidates, fitted: Fitted, side: int, future: bool) -> Any:
+def _up_to_perfect_auc(c: Candidates, side: int, variance: Any) -> Any:
+    """The ensemble's probabilities are too flat to show that an AUC is high, so it may be 1."""
+    return np.where(c.ranks, 1, np.nan) if side > 0 else np.nan
+
+
+OVERRIDES = {
+    "down_to_chance": _down_to_chance,
+    "any_predictive_value": _any_predictive_value,
+    "up_to_perfect_auc": _up_to_perfect_auc,
+}
+"""Each gives a value that one side of the interval must reach under domain shift, or NaN."""
+
+
+def bound(
+    c: Candidates, fitted: Fitted, side: int, future: bool, overrides: Iterable[str] = OVERRIDES
+) -> Any:
     """Return one bound of the interval.
 
     Parameters
@@ -323,12 +339,16 @@ def bound(c: Candidates, fitted: Fitted, side: int, future: bool) -> Any:
         -1 for the lower bound, and 1 for the upper.
     future : bool
         Whether the interval is for new cases from the site, rather than for these cases.
+    overrides : iterable of str
+        The names of the `OVERRIDES` to apply. Only a benchmark leaves any out.
     """
     gate = fitted.gate
     estimate = blended(c, gate)
+    variance = sampling_variance(c, gate, future)
     systematic = error_terms(c, gate, side) @ np.asarray(fitted.widths)
-    distance = margin(estimate, side, systematic, sampling_variance(c, gate, future))
-    # At another source the ensemble's probabilities are too flat to show that an AUC is high.
-    may_rank_well = np.logical_and(c.ranks * side > 0, is_new_domain(c, gate))
-    distance = np.where(may_be_anything(c, gate) | may_rank_well, 1, distance)
-    return np.clip(estimate + side * distance, 0, worst_case(c, gate, future) if side < 0 else 1)
+    value = estimate + side * margin(estimate, side, systematic, variance)
+    for name in overrides:
+        must_reach = OVERRIDES[name](c, side, variance)
+        is_further = is_new_domain(c, gate) & (side * (must_reach - value) > 0)
+        value = np.where(is_further, must_reach, value)
+    return np.clip(value, 0, 1)
