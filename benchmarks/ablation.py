@@ -11,6 +11,7 @@ estimator. Small losses therefore cannot add up. This repeats until no term can 
 """
 
 import argparse
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -120,6 +121,7 @@ def eliminate(figures: Figures, terms: list[str]) -> list[str]:
         for term in dispensable:
             if worst_loss(whole, figures(frozenset([*out, term])))["harm"] <= 1:
                 out.append(term)
+                print(f"Taking out {term}", file=sys.stderr)
     return out
 
 
