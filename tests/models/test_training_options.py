@@ -180,7 +180,7 @@ def test_graphs_are_the_default_for_small_batches_of_built_in_networks(options, 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="CUDA graphs need a GPU")
 @pytest.mark.parametrize("options", OPTIONS)
 def test_cuda_graphs_train_as_eager_steps_do(options):
-    """The sites have more batch sizes than there are graphs, so some graphs are recorded again."""
+    """The sites have more batch sizes than there are graphs, so some sizes run eagerly."""
     sizes = (125, 39, 29, 16)
     eager = rounds_at_sites(Classifier, sizes, cuda_graphs=False, **options)
     replayed = rounds_at_sites(reused_classifier, sizes, **options)
