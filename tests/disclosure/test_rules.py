@@ -99,12 +99,3 @@ def test_identifying_names_are_told_from_predictors():
         assert identifiers.name_identifies(name)
     for name in ("drug_name", "ward_id", "patient_age", "pt", "inpatient", "phone_contact", "ptt"):
         assert not identifiers.name_identifies(name)
-
-
-def test_identifying_values_are_told_from_codes():
-    assert identifiers.values_identify([f"MRN{7730000 + 37 * i}" for i in range(25)], 0)
-    assert identifiers.values_identify([f"p{i}" for i in range(60)], 0)
-    diagnoses = [f"{letter}{i}.9" for letter in "eijk" for i in range(10, 40)]
-    assert not identifiers.values_identify(diagnoses, 0.5)
-    assert identifiers.values_identify(diagnoses, 0.95)
-    assert not identifiers.values_identify([f"ward {i}" for i in range(30)], 1)

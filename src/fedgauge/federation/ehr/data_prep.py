@@ -141,6 +141,7 @@ def describe(site: Site, request: Empty) -> Columns:
             site.min_cell,
             is_categorical=name_key(name) in categorical,
             holds_codes=_holds_codes(site, name),
+            table=table.cells,
         )
         for name in _predictors(site, table)
     }
@@ -157,7 +158,9 @@ def prepare(site: Site, request: PrepareRequest[TableSchema]) -> Prepared:
     identifying = [
         name
         for name in filter(table.find, (column.name for column in schema.columns))
-        if identifies_people(table.column(name), patients, site.min_cell, _holds_codes(site, name))
+        if identifies_people(
+            table.column(name), patients, site.min_cell, _holds_codes(site, name), table.cells
+        )
     ]
     table = _without(table, identifying)
     encoded = encode(table, schema)

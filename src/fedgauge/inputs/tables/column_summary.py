@@ -5,16 +5,15 @@ import math
 import numpy as np
 import pandas as pd
 
-from fedgauge.disclosure.cells import cases_per_cell, patients_in
+from fedgauge.disclosure.cells import patients_in
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.disclosure.extremes import inner_limits, usual_range
-from fedgauge.disclosure.identifiers import name_identifies, values_identify
+from fedgauge.disclosure.identifiers import are_long_integers, name_identifies, values_identify
 from fedgauge.estimators.bins import rounded_apart
-from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories, is_date, name_key, numbers
-from fedgauge.metrics.auc import auc
+from fedgauge.inputs.tables.leakage import Leakage, measure_leakage
 from fedgauge.patients import Patients
-from fedgauge.records import FloatArray, IntArray, Number, Record
+from fedgauge.records import FloatArray, IntArray, Record
 
 MOST_CATEGORIES = 100
 
@@ -27,8 +26,8 @@ def _says_nothing_of_identifiers(summary: "ColumnSummary", min_cell: int) -> str
 
 @declares(
     "For each column: how many cells are filled, rounded quartiles, a rounded range that is no "
-    "patient's own value, the categories that min_cell patients share, and how well the column "
-    "alone predicts the outcome. Of a column that identifies people, only its name.",
+    "patient's own value, and the categories that min_cell patients share. Of a column that "
+    "identifies people, only its name.",
     no_small_cell("counts"),
     _says_nothing_of_identifiers,
 )
@@ -45,8 +44,7 @@ class ColumnSummary(Record):
     serial: bool = False  # the numbers mostly follow one another
     percentiles: list[float] = []  # 1, 25, 50, 75, 99
     counts: dict[str, int] = {}
-    separation: Number = math.nan  # the best AUC that the column reaches alone
-    decided: Number = math.nan  # the share of patients whose outcome one of its values settles
+    leakage: Leakage | None = None
 
 
 def published_percentiles(values: FloatArray, patients: Patients, min_cell: int) -> list[float]:
@@ -60,21 +58,29 @@ def published_percentiles(values: FloatArray, patients: Patients, min_cell: int)
 
 
 def identifies_people(
-    column: pd.Series, patients: Patients, min_cell: int, holds_codes: bool = False
+    column: pd.Series,
+    patients: Patients,
+    min_cell: int,
+    holds_codes: bool = False,
+    table: pd.DataFrame | None = None,
 ) -> bool:
-    """Whether a column's name or its text shows it to hold names or record numbers.
+    """Whether a column's name or its values show it to hold names or record numbers.
 
-    `holds_codes` is the data owner's word that values which look like record numbers are not.
+    `holds_codes` is the data owner's word that values which look like these are categories.
+    `table` holds the same rows' other columns, which tell a shared code from one person's number.
     """
     if name_identifies(name_key(str(column.name))):
         return True
-    if holds_codes or not numbers(column)[1].any():
+    if holds_codes:
+        return False
+    values, is_text = numbers(column)
+    if not (is_text.any() or are_long_integers(values)):
         return False
     codes, keys = categories(column)
     if any(map(is_date, keys)):
         return False
-    is_rare = patients_in(codes, patients, len(keys)) < min_cell
-    return values_identify(keys, float(is_rare[codes[codes >= 0]].mean()))
+    others = None if table is None else table.drop(columns=column.name)
+    return values_identify(codes, keys, patients, min_cell, others, is_text=bool(is_text.any()))
 
 
 def describe_column(
@@ -84,6 +90,7 @@ def describe_column(
     min_cell: int,
     is_categorical: bool = False,
     holds_codes: bool = False,
+    table: pd.DataFrame | None = None,
 ) -> ColumnSummary:
     """Summarise a column, so that the summary may leave its site.
 
@@ -95,10 +102,10 @@ def describe_column(
         The outcomes, from which leakage is measured.
     is_categorical : bool
         Whether the study says so, even if the cells are numbers.
-    holds_codes : bool
+    holds_codes, table
         As for `identifies_people`.
     """
-    if identifies_people(column, patients, min_cell, holds_codes):
+    if identifies_people(column, patients, min_cell, holds_codes, table):
         return ColumnSummary(n=len(column), identifies=True)
     values, text = numbers(column)
     observed = values[~np.isnan(values)]
@@ -119,7 +126,6 @@ def describe_column(
             keys[i]: int(sizes[i]) for i in common[: MOST_CATEGORIES + 1] if not is_date(keys[i])
         }
     percentiles = published_percentiles(values, patients, min_cell)
-    separation, decided = _leakage(values, codes, labels, cases_per_cell(patients, min_cell))
     is_described = bool(percentiles)
     return ColumnSummary(
         n=len(column),
@@ -131,28 +137,5 @@ def describe_column(
         serial=is_described and len(distinct) > 1 and np.median(np.diff(observed)) in (-1, 1),
         percentiles=percentiles,
         counts=counts,
-        separation=separation,
-        decided=decided,
+        leakage=measure_leakage(values, codes, labels, patients, min_cell),
     )
-
-
-def _leakage(
-    values: FloatArray, codes: IntArray, labels: IntArray, min_cell: int
-) -> tuple[float, float]:
-    """Being missing counts as a value here: a date of death gives itself away by being there."""
-    known = labels != UNLABELLED
-    values, codes, labels = values[known], codes[known] + 1, labels[known]
-    if len(labels) < min_cell or labels.min() == labels.max():
-        return math.nan, math.nan
-    sizes, positives = np.bincount(codes), np.bincount(codes, labels)
-    prevalence = labels.mean()
-    rate = np.where(sizes >= min_cell, positives / np.maximum(sizes, 1), prevalence)
-    separation = auc(rate[codes], labels)
-    observed = ~np.isnan(values)
-    if 2 * observed.sum() > len(labels):
-        separation = float(
-            np.fmax(separation, 0.5 + abs(auc(values[observed], labels[observed]) - 0.5))
-        )
-    by_chance = np.where(rate > 0.5, prevalence, 1 - prevalence) ** sizes
-    settled = (np.minimum(rate, 1 - rate) < 0.005) & (by_chance < 1e-4)
-    return round(separation, 2), round(float(sizes[settled].sum() / len(labels)), 2)

@@ -12,6 +12,7 @@ from fedgauge.estimators.bins import rounded_apart
 from fedgauge.inputs import limits
 from fedgauge.inputs.tables.cells import cell_key, name_key, spellings
 from fedgauge.inputs.tables.column_summary import MOST_CATEGORIES, ColumnSummary
+from fedgauge.inputs.tables.leakage import evidence_of_leakage, may_be_follow_up
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema
 from fedgauge.messages import Message
@@ -23,11 +24,6 @@ _ID_NAME = re.compile(
 _DATE_NAME = re.compile(r"(.*_)?(date|dob|datetime|timestamp)(_.*)?|.?date|birthdate")
 _SITE_NAMES = ("site", "center", "centre", "hospital")
 
-# A column gives the outcome away if it has this AUC alone, or if one of its values settles the
-# outcome for this share of the patients.
-_LEAKAGE_AUC = 0.95
-_LEAKAGE_SHARE = 0.1
-
 
 def agree_schema(
     sites: Mapping[str, Mapping[str, ColumnSummary]], study: Study, may_be_empty: bool = False
@@ -35,7 +31,8 @@ def agree_schema(
     """Choose the columns of a release, and describe them.
 
     A column that gives the outcome away, or that names the site, is left out unless the study lists
-    it among its predictors. Dates, identifiers and free text are refused.
+    it among its predictors. Dates, identifiers and free text are refused. So is a column that may
+    be the length of follow-up, unless it is listed.
 
     Parameters
     ----------
@@ -78,11 +75,17 @@ def agree_schema(
             refused.append(f'"{name}" looks like {reason}')
             continue
         column = _column(name, summaries, key in categorical)
-        leakage = _evidence_of_leakage(summaries)
+        leakage = evidence_of_leakage([summary.leakage for summary in summaries if summary.leakage])
         if column is None:
             warnings.append(_left_out(name, "too few patients share a value in it"))
         elif leakage and key not in listed:
             warnings.append(_left_out(name, f"it may give the outcome away, since {leakage}"))
+        elif may_be_follow_up(name, study.label_column) and key not in listed:
+            raise InputError(
+                f'Column "{name}" may be the length of follow-up, which is part of the outcome '
+                f'"{study.label_column}" and is not known when a prediction is made. If so, list '
+                'it in "exclude_columns". If it is known beforehand, list it in "predictors".'
+            )
         elif key in _SITE_NAMES and key not in listed:
             warnings.append(
                 _left_out(name, "it seems to name the site, and a new site has another")
@@ -97,7 +100,8 @@ def agree_schema(
         raise InputError(
             f"These columns cannot be predictors: {'; '.join(refused)}. They would not carry over "
             'to another site. List them in "exclude_columns", name the patient\'s id in '
-            '"id_column", or list the real predictors in "predictors".'
+            '"id_column", or list the real predictors in "predictors". If one holds codes that '
+            'many patients share, list it in "categorical_columns".'
         )
     if not (columns or may_be_empty):
         problem = "The table has no usable predictor besides the site and the outcome."
@@ -204,17 +208,3 @@ def _category_warning(column: Column, summaries: Sequence[ColumnSummary]) -> lis
         f"{MOST_CATEGORIES}, and takes the others as one."
     )
     return [Message("many_categories", text)]
-
-
-def _evidence_of_leakage(summaries: Sequence[ColumnSummary]) -> str | None:
-    known = [summary for summary in summaries if not np.isnan(summary.separation)]
-    if not known:
-        return None
-    separation, decided = np.average(
-        [[s.separation, s.decided] for s in known], axis=0, weights=[s.n for s in known]
-    )
-    if separation >= _LEAKAGE_AUC:
-        return f"alone it has an AUC of {separation:.2f}"
-    if decided >= _LEAKAGE_SHARE:
-        return f"it settles the outcome for {decided:.0%} of patients"
-    return None
