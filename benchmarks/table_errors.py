@@ -20,7 +20,7 @@ from fedgauge.patients import Patients
 from fedgauge.records import derive_seed
 from fedgauge.release.folder import Release
 from fedgauge.release.trees import TreePredictor
-from fedgauge.report.ehr_tables import model_comparison, site_performance
+from fedgauge.report.ehr_tables import model_comparison
 from fedgauge.report.estimator_errors import scored_rows
 from fedgauge.scores import RiskScores
 from tools.studies import layout_of
@@ -39,7 +39,7 @@ def measure_run(cached: TableRun) -> list[dict]:
     summary = predictor.summary
     stored = scored_rows(run, run.estimates())
     rows = stored[stored.estimator != "auto"].assign(kind="estimate").to_dict("records")
-    rows += model_comparison(run, site_performance(run)).assign(kind="model").to_dict("records")
+    rows += model_comparison(run).assign(kind="model").to_dict("records")
     rng = np.random.default_rng(derive_seed(cached.table, cached.seed))
     faulty = set(rng.permutation(list(summary.measured))[:_FAULTY_SITES])
     for site in summary.measured:

@@ -15,7 +15,7 @@ from tools.studies import run_stage, run_track, stored_run
 
 IST, RANDOM_SITES = ("ist_hospital", "ist_country"), "ist_random_sites"
 OTHERS = ("mexico_covid", "orchestra_icu", "severe_malaria", "eicu_demo")
-_NOT_PREDICTORS = {
+NOT_PREDICTORS = {
     "mexico_covid": ["date"],
     "orchestra_icu": ["date", "saps3", "saps3_risk"],
     "severe_malaria": ["date"],
@@ -39,7 +39,7 @@ class TableRun:
             else data_folder() / f"tables/{self.table}.csv.gz"
         )
         own = {"table": str(file), "out": str(self.out), "seed": self.seed}
-        own["exclude_columns"] = _NOT_PREDICTORS.get(self.table, [])
+        own["exclude_columns"] = NOT_PREDICTORS.get(self.table, [])
         # OFA's autoencoder is trained in full on the stroke trial only, where OFA is compared.
         return Study.parse(
             own | ({"ofa": {"rounds": 1, "epochs": 1}} if self.table in OTHERS else {})

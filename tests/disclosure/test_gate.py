@@ -8,7 +8,7 @@ from fedgauge.disclosure.declarations import DECLARATIONS
 from fedgauge.disclosure.gate import DisclosureError, let_out, types_in
 from fedgauge.disclosure.tables import let_out_table
 from fedgauge.disclosure.trees import holds_node_statistics
-from fedgauge.estimators.risk.calibration import OutcomeBins
+from fedgauge.estimators.risk.validation_sums import MarginBins
 from fedgauge.federation.ehr.data_prep import Columns
 from fedgauge.federation.ehr.site_scores import Performance
 from fedgauge.federation.permissions import steps_of
@@ -47,7 +47,7 @@ def test_a_type_without_a_declaration_is_refused_even_if_its_parent_has_one():
         Hello(**SITE, n=9),
         Hello(**SITE, n=11, labelled=11, events=11),
         Performance(labelled=40, events=1, metrics={}),
-        OutcomeBins(margins=[0, 1], counts=[20, 20], events=[0, 5]),
+        MarginBins(counts=[20, 9], means=[0, 1], deviations=[1, 1]),
         Columns(columns={"ward": ColumnSummary(n=100, counts={"general": 97, "burns": 3})}),
         Columns(columns={"mrn": ColumnSummary(n=100, identifies=True, counts={"mrn1": 12})}),
     ],

@@ -5,11 +5,9 @@ import json
 import numpy as np
 import pytest
 from scipy import special
-from sklearn.metrics import roc_auc_score
 
 from fedgauge.disclosure.metrics import measured_for_sending
 from fedgauge.estimators.risk.anonymity import microaggregated, without_rare_values
-from fedgauge.estimators.risk.calibration import OutcomeBins
 from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import SiteEvidence, moments
 from fedgauge.federation.ehr.site_scores import Performance
@@ -95,13 +93,6 @@ def test_a_side_of_the_threshold_with_few_patients_is_withheld_with_all_that_imp
     )
     for metric in ("sensitivity", "specificity", "ppv", "npv"):
         assert np.isnan(few.metrics[metric]) and not np.isnan(many.metrics[metric])
-
-
-def test_bins_give_the_auc_that_no_site_may_send():
-    margins = np.random.default_rng(0).normal(size=200)
-    labels = (margins + np.resize([-1, 0, 1], 200) > 1).astype(int)
-    tied = np.argsort(np.argsort(margins)) // 10
-    assert OutcomeBins.of(margins, labels, 10).auc() == pytest.approx(roc_auc_score(labels, tied))
 
 
 def test_a_rare_class_does_not_follow_from_the_others():

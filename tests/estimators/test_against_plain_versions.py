@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
-from sklearn import linear_model, metrics
+from sklearn import metrics
 
 import fedgauge
 from fedgauge.estimators.bins import ScoreBins
@@ -14,7 +14,7 @@ from fedgauge.estimators.classifier.fedagree import AgreementEstimator, Agreemen
 from fedgauge.estimators.classifier.lineage import Lineage
 from fedgauge.estimators.classifier.transport import transport_plan
 from fedgauge.estimators.regression import fit_line
-from fedgauge.estimators.risk import calibration, ofa
+from fedgauge.estimators.risk import ofa
 from fedgauge.metrics.auc import auc, auc_statistic
 from fedgauge.metrics.metric import measure, statistics
 from fedgauge.metrics.sample import Sample
@@ -211,26 +211,7 @@ def test_a_threshold_passes_exactly_its_count_despite_ties(seed, n, levels):
 def test_bins_hold_min_cell_and_lose_nothing_at_one(seed, n):
     scores = np.random.default_rng(seed).random(n)
     assert ScoreBins.of(scores, 10).counts.min() >= 10
-    assert calibration.OutcomeBins.of(scores, (scores > 0.5).astype(int), 10).counts.min() >= 10
     np.testing.assert_allclose(ScoreBins.of(scores, 1).spread(), np.sort(scores))
-
-
-def test_calibration_and_threshold_from_bins():
-    rng = np.random.default_rng(0)
-    margins = rng.normal(0, 2, 3000)
-    labels = (rng.random(3000) < special.expit(0.5 * margins - 1)).astype(int)
-    bins = calibration.OutcomeBins.joined(
-        [calibration.OutcomeBins.of(margins[i::3], labels[i::3], 10) for i in range(3)]
-    )
-    ours, theirs = (
-        calibration.fit_calibration(bins),
-        linear_model.LogisticRegression(C=1e9).fit(margins[:, None], labels),
-    )
-    assert (ours.intercept, ours.slope) == pytest.approx(
-        (theirs.intercept_[0], theirs.coef_[0, 0]), abs=0.01
-    )
-    flagged = ours.risk(margins) >= calibration.threshold_for_sensitivity(bins, ours, 0.8)
-    assert flagged[labels == 1].mean() == pytest.approx(0.8, abs=0.015)
 
 
 def test_ofa_equation_1_by_hand():

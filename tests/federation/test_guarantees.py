@@ -222,7 +222,7 @@ def test_the_coordinator_cannot_lower_a_sites_min_cell(ehr_run, tmp_path):
     )
     reply = asked(ehr_run, "A", config, "predict", digest=digest, study={"min_cell": 1})
     assert min(reply["counts"]) >= 40
-    logged = r"\S+\tehr.predict\t\d+ bytes\tmargins, counts, events\n"
+    logged = r"\S+\tehr.predict\t\d+ bytes\tcounts, means, deviations\n"
     assert re.fullmatch(logged, (tmp_path / "sent.log").read_text())
 
 

@@ -8,7 +8,7 @@ import fedgauge
 from benchmarks.table_runs import IST, table_runs
 from fedgauge.estimators.results import INTERVALS
 from fedgauge.parameters import Study
-from fedgauge.report.ehr_tables import model_comparison, site_performance
+from fedgauge.report.ehr_tables import model_comparison
 from tests import making
 
 pytestmark = pytest.mark.long
@@ -18,11 +18,7 @@ FIGURES = ["estimate", *INTERVALS]
 @pytest.mark.parametrize("table", IST)
 def test_federating_pays_over_ten_seeds(real_data, table):
     runs = (cached.load(with_auto=False) for cached in table_runs(table))
-    auc = (
-        pd.concat(model_comparison(run, site_performance(run)) for run in runs)
-        .groupby(["rows", "model"])
-        .auc.mean()
-    )
+    auc = pd.concat(model_comparison(run) for run in runs).groupby(["rows", "model"]).auc.mean()
     assert auc["test", "global"] >= auc["test", "local"]
     assert auc["outside", "global"] >= auc["outside", "pooled"] - 0.015
 

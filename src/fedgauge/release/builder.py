@@ -24,6 +24,12 @@ from fedgauge.parameters import Study, Track
 from fedgauge.records import FloatArray
 from fedgauge.release.model_card import ModelCard, SiteRecord
 
+NEARLY_NONE = 0.1
+"""A decision is hardly ever made if it is made for under this share of those who need it."""
+
+ERRORS_ABOVE_CHANCE = 1.645
+"""A model must beat chance by so many standard errors, which one useless model in twenty does."""
+
 
 @dataclass(frozen=True)
 class ValidationData:
@@ -34,39 +40,64 @@ class ValidationData:
     n, events : int
         The number of patients, and of those who had the outcome.
     auc : float
+    flagged : float
+        The share of them whom the model flags at its threshold, or NaN if that is not known.
     calibration : Calibration
     centre : float
         The patients' mean calibrated log odds.
+    auc_noise : float
+        The variance that disclosure control added to `auc`.
     """
 
     n: int
     events: int
     auc: float
+    flagged: float
     calibration: Calibration
     centre: float
+    auc_noise: float = 0.0
 
     def objections(self, min_cell: int) -> list[Message]:
         """The reasons why these data cannot support a verdict without labels."""
-        return too_few_to_release(self.n, self.events, min_cell) or self._no_ranking()
+        too_few = too_few_to_release(self.n, self.events, min_cell)
+        return [*(too_few or self._no_ranking()), *self._one_decision()]
 
     def _no_ranking(self) -> list[Message]:
-        if not self.auc <= 0.5:
+        if not self.auc <= 0.5 + ERRORS_ABOVE_CHANCE * self._auc_error(0.5):
             return []
         text = (
-            f"On its validation data the model has an AUC of {self.auc:.2f}, no better than chance."
+            f"On its validation data the model has an AUC of {self.auc:.2f}. With {self.events:,} "
+            "events, that is no better than chance."
         )
         return [Message("no_ranking", text)]
+
+    def _one_decision(self) -> list[Message]:
+        prevalence = self.events / max(self.n, 1)
+        if self.flagged < NEARLY_NONE * prevalence:
+            who = "almost no one"
+        elif 1 - self.flagged < NEARLY_NONE * (1 - prevalence):
+            who = "nearly everyone"
+        else:
+            return []
+        text = (
+            f"At its threshold the model flags {who}: {self.flagged:.1%} of its validation "
+            f"patients, of whom {prevalence:.1%} had the outcome. That needs no model."
+        )
+        return [Message("no_better_than_constant", text)]
+
+    def _auc_error(self, auc: float) -> float:
+        events = min(max(self.events, 1), self.n - 1)
+        return math.sqrt(auc_variance(auc, events, self.n - events) + self.auc_noise)
 
     def with_moments(self, moments: FloatArray) -> FederationMoments:
         """Add the uncertainty of the validation figures to the source's information matrix."""
         calibration = self.calibration
         at_centre = np.array([1, (self.centre - calibration.intercept) / calibration.slope])
         usual_auc = np.clip(np.nan_to_num(self.auc, nan=0.5), 0.5, 0.95)
-        events = min(max(self.events, 1), self.n - 1)
         return FederationMoments(
             moments=moments,
             centre=self.centre,
-            auc_error=math.sqrt(auc_variance(usual_auc, events, self.n - events)),
+            auc_error=self._auc_error(usual_auc),
             level_error=math.sqrt(at_centre @ calibration.covariance @ at_centre),
             slope_error=min(math.sqrt(calibration.covariance[1, 1]) / calibration.slope, 1.0),
         )

@@ -9,16 +9,17 @@ import pandas as pd
 
 from fedgauge.disclosure.cells import cases_per_cell, listed_beside_total, may_give_outcomes
 from fedgauge.disclosure.metrics import can_rank
+from fedgauge.disclosure.noise import private_generator
 from fedgauge.errors import InputError
-from fedgauge.estimators.bins import rounded, rounded_apart
+from fedgauge.estimators.bins import cell_starts, rounded, rounded_apart
 from fedgauge.estimators.risk import site_evidence
-from fedgauge.estimators.risk.calibration import OutcomeBins, margin_for_sensitivity
 from fedgauge.estimators.risk.ofa import Profile
 from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.score_scale import fit_scale
 from fedgauge.estimators.risk.site_evidence import SiteEvidence
 from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import ScoreProfile
+from fedgauge.estimators.risk.tally import Tally
 from fedgauge.inputs.cases.rows import PATH
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.column_summary import (
@@ -46,6 +47,8 @@ from fedgauge.release.score_column import ScoreModel, ScoreSummary
 from fedgauge.scores import Covariates, Decisions, RiskScores
 
 logger = logging.getLogger(__name__)
+
+_MOST_THRESHOLDS = 200  # that `default_threshold` chooses among
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,7 @@ def release_from_scores(
         n=patients.count,
         events=patients.count_with(labels == 1),
         auc=overall["auc"],
+        flagged=float(scores.flagged.mean()),
         calibration=model.calibration.model_copy(update={"covariance": covariance}),
         centre=round(scores.log_odds.mean(), 2),
     )
@@ -171,7 +175,7 @@ def release_from_scores(
             events = own_patients.count_with(labels[rows] == 1)
             if can_rank(events, own_patients.count, study.min_cell):
                 records.append(given.record(name, scores, rows, is_all=False))
-                measured[name] = records[-1].measured
+                measured[name] = _with_noise_for_gaps(records[-1].measured, given, scores, rows)
 
     cell = cases_per_cell(patients, study.min_cell)
     moments = site_evidence.moments(scores, cell)
@@ -215,10 +219,31 @@ def release_from_scores(
 
 
 def default_threshold(scores: FloatArray, labels: IntArray, study: Study) -> float:
-    """A round score, which is no patient's own, that reaches the study's target sensitivity."""
-    bins = OutcomeBins.of(scores, labels, study.min_cell)
-    found = max(margin_for_sensitivity(bins, study.ehr.target_sensitivity), scores.min())
-    return float(rounded_apart([found], scores.std() / 10)[0])
+    """A round score, which is no patient's own, that reaches the study's target sensitivity.
+
+    It lies between two groups of `min_cell` cases, so that it does not point at one event.
+    """
+    order = np.argsort(scores, kind="stable")
+    starts = cell_starts(len(order), study.min_cell, _MOST_THRESHOLDS)
+    means = np.add.reduceat(scores[order], starts) / np.diff(starts, append=len(order))
+    found = np.cumsum(labels[order][::-1])[::-1][starts] / labels.sum()
+    last = int(np.flatnonzero(found >= study.ehr.target_sensitivity - 1e-12)[-1])
+    threshold = means[last - 1 : last + 1].mean() if last else scores.min()
+    return float(rounded_apart([threshold], scores.std() / 10)[0])
+
+
+def _with_noise_for_gaps(
+    exact: dict[str, float], given: ScoreTable, scores: RiskScores, rows: IntArray
+) -> dict[str, float]:
+    """A site's metrics for `site_mean`, which those that were withheld would otherwise bias."""
+    if given.horizon:  # a tally needs every patient's outcome
+        return exact
+    own = scores.cases(rows)
+    labels = given.labels[rows]
+    rng = private_generator(own.covariates.values, labels, own.flagged)
+    patients = given.patients.cases(rows)
+    tally = Tally.of(own.decisions(), labels, patients, exact, given.study.min_cell, rng)
+    return {name: round(tally.metrics[name], 3) for name in exact}
 
 
 def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> ScoreModel:
@@ -233,7 +258,7 @@ def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> 
         )
     largest_tie = np.unique(scores, return_counts=True)[1].max() / len(scores)
     profile = ScoreProfile.of(scores).model_copy(update={"largest_tie": round(largest_tie, 2)})
-    return ScoreModel(*fit_scale(scores, given.labels, study.min_cell), profile, threshold)
+    return ScoreModel(*fit_scale(scores, given.labels), profile, threshold)
 
 
 def _profiles(sites: list[Covariates]) -> list[Profile]:

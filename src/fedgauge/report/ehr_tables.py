@@ -4,7 +4,10 @@ import pandas as pd
 
 from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.risk.ofa import LEAST_SITES
+from fedgauge.estimators.risk.tally import mean_over_sites
+from fedgauge.federation.ehr.training import scorable_sites
 from fedgauge.outcomes.binary import Binary
+from fedgauge.records import Json
 from fedgauge.report.estimator_errors import estimator_errors
 from fedgauge.report.run import Run
 
@@ -25,13 +28,12 @@ _TABLE_5 = [
 
 def tables(run: Run, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Build every table of an ehr `run`, given `run.estimates()`. The keys name the files."""
-    performance = site_performance(run)
     importance = run.table("importance", ["column", "splits", "gain"])
     return {
         "estimator_errors": estimator_errors(run, estimates),
         "sites": sites(run),
-        "site_performance": performance,
-        "model_comparison": model_comparison(run, performance),
+        "site_performance": site_performance(run),
+        "model_comparison": model_comparison(run),
         "feature_importance": importance.sort_values("splits", ascending=False),
         "ofa_lines": run.table(
             "lines", ["estimator", "points", "slope", "bias", "r2", "p", "left_out", "problem"]
@@ -67,29 +69,39 @@ def site_performance(run: Run) -> pd.DataFrame:
     """List each model's measured metrics at each site.
 
     The column `rows` is "test" for a federation site's test set, and "outside" for an outside site.
+    `has_noise` marks a row in which a figure that could not be given exactly has noise added.
     """
     metrics = [metric.name for metric in Binary().compared_metrics]
     metrics += ["raw_sensitivity", "raw_specificity"]
-    table = run.table("performance", ["site", "rows", "model", "labelled", "events", *metrics])
-    table = table[table.rows != "validation"]
-    return table.sort_values(["rows", "site", "model"], ascending=[False, True, True])
+    keys = ["site", "rows", "model"]
+    table = run.table("tallies", [*keys, "labelled", "events", *metrics])
+    table = table[table.rows != "validation"].set_index(keys)
+    exact = run.table("performance", [*keys, *metrics]).set_index(keys).reindex(table.index)
+    table["has_noise"] = (table[metrics].notna() & exact.isna()).any(axis="columns")
+    table[metrics] = table[metrics].astype(float).clip(0, 1)
+    return table.reset_index().sort_values(["rows", "site", "model"], ascending=[False, True, True])
 
 
-def model_comparison(run: Run, performance: pd.DataFrame) -> pd.DataFrame:
-    """Average the table from `site_performance` over sites, for each model.
+def model_comparison(run: Run) -> pd.DataFrame:
+    """Give each model's `mean_over_sites`, on the sites at which all the models were measured.
 
-    For the federation's test sets this is the last row of the paper's Table 2. Outside sites count
-    only if they meet `ofa.min_patients` and `ofa.min_per_class`.
+    For the federation's test sets this is the last row of the paper's Table 2. The outside sites
+    are those on which the estimators are scored.
     """
-    limits = run.study.ofa
-    non_events = performance.labelled - performance.events
-    smaller_class = performance.events.combine(non_events, min)
-    enough_patients = performance.labelled >= limits.min_patients
-    enough_of_each_class = smaller_class >= limits.min_per_class
-    included = (performance.rows == "test") | (enough_patients & enough_of_each_class)
-    groups = performance[included].groupby(["rows", "model"], sort=False)
-    metrics = ["auc", "sensitivity", "specificity", "raw_sensitivity", "raw_specificity"]
-    return groups[metrics].mean().assign(sites=groups.size()).reset_index()
+    metrics = ["auc", "sensitivity", "specificity", "raw_sensitivity", "raw_specificity", "flagged"]
+    scorable = scorable_sites(run.content("federated_training"), run.study.ofa)
+    table = []
+    for rows, eligible in (("test", run.roster.federation), ("outside", list(scorable))):
+        by_model: dict[str, dict[str, Json]] = {}
+        for row in run.rows("tallies"):
+            if row["rows"] == rows:
+                by_model.setdefault(row["model"], {})[row["site"]] = row
+        shared = [site for site in eligible if all(site in own for own in by_model.values())]
+        for model in sorted(by_model) if shared else []:
+            tallies = [by_model[model][site] for site in shared]
+            table.append({"rows": rows, "model": model, "sites": len(shared)})
+            table[-1] |= mean_over_sites(tallies)
+    return pd.DataFrame(table, columns=["rows", "model", *metrics, "sites"])
 
 
 def factor_ablation(run: Run) -> pd.DataFrame:

@@ -1,90 +1,20 @@
-"""Turning the model's raw score into a risk, and choosing the threshold, from binned outcomes."""
+"""Turning the model's raw score into a risk, and choosing the threshold from those risks."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
-from fedgauge.disclosure.cells import may_give_outcomes
-from fedgauge.disclosure.declarations import both_outcomes, declares, no_small_cell
-from fedgauge.errors import InputError
-from fedgauge.estimators.bins import cell_starts
+from fedgauge.disclosure.declarations import declares
 from fedgauge.metrics.logistic import fit_logistic
-from fedgauge.patients import Patients
-from fedgauge.records import Counts, FloatArray, Floats, IntArray, Record
+from fedgauge.records import FloatArray, Floats, IntArray, Record
 
-_MOST_BINS = 200
 _MIN_SLOPE = 0.01  # risks keep the order of the scores, even where those seem useless
 _WEAK_PRIOR = 0.1  # towards an intercept of 0 and a slope of 1; it matters only with few events
-
-
-@declares(
-    "The mean score, the size and the events of bins of validation rows. Each bin has min_cell "
-    "patients, and both outcomes.",
-    no_small_cell("counts"),
-    both_outcomes("events", "counts"),
-)
-class OutcomeBins(Record):
-    """Validation rows in order of score: each bin's mean margin, size and number of events."""
-
-    margins: Floats
-    counts: Counts
-    events: Counts
-
-    @classmethod
-    def of(cls, margins: FloatArray, labels: IntArray, min_cell: int) -> Self:
-        """Cut cases into bins of `min_cell` or more by their margin, the model's raw output."""
-        order = np.argsort(margins, kind="stable")
-        return cls._cut(
-            margins[order], labels[order], cell_starts(len(order), min_cell, _MOST_BINS)
-        )
-
-    @classmethod
-    def for_sending(
-        cls, margins: FloatArray, labels: IntArray, patients: Patients, min_cell: int
-    ) -> Self:
-        """Bins that may leave a site: neighbours are merged until each one's outcomes may be given.
-
-        There are no bins if even the outcomes of all the cases together may not be given.
-        """
-        order = np.argsort(margins, kind="stable")
-        starts: list[int] = []
-        start = 0
-        for end in [*cell_starts(len(order), min_cell, _MOST_BINS)[1:], len(order)]:
-            rows = order[start:end]
-            if may_give_outcomes(labels[rows], patients.cases(rows), min_cell):
-                starts.append(start)
-                start = end
-        return cls._cut(margins[order], labels[order], np.array(starts, dtype=int))
-
-    @classmethod
-    def _cut(cls, margins: FloatArray, labels: IntArray, starts: IntArray) -> Self:
-        if not len(starts):
-            return cls(margins=np.empty(0), counts=np.empty(0), events=np.empty(0))
-        counts = np.diff(starts, append=len(margins))
-        return cls(
-            margins=np.add.reduceat(margins.astype(float), starts) / counts,
-            counts=counts,
-            events=np.add.reduceat(labels, starts),
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Put several sites' bins together, in order of margin."""
-        margins = np.concatenate([part.margins for part in parts])
-        order = np.argsort(margins, kind="stable")
-        return cls(
-            margins=margins[order],
-            counts=np.concatenate([part.counts for part in parts])[order],
-            events=np.concatenate([part.events for part in parts])[order],
-        )
-
-    def auc(self) -> float:
-        """The AUC of all the rows together, taking the rows of one bin as tied."""
-        others = self.counts - self.events
-        concordant = self.events @ (np.cumsum(others) - others / 2)
-        return float(concordant / (self.events.sum() * others.sum()))
+# How far the sensitivity that calibrated risks imply may be from the true one. It is a judgement:
+# the gap was about 0.01 on four of five real tables, and 0.1 on the fifth.
+_USUAL_MISFIT = 0.05
+_MOST_TRIALS = 3  # of a threshold; each asks the sites for one more count
 
 
 @declares("The intercept and slope that turn a score into a risk.")
@@ -104,35 +34,62 @@ class Calibration(Record):
         return np.asarray(special.expit(self.log_odds(margins)))
 
 
-def fit_calibration(bins: OutcomeBins) -> Calibration:
-    """Logistic regression of the outcome on the margin (Platt scaling)."""
-    if not 0 < bins.events.sum() < bins.counts.sum():
-        raise InputError(
-            "The federation's validation rows do not hold both outcomes in groups of min_cell "
-            'patients, so no risk can be calibrated. Add sites, or raise "validation_share".'
-        )
-    (intercept, slope), covariance = fit_logistic(
-        np.stack([np.ones(len(bins.margins)), bins.margins], axis=1),
-        bins.events,
-        [_WEAK_PRIOR, _WEAK_PRIOR],
-        prior_mean=[0, 1],
-        trials=bins.counts,
-        lower_bounds=[None, _MIN_SLOPE],
-    )
-    return Calibration(intercept=intercept, slope=slope, covariance=covariance)
+def fit_calibration(margins: FloatArray, events: FloatArray | IntArray) -> Calibration:
+    """Logistic regression of each case's outcome on its margin (Platt scaling)."""
+    design = np.column_stack([np.ones(len(margins)), margins])
+    prior = [_WEAK_PRIOR, _WEAK_PRIOR]
+    fit = fit_logistic(design, events, prior, prior_mean=[0, 1])
+    if fit.coefficients[1] < _MIN_SLOPE:  # a fit with bounds is slower
+        bounds = [None, _MIN_SLOPE]
+        fit = fit_logistic(design, events, prior, prior_mean=[0, 1], lower_bounds=bounds)
+    intercept, slope = fit.coefficients
+    return Calibration(intercept=intercept, slope=slope, covariance=fit.covariance)
 
 
-def margin_for_sensitivity(bins: OutcomeBins, target: float) -> float:
-    """The margin above which the `target` share of the validation events lie.
+def threshold_for_sensitivity(
+    risks: FloatArray,
+    events: float,
+    target: float,
+    count_found: Callable[[float], tuple[float, float]],
+) -> float:
+    """The risk above which the `target` share of the events lie.
 
-    It is put halfway down to the next bin, since a bin's events lie on both sides of its mean.
-    It is minus infinity if even the lowest bin must be flagged.
+    A trial threshold follows from the risks alone, which is more precise than counting a few
+    events. It is then corrected by the events that it really flags, as far as their number allows.
+
+    Parameters
+    ----------
+    risks : ndarray of shape (n_cases,)
+        The validation rows' calibrated risks.
+    events : float
+        The number of those rows that had the outcome.
+    count_found : callable
+        Takes a threshold, and returns the number of events that it flags, and the variance of any
+        noise in that number.
     """
-    caught = np.cumsum(bins.events[::-1])[::-1] / bins.events.sum()
-    last = int(np.flatnonzero(caught >= target - 1e-12)[-1])
-    return float(bins.margins[last - 1 : last + 1].mean()) if last else -np.inf
+    threshold = _threshold_if_calibrated(risks, target)
+    misfit = 0.0  # the log odds of the true sensitivity, less those that the risks imply
+    for _ in range(_MOST_TRIALS):
+        if not (events and threshold):
+            break
+        implied = risks[risks >= threshold].sum() / risks.sum()
+        expected = special.expit(special.logit(min(implied, 1)) + misfit)
+        found, noise = count_found(threshold)
+        gap = found / events - expected
+        variance = target * (1 - target) / events + noise / events**2
+        likely = expected + gap * _USUAL_MISFIT**2 / (_USUAL_MISFIT**2 + variance)
+        edge = 0.5 / (events + 1)
+        before, after = special.logit(np.clip([expected, likely], edge, 1 - edge))
+        misfit += after - before
+        threshold = _threshold_if_calibrated(risks, special.expit(special.logit(target) - misfit))
+        if gap**2 < 4 * variance:  # chance explains it, so another trial would add nothing
+            break
+    return threshold
 
 
-def threshold_for_sensitivity(bins: OutcomeBins, calibration: Calibration, target: float) -> float:
-    """The calibrated risk above which the `target` share of the validation events lie."""
-    return float(calibration.risk(np.asarray(margin_for_sensitivity(bins, target))))
+def _threshold_if_calibrated(risks: FloatArray, target: float) -> float:
+    """It is put halfway down to the next lower risk, and is 0 if every case must be flagged."""
+    levels, counts = np.unique(risks, return_counts=True)
+    found = np.cumsum((levels * counts)[::-1])[::-1]
+    last = int(np.flatnonzero(found >= target * found[0])[-1])
+    return float(levels[last - 1 : last + 1].mean()) if last else 0.0

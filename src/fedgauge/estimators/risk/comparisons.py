@@ -30,7 +30,7 @@ def site_mean_estimates(others: Sequence[Mapping[str, float]]) -> list[Estimate]
     for metric in Binary().compared_metrics:
         values = [site.get(metric.name, math.nan) for site in others]
         known = [value for value in values if not math.isnan(value)]
-        means[metric.name] = float(np.mean(known)) if known else math.nan
+        means[metric.name] = float(np.clip(np.mean(known), 0, 1)) if known else math.nan
     return _rows("site_mean", means, "no other outside site has measured it")
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from fedgauge.disclosure.declarations import declares
-from fedgauge.estimators.bins import rounded_apart
-from fedgauge.estimators.risk.calibration import Calibration, OutcomeBins, fit_calibration
+from fedgauge.estimators.bins import rounded, rounded_apart
+from fedgauge.estimators.risk.calibration import Calibration, fit_calibration
 from fedgauge.records import FloatArray, IntArray, Record
 
 # The logit of a risk or of a percentage, the score itself, its square root, and its logarithm.
@@ -63,9 +63,7 @@ class ScoreScale(Record):
         return cls(kind=kind, floor=floor, centre=centre, spread=float(f"{values.std():.3g}") or 1)
 
 
-def fit_scale(
-    scores: FloatArray, labels: IntArray, min_cell: int
-) -> tuple[ScoreScale, Calibration]:
+def fit_scale(scores: FloatArray, labels: IntArray) -> tuple[ScoreScale, Calibration]:
     """Choose a transformation of the scores, and calibrate it on their 0/1 labels.
 
     The first kind that can take these scores is chosen, unless a later one fits clearly better.
@@ -78,7 +76,7 @@ def fit_scale(
             continue
         scale = ScoreScale.of(kind, scores)
         margins = scale.margins(scores)
-        calibration = fit_calibration(OutcomeBins.of(margins, labels, min_cell))
+        calibration = fit_calibration(margins, labels)
         fit = special.log_expit((2 * labels - 1) * calibration.log_odds(margins)).sum()
         if kind == "percent" and (scores % 1 == 0).all():
             fit -= 3 * _CLEARLY_BETTER  # whole numbers are more often points, which may pass 100
@@ -86,4 +84,10 @@ def fit_scale(
             best = scale, calibration
             best_fit = fit
     assert best is not None
-    return best
+    scale, calibration = best
+    # Exact coefficients would give the exact sum of the events' scores.
+    return scale, Calibration(
+        intercept=round(calibration.intercept, 3),
+        slope=round(calibration.slope, 3),
+        covariance=rounded(calibration.covariance),
+    )

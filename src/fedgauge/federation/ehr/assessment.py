@@ -43,7 +43,7 @@ def assessment(task: Task) -> Json:
     """Return the outside sites' `auto` estimates, and the parts of the release."""
     trained = Trained(**task.given["federated_training"]["trained"])
     schema = TableSchema(**task.given["data_prep"]["schema"])
-    validation = _validation_data(task, trained)
+    validation = trained.validation
     summary = _summarise_source(task, trained, validation)
     card = _model_card(task, schema, summary, validation)
 
@@ -74,18 +74,6 @@ def release_contents(
     card = card.model_copy(update={"cautions": [*card.cautions, *cautions]})
     files = {MODEL: model, ENCODER: tensor_bytes(encoder, {})}
     return ReleaseContents(card, schema, TreeSummary(**parts["summary"]), files)
-
-
-def _validation_data(task: Task, trained: Trained) -> ValidationData:
-    rows = task.given["federated_training"]["performance"]
-    validated = [row for row in rows if row["rows"] == "validation"]
-    return ValidationData(
-        n=sum(row["labelled"] for row in validated),
-        events=sum(row["events"] for row in validated),
-        auc=trained.source["auc"],
-        calibration=trained.calibration,
-        centre=trained.centre,
-    )
 
 
 def _summarise_source(task: Task, trained: Trained, validation: ValidationData) -> TreeSummary:

@@ -1,25 +1,24 @@
 """baselines for tables: the simple estimators, and the local-only and pooled models."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
+from scipy import special
 
 from fedgauge.disclosure.gate import let_out
 from fedgauge.estimators.risk import comparisons as simple
-from fedgauge.estimators.risk.calibration import OutcomeBins, fit_calibration
-from fedgauge.federation.ehr.site_scores import Performance, ScoresRequest, safe_to_send
-from fedgauge.federation.ehr.training import Trained, Truth, choose_threshold, scorable_sites
+from fedgauge.estimators.risk.calibration import fit_calibration, threshold_for_sensitivity
+from fedgauge.federation.ehr.site_scores import ScoresRequest, Truth, safe_to_send, truth_tables
+from fedgauge.federation.ehr.training import Trained, scorable_sites
 from fedgauge.federation.messages import Empty, Estimates
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
-from fedgauge.metrics.registry import AT_THRESHOLD
 from fedgauge.models.trees import boosting, forest
 from fedgauge.parameters import Ehr, Study
-from fedgauge.patients import Patients
-from fedgauge.records import FloatArray, Json, derive_seed
+from fedgauge.records import Arrays, FloatArray, IntArray, Json, derive_seed
 from fedgauge.scores import Decisions
 from fedgauge.store.sites import SiteStore
 
@@ -32,26 +31,21 @@ def baselines(task: Task) -> Json:
         others = [values for name, values in measured.items() if name != site]
         rows = [*simple.source_estimates(trained.source), *simple.site_mean_estimates(others)]
         estimates += task.site_rows(site, rows + reply.estimates)
-    tested = {site: reply.measured.get("test") for site, reply in local.items()}
-    performance = [found.row(site, "test", "local") for site, found in tested.items() if found]
-    return {"estimates": estimates, "performance": performance}
+    return {"estimates": estimates} | truth_tables(local, "local")
 
 
 @at_site("train")
 def train_local_only(site: Site, request: Empty) -> Truth:
     """Train on this site's rows only, with the federation's settings, and score the test rows."""
     settings, features, labels = site.study.ehr, site.arrays["features"], site.arrays["labels"]
-    training, validation, test = map(site.rows, (Split.TRAINING, Split.VALIDATION, Split.TEST))
+    training, validation = site.rows(Split.TRAINING), site.rows(Split.VALIDATION)
     seed = site.seed("boost")
     model = boosting.train_centrally(
         features[training], labels[training], settings, seed, site.min_cell, site.patients(training)
     )
     margins = forest.margins(model, features, settings.missing)
-    decide = _decision_rule(OutcomeBins.of(margins[validation], labels[validation], 1), settings)
-    found = Performance.of(decide(margins[test]), labels[test], site.patients(test), site.min_cell)
-    if found and not 0 < labels[validation].mean() < 1:
-        found = found.withholding(*AT_THRESHOLD, "flagged")
-    return Truth(measured={"test": found} if found else {})
+    cut = _least_flagged_margin(margins[validation], labels[validation], settings)
+    return Truth.of(Decisions(margins >= cut, margins), site.arrays, [Split.TEST], site.min_cell)
 
 
 @at_site("evaluate")
@@ -60,7 +54,7 @@ def concordance(site: Site, request: ScoresRequest) -> Estimates:
     return safe_to_send(simple.concordance_estimates(scores), scores, site)
 
 
-def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: Study) -> list[Json]:
+def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: Study) -> Json:
     """Train on all training rows at once, which is possible only where sites share a machine."""
     federation = [stores[site].prepared(roster.key)[0] for site in roster.federation]
 
@@ -71,25 +65,27 @@ def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: S
     features, labels = pooled("features", Split.TRAINING), pooled("labels", Split.TRAINING)
     model = boosting.train_centrally(features, labels, settings, seed, study.min_cell)
     margins = forest.margins(model, pooled("features", Split.VALIDATION), settings.missing)
-    validation = OutcomeBins.of(margins, pooled("labels", Split.VALIDATION), study.min_cell)
-    decide, table = _decision_rule(validation, settings), []
-    for site in roster.everyone:
-        arrays = stores[site].prepared(roster.key)[0]
-        split = Split.TEST if site in roster.federation else Split.OUTSIDE
-        rows = arrays["split"] == split
-        margins = forest.margins(model, arrays["features"][rows], settings.missing)
-        patients = Patients.of(arrays["patients"][rows])
-        found = Performance.of(decide(margins), arrays["labels"][rows], patients, study.min_cell)
-        if found:
-            let_out(found, study.min_cell)
-            table.append(found.row(site, split.name.lower(), "pooled"))
-    return table
+    cut = _least_flagged_margin(margins, pooled("labels", Split.VALIDATION), settings)
+
+    def truth_at(prepared: Arrays) -> Truth:
+        margins = forest.margins(model, prepared["features"], settings.missing)
+        decisions = Decisions(margins >= cut, margins)
+        found = Truth.of(decisions, prepared, [Split.TEST, Split.OUTSIDE], study.min_cell)
+        return let_out(found, study.min_cell)
+
+    replies = {site: truth_at(stores[site].prepared(roster.key)[0]) for site in roster.everyone}
+    return truth_tables(replies, "pooled")
 
 
-def _decision_rule(validation: OutcomeBins, settings: Ehr) -> Callable[[FloatArray], Decisions]:
-    """For a comparison model, with a threshold chosen as the global model's is."""
-    if not 0 < validation.events.sum() < validation.counts.sum():
-        return lambda margins: Decisions(np.zeros(len(margins), dtype=bool), margins)
-    calibration = fit_calibration(validation)
-    threshold = choose_threshold(validation, calibration, settings)
-    return lambda margins: Decisions(calibration.risk(margins) >= threshold, margins)
+def _least_flagged_margin(margins: FloatArray, labels: IntArray, settings: Ehr) -> float:
+    """A comparison model's threshold, chosen on its validation rows as the global model's is."""
+    calibration = fit_calibration(margins, labels)
+    risks = calibration.risk(margins)
+
+    def count_found(threshold: float) -> tuple[float, float]:
+        return float(labels[risks >= threshold].sum()), 0.0
+
+    threshold = settings.threshold or threshold_for_sensitivity(
+        risks, float(labels.sum()), settings.target_sensitivity, count_found
+    )
+    return float((special.logit(threshold) - calibration.intercept) / calibration.slope)

@@ -1,6 +1,10 @@
 """The global model's scores at a site, as later steps read them from its prediction cache."""
 
+from collections.abc import Mapping
 from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fedgauge.disclosure.cells import is_mixed, may_give_outcomes
 from fedgauge.disclosure.declarations import both_outcomes, declares, no_small_cell
@@ -10,17 +14,19 @@ from fedgauge.disclosure.metrics import (
     measured_for_sending,
     without,
 )
+from fedgauge.disclosure.noise import private_generator
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.risk.calibration import Calibration
+from fedgauge.estimators.risk.tally import Tally
 from fedgauge.federation.messages import Estimates, WithModel
 from fedgauge.federation.site import Site
-from fedgauge.inputs.splits import UNLABELLED
+from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.metric import measure
 from fedgauge.metrics.registry import AT_THRESHOLD, SENSITIVITY, SPECIFICITY
 from fedgauge.outcomes.binary import Binary
 from fedgauge.patients import Patients
-from fedgauge.records import IntArray, Json, Number, Record
+from fedgauge.records import Arrays, IntArray, Json, Number, Record
 from fedgauge.scores import Decisions, RiskScores
 
 CACHE_ENTRY = "global"
@@ -29,6 +35,11 @@ AT_RAW_THRESHOLD = ("raw_sensitivity", "raw_specificity")
 
 def schema_of(site: Site) -> TableSchema:
     return TableSchema(**site.about["schema"])
+
+
+def noise_at(prepared: Arrays, *question: NDArray[np.generic]) -> np.random.Generator:
+    """The source of the noise in a site's answer. It depends on all the site's `prepared` rows."""
+    return private_generator(prepared["features"], prepared["labels"], *question)
 
 
 class ScoresRequest(WithModel):
@@ -85,12 +96,58 @@ class Performance(Record):
             values = without(values, AT_RAW_THRESHOLD)
         return cls(labelled=labelled, events=events, metrics=values)
 
-    def withholding(self, *names: str) -> Self:
-        return self.model_copy(update={"metrics": without(self.metrics, names)})
-
     def row(self, site: str, rows: str, model: str) -> Json:
         counts = {"labelled": self.labelled, "events": self.events}
         return {"site": site, "rows": rows, "model": model} | counts | self.metrics
+
+
+@declares("The model's performance on each split.")
+class Truth(Record):
+    """A model's performance at a site, by the name of the split.
+
+    Attributes
+    ----------
+    measured : dict of Performance
+        The exact figures, where they may be given.
+    tallies : dict of Tally
+        The figures for the mean over sites.
+    """
+
+    measured: dict[str, Performance]
+    tallies: dict[str, Tally]
+
+    @classmethod
+    def of(cls, decisions: Decisions, prepared: Arrays, splits: list[Split], min_cell: int) -> Self:
+        """Measure a model on these `splits`, given its decisions on all the `prepared` rows."""
+        assert decisions.ranking is not None
+        measured, tallies = {}, {}
+        for split in splits:
+            rows = (prepared["split"] == split) & (prepared["labels"] != UNLABELLED)
+            own, labels = decisions.cases(rows), prepared["labels"][rows]
+            patients = Patients.of(prepared["patients"][rows])
+            found = Performance.of(own, labels, patients, min_cell)
+            # A split's number of events follows from its site's, since splits are stratified.
+            if patients.count < min_cell or (split == Split.OUTSIDE and not found):
+                continue
+            exact = found.metrics if found else {}
+            rng = noise_at(prepared, rows, decisions.ranking, decisions.flagged)
+            tally = Tally.of(own, labels, patients, exact, min_cell, rng)
+            if split == Split.VALIDATION:  # `sum_outcomes` has given the ranks of its events
+                at_threshold = {name: tally.metrics[name] for name in (*AT_THRESHOLD, "flagged")}
+                tally = tally.model_copy(update={"metrics": at_threshold})
+            elif found:
+                measured[split.name.lower()] = found
+            tallies[split.name.lower()] = tally
+        return cls(measured=measured, tallies=tallies)
+
+
+def truth_tables(replies: Mapping[str, Truth], model: str) -> Json:
+    """Return the sites' replies about one `model` as a stage's "performance" and "tallies"."""
+    tables: Json = {"performance": [], "tallies": []}
+    for site, reply in replies.items():
+        tables["performance"] += [own.row(site, n, model) for n, own in reply.measured.items()]
+        tables["tallies"] += [own.row(site, n, model) for n, own in reply.tallies.items()]
+    return tables
 
 
 def safe_to_send(estimates: list[Estimate], scores: RiskScores, site: Site) -> Estimates:

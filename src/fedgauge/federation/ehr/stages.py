@@ -8,6 +8,7 @@ from fedgauge.federation.ehr import (
     ofa,
     training,
     tuning,
+    validation,
 )
 
 # Tasks run at the coordinator.
@@ -27,6 +28,8 @@ STEPS = (
     data_prep.prepare,
     boosting.boost,
     training.predict,
+    validation.sum_outcomes,
+    validation.try_threshold,
     training.truth,
     tuning.score_fold,
     baselines.train_local_only,

@@ -4,23 +4,15 @@ import math
 
 import numpy as np
 
-from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.estimators.risk.calibration import (
-    Calibration,
-    OutcomeBins,
-    fit_calibration,
-    threshold_for_sensitivity,
-)
+from fedgauge.estimators.risk.calibration import Calibration
+from fedgauge.estimators.risk.tally import mean_over_sites
+from fedgauge.estimators.risk.validation_sums import MarginBins, pooled_margins
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
 from fedgauge.federation.ehr.boosting import BoostRequest, boost
-from fedgauge.federation.ehr.site_scores import (
-    AT_RAW_THRESHOLD,
-    CACHE_ENTRY,
-    Performance,
-    ScoresRequest,
-)
+from fedgauge.federation.ehr.site_scores import CACHE_ENTRY, ScoresRequest, Truth, truth_tables
+from fedgauge.federation.ehr.validation import federation_threshold, validation_sums
 from fedgauge.federation.messages import WithModel
 from fedgauge.federation.rounds import absences, curves, run_rounds
 from fedgauge.federation.site import Site
@@ -30,24 +22,56 @@ from fedgauge.inputs.splits import Split
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.models.trees import forest
 from fedgauge.outcomes.binary import Binary
-from fedgauge.parameters import Boosting, Ehr, Ofa
-from fedgauge.records import FloatArray, IntArray, Json, Number, Record, fingerprint
-from fedgauge.scores import Decisions
+from fedgauge.parameters import Boosting, Ofa
+from fedgauge.records import Json, Number, Record, fingerprint
+from fedgauge.release.builder import ValidationData
 from fedgauge.store.checkpoints import Checkpoint
 from fedgauge.store.tensors import as_array
 
 
 class Trained(Record):
-    """The global model: its checkpoints, and what turns its margin into a decision."""
+    """The global model: its checkpoints, and what turns its margin into a decision.
 
-    checkpoints: list[Checkpoint]  # the global one of each round
+    Attributes
+    ----------
+    checkpoints : list of Checkpoint
+        The global one of each round.
+    source : dict
+        The metrics on the validation rows of all the sites together.
+    patients, events : int
+        The number of validation patients, and of those who had the outcome.
+    centre : float
+        Their mean log odds.
+    federation_auc : float
+        The AUC that OFA's score is compared with.
+    auc_noise : float
+        The variance that disclosure control added to the validation AUC.
+    """
+
+    checkpoints: list[Checkpoint]
     digest: str
     base_score: float
     calibration: Calibration
     threshold: float
-    source: dict[str, Number]  # on the validation rows, weighted by the sites' sizes
-    centre: float  # the validation rows' mean log odds
-    federation_auc: Number  # the sites' plain mean, as OSS wants it
+    source: dict[str, Number]
+    patients: int
+    events: int
+    centre: float
+    federation_auc: Number
+    auc_noise: float = 0.0
+
+    @property
+    def validation(self) -> ValidationData:
+        """What the validation rows showed of the model."""
+        return ValidationData(
+            n=self.patients,
+            events=self.events,
+            auc=self.source["auc"],
+            flagged=self.source["flagged"] if self.threshold else 1.0,
+            calibration=self.calibration,
+            centre=self.centre,
+            auc_noise=self.auc_noise,
+        )
 
     @property
     def request(self) -> ScoresRequest:
@@ -55,6 +79,7 @@ class Trained(Record):
 
 
 def federated_training(task: Task) -> Json:
+    """Train, calibrate and measure the global model."""
     settings, prepared, everyone = task.study.ehr, task.given["data_prep"], task.roster.everyone
     schema, base_score = TableSchema(**prepared["schema"]), prepared["base_score"]
     strategy = WeightedBagging(settings.trees_per_round, len(schema.owner))
@@ -67,34 +92,31 @@ def federated_training(task: Task) -> Json:
     digest = fingerprint([checkpoint.digest for checkpoint in kept])
 
     sent = PredictRequest(digest=digest, arrays={"forest": as_array(model)})
-    bins = OutcomeBins.joined(
-        list(task.sites.ask(predict, everyone, sent, least=task.least).values())
-    )
-    calibration = fit_calibration(bins)
-    threshold = choose_threshold(bins, calibration, settings)
+    predicted = task.sites.ask(predict, everyone, sent, least=task.least)
+    validating = [site for site in task.roster.federation if site in predicted]
+    margins = pooled_margins(predicted[site] for site in validating)
+    sums = validation_sums(task, validating, digest, margins)
+    calibration = sums.calibration(margins)
+    threshold = federation_threshold(task, validating, digest, calibration, margins, sums.events)
 
     request = ScoresRequest(digest=digest, calibration=calibration, threshold=threshold)
-    performance = [
-        measured.row(site, rows, GLOBAL)
-        for site, reply in task.sites.ask(truth, everyone, request, least=task.least).items()
-        for rows, measured in reply.measured.items()
-    ]
-    validation = [row for row in performance if row["rows"] == "validation"]
-    source = {m.name: _mean(validation, m.name, weighted=True) for m in Binary().compared_metrics}
-    federation_auc = _mean(validation, "auc", weighted=False)
-    if math.isnan(federation_auc):  # no site has enough events to send its own
-        federation_auc = source["auc"] = bins.auc()
+    tables = truth_tables(task.sites.ask(truth, everyone, request, least=task.least), GLOBAL)
+    validation = mean_over_sites([row for row in tables["tallies"] if row["rows"] == "validation"])
+    validation["auc"] = sums.auc()
     trained = Trained(
         checkpoints=kept,
         digest=digest,
         base_score=base_score,
         calibration=calibration,
         threshold=threshold,
-        source=source,
-        centre=float(np.average(calibration.log_odds(bins.margins), weights=bins.counts)),
-        federation_auc=federation_auc,
+        source={metric.name: validation[metric.name] for metric in Binary().compared_metrics},
+        patients=sums.patients,
+        events=sums.patients_with_event,
+        centre=float(calibration.log_odds(margins).mean()),
+        federation_auc=sums.auc(),
+        auc_noise=sums.auc_noise(),
     )
-    tables = {"performance": performance, "importance": _column_importance(model, schema)}
+    tables["importance"] = _column_importance(model, schema)
     return {"trained": trained, **tables, "curves": curves(history), "absences": absences(history)}
 
 
@@ -103,64 +125,21 @@ class PredictRequest(WithModel):
 
 
 @at_site("evaluate")
-def predict(site: Site, request: PredictRequest) -> OutcomeBins:
-    """Cache the global model's margins, and bin the validation rows' outcomes by them."""
+def predict(site: Site, request: PredictRequest) -> MarginBins:
+    """Cache the global model's margins, and describe those of the validation rows."""
     cache, key = site.store.cache, site.cache_key(request.digest)
     if not cache.holds(CACHE_ENTRY, key):
         model, features = request.arrays["forest"].tobytes(), site.arrays["features"]
         cache.write(CACHE_ENTRY, key, forest.margins(model, features, site.study.ehr.missing))
-    return _validation_bins(site, cache.read(CACHE_ENTRY, key))
-
-
-def _validation_bins(site: Site, margins: FloatArray) -> OutcomeBins:
     rows = site.rows(Split.VALIDATION)
-    labels = site.arrays["labels"][rows]
-    return OutcomeBins.for_sending(margins[rows], labels, site.patients(rows), site.min_cell)
-
-
-@declares("The model's performance on each split.")
-class Truth(Record):
-    """A model's measured performance at a site."""
-
-    measured: dict[str, Performance]  # by split
+    return MarginBins.of(cache.read(CACHE_ENTRY, key)[rows], site.cell(rows))
 
 
 @at_site("evaluate")
 def truth(site: Site, request: ScoresRequest) -> Truth:
     """The scoring step: the global model against each split's labels."""
-    scores = request.scores_at(site)
-
-    def measured_on(rows: IntArray, decisions: Decisions) -> Performance | None:
-        labels = site.arrays["labels"][rows]
-        return Performance.of(decisions, labels, site.patients(rows), site.min_cell)
-
-    # The validation rows' outcomes have been sent in bins, so the threshold must not cut a bin.
-    rows = site.rows(Split.VALIDATION)
-    bins = _validation_bins(site, scores.raw)
-    bin_is_flagged = request.calibration.risk(bins.margins) >= request.threshold
-    flagged = np.zeros(len(rows), dtype=bool)
-    in_bins = np.argsort(scores.raw[rows], kind="stable")[: bins.counts.sum()]
-    flagged[in_bins] = bin_is_flagged.repeat(bins.counts)
-
-    measured = {}
-    if validation := measured_on(rows, Decisions(flagged, scores.raw[rows])):
-        measured["validation"] = validation.withholding(*AT_RAW_THRESHOLD)
-    for split in (Split.TEST, Split.OUTSIDE):
-        rows = site.rows(split)
-        if found := measured_on(rows, scores.decisions().cases(rows)):
-            measured[split.name.lower()] = found
-    return Truth(measured=measured)
-
-
-def choose_threshold(bins: OutcomeBins, calibration: Calibration, settings: Ehr) -> float:
-    target = settings.target_sensitivity
-    return settings.threshold or threshold_for_sensitivity(bins, calibration, target)
-
-
-def _mean(rows: list[Json], metric: str, weighted: bool) -> float:
-    known = [row for row in rows if not math.isnan(row[metric])]
-    weights = [row["labelled"] if weighted else 1 for row in known]
-    return float(np.average([row[metric] for row in known], weights=weights)) if known else math.nan
+    splits = [Split.VALIDATION, Split.TEST, Split.OUTSIDE]
+    return Truth.of(request.scores_at(site).decisions(), site.arrays, splits, site.min_cell)
 
 
 def _column_importance(model: bytes, schema: TableSchema) -> list[Json]:
@@ -174,13 +153,17 @@ def _column_importance(model: bytes, schema: TableSchema) -> list[Json]:
 
 
 def scorable_sites(training: Json, settings: Ofa) -> dict[str, dict[str, float]]:
-    """The measured values at outside sites large enough to fit or judge an estimator on."""
+    """The tallied metrics at outside sites large enough to fit or judge an estimator on.
+
+    Their AUCs are exact. A metric at the threshold has noise if its exact value is withheld.
+    """
     names = [metric.name for metric in Binary().compared_metrics]
+    ranked = {row["site"] for row in training["performance"] if row["auc"] is not None}
     return {
         row["site"]: {name: math.nan if row.get(name) is None else row[name] for name in names}
-        for row in training["performance"]
+        for row in training["tallies"]
         if row["rows"] == "outside"
-        and row["auc"] is not None
+        and row["site"] in ranked
         and row["labelled"] >= settings.min_patients
         and min(row["events"], row["labelled"] - row["events"]) >= settings.min_per_class
     }

@@ -9,12 +9,14 @@ from fedgauge.disclosure.metrics import can_rank
 from fedgauge.errors import InputError, suggestion
 from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
 from fedgauge.federation.ehr.boosting import BoostRequest, boost, fold
+from fedgauge.federation.messages import WithModel
 from fedgauge.federation.rounds import merged
 from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.auc import auc
+from fedgauge.metrics.sample_sizes import MIN_EVENTS
 from fedgauge.models.trees import forest
 from fedgauge.parameters import Boosting, Study
 from fedgauge.progress import progress
@@ -63,23 +65,36 @@ def tuning(task: Task) -> Json:
     Returns
     -------
     dict
-        Under "candidates", a row for each, best first. A row has the settings, and the mean (`auc`)
-        and standard deviation (`auc_sd`) over folds of the sites' mean AUC.
+        Under "candidates", a row for each, best first. A row has the settings, the mean AUC over
+        folds and sites (`auc`), and the standard deviation of one fold's mean over sites
+        (`auc_sd`). Folds and sites count by their events.
     """
-    folds = range(task.study.tuning.folds)
     rows = []
     for candidate in progress(candidates(task.study), "ehr: grid"):
         settings = candidate.model_dump(include=set(Boosting.model_fields))
-        aucs = [_fold_auc(task, Boosting(**settings), held_out) for held_out in folds]
-        defined = [value for value in aucs if not math.isnan(value)]
-        if len(defined) < 2:
-            raise InputError('The folds are too small to have an AUC. Lower "tuning.folds".')
-        rows.append({"auc": np.mean(defined), "auc_sd": np.std(defined, ddof=1), **settings})
+        rows.append(_cross_validated(task, Boosting(**settings)) | settings)
     return {"candidates": sorted(rows, key=lambda row: -row["auc"])}
 
 
-def _fold_auc(task: Task, settings: Boosting, held_out: int) -> float:
-    """Train a federated model without one fold, and return the sites' mean AUC on that fold."""
+def _cross_validated(task: Task, settings: Boosting) -> dict[str, float]:
+    """Train a model without each fold in turn, and then have each site score all its folds."""
+    folds = range(task.study.tuning.folds)
+    forests = {str(number): as_array(_without_fold(task, settings, number)) for number in folds}
+    request = FoldsRequest(settings=settings, arrays=forests)
+    replies = task.sites.ask(score_fold, task.roster.federation, request).values()
+    scores = [score for score in replies if score.events]
+    if not scores:
+        raise InputError(
+            f"No site has {MIN_EVENTS} patients of each outcome among its training and validation "
+            "rows, so the settings cannot be compared. Keep the defaults, or add larger sites."
+        )
+    events, aucs, deviations = np.array([(own.events, own.auc, own.sd) for own in scores]).T
+    shares = events / events.sum()
+    return {"auc": float(shares @ aucs), "auc_sd": float(np.linalg.norm(shares * deviations))}
+
+
+def _without_fold(task: Task, settings: Boosting, held_out: int) -> bytes:
+    """Train a federated model without one fold, and return its forest."""
     prepared = task.given["data_prep"]
     clients = task.roster.federation
     n_inputs = len(TableSchema(**prepared["schema"]).owner)
@@ -99,28 +114,42 @@ def _fold_auc(task: Task, settings: Boosting, held_out: int) -> float:
         new_forest = merged(strategy, model, replies.values())
         model |= new_forest
         request = request.model_copy(update={"round": number + 1, "arrays": new_forest})
-
-    final_model = {"forest": as_array(whole_forest(model, request.base_score))}
-    scores = task.sites.ask(score_fold, clients, request.model_copy(update={"arrays": final_model}))
-    defined = [score.auc for score in scores.values() if not math.isnan(score.auc)]
-    return float(np.mean(defined)) if defined else math.nan
+    return whole_forest(model, request.base_score)
 
 
-@declares("The AUC on one fold of cross-validation.")
+class FoldsRequest(WithModel):
+    """`arrays` holds the forest that was trained without each fold, under the fold's number."""
+
+    settings: Boosting
+
+
+@declares(
+    "The mean and spread of the AUC over all the folds of cross-validation, and their number of "
+    "events. No single fold's figure is sent."
+)
 class FoldScore(Record):
-    """A site's AUC on a held-out fold. It is NaN if the fold has few patients of an outcome."""
+    """A site's AUC in cross-validation. It is empty if the site has few patients of an outcome."""
 
+    events: int = 0
     auc: Number = math.nan
+    sd: Number = math.nan
 
 
 @at_site("evaluate")
-def score_fold(site: Site, request: BoostRequest) -> FoldScore:
-    """Measure the AUC of the forest in the request on the site's held-out fold."""
-    _, rows = fold(site, request.fold or 0)
-    patients = site.patients(rows)
-    events = patients.count_with(site.arrays["labels"][rows] == 1)
-    if patients.count < site.min_cell or not can_rank(events, patients.count, site.min_cell):
+def score_fold(site: Site, request: FoldsRequest) -> FoldScore:
+    """Measure each forest on its held-out fold. One fold has too few events to be sent alone."""
+    folds = []
+    for number in range(site.study.tuning.folds):
+        _, rows = fold(site, number)
+        labels = site.arrays["labels"][rows]
+        if 0 < labels.sum() < len(labels):
+            model = request.arrays[str(number)].tobytes()
+            margins = forest.margins(model, site.arrays["features"][rows], request.settings.missing)
+            patients = site.patients(rows)
+            folds.append((auc(margins, labels), patients.count_with(labels == 1), patients.count))
+    aucs, events, sizes = np.reshape(folds, (-1, 3)).T
+    n = int(sizes.sum())
+    if len(folds) < 2 or n < site.min_cell or not can_rank(int(events.sum()), n, site.min_cell):
         return FoldScore()
-    model = request.arrays["forest"].tobytes()
-    margins = forest.margins(model, site.arrays["features"][rows], request.settings.missing)
-    return FoldScore(auc=auc(margins, site.arrays["labels"][rows]))
+    mean = np.average(aucs, weights=events)
+    return FoldScore(events=events.sum(), auc=round(mean, 3), sd=round(aucs.std(ddof=1), 3))

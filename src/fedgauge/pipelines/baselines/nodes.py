@@ -20,4 +20,4 @@ def train_pooled(schema: Stage, training: Stage, sites: BySite[Any]) -> Stage:
     if schema.settings["data"] == AT_THE_SITES:
         return run.stamp({"performance": []})
     roster = Roster(**schema.content["roster"])
-    return run.stamp({"performance": pooled_performance(sites.stores, roster, run.study)})
+    return run.stamp(pooled_performance(sites.stores, roster, run.study))

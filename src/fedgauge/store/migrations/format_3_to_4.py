@@ -12,5 +12,19 @@ List a new parameter in `new_defaults`.
 """
 
 from fedgauge.store.migrations.step import Step
+from fedgauge.store.migrations.stored import StoredStage
 
 step = Step(format=4)
+
+
+@step.changes(StoredStage)
+def _take_tallies_from_the_exact_figures(stage: StoredStage) -> None:
+    """What the sites withheld stays missing, until the stage is run again."""
+    if stage.track != "ehr" or "performance" not in stage.content:
+        return
+    rows = stage.content["performance"]
+    stage.content["tallies"] = list(rows)
+    if "trained" in stage.content:
+        validated = [row for row in rows if row["rows"] == "validation"]
+        stage.content["trained"]["patients"] = sum(row["labelled"] for row in validated)
+        stage.content["trained"]["events"] = sum(row["events"] for row in validated)
