@@ -38,17 +38,25 @@ def days_of(data, date_format=None, today=TODAY):
         "%a %d.%m.%Y",
         "%-d. %-m. %Y",
         "%b %d %Y 12:00AM",
-        "%y-%m-%d",
-        "%y/%m/%d",
-        "%d%m%Y",
         "%Y%m%d2330",
         "%Y%m%d233000-0500",
         "%Y%m%dT233000Z",
-        "%Y年%m月%d日",
     ],
 )
 def test_spellings_in_capitals(spelling):
     assert days_of(DAYS.strftime(spelling).str.upper()) == list(DAYS.date)
+
+
+@pytest.mark.parametrize("spelling", ["%y-%m-%d", "%y/%m/%d", "%y-%b-%d", "%d%m%Y", "%Y年%m月%d日"])
+def test_other_spellings_are_read_once_they_are_stated(spelling):
+    with pytest.raises(InputError, match="State --date-format"):
+        days_of(DAYS.strftime(spelling))
+    assert days_of(DAYS.strftime(spelling), spelling) == list(DAYS.date)
+
+
+def test_a_few_mistyped_dates_are_left_out():
+    written = ["2014-01-02", "2024-13-45", *DAYS.strftime("%Y-%m-%d")]
+    assert days_of(written) == [None, None, *DAYS.date]
 
 
 @settings(max_examples=150)
@@ -84,14 +92,14 @@ def test_offsets_that_change_with_summer_time(date_format):
 @pytest.mark.parametrize(
     ("serial", "date_format"),
     [
-        (45292, None),  # Each is 1 January 2024, by its program's manual.
-        (45292.99, None),
+        (45292, "excel"),  # Each is 1 January 2024, by its program's manual.
+        (45292.99, "excel"),
         (43830, "excel-1904"),
-        (23376, None),
+        (23376, "sas"),
         (23376, "Stata"),
-        (2019686400, None),
-        (2019686400000, None),
-        (13923446400, None),
+        (2019686400, "sas-seconds"),
+        (2019686400000, "stata-ms"),
+        (13923446400, "spss"),
         (19723, "unix-days"),
         (1704067200, "unix"),
     ],
@@ -100,13 +108,12 @@ def test_serial_numbers(serial, date_format):
     assert days_of([serial], date_format) == [date(2024, 1, 1)]
 
 
-def test_numbers_that_are_unclear_or_no_dates():
-    with pytest.raises(InputError, match=r"2013-12-31 \(--date-format sas\) or 2024-01-01"):
-        days_of([19723])
-    for numbers in ([2023, 2024], [1, 2, 3]):
-        with pytest.raises(InputError, match="no usable date"):
+def test_numbers_need_their_origin():
+    for numbers in ([19723], [2023, 2024], [1, 2, 3], range(45292, 45392)):
+        with pytest.raises(InputError, match="--date-format.*excel"):
             days_of(numbers)
-    assert days_of(["2024-01-30", "45292", "2024-01-31"])[1] == date(2024, 1, 1)
+    mixed = ["2024-01-30", "45292", "2024-01-31"]
+    assert (days_of(mixed)[1], days_of(mixed, "excel")[1]) == (None, date(2024, 1, 1))
 
 
 @pytest.mark.parametrize("date_format", [None, "%d/%m/%Y"])
@@ -123,7 +130,7 @@ def test_a_spreadsheet_that_swapped_day_and_month(tmp_path, date_format):
 
 
 def test_months_in_another_language_are_not_dropped():
-    with pytest.raises(InputError, match='month "(dez|mai)"'):
+    with pytest.raises(InputError, match="(Dez|Mai).*cannot be read as dates"):
         days_of(DAYS.strftime("%d-%b-%Y").str.replace("Dec", "Dez").str.replace("May", "Mai"))
 
 

@@ -82,19 +82,16 @@ def test_any_format_dialect_and_spelling_gives_the_same_risks(
 @given(
     titles=st.integers(0, 3),
     extras=st.lists(st.tuples(st.integers(2, 60), st.sampled_from("ebhrv")), max_size=8),
-    units=st.booleans(),
-    total=st.booleans(),
     footer=st.booleans(),
 )
 def test_rows_given_equal_rows_used_and_rows_reported(
-    release, tmp_path_factory, titles, extras, units, total, footer
+    release, tmp_path_factory, titles, extras, footer
 ):
     kinds = {"e": [], "b": [""] * 6, "h": CELLS[0], "r": ["-----"], "v": [*[""] * 5, "a visit"]}
     lines = CELLS[1:]
     for place, kind in extras:
         lines.insert(place, kinds[kind])
-    lines[:0] = [["Export"]] * titles + [CELLS[0]] + [["(years)", *[""] * 5]] * units
-    lines += [[ROWS.age.sum(), "", "", "", ROWS.noise.sum(), "Total"]] * total
+    lines[:0] = [["Export"]] * titles + [CELLS[0]]
     lines += [["(60 rows affected)"]] * footer
     found = fedgauge.assess(release, write_text(tmp_path_factory.mktemp("rows") / "p.csv", lines))
     reported = sum(check["count"] for check in found.checks if check["unit"] == "rows")
@@ -121,9 +118,8 @@ def test_rows_given_equal_rows_used_and_rows_reported(
         ROWS.assign(note=['5" wound', "a, b, c, d, e, f, g\nh, i, j, k, l, m, n"] * 30).to_csv(),
         ROWS.assign(id=[*ROWS.id[:-1], "total"]).to_csv(index=False),
         ROWS.assign(resection=["partial"] * 59 + ["total"]).to_csv(index=False),
-        TEXT + f"{ROWS.age.sum()},,,,,Total\n{ROWS.age.mean():.1f},,,,,Mean\n",
     ],
-    ids=range(17),
+    ids=range(16),
 )
 def test_every_patient_is_read_and_nothing_else(release, risks, tmp_path, text):
     assert predicted(release, saved(tmp_path, text)).risk.tolist() == risks
@@ -157,8 +153,11 @@ def with_notes(notes, first=False):
         (TEXT + "\n(412 rows affected)\n", "counts 412 rows, but it has 60"),
         (ROWS.assign(Age=1).to_csv(), 'more than one column is called "Age"'),
         (ROWS.assign(lab="1,234", age=60, noise=50).to_csv(sep=";"), '"1,234" could have a'),
+        (TEXT + f"{ROWS.age.sum()},,,,,Total\n", 'line 62 has "Total" in column "id"'),
+        (TEXT + "3600,,,,,Total\n60.0,,,,,Mean\n", 'line 63 has "Mean" in column "id"'),
+        (TEXT.replace("\n", "\n(years),,,,,\n", 1), 'line 2: "(years)"'),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_loss_is_refused_and_named(release, tmp_path, text, message):
     assert message in refusal("assess", release, saved(tmp_path, text))
@@ -196,9 +195,8 @@ def test_sheets(release, risks, tmp_path, suffix):
     assert (found["n"], found["counts"]["other_sheets"]) == (60, 1)
 
 
-@pytest.mark.parametrize("marker", ["redcap_repeat_instrument", "redcap_event_name"])
-def test_redcaps_other_rows_are_no_patients(release, risks, tmp_path, marker):
-    visits = pd.DataFrame({"id": ROWS.id[::2], marker: "visit", "weight": 70})
+def test_redcaps_other_events_are_no_patients(release, risks, tmp_path):
+    visits = pd.DataFrame({"id": ROWS.id[::2], "redcap_event_name": "visit", "weight": 70})
     export = pd.concat([ROWS, visits]).sort_values("id", kind="stable")
     path = saved(tmp_path, export.to_csv(index=False))
     assert predicted(release, path).risk.dropna().tolist() == risks
@@ -209,7 +207,7 @@ def test_redcaps_other_rows_are_no_patients(release, risks, tmp_path, marker):
 
 def test_rows_that_cannot_be_left_out_safely(release):
     visits = pd.DataFrame({"id": ROWS.id, "redcap_repeat_instrument": "labs", "lab": 2.5})
-    with pytest.raises(InputError, match='"lab" is in a repeating REDCap form'):
+    with pytest.raises(InputError, match='"redcap_repeat_instrument" marks 60 rows'):
         fedgauge.assess(release, pd.concat([ROWS, visits]))
     half_empty = pd.concat([ROWS, ROWS[["id"]] + "x"])
     assert fedgauge.assess(release, half_empty).reason_codes[0] == "empty_rows"

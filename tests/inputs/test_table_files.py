@@ -72,10 +72,8 @@ def test_any_bytes_are_read_or_refused_clearly(tmp_path_factory, content):
         assert "patients.csv" in str(error)
 
 
-def test_units_totals_and_repeated_headers_are_no_patients(tmp_path):
-    table = read_table(
-        written(tmp_path, "id,age,kind\n,(years),\na,60,X.\nid,age,kind\nb,70,x\nTotal,130,\n")
-    )
+def test_dashes_and_repeated_headers_are_no_patients(tmp_path):
+    table = read_table(written(tmp_path, "id,age,kind\n,-,\na,60,X.\nid,age,kind\nb,70,x\n"))
     assert table.text("id").tolist() == ["a", "b"]
     assert categories(table.column("kind"))[1] == ["x"]
     assert (

@@ -1,17 +1,14 @@
 """Turning dates as people and programs write them into days, and refusing ambiguous ones."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.account import Account
-from fedgauge.inputs.tables.serial_dates import EPOCHS, infer_epoch, is_plausible
-from fedgauge.messages import Message
-from fedgauge.records import BoolArray, FloatArray
+from fedgauge.inputs.tables.serial_dates import EPOCHS
+from fedgauge.records import FloatArray
 
 # The last digit of a date, and then the time: " 08:15", ":08:15:00" (SAS), " 08.15.00" (Oracle),
 # "T081500", or an offset alone.
@@ -26,7 +23,7 @@ _MONTHS = (
 )
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _SHORT_MONTHS = {name: name[:3] for name in _MONTHS.split()}
-_IGNORED_WORDS = {"st", "nd", "rd", "th", "of", "年", "月", "日"}
+_IGNORED_WORDS = {"st", "nd", "rd", "th", "of"}
 _IGNORED_WORDS |= {word for name in _WEEKDAYS.split() for word in (name, name[:3])}
 
 # Formats of a date's fields, as `_fields` writes them.
@@ -35,25 +32,28 @@ _MONTH_FORMATS = ["%Y %m", "%m %Y", "%Y %b", "%b %Y"]
 _DAY_FIRST = ["%d %m %Y", "%d %m %y"]
 _MONTH_FIRST = ["%m %d %Y", "%m %d %y"]
 _NAMED_YEAR_LAST = ["%d %b %y"]
-_YEAR_FIRST = ["%y %m %d", "%y %b %d"]
+_SHORT_YEAR_FIRST = ["%y %m %d", "%y %b %d"]
 
 # An order of day and month is accepted if the dates against it, which may be typing errors, are
 # at most this share of the dates for it.
 _MOST_CONTRADICTIONS = 0.1
-# An unknown word in this many different dates is a month's name, not a typing error.
-_FEWEST_FOREIGN_DATES = 3
+# So many different values that cannot be read are another way of writing dates, not typing errors.
+_FEWEST_OF_ANOTHER_SPELLING = 3
+
+FORMAT_ADVICE = f'like "%d/%m/%Y", or for numbers, one of {", ".join(EPOCHS)}'
 
 
 def parse_dates(
     written: pd.Index, date_format: str | None, today: np.datetime64, where: str
-) -> tuple[np.ndarray, Account]:
+) -> np.ndarray:
     """Read the different values of a column of dates.
 
     Parameters
     ----------
     written : Index of str
     date_format : str, optional
-        A format of `strptime`, or the name of an epoch. By default it is inferred.
+        A format of `strptime`, or the name of an epoch. Written dates need none, unless
+        they could be read in two ways. Numbers always do.
     today : datetime64
         A reading that gives later dates is less plausible than one that does not.
     where : str
@@ -61,17 +61,13 @@ def parse_dates(
 
     Returns
     -------
-    days : ndarray of datetime64[D]
+    ndarray of datetime64[D]
         NaT where a value cannot be read.
-    account : Account
-        A note if numbers were taken for serial dates.
     """
     without_time = written.str.replace(_TIME, r"\1", regex=True)
     codes, texts = without_time.str.replace(_HL7_TIME, r"\1", regex=True).factorize()
-    account: Account = ()
     if not date_format:
-        distinct_days, account = _infer(texts, today, where)
-        days = distinct_days[codes]
+        days = _infer(texts, today, where)[codes]
     elif date_format.lower() in EPOCHS:
         days = _fill(EPOCHS[date_format.lower()].days(_serials(texts)), _iso_days(texts))[codes]
     else:
@@ -81,7 +77,7 @@ def parse_dates(
             # A real date cell is read as 2024-01-31, whichever way its program displayed it.
             days = _fill(days, _iso_days(texts)[codes])
     _refuse_swapped(texts, days[np.unique(codes, return_index=True)[1]], where)
-    return days, account
+    return days
 
 
 def _fill(days: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -112,7 +108,7 @@ def _read_stated(texts: pd.Index, date_format: str, where: str) -> np.ndarray:
     if local_format != date_format and re.search("%[HIM]", date_format):
         offset = r"\s*[A-Z]+$" if date_format.endswith("%Z") else _OFFSET
         texts = texts.str.replace(offset, "", regex=True)
-    advice = f'Give one like "%d/%m/%Y", or for numbers, one of {", ".join(EPOCHS)}.'
+    advice = f"Give one {FORMAT_ADVICE}."
     if not re.search("%[YyGcx]", local_format):
         raise InputError(f'{where}: --date-format "{date_format}" has no year. {advice}')
     try:
@@ -123,90 +119,56 @@ def _read_stated(texts: pd.Index, date_format: str, where: str) -> np.ndarray:
         ) from None
 
 
-def _infer(texts: pd.Index, today: np.datetime64, where: str) -> tuple[np.ndarray, Account]:
-    serials = _serials(texts)
-    # 20240131 and 01.2024 look like numbers too.
-    is_serial = ~np.isnan(serials) & ~texts.str.fullmatch(r"\d{8}|\d\d?\.\d{4}|\d{4}\.\d\d")
-    days = np.full(len(texts), "NaT", dtype="datetime64[D]")
-    days[~is_serial] = _infer_order(texts[~is_serial], today, where)
-    if not is_serial.any():
-        return days, ()
-    if is_serial.sum() > np.count_nonzero(~np.isnat(days)):
-        epoch = infer_epoch(serials[is_serial], today, where)
-    else:  # Among written dates, a number is a spreadsheet's cell that has lost its format.
-        epoch = "excel" if is_plausible("excel", serials[is_serial], today) else None
-    if epoch is None:
-        return days, ()
-    days[is_serial] = EPOCHS[epoch].days(serials[is_serial])
-    example = int(np.argmax(is_serial & ~np.isnat(days)))
-    text = (
-        f"Numbers were read as dates, as with --date-format {epoch}: {texts[example]} is "
-        f"{days[example]}. If that is wrong, state --date-format."
-    )
-    return days, (Message("serial_dates", text, count=0, unit="values"),)
-
-
 def _fields(text: str) -> str:
     """Separate a date's fields by single spaces: "Mon, 1st JANUARY 2024" is "1 jan 2024"."""
     if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])\d\d", text):
         return f"{text[:4]} {text[4:6]} {text[6:]}"
-    if re.fullmatch(r"\d{8}", text):
-        return f"{text[:2]} {text[2:4]} {text[4:]}"
     words = re.findall(r"\d+|[^\W\d_]+", text.casefold())
     return " ".join(_SHORT_MONTHS.get(word, word) for word in words if word not in _IGNORED_WORDS)
 
 
-def _infer_order(texts: pd.Index, today: np.datetime64, where: str) -> np.ndarray:
+def _infer(texts: pd.Index, today: np.datetime64, where: str) -> np.ndarray:
     """Read written dates. Where the order of the fields is open, the column must settle it."""
     fields = pd.Index([_fields(text) for text in texts], dtype="str")
-    clear = _read(fields, _CLEAR_FORMATS + _MONTH_FORMATS)
-    fields = fields.where(np.isnat(clear))
+    days = _read(fields, _CLEAR_FORMATS + _MONTH_FORMATS)
+    fields = fields.where(np.isnat(days))
     day_first = _read(fields, _DAY_FIRST)
     month_first = _read(fields, _MONTH_FIRST)
     named_month = _read(fields, _NAMED_YEAR_LAST)
-    year_first = _read(fields, _YEAR_FIRST)
 
     better_order = min(day_first, month_first, key=lambda days: np.isnat(days).sum())
-    has_short_year = np.asarray(fields.str.fullmatch(r"\d\d? \w+ \d\d?"), dtype=bool)
-    year_last = _fill(better_order, named_month)
-    if _is_year_first(year_first, year_last, has_short_year, texts, today, where):
-        day_first[has_short_year] = month_first[has_short_year] = np.datetime64("NaT", "D")
-        days = _fill(clear, year_first)
-    else:
-        days = _fill(clear, named_month)
+    is_short = np.asarray(fields.str.fullmatch(r"\d\d? \w+ \d\d?"), dtype=bool)
+    year_first = _read(fields[is_short], _SHORT_YEAR_FIRST)
+    year_last = _fill(better_order, named_month)[is_short]
+    _require_year_last(year_first, year_last, texts[is_short], today, where)
+    days = _fill(days, named_month)
     days = _fill(days, _choose_day_or_month_first(day_first, month_first, texts, where))
-    _refuse_foreign_months(fields[np.isnat(days)], where)
+
+    unread = texts[np.isnat(days) & texts.str.contains(r"\d")]
+    if len(unread) >= _FEWEST_OF_ANOTHER_SPELLING:
+        raise InputError(
+            f'{where} has values such as "{unread[0]}" and "{unread[-1]}", which cannot be read as '
+            f"dates. State --date-format, {FORMAT_ADVICE}. Or export the dates like 2024-01-31."
+        )
     return days
 
 
-def _is_year_first(
-    year_first: np.ndarray,
-    year_last: np.ndarray,
-    has_short_year: BoolArray,
-    texts: pd.Index,
-    today: np.datetime64,
-    where: str,
-) -> bool:
-    """Decide whether 24-01-27 is in 2024 or in 2027.
+def _require_year_last(
+    first: np.ndarray, last: np.ndarray, texts: pd.Index, today: np.datetime64, where: str
+) -> None:
+    """Refuse dates such as 24-01-27, unless they are clearly worse with the year `first`.
 
-    The wrong reading takes days for years, so it gives dates in the future and spreads over
-    many years. A reading wins if it has more possible dates, in no more years than the other.
+    The wrong reading takes days for years, so it gives dates in the future, and spreads over
+    more years.
     """
-    first = year_first[has_short_year]
-    last = year_last[has_short_year]
     if np.isnat(first).sum() >= len(first) / 2 or np.array_equal(first, last, equal_nan=True):
-        return False
-    if np.isnat(last).sum() > len(last) / 2:
-        return True
-    more_dates = np.count_nonzero(first <= today) - np.count_nonzero(last <= today)
-    more_years = _count_years(first) - _count_years(last)
-    if more_dates > 0 and more_years <= 0:
-        return True
+        return
+    more_dates = np.count_nonzero(last <= today) - np.count_nonzero(first <= today)
     # Oracle and Excel write 27-JAN-24, so with a month's name a tie goes to that order.
-    has_names = texts[has_short_year].str.contains("[A-Za-z]").all()
-    if (more_dates < 0 or (more_dates == 0 and has_names)) and more_years >= 0:
-        return False
-    example = texts[has_short_year][np.argmax(first != last)]
+    wins_a_tie = more_dates == 0 and texts.str.contains("[A-Za-z]").all()
+    if (more_dates > 0 or wins_a_tie) and _count_years(last) <= _count_years(first):
+        return
+    example = texts[np.argmax(first != last)]
     middle = re.sub(r"\d+", "%m", re.sub("[A-Za-z]+", "%b", example.strip("0123456789")))
     raise InputError(
         f'{where} has dates such as "{example}", and it is not clear whether the two-digit year '
@@ -233,17 +195,6 @@ def _choose_day_or_month_first(
             'month comes first. State --date-format, like "%d/%m/%Y" or "%m/%d/%Y".'
         )
     return day_first if only_day_first.sum() >= only_month_first.sum() else month_first
-
-
-def _refuse_foreign_months(unread_fields: pd.Index, where: str) -> None:
-    """Some German or French months are spelt as in English, so only the others would be lost."""
-    words = unread_fields.str.extract(r"^\d\d? ([^\d ]{3,}) \d{2,4}$", expand=False).dropna()
-    for word, count in Counter(words).most_common():
-        if count >= _FEWEST_FOREIGN_DATES and word not in _SHORT_MONTHS.values():
-            raise InputError(
-                f'{where} has dates in the month "{word}", but only English names are read. '
-                "Export the dates as numbers, like 2024-01-31."
-            )
 
 
 def _refuse_swapped(texts: pd.Index, days: np.ndarray, where: str) -> None:

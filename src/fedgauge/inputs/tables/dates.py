@@ -6,13 +6,13 @@ import numpy as np
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import Account, left_out
-from fedgauge.inputs.tables.date_spellings import parse_dates
+from fedgauge.inputs.tables.date_spellings import FORMAT_ADVICE, parse_dates
 from fedgauge.inputs.tables.table import Table
-from fedgauge.records import BoolArray
 
 # Systems write a day in 1900 or in 1970 for a date that is not known.
 _EARLIEST = np.datetime64("1971-01-01")
-# At most this many rows, this many days from all the others, are taken for typing errors.
+# At most this many rows, this many days before all the others, are taken for typing errors. Else
+# one mistyped year would begin a history with years of empty periods.
 _MOST_STRAY_ROWS = 10
 _STRAY_GAP_DAYS = 730
 
@@ -43,15 +43,14 @@ def read_dates(
     codes, written = table.text(column, "the date").factorize()
     where = f'{table.source}: column "{column}"'
     last_day = np.datetime64(today, "D")
-    distinct_days, notes = parse_dates(written, date_format, last_day, where)
-    days = distinct_days[codes]
+    days = parse_dates(written, date_format, last_day, where)[codes]
 
     is_missing = np.asarray(written == "")[codes]
     is_unreadable = np.isnat(days) & ~is_missing
     is_future = days > last_day
     is_absurd = days < _EARLIEST
     days[is_future | is_absurd] = np.datetime64("NaT", "D")
-    is_absurd |= _strays(days)
+    is_absurd |= days < _first_day(days)
     days[is_absurd] = np.datetime64("NaT", "D")
 
     account: Account = ()
@@ -59,7 +58,7 @@ def read_dates(
         ("missing_dates", is_missing, "they have no date"),
         ("unreadable_dates", is_unreadable, "their date cannot be read"),
         ("future_dates", is_future, f"their date is after {today}"),
-        ("absurd_dates", is_absurd, "their date is years from all others"),
+        ("absurd_dates", is_absurd, "their date is years before all others"),
     ]:
         rows = np.flatnonzero(found)
         if len(rows):
@@ -69,20 +68,14 @@ def read_dates(
         commonest = max(account, key=lambda entry: entry.count or 0)
         raise InputError(
             f"{where} has no usable date in most rows. {commonest.text} Correct it, or state "
-            '--date-format, like "%d.%m.%Y".'
+            f"--date-format, {FORMAT_ADVICE}."
         )
-    return days, notes + account
+    return days, account
 
 
-def _strays(days: np.ndarray) -> BoolArray:
-    """Find a few rows at either end that are years from all the others."""
+def _first_day(days: np.ndarray) -> np.datetime64:
+    """The day on which the rows begin, apart from a few that are years before all the others."""
     known = np.sort(days[~np.isnat(days)])
-    is_stray = np.zeros(len(days), dtype=bool)
-    for gap in np.flatnonzero(np.diff(known).astype(int) > _STRAY_GAP_DAYS):
-        rows_before = gap + 1
-        rows_after = len(known) - rows_before
-        if rows_before <= _MOST_STRAY_ROWS < rows_after:
-            is_stray |= days <= known[gap]
-        elif rows_after <= _MOST_STRAY_ROWS < rows_before:
-            is_stray |= days > known[gap]
-    return is_stray
+    after_gaps = 1 + np.flatnonzero(np.diff(known).astype(int) > _STRAY_GAP_DAYS)
+    starts = [n for n in after_gaps if n <= _MOST_STRAY_ROWS < len(known) - n]
+    return known[starts[-1]] if starts else _EARLIEST

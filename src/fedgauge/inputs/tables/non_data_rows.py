@@ -1,18 +1,18 @@
 """Leaving out the rows that an export has besides its patients.
 
-Each `drop_` function takes a table's cells, and returns the remaining cells and an account.
+A row is left out only if none of its cells holds data. Any other suspect row is a question for the
+user, since the name or the values of one column must not decide which rows count.
 """
 
 import re
-from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, PrivateInputError
 from fedgauge.inputs.account import Account, left_out
-from fedgauge.inputs.tables.cells import PLUS, categories, cell_key, name_key, numbers
-from fedgauge.records import BoolArray, FloatArray, IntArray
+from fedgauge.inputs.tables.cells import categories, cell_key, name_key
+from fedgauge.records import IntArray
 
 _ROW_COUNT = (
     r"\(?(\d[\d,.]*) (?:row|record)(?:s|\(s\))?(?: affected| selected| returned| in set.*)?\)?"
@@ -23,18 +23,8 @@ FILLER = re.compile(
     rf"(?i)[\s\x1a]*(?:|{_RULE}|{_ROW_COUNT}\.?|(?:completion time|elapsed): .*)\s*"
 )
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?")
-_UNIT = re.compile(r"[(\[].*[)\]]|years?|days?|hours?|%|kg|cm|mmhg|bpm|°c|[a-zμ]+/[a-zμ0-9]+")
+_NUMERAL = re.compile(r"[-+.,\de%]+")
 _REPEATED_FORM_COLUMNS = ("redcap_repeat_instrument", "repeat_instrument")
-
-_MOST_TOTAL_ROWS = 4
-# A value that this share of the rows have, such as 0, says nothing about whether a row is a total.
-_COMMON_SHARE = 0.2
-
-
-def _drop(cells: pd.DataFrame, rows: IntArray, code: str, why: str) -> tuple[pd.DataFrame, Account]:
-    if not len(rows):
-        return cells, ()
-    return cells.drop(index=cells.index[rows]), left_out(code, rows, "rows", why)
 
 
 def refuse_second_table(cells: pd.DataFrame, source: str, unit: str) -> None:
@@ -55,11 +45,11 @@ def refuse_second_table(cells: pd.DataFrame, source: str, unit: str) -> None:
 def drop_filler(cells: pd.DataFrame, source: str) -> tuple[pd.DataFrame, Account]:
     """Drop blank rows, rules, repeated headers and an SQL client's footer."""
     rows = _filler_rows(cells)
-    if len(rows):
-        _check_footer_count(cells, rows, source)
-    return _drop(
-        cells, rows, "blank_rows", "blank, a repeated header, or an SQL client's footer or rule"
-    )
+    if not len(rows):
+        return cells, ()
+    _check_footer_count(cells, rows, source)
+    why = "blank, a repeated header, or an SQL client's footer or rule"
+    return cells.drop(index=cells.index[rows]), left_out("blank_rows", rows, "rows", why)
 
 
 def _filler_rows(cells: pd.DataFrame) -> IntArray:
@@ -97,81 +87,31 @@ def _check_footer_count(cells: pd.DataFrame, filler_rows: IntArray, source: str)
         )
 
 
-def drop_units(cells: pd.DataFrame) -> tuple[pd.DataFrame, Account]:
-    """Drop the first row if it holds only units, none of which the second row repeats."""
-    if len(cells) < 3:
-        return cells, ()
-    first = set(_row_keys(cells, 0))
-    all_units = all(_UNIT.fullmatch(key) and not PLUS.fullmatch(key) for key in first)
-    if not first or not all_units or first & set(_row_keys(cells, 1)):
-        return cells, ()
-    return _drop(cells, np.array([0]), "unit_rows", "units, under the header")
+def refuse_totals(cells: pd.DataFrame, source: str, unit: str) -> None:
+    """Refuse a last row whose only word is "total" or the like, unless that word is a category."""
+    keys = {name: cell_key(cell) for name, cell in cells.iloc[-1].items()}
+    words = {name: key for name, key in keys.items() if key and not _NUMERAL.fullmatch(key)}
+    if len(words) != 1:
+        return
+    ((name, word),) = words.items()
+    if _TOTAL.fullmatch(word) and word not in categories(cells[name].iloc[:-1])[1]:
+        raise PrivateInputError(
+            f'{source}: {unit} {cells.index[-1]} has "{cells[name].iloc[-1]}" in column "{name}", '
+            "so it may sum up the rows above it. Remove any rows of totals or means. If it is a "
+            "patient, move it up.",
+            public="its last row may be a row of totals",
+        )
 
 
-def _row_keys(cells: pd.DataFrame, row: int) -> list[str]:
-    return [key for key in map(cell_key, cells.iloc[row]) if key]
-
-
-def drop_totals(cells: pd.DataFrame) -> tuple[pd.DataFrame, Account]:
-    """Drop last rows that are called totals, if their numbers are sums or means of those above."""
-    start = len(cells)
-    while start > max(2, len(cells) - _MOST_TOTAL_ROWS) and _is_called_total(cells, start - 1):
-        start -= 1
-    if start == len(cells):
-        return cells, ()
-    votes = []
+def refuse_repeated_forms(cells: pd.DataFrame, source: str, unit: str) -> None:
+    """Refuse the extra rows that REDCap gives a patient, one for each repeat of a form."""
     for name in cells.columns:
-        values = numbers(cells[name])[0]
-        above = values[:start][~np.isnan(values[:start])]
-        votes.append([_vote_for_total(value, above) for value in values[start:]])
-    is_total = (np.nansum(votes, axis=0) > 0) | np.isnan(votes).all(axis=0)
-    rows = np.arange(start, len(cells))[is_total]
-    return _drop(cells, rows, "total_rows", "totals of the rows above")
-
-
-def _is_called_total(cells: pd.DataFrame, row: int) -> bool:
-    words = [key for key in _row_keys(cells, row) if not re.fullmatch(r"[-+.,\de%]+", key)]
-    return len(words) == 1 and _TOTAL.fullmatch(words[0]) is not None
-
-
-def _vote_for_total(value: float, above: FloatArray) -> float:
-    """1 if a value summarises those above it, -1 if not, 0 if it is common, and NaN if empty."""
-    if np.isnan(value) or not len(above):
-        return np.nan
-    if (above == value).mean() > _COMMON_SHARE:
-        return 0
-    decimals = len(f"{value:.6g}".partition(".")[2])
-    is_rounded_mean = abs(above.mean() - value) <= 0.51 * 10.0**-decimals
-    is_sum = np.isclose(above.sum(), value, rtol=0.01)
-    is_far_above_all = value > 3 * above.max()  # The sum of rows of which some were deleted.
-    return 1 if is_rounded_mean or is_sum or is_far_above_all else -1
-
-
-def drop_repeated_forms(
-    cells: pd.DataFrame, needed: Collection[str], source: str
-) -> tuple[pd.DataFrame, Account]:
-    """Drop the extra row that REDCap gives a patient for each repeat of a form.
-
-    It is an error if one of the `needed` columns belongs to such a form.
-    """
-    names = {name_key(name): name for name in cells.columns}
-    form_column = next((names[key] for key in _REPEATED_FORM_COLUMNS if key in names), None)
-    if form_column is None:
-        return cells, ()
-    is_repeat = _is_filled(cells[form_column])
-    if is_repeat.all():
-        return cells, ()
-    for name in [names[key] for key in map(name_key, needed) if key in names]:
-        filled = _is_filled(cells[name])
-        if filled[is_repeat].any() and not filled.all():
-            raise InputError(
-                f'{source}: column "{name}" is in a repeating REDCap form, so patients have '
-                "several rows. Export one row for each patient, with the value for the model."
-            )
-    why = "repeats of a REDCap form, which hold no predictor and are not patients"
-    return _drop(cells, np.flatnonzero(is_repeat), "repeat_rows", why)
-
-
-def _is_filled(column: pd.Series) -> BoolArray:
-    values, is_text = numbers(column)
-    return ~np.isnan(values) | is_text
+        if name_key(name) in _REPEATED_FORM_COLUMNS:
+            is_repeat = categories(cells[name])[0] >= 0
+            if is_repeat.any() and not is_repeat.all():
+                raise InputError(
+                    f'{source}: column "{name}" marks {is_repeat.sum():,} rows as repeats of a '
+                    f"REDCap form ({unit} {cells.index[is_repeat.argmax()]}). Export the table "
+                    "without the repeating forms, or remove those rows. If every row should "
+                    "count, remove the column."
+                )

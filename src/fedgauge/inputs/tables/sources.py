@@ -62,7 +62,7 @@ def load_table(
         from fedgauge.inputs.tables.databases import read_query
 
         grid, source = read_query(str(data).strip(), query)
-        return table_from_grid(grid, source, expected, text)
+        return table_from_grid(grid, source, text)
     if query is not None:
         # The data are not quoted, since they may be a mistyped URL with a password.
         raise InputError(
@@ -70,5 +70,5 @@ def load_table(
             "postgresql://USER@HOST/DATABASE or sqlite:///FILE, or leave --query out."
         )
     if isinstance(data, pd.DataFrame):
-        return table_from_frame(data, frame_name, text, expected)
+        return table_from_frame(data, frame_name, text)
     return read_table(Path(data), expected, text, encoding, sheet)

@@ -167,34 +167,29 @@ def read_table(
 ) -> Table:
     """Read a file as a table. `sources.load_table` describes the parameters."""
     grid = read_grid(path, [*expected, *text], encoding, sheet)
-    return table_from_grid(grid, str(path), expected, text)
+    return table_from_grid(grid, str(path), text)
 
 
-def table_from_frame(
-    frame: pd.DataFrame, source: str, text: Collection[str] = (), expected: Collection[str] = ()
-) -> Table:
+def table_from_frame(frame: pd.DataFrame, source: str, text: Collection[str] = ()) -> Table:
     """Read a DataFrame, which messages call `source`. `sources.load_table` describes the rest."""
-    return table_from_grid(grid_from_frame(frame, source), source, expected, text)
+    return table_from_grid(grid_from_frame(frame, source), source, text)
 
 
-def table_from_grid(
-    grid: Grid, source: str, expected: Collection[str], text: Collection[str]
-) -> Table:
+def table_from_grid(grid: Grid, source: str, text: Collection[str]) -> Table:
     """Name a grid's columns, leave out the rows that are not data, and respell its numbers."""
     cells, name_faults, spare_columns = _named_columns(grid)
     non_data_rows.refuse_second_table(cells, source, grid.unit)
     cells, blank = non_data_rows.drop_filler(cells, source)
-    cells, units = non_data_rows.drop_units(cells)
-    cells, repeats = non_data_rows.drop_repeated_forms(cells, expected, source)
-    cells, number_faults = with_decimal_points(cells, set(map(name_key, text)))
-    cells, totals = non_data_rows.drop_totals(cells)
     if cells.empty:
         raise InputError(f"{source}: there are no patients in it. It needs a row for each.")
+    non_data_rows.refuse_repeated_forms(cells, source, grid.unit)
+    non_data_rows.refuse_totals(cells, source, grid.unit)
+    cells, number_faults = with_decimal_points(cells, set(map(name_key, text)))
     return Table(
         cells,
         source,
         unit=grid.unit,
-        account=grid.account + spare_columns + blank + units + repeats + totals,
+        account=grid.account + spare_columns + blank,
         assumed=grid.assumed,
         faults=number_faults | name_faults,
         value_labels=grid.value_labels,
