@@ -76,7 +76,8 @@ def test_any_format_dialect_and_spelling_gives_the_same_risks(
         write_text(path, [list(rows), *cells.to_numpy()], encoding, **dialect)
     else:
         write_typed(rows, path)
-    assert predicted(release, path).risk.tolist() == risks
+    stated = ["--encoding", encoding] if suffix == ".csv" and "utf-8" not in encoding else []
+    assert predicted(release, path, *stated).risk.tolist() == risks
 
 
 @given(
@@ -215,17 +216,21 @@ def test_rows_that_cannot_be_left_out_safely(release):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "ward"), [("cp1250", "Oddział męski"), ("cp1251", "Терапия"), ("gbk", "内科")]
+    ("encoding", "ward"),
+    [
+        ("cp1250", "Oddział męski"),
+        ("cp1251", "Терапия"),
+        ("gbk", "内科"),
+        ("utf-16", "Süd"),
+        ("utf-16-le", "North"),
+    ],
 )
-def test_an_encoding_is_stated_or_said_to_be_guessed(release, tmp_path, encoding, ward):
+def test_an_encoding_is_stated_or_asked_for(release, tmp_path, encoding, ward):
     path = saved(tmp_path, ROWS.assign(ward=ward).to_csv(index=False), encoding=encoding)
     stated = assessed(release, path, "--group-by", "ward", "--encoding", encoding)
-    assert (list(stated["groups"]), "encoding" in stated["counts"]) == ([f"ward={ward}"], False)
-    assert "encoding" in assessed(release, path)["counts"]
-    assert "Windows-1252" in refusal("assess", release, path, "--group-by", "wing")
-    saved(tmp_path, ROWS.assign(grade=ward).to_csv(index=False), encoding=encoding)
-    assert "Windows-1252" in fedgauge.assess(release, path).reasons[0]
-    assert "cannot be read" in refusal("assess", release, path, "--encoding", "ascii")
+    assert list(stated["groups"]) == [f"ward={ward}"]
+    assert "state --encoding" in refusal("assess", release, path)
+    assert "state --encoding" in refusal("assess", release, path, "--encoding", "ascii")
     assert '"klingon" is unknown' in refusal("assess", release, path, "--encoding", "klingon")
 
 

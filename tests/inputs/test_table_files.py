@@ -55,7 +55,7 @@ def test_every_spelling_reads_the_same(
         csv.writer(file, delimiter=delimiter, lineterminator=ending, quoting=quoting).writerows(
             [*titles, header, *rows, [], ["", "", ""]]
         )
-    table = read_table(path, ["dose_mg", "ward"], ["id"])
+    table = read_table(path, ["dose_mg", "ward"], ["id"], None if "utf-8" in encoding else encoding)
     found, text = numbers(table.column("dose_mg"))
     np.testing.assert_array_equal(found, np.array(doses, dtype=float))
     assert not text.any()
@@ -86,8 +86,11 @@ def test_a_large_file_names_a_late_fault_and_reads_a_late_accent(tmp_path):
     with pytest.raises(InputError, match="line 40002 has 3 cells"):
         read_table(written(tmp_path, lines + "a,b,c\n"))
     for encoding in ("utf-8", "cp1252"):
-        table = read_table(written(tmp_path, (lines + "\nsüd,70\n").encode(encoding)))
+        path = written(tmp_path, (lines + "\nsüd,70\n").encode(encoding))
+        table = read_table(path, encoding=encoding)
         assert (table.text("ward").iloc[-1], table.where(-1)) == ("süd", "line 40003")
+    with pytest.raises(InputError, match="line 40003 cannot be read as UTF-8.*--encoding.*cp1252"):
+        read_table(path)
 
 
 def test_other_containers(tmp_path):

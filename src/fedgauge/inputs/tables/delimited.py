@@ -11,7 +11,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import clevercsv
 import numpy as np
 import pandas as pd
@@ -20,23 +19,30 @@ from fedgauge.errors import InputError
 from fedgauge.inputs import limits
 from fedgauge.inputs.tables.delimited_rows import Layout, parse_rows
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
-from fedgauge.messages import Message
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DELIMITERS = ",;\t|"
 # One record: a line, together with any line breaks inside a short quoted cell.
 _RECORD = re.compile(r'(?:"[^"]{0,200}"|[^\r\n])*+(?:\r\n?|\n|\Z)')
 _HEAD_BYTES = 1 << 21  # The header and the delimiter are sought in this much of the file.
+_ENCODING_REMEDY = (
+    'Save it as "CSV UTF-8", or state --encoding (in a study, "encoding"): cp1252 for Excel\'s CSV '
+    'in Western Europe and the Americas, or utf-16 for its "Unicode Text".'
+)
 
 
-def read_delimited(path: Path, expected: Collection[str], stated_encoding: str | None) -> Grid:
+class EncodingError(InputError):
+    """A text file is not in the encoding that was stated, or by default in UTF-8."""
+
+
+def read_delimited(path: Path, expected: Collection[str], encoding: str | None) -> Grid:
     """Read a text file, which may be compressed, with every cell as text.
 
     The `expected` column names help to find the header and the delimiter.
     """
     raw, line_count = _unpack(path)
-    encoding = stated_encoding or _detect_encoding(raw, path)
-    top_lines = _top_lines(raw, encoding, path)
+    raw = _as_utf8(raw, encoding or "UTF-8", path)
+    top_lines = _top_lines(raw, path)
     delimiter = _detect_delimiter("".join(top_lines), expected)
 
     reader = csv.reader(top_lines, delimiter=delimiter, skipinitialspace=True)
@@ -55,16 +61,11 @@ def read_delimited(path: Path, expected: Collection[str], stated_encoding: str |
     limits.check_table_size(line_count - 1, len(header), path)
 
     if data_lines:
-        cells = parse_rows(raw, Layout(encoding, delimiter, len(header), header_lines), path)
+        cells = parse_rows(raw, Layout(delimiter, len(header), header_lines), path)
     else:
         cells = pd.DataFrame(columns=range(len(header)))
-    account = titles_account(rows[:position])
-    assumed = ""
-    if encoding == "cp1252" and not stated_encoding:
-        assumed = "Windows-1252"
-        text = f"The encoding was guessed to be {assumed}. If names look wrong, state --encoding."
-        account += (Message("encoding", text, count=0, unit="values"),)
-    return Grid(header, cells, "line", account, assumed, titles=rows[:position])
+    titles = rows[:position]
+    return Grid(header, cells, "line", titles_account(titles), titles=titles)
 
 
 def _unpack(path: Path) -> tuple[bytes, int]:
@@ -84,27 +85,21 @@ def _unpack(path: Path) -> tuple[bytes, int]:
         return file.read(size), line_count
 
 
-def _detect_encoding(raw: bytes, path: Path) -> str:
-    has_zero_bytes = b"\0" in raw[:4]  # Only UTF-16 has them.
-    allowed = ["utf_16", "utf_16_le"] if has_zero_bytes else ["utf_16", "utf_8", "cp1252"]
-    # A sample of one byte turns off the scoring of languages, which misjudges short files. The
-    # first encoding that decodes the whole file is then taken.
-    found = charset_normalizer.from_bytes(
-        raw, steps=1, chunk_size=1, threshold=9, cp_isolation=allowed, preemptive_behaviour=False
-    ).best()
-    if found is None:
-        raise InputError(
-            f"{path}: not a table of text in UTF-8, UTF-16 or Windows-1252. Export it as CSV, or "
-            "state its encoding, as in --encoding cp1250."
-        )
-    return found.encoding
+def _as_utf8(raw: bytes, encoding: str, path: Path) -> bytes:
+    try:
+        return raw.decode(encoding).encode()
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise EncodingError(
+            f"{path}: line {line} cannot be read as {encoding} text. {_ENCODING_REMEDY}"
+        ) from None
 
 
-def _top_lines(raw: bytes, encoding: str, path: Path) -> list[str]:
+def _top_lines(raw: bytes, path: Path) -> list[str]:
     """Decode the lines among which the header is sought. Excel's "sep=;" becomes a blank line."""
-    head = raw[:_HEAD_BYTES].decode(encoding, errors="replace").removeprefix("\ufeff")
+    head = raw[:_HEAD_BYTES].decode(errors="replace").removeprefix("\ufeff")
     if "\0" in head.partition("\n")[0]:
-        raise InputError(f"{path}: not a table of text. Export it as CSV, or state --encoding.")
+        raise InputError(f"{path}: not a table of text. {_ENCODING_REMEDY}")
     head = re.sub(r"\Asep=.|\x00", "", head)
     lines = list(islice(io.StringIO(head, newline=""), HEADER_ROWS))
     if not "".join(lines).strip():

@@ -22,16 +22,15 @@ _LONGEST_NOTE_LINES = 10
 class Layout:
     """How a file is written: `width` cells in each row, after `header_lines` lines of headers."""
 
-    encoding: str
     delimiter: str
     width: int
     header_lines: int
 
 
 def parse_rows(raw: bytes, layout: Layout, path: Path) -> pd.DataFrame:
-    """Parse the rows below the header, as text. The index is each row's line, from 1."""
+    """Parse the rows of UTF-8 below the header, as text. The index is each row's line, from 1."""
     cells = None
-    if layout.encoding == "utf_8" and len(raw) > _THREADS_FROM_BYTES:
+    if len(raw) > _THREADS_FROM_BYTES:
         # Threads are quicker, but cannot say which line is at fault.
         with contextlib.suppress(pa.ArrowInvalid):
             cells = _parse(raw, layout)
@@ -55,13 +54,12 @@ def _parse(
 ) -> pd.DataFrame:
     """With `on_ragged_row`, one thread reads the file as one block, so rows have their numbers."""
     names = [str(position) for position in range(layout.width)]
-    whole_file = min(3 * len(raw), 2**31 - 1)  # Conversion to UTF-8 can triple its size.
+    whole_file = min(len(raw) + 1, 2**31 - 1)
     return arrow_csv.read_csv(
         pa.BufferReader(raw),
         arrow_csv.ReadOptions(
             column_names=names,
             skip_rows=layout.header_lines,
-            encoding=layout.encoding,
             use_threads=on_ragged_row is None,
             block_size=_THREAD_BLOCK_BYTES if on_ragged_row is None else whole_file,
         ),

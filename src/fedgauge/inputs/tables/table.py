@@ -41,7 +41,7 @@ class Table:
     account : Account
         What the reader left out or reinterpreted.
     assumed : str
-        The encoding, if it had to be guessed.
+        The encoding, in a stored table for which an earlier version guessed it.
     faults : dict
         Why a column cannot be used, by its name. This is an error only if the column is asked for.
     value_labels : dict
