@@ -72,6 +72,8 @@ def test_any_format_dialect_and_spelling_gives_the_same_risks(
     path = tmp_path_factory.mktemp("export") / f"patients{suffix}"
     if suffix == ".csv":
         cells = rows.astype("str").replace(r"\.", decimal, regex=True).fillna(missing)
+        if ending == "\r" and "\n" in note:  # csv.writer would leave that line break unquoted
+            quoting = csv.QUOTE_ALL
         dialect = {"delimiter": delimiter, "lineterminator": ending, "quoting": quoting}
         write_text(path, [list(rows), *cells.to_numpy()], encoding, **dialect)
     else:
