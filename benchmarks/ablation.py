@@ -51,12 +51,14 @@ def with_settings(table: pd.DataFrame) -> pd.DataFrame:
     is_same_source = rows.kind.isin([SAME, SAME_REMIXED])
     site = pd.Series("other source", rows.index).mask(rows.recipe == SHORTCUT, SHORTCUT)
     site = site.mask(rows.group != MEDICAL, "not medical").mask(is_same_source, "same source")
-    return rows.assign(
+    rows = rows.assign(
         site=site,
         opinion=np.where(rows.alone, "no second opinion", "second opinion"),
         metrics=rows.family,
         class_mix=np.where(rows.stated, "stated", "not stated"),
     )
+    text = rows.select_dtypes(exclude="number")
+    return rows.astype(dict.fromkeys(text, "category"))  # for speed
 
 
 def figures_without(rows: pd.DataFrame, without: frozenset[str]) -> pd.DataFrame:

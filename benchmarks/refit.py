@@ -156,22 +156,22 @@ def _fit_widths(rows: pd.DataFrame, gate: Gate, without: Collection[str]) -> Wid
     candidates = _candidates(rows)
     weights = _weights(rows)
     estimate = blend.blended(candidates, gate)
+    error = rows.truth.to_numpy() - estimate
     variance = blend.sampling_variance(candidates, gate, future=False)
     terms = {side: blend.error_terms(candidates, gate, side) for side in _SIDES.values()}
 
     def pinball(side: int, turn: np.ndarray) -> np.ndarray:
-        error = side * (rows.truth.to_numpy() - estimate)
-        miss = error - blend.margin(estimate, side, turn, variance)
-        return weights * ((0.5 - _TAIL) * miss + np.hypot(miss, 0.002) / 2)
+        miss = side * error - blend.margin(estimate, side, turn, variance)
+        return weights * ((0.5 - _TAIL) * miss + np.sqrt(miss**2 + 0.002**2) / 2)
 
     def loss_and_gradient(factors: np.ndarray) -> tuple[float, np.ndarray]:
         loss = _WIDTHS_PENALTY * ((factors - 1) ** 2).sum()
         gradient = 2 * _WIDTHS_PENALTY * (factors - 1)
         for side, sizes in terms.items():
             turn = sizes @ (factors * _WIDTHS_START)
-            each = pinball(side, turn)
+            each, nudged = pinball(side, np.array([turn, turn + 1e-6]))
             loss += each.sum()
-            gradient += (pinball(side, turn + 1e-6) - each) / 1e-6 @ sizes * _WIDTHS_START
+            gradient += (nudged - each) / 1e-6 @ sizes * _WIDTHS_START
         return 100 * loss, 100 * gradient
 
     start = np.ones(len(_WIDTHS_START))
