@@ -189,3 +189,8 @@ def test_a_transport_file_with_two_data_sets(tmp_path, version):
 def test_a_second_header_in_another_order(tmp_path):
     with pytest.raises(InputError, match="several tables: line 3"):
         read_table(written(tmp_path, "age,pulse\n61,80\npulse,age\n75,70\n"))
+
+
+def test_spaces_between_numbers_with_decimal_commas(tmp_path):
+    path = written(tmp_path, "age lab dose\n61,0 1,5 0,25\n70,0 2,5 0,75\n")
+    assert numbers(read_table(path, ["age", "lab"]).column("lab"))[0].tolist() == [1.5, 2.5]

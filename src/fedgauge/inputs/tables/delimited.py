@@ -112,7 +112,10 @@ def _detect_delimiter(text: str, expected: Collection[str]) -> str:
     records = _RECORD.findall(text)
     split = re.compile(f'["{_DELIMITERS}]+').split
     name_parts = [part for name in expected for part in split(name) if part]
-    start = find_header([split(record) for record in records], name_parts)[0]
+    start, n_found = find_header([split(record) for record in records], name_parts)
+    if not n_found:  # Spaces may separate the names, and the commas below be decimal commas.
+        spaced_start, n_found = find_header([record.split() for record in records], name_parts)
+        start = spaced_start if n_found > 1 else start
 
     # A delimiter inside quotes, or inside an expected name, separates nothing.
     known_names = "|".join(map(re.escape, sorted(expected, key=len, reverse=True)))
