@@ -108,7 +108,9 @@ def _finished(release: Path, site: pd.DataFrame, run: int, folder: Path) -> pd.D
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="finished ones are kept")
-    runs = parser.parse_args().runs
+    parser.add_argument("--workers", type=int, default=-1)
+    asked = parser.parse_args()
+    runs = asked.runs
     logging.disable(logging.WARNING)
     results = CACHE / "monitoring" / code_fingerprint()
     results.mkdir(parents=True, exist_ok=True)
@@ -120,7 +122,7 @@ def main() -> None:
         known = sizes.drop(names)["size"].nlargest(_KNOWN_SITES).index
         others = rows[rows.center.isin(known)].groupby("center").head(500)
         release = fedgauge.make_release(others, Path(folder) / "release", site_column="center")
-        found = joblib.Parallel(-1)(
+        found = joblib.Parallel(asked.workers)(
             joblib.delayed(_finished)(release, sites[run % len(sites)], run, results)
             for run in range(runs)
         )

@@ -10,6 +10,7 @@ import pandas as pd
 import fedgauge
 from benchmarks.assurance import trials
 from benchmarks.assurance.faults import SCORE_FAULTS
+from benchmarks.assurance.table_routes import Site
 from benchmarks.assurance.trials import just_missed, trial, with_ids
 from benchmarks.survival_tables import HORIZONS, auc_at_horizon, survival_table
 
@@ -32,29 +33,30 @@ def usable_sites(table: str) -> dict[str, pd.DataFrame]:
     return sites
 
 
-def survival_trials(
-    table: str, known: int, rng: np.random.Generator, folder: Path
-) -> Iterator[dict]:
-    """Assess other sites without follow-up, with it, and with a broken score."""
-    horizon = HORIZONS[table]
+def survival_sites(table: str, known: int, rng: np.random.Generator, folder: Path) -> list[Site]:
+    """Make a release from the scores at `known` sites, and list other sites to assess."""
     sites = usable_sites(table)
     order = [sites[name] for name in rng.permutation(list(sites))]
     n_sources = known or 1
     if len(order) <= n_sources:
-        return
+        return []
     validation = pd.concat(order[:n_sources])
     release = fedgauge.make_release(
         validation if known else validation.drop(columns="center"),
         folder / "release",
         site_column="center" if known else None,
-        horizon=horizon,
+        horizon=HORIZONS[table],
     )
+    return [Site(release, with_ids(rows)) for rows in order[n_sources:][:_TARGETS]]
 
-    def assess(rows: pd.DataFrame) -> partial:
-        return partial(fedgauge.assess, release, rows, id_column="id")
 
-    for site in order[n_sources:][:_TARGETS]:
-        sound = with_ids(site)
+def survival_trials(
+    table: str, known: int, rng: np.random.Generator, folder: Path
+) -> Iterator[dict]:
+    """Assess other sites without follow-up, with it, and with a broken score."""
+    horizon = HORIZONS[table]
+    for site in survival_sites(table, known, rng, folder):
+        sound = site.rows
         fault = str(rng.choice(list(SCORE_FAULTS)))
         broken = sound.assign(score=SCORE_FAULTS[fault](sound.score, rng))
         drawn = with_ids(sound.sample(_DRAWN, replace=True, random_state=rng))
@@ -65,5 +67,6 @@ def survival_trials(
         ):
             truth = {"auc": auc_at_horizon(rows, horizon)}
             minimum = just_missed({"auc": max(truth["auc"], 0.5)}, "auc")
-            for record in trial(assess(export), minimum, {"": truth}, future=labels == "all"):
+            run = partial(fedgauge.assess, site.release, export, id_column="id")
+            for record in trial(run, minimum, {"": truth}, future=labels == "all"):
                 yield record | {"labels": labels, "fault": name}

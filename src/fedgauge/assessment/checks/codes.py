@@ -1,43 +1,61 @@
-"""The codes of the data checks, which ``--accept`` takes."""
+"""The codes of the data checks: the one list of those that can be a problem."""
 
-CODES = (
-    "missing_column",
-    "text",
-    "emptied",
-    "recoded",
-    "swapped",
-    "relations",
-    "no_score",
-    "constant",
-    "reversed",
-    "scale",
-    "sentinel",
-    "unit",
-    "pile_up",
-    "random_scores",
-    "blank",
-    "inverted",
-    "rotated",
-    "other_kind",
-    "channels",
-    "unreadable",
-    "duplicates",
-    "size",
-    "empty_rows",
-    "at_limit",
-    "unread_files",
-    "closed_folders",
-    "mixed_depths",
-    "repeated",
-    "missing_dates",
-    "unreadable_dates",
-    "future_dates",
-    "absurd_dates",
-    "volume",
-    "flagged",
-    "outcomes_lost",
-    "unlabelled",
-)
+CODES = {
+    # Any column
+    "missing_column": "A column that the model needs is not in the file",
+    "text": "A column of numbers holds text",
+    "emptied": "A column is empty, or far emptier than it should be",
+    "constant": "A column has one value for every patient",
+    "pile_up": "Far too many patients have one value, as if it were a default",
+    "sentinel": "A number such as -1 or 999 seems to stand for unknown",
+    "unit": "A column seems to have another unit, in all rows or in some",
+    "recoded": "A column's categories have been renamed or exchanged",
+    "swapped": "Two columns hold each other's values",
+    "relations": "A column no longer varies with the others as it did",
+    "at_limit": "Many values are given only as beyond a limit, inside the model's usual range",
+    "empty_rows": "Many rows have no predictor",
+    # A score
+    "no_score": "Many rows have no score",
+    "scale": "The scores are on another scale than the model's",
+    "reversed": "The patients with the outcome have the lower scores",
+    "random_scores": "The scores are spread as evenly as random numbers or percentile ranks",
+    # Images
+    "unreadable": "Many image files cannot be read",
+    "unread_files": "Many files are of a type that is not read",
+    "closed_folders": "A folder cannot be opened",
+    "mixed_depths": "Images of over 8 bits use different ranges",
+    "blank": "Many images are blank",
+    "duplicates": "Many images are copies of another",
+    "channels": "The images are grey for a model that needs colour, or the reverse",
+    "inverted": "Many images look inverted",
+    "rotated": "Many images look rotated",
+    "other_kind": "Many images are of another kind than the rest",
+    "size": "The images have another size or shape than the model's",
+    # Outcomes
+    "unlabelled": "The cases that have a label are not typical of the others",
+    # Monitoring
+    "missing_dates": "Many rows have no date",
+    "unreadable_dates": "Many dates cannot be read",
+    "future_dates": "Many dates lie after the day of the export",
+    "absurd_dates": "Many dates lie far from all the others",
+    "volume": "A period has far fewer rows than recent ones",
+    "flagged": "The share of patients who are flagged has changed abruptly",
+    "outcomes_lost": "Earlier periods had all their outcomes, and this one does not",
+}
+"""What each code means. ``--accept`` takes any of them, in every command."""
+
+CAUTIONS = {
+    "missing_values": "A column is emptier than usual",
+    "range": "A column has more values outside its usual range than it should",
+    "unknown_category": "A column holds a category that the model does not know",
+    "selected": "The patients seem to be chosen by a column",
+    "case_mix": "The patients differ from the reference's in a column",
+    "weak_relations": "A score varies with the other columns less than it did",
+    "repeated": "Some patients have several cases",
+}
+"""What a comparison can find that is never a problem, and so needs no ``--accept``."""
+
+MEANINGS = CODES | CAUTIONS
 
 UNUSABLE = ("constant", "reversed", "scale")
 """The faults of a score after which nothing can be estimated."""

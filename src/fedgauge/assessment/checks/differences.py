@@ -3,23 +3,22 @@
 import numpy as np
 
 from fedgauge.assessment.checks.check import Difference
+from fedgauge.assessment.checks.profile import ColumnProfile
 from fedgauge.inputs.tables.schema import Column
 
 _CATEGORIES_SHOWN = 3
 _LEAST_MISSING_SHOWN = 0.005  # a smaller proportion would be printed as 0%
 
 
-def column_difference(column: Column, filled: np.ndarray, n: int, weight: float) -> Difference:
+def column_difference(column: Column, seen: ColumnProfile, weight: float) -> Difference:
     """Describe a column in the federation and at the site.
 
     Parameters
     ----------
     column : Column
         The federation's summary of the column.
-    filled : ndarray
-        The site's non-missing values, or category codes.
-    n : int
-        The site's number of rows, including those where the value is missing.
+    seen : ColumnProfile
+        The site's.
     weight : float
         The column's importance in the model.
 
@@ -29,6 +28,7 @@ def column_difference(column: Column, filled: np.ndarray, n: int, weight: float)
         Two texts. They give a number's median and interquartile range, the proportion of yes, or
         those of the federation's most frequent categories, and then the proportion missing.
     """
+    filled = seen.values
     site = ""
     if _is_yes_or_no(column, filled):
         federation = _share_of_yes(column)
@@ -37,7 +37,7 @@ def column_difference(column: Column, filled: np.ndarray, n: int, weight: float)
     elif column.kind == "number":
         federation = _median_and_quartiles(column.quartiles)
         if len(filled):
-            site = _median_and_quartiles(np.percentile(filled, [25, 50, 75]).tolist())
+            site = _median_and_quartiles(seen.quartiles.tolist())
     else:
         shown = np.argsort(column.shares, kind="stable")[::-1][:_CATEGORIES_SHOWN]
         federation = ", ".join(f"{column.categories[i]} {column.shares[i]:.0%}" for i in shown)
@@ -46,7 +46,7 @@ def column_difference(column: Column, filled: np.ndarray, n: int, weight: float)
     return Difference(
         name=column.name,
         federation=_with_missing(federation, column.missing),
-        site=_with_missing(site, 1 - len(filled) / n),
+        site=_with_missing(site, seen.n_empty / seen.n_rows),
         weight=weight,
     )
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fedgauge.assessment.checks.check import Difference, share_lower_bound
+from fedgauge.assessment.checks.check import DataChecks, Difference, share_lower_bound
 from fedgauge.assessment.checks.odd_images import odd_images
 from fedgauge.errors import listing
 from fedgauge.inputs.images.schema import ImageSchema
@@ -31,7 +31,7 @@ _DESCRIPTIONS = {
 }
 
 
-class ImageChecks:
+class ImageChecks(DataChecks):
     """Compares a site's readable images with the release's, and each with the rest.
 
     See `DataChecks`. `files` names every file that was given, readable or not.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fedgauge.assessment.checks.codes import CODES
+from fedgauge.assessment.checks.codes import MEANINGS
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.messages import Message
@@ -18,7 +18,7 @@ def overruled(checks: Sequence[Message], accept: Sequence[str]) -> list[Message]
         Each is a check's code, or CODE:COLUMN.
     """
     result = list(checks)
-    known = {*CODES, *(check.code for check in checks)}
+    known = {*MEANINGS, *(check.code for check in checks)}
     for word in accept:
         code, _, column = (part.strip() for part in word.partition(":"))
         code = code.lower()

@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 
 from fedgauge.assessment.checks import scores
-from fedgauge.assessment.checks.check import DataChecks, Difference, share_lower_bound
+from fedgauge.assessment.checks.check import DataChecks, Difference
+from fedgauge.assessment.checks.columns import piles
 from fedgauge.estimators.risk.sketch import row_hashes
 from fedgauge.messages import Message, worst_first
 from fedgauge.records import BoolArray, FloatArray, IntArray
 
-_MAX_ODD_ROWS = 0.04  # the share of rows that may be identical, or not be probabilities
 _CERTAIN = 0.99  # a classifier's rounded outputs are often identical where it is this sure
 
 
-class NoChecks:
+class NoChecks(DataChecks):
     """The checks of cases that hold nothing to check. See `DataChecks`."""
 
     def __init__(self, n: int) -> None:
@@ -25,19 +25,10 @@ class NoChecks:
     def subset(self, rows: IntArray) -> "NoChecks":
         return NoChecks(len(rows))
 
-    def unreadable(self) -> list[Message]:
-        return []
-
     def usable_rows(self) -> tuple[IntArray, list[Message]]:
         return np.arange(self.n), []
 
     def run(self, labels: IntArray) -> list[Message]:
-        return []
-
-    def problems_within(self, rows: IntArray) -> list[Message]:
-        return []
-
-    def differences(self) -> list[Difference]:
         return []
 
 
@@ -55,7 +46,7 @@ class OwnScoreChecks(NoChecks):
         return scores.scored_rows(np.isfinite(self.values), self.name)
 
     def run(self, labels: IntArray) -> list[Message]:
-        return scores.ScoreChecks(self.name, self.values, labels).by_themselves(3)[:1]
+        return worst_first(scores.without_reference(self.name, self.values, labels))[:1]
 
 
 class ClassScoreChecks(NoChecks):
@@ -90,8 +81,8 @@ class ClassScoreChecks(NoChecks):
         is_certain = (self.values.max(axis=1) >= _CERTAIN) & (self.values.min(axis=1) >= 0)
         is_certain &= self.values.max(axis=1) <= 1
         counts = np.sort(np.unique(row_hashes(self.values[~is_certain]), return_counts=True)[1])
-        largest, second = np.append([0, 0], counts)[[-1, -2]]
-        if largest >= 5 * second and share_lower_bound(largest, n) > _MAX_ODD_ROWS:
+        if found := piles(np.pad(counts, 1), n):
+            largest = counts[found[-1] - 1]
             text = (
                 f"{largest / n:.0%} of the rows have exactly the same scores, which looks like a "
                 "default for cases that were not scored. Empty those cells."
@@ -100,7 +91,7 @@ class ClassScoreChecks(NoChecks):
 
 
 @dataclass(frozen=True)
-class WithImages:
+class WithImages(DataChecks):
     """The checks of a table's `rows`, together with those of each row's image."""
 
     rows: DataChecks
@@ -108,6 +99,9 @@ class WithImages:
 
     def subset(self, rows: IntArray) -> Self:
         return replace(self, rows=self.rows.subset(rows), images=self.images.subset(rows))
+
+    def since(self, earlier: Self, rows_per_patient: float) -> Self:
+        return replace(self, rows=self.rows.since(earlier.rows, rows_per_patient))
 
     def unreadable(self) -> list[Message]:
         return self.images.unreadable()

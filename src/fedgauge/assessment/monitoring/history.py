@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fedgauge.assessment.audit_draw import LabelStatus
+from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.export import ScoredExport
@@ -17,14 +18,15 @@ from fedgauge.assessment.monitoring import feed
 from fedgauge.assessment.monitoring.performance import PerformanceWatch
 from fedgauge.assessment.monitoring.periods import Period
 from fedgauge.assessment.monitoring.signals import Signal
+from fedgauge.assessment.part import Part
 from fedgauge.assessment.request import Request
 from fedgauge.estimators.measured import measured_size
-from fedgauge.estimators.risk.source import RiskSource, RiskSummary
+from fedgauge.estimators.risk.source import RiskSource
 from fedgauge.messages import Message
 from fedgauge.metrics.registry import FLAGGED
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
-from fedgauge.records import FloatArray
+from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import RiskScores
 
 # "unripe" means that the period's outcomes are still coming in.
@@ -87,7 +89,9 @@ class Watch:
         self.complete_until = complete_until
         evidence = {"": dict(export.release_evidence)}
         self.performance = PerformanceWatch(export.request, n_baseline, evidence)
-        self._first_inputs: list[tuple[FloatArray, FloatArray]] = []  # as given, and on [0, 1]
+        self._first_rows: list[IntArray] = []
+        self._first_inputs: list[FloatArray] = []
+        self._first_checks: DataChecks | None = None
         self._daily_rates: deque[float] = deque(maxlen=n_baseline)
         self._shares_flagged: deque[tuple[float, float]] = deque(maxlen=n_baseline)
         self._had_all_outcomes = False
@@ -102,8 +106,8 @@ class Watch:
         labels: PeriodLabels = part.label_status
         if not is_ripe and labels != "none":
             labels = "unripe"
-        cohort = export.cohort(period.name, part, request.prior, use_labels=is_ripe)
-        cohort = replace(cohort, checks=self._with_column_faults(cohort))
+        compared = self._since_first_periods(part)
+        cohort = export.cohort(period.name, compared, request.prior, use_labels=is_ripe)
 
         # These alerts leave the period's labels usable, but without labels it cannot be suitable.
         found = [
@@ -125,7 +129,7 @@ class Watch:
             notices.append(Signal("labels", Message(labels, _UNUSED_LABELS[labels]), period.name))
         if not faults:
             alerts += self.performance.add(period.name, cohort, findings)
-            notices += self._patient_notices(period, cohort)
+            notices += self._patient_notices(period, part, cohort)
             self._remember(period, cohort, findings, {doubt.code for doubt in doubts})
         self._had_all_outcomes |= labels == "all"
         self.performance.age(period.days_until(period.end))
@@ -144,14 +148,13 @@ class Watch:
             for signal in signals
         ]
 
-    def _inputs(self, cohort: Cohort) -> tuple[FloatArray, FloatArray]:
-        """A sample of a table's inputs, as given and on [0, 1]; or the images' probabilities."""
+    def _inputs(self, cohort: Cohort) -> FloatArray:
+        """A sample of a table's inputs on [0, 1], or of the images' probabilities."""
         scores = cohort.target.scores
         rows = np.s_[:: scores.n // feed.MAX_ROWS + 1]
         if isinstance(scores, RiskScores):
-            return scores.covariates.values[rows], scores.covariates.scaled(rows)
-        probabilities = scores.probabilities(cohort.target.main_index)[rows]
-        return probabilities, probabilities
+            return scores.covariates.scaled(rows)
+        return scores.probabilities(cohort.target.main_index)[rows]
 
     @property
     def _input_names(self) -> list[str]:
@@ -160,21 +163,12 @@ class Watch:
             return source.input_names
         return self.export.request.outcome.class_names
 
-    def _with_column_faults(self, cohort: Cohort) -> list[Message]:
-        """The cohort's checks, and the faults that only the site's own first periods show."""
-        summary = self.export.summary
-        if not (isinstance(summary, RiskSummary) and self._first_inputs and cohort.target.scores.n):
-            return cohort.checks
-        first = np.concatenate([values for values, _ in self._first_inputs])
-        patients = cohort.target.patients.count
-        faults = feed.column_faults(
-            self._input_names, first, self._inputs(cohort)[0], patients, summary.score_column
-        )
-        faults = overruled(faults, self.export.request.options.accept)
-        already = {c.columns[:1] for c in cohort.checks if c.is_problem or c.accepted}
-        faults = [fault for fault in faults if fault.columns not in already]
-        named = {fault.columns for fault in faults}
-        return [*faults, *(check for check in cohort.checks if check.columns[:1] not in named)]
+    def _since_first_periods(self, part: Part) -> Part:
+        """The same part, whose data checks compare it with the first sound periods too."""
+        if not (self._first_checks and len(part.rows)):
+            return part
+        rows_per_patient = len(part.rows) / part.patients.count
+        return replace(part, data=part.data.since(self._first_checks, rows_per_patient))
 
     def _volume(self, period: Period) -> Message | None:
         days = period.days_until(self.last_day)
@@ -204,15 +198,18 @@ class Watch:
         text = "Earlier periods had all their outcomes, and this one does not."
         return Message("outcomes_lost", text, "problem")
 
-    def _patient_notices(self, period: Period, cohort: Cohort) -> list[Signal]:
+    def _patient_notices(self, period: Period, part: Part, cohort: Cohort) -> list[Signal]:
+        """Add a sound period to the first ones, or say how its patients differ from theirs."""
         if cohort.target.patients.count < MIN_PATIENTS:
             return []
         inputs = self._inputs(cohort)
         if len(self._first_inputs) < self.n_baseline:
             self._first_inputs.append(inputs)
+            self._first_rows.append(part.rows)
+            self._first_checks = self.export.data.subset(np.concatenate(self._first_rows))
             return []
-        first = np.concatenate([scaled for _, scaled in self._first_inputs])
-        shifted = feed.shifted_columns(self._input_names, first, inputs[1])
+        first = np.concatenate(self._first_inputs)
+        shifted = feed.shifted_columns(self._input_names, first, inputs)
         return [Signal("patients", shifted, period.name)] if shifted else []
 
     def _remember(

@@ -15,7 +15,7 @@ from fedgauge.messages import Message, Severity
 from fedgauge.records import BoolArray, IntArray
 
 # A fault in more than this share of the rows is a problem, and not merely a caution.
-_SERIOUS_SHARE = 0.2
+SERIOUS_SHARE = 0.2
 # If every predictor was missing this often in the federation, a patient may well lack them all.
 _OFTEN_MISSING = 0.01
 
@@ -50,7 +50,7 @@ def rows_with_predictors(
     if is_empty.all() or not is_empty.any():
         return np.arange(len(table)), ()
     empty = np.flatnonzero(is_empty)
-    is_serious = is_empty.mean() > _SERIOUS_SHARE and not _has_redcap_events(table)
+    is_serious = is_empty.mean() > SERIOUS_SHARE and not _has_redcap_events(table)
     severity: Severity = "problem" if is_serious else "caution"
     why = f"no predictor is filled in (the first is {table.where(int(empty[0]))})"
     return np.flatnonzero(~is_empty), left_out("empty_rows", empty, "rows", why, severity)
@@ -129,7 +129,7 @@ def _bounds_account(column: Column, cells: pd.Series) -> Account:
     severity: Severity = "note"
     if hidden:
         text += " The federation measured beyond it, so the model will misjudge these patients."
-        severity = "problem" if hidden > _SERIOUS_SHARE * len(cells) else "caution"
+        severity = "problem" if hidden > SERIOUS_SHARE * len(cells) else "caution"
     return reinterpreted("at_limit", text, total, [column.name], severity)
 
 
