@@ -167,7 +167,8 @@ def _log_likelihood(counts: IntArray, shares: FloatArray | list[float]) -> float
 
 def _emptied(seen: ColumnProfile, expected: Expected) -> Iterator[Message]:
     tolerance = expected.tolerance
-    margin = tolerance.emptied if len(seen.values) else 0
+    # A wholly empty column needs fewer rows to be sure.
+    margin = tolerance.emptied if len(seen.values) else min(tolerance.emptied, 0.5)
     if tolerance.exceeds(seen.n_empty, seen.n_rows, expected.column.missing, margin):
         text = f"{_emptiness(seen, expected)} Check that it was exported."
         yield about_column("emptied", expected.column.name, text, broken=not expected.may_be_empty)
@@ -196,7 +197,7 @@ def _foreign_numbers(seen: ColumnProfile, expected: Expected) -> Iterator[Messag
     distinct, counts = np.unique(foreign, return_counts=True)
     if counts.max() > _ONE_CODE * len(foreign):
         yield code_for_unknown(column.name, distinct[counts.argmax()], counts.max(), n)
-    elif score and is_outside.mean() > 0.5:
+    elif score and (is_outside if score.is_probability else is_foreign).mean() > 0.5:
         yield _other_scale(seen, column)
     else:
         text = (
