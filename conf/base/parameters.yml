@@ -57,7 +57,7 @@ ehr:
   gamma: 2.0              # for focal_bce
   missing: native         # native: XGBoost's own handling; extra_value: as in the paper
   threshold: null         # the risk at which a patient is flagged; null: by target_sensitivity
-  target_sensitivity: 0.8 # met on the validation rows
+  target_sensitivity: 0.8 # aimed at on the validation rows
   minimum: {auc: 0.7}     # the release's default for verdicts
 
 ofa:

@@ -122,6 +122,11 @@ def test_each_release_is_an_mlflow_model(smoke, tmp_path):
     client = mlflow.MlflowClient(uri := f"sqlite:///{smoke / 'mlflow.db'}")
     run = client.search_runs([client.get_experiment_by_name("fedgauge").experiment_id])[-1]
     assert {"ehr.test.auc", "images.test.accuracy"} <= set(run.data.metrics)
+    models = pd.read_csv(smoke / "data/08_reporting/ehr/tables/model_comparison.csv")
+    names = ["test", "test.local", "test.pooled", "outside", "outside.pooled"]
+    assert [run.data.metrics[f"ehr.{name}.auc"] for name in names] == pytest.approx([*models.auc])
+    for name in ("ehr.test.auc", "images.test.accuracy"):
+        assert f"{run.data.metrics[name]:.3f} on the test" in (smoke / "console.txt").read_text()
     assert len(run.outputs.model_outputs) == 2
     simulated_cohort().tail(200).to_csv(data := tmp_path / "patients.csv", index=False)
     script = (
@@ -235,3 +240,19 @@ def test_bad_input_ends_the_output_with_one_message(project, arguments, message)
     assert message in output.splitlines()[-1]
     assert "Traceback" not in output
     assert "UserWarning" not in output
+
+
+@pytest.mark.long
+def test_the_page_describes_what_is_on_disk_after_a_partial_run(smoke, tmp_path):
+    project = making.new_project(tmp_path / "project")
+    shutil.copytree(smoke / "data", project / "data")
+    page = project / "data/08_reporting/study.html"
+
+    def tracks_shown(*arguments):
+        making.kedro_run(project, "--env", "smoke", "--namespaces", "ehr", *arguments)
+        return re.findall('<h2 id="(.*?)"', page.read_text("utf-8"))
+
+    assert tracks_shown("--pipeline", "reporting") == ["ehr", "images"]
+    retrained = tracks_shown("--pipeline", "federated_training", "--params", "ehr.rounds=1")
+    assert retrained == ["images"]
+    assert "there are no results to show" in page.read_text("utf-8")

@@ -16,22 +16,22 @@ def tables(ehr_run):
 def test_users_text_stays_text(ehr_run, tables):
     hostile = "<script>alert(1)</script>"
     tables["sites"]["site"] = hostile
-    page = study_page(hostile, [TrackResults("ehr", ehr_run.study, hostile, tables, {})])
+    page = study_page([TrackResults(ehr_run, hostile, hostile, tables, {})])
     assert "<script" not in page
-    assert page.count("&lt;script&gt;") == 4 + len(tables["sites"])
+    assert page.count("&lt;script&gt;") == 3 + len(tables["sites"])
 
 
 def test_a_study_with_no_labelled_outside_site_says_so(ehr_run, tables):
     tables["estimator_errors"]["mae"] = float("nan")
     tables["model_comparison"] = tables["model_comparison"].query("rows == 'test'")
-    results = TrackResults("ehr", ehr_run.study, "table.csv", tables, {})
+    results = TrackResults(ehr_run, "table.csv", "defaults", tables, {})
     assert summary(results).endswith("enough labels to measure the estimators' errors.")
-    assert "The estimates are in" in study_page("defaults", [results])
+    assert "The estimates are in" in study_page([results])
 
 
 def test_a_long_table_is_cut_and_says_so(ehr_run, tables):
     tables["sites"] = tables["sites"].sample(201, replace=True, random_state=0)
-    page = study_page("defaults", [TrackResults("ehr", ehr_run.study, "table.csv", tables, {})])
+    page = study_page([TrackResults(ehr_run, "table.csv", "defaults", tables, {})])
     assert "the first 200 of 201 rows" in page
 
 

@@ -13,6 +13,7 @@ from kedro_datasets.text import TextDataset
 from matplotlib.figure import Figure
 
 from fedgauge.datasets.stored import existing, table_preview
+from fedgauge.disclosure.tables import TABLES
 from fedgauge.estimators.results import results_table
 from fedgauge.project.internals import ImagePreview, TablePreview
 from fedgauge.store.files import atomic_folder, write_bytes
@@ -55,7 +56,7 @@ class EstimatesDataset(TableDataset):
 
 
 class TablesDataset(PartitionedDataset):  # type: ignore[misc]
-    """A folder of `TableDataset` files, which loads as a dict of DataFrames by name."""
+    """A folder of `TableDataset` files, which loads as a dict of the study's tables by name."""
 
     def __init__(
         self, filepath: str, made_by: str = "reporting", metadata: _Metadata = None
@@ -68,7 +69,7 @@ class TablesDataset(PartitionedDataset):  # type: ignore[misc]
 
     def load(self) -> dict[str, pd.DataFrame]:
         existing(self.path, self.made_by)
-        return {name: load() for name, load in super().load().items()}
+        return {name: load() for name, load in super().load().items() if name in TABLES}
 
     def save(self, data: dict[str, pd.DataFrame]) -> None:
         with atomic_folder(self.path, keep=lambda name: True) as folder:

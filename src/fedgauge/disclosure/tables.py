@@ -12,7 +12,7 @@ TABLES = {
     "errors_by_site": "Each estimator's mean error at each site.",
     "sites": "Each site's numbers of patients and of events, and its factors for OFA.",
     "site_performance": "The models' measured metrics at each site.",
-    "model_comparison": "Those metrics, averaged over the sites.",
+    "model_comparison": "Those metrics, averaged over the same sites for every model.",
     "feature_importance": "How much the trees use each column.",
     "ofa_lines": "OFA's fitted lines.",
     "ofa_sites": "Each site's place on those lines.",

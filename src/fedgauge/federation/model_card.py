@@ -1,5 +1,6 @@
 """The model card of a federation's release, for either track."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ from fedgauge.metrics.minimums import Minimum
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.release.builder import build_card
 from fedgauge.release.model_card import ModelCard, SiteRecord
+
+logger = logging.getLogger(__name__)
 
 
 def federation_card(
@@ -39,6 +42,8 @@ def federation_card(
     absences = study_task.given["federated_training"]["absences"]
     cautions = [f'Site "{gap["site"]}" was missing from round {gap["round"]}.' for gap in absences]
     of_data = [Message(*own) for own in study_task.given["data_prep"].get("objections", [])]
+    for objection in objections:  # a run may end with the release, and so have no summary
+        logger.warning("%s", objection.text)
     return build_card(
         study_task.study,
         study_task.sites.track,

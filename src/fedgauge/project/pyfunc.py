@@ -144,7 +144,7 @@ def _input_example(release: Release) -> pd.DataFrame:
 
 
 class ModelHooks:
-    """Kedro hooks that log each release that a run writes, with its metrics on the test rows."""
+    """Kedro hooks that log each release that a run writes."""
 
     @hook_impl(trylast=True)
     def before_pipeline_run(self, catalog: DataCatalog) -> None:
@@ -157,13 +157,3 @@ class ModelHooks:
             return
         release = self._catalog.load(dataset_name)
         log_release(release, f"{track}_release")
-        means = _mean_test_metrics(release)
-        mlflow.log_metrics({f"{track}.test.{metric}": value for metric, value in means.items()})
-
-
-def _mean_test_metrics(release: Release) -> pd.Series:
-    """Each metric's mean over the federation's sites, weighted by size. Recalls are left out."""
-    tested = [site for site in release.card.sites if site.federated]
-    values = pd.DataFrame([site.measured for site in tested]).filter(regex="^(?!recall_)")
-    sizes = values.notna().mul([site.n for site in tested], axis=0)
-    return ((values * sizes).sum() / sizes.sum()).dropna()

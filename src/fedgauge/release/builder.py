@@ -59,8 +59,12 @@ class ValidationData:
 
     def objections(self, min_cell: int) -> list[Message]:
         """The reasons why these data cannot support a verdict without labels."""
+        prevalence = self.events / max(self.n, 1)
         too_few = too_few_to_release(self.n, self.events, min_cell)
-        return [*(too_few or self._no_ranking()), *self._one_decision()]
+        return [
+            *(too_few or self._no_ranking()),
+            *one_decision(self.flagged, prevalence, "validation patients"),
+        ]
 
     def _no_ranking(self) -> list[Message]:
         if not self.auc <= 0.5 + ERRORS_ABOVE_CHANCE * self._auc_error(0.5):
@@ -70,20 +74,6 @@ class ValidationData:
             "events, that is no better than chance."
         )
         return [Message("no_ranking", text)]
-
-    def _one_decision(self) -> list[Message]:
-        prevalence = self.events / max(self.n, 1)
-        if self.flagged < NEARLY_NONE * prevalence:
-            who = "almost no one"
-        elif 1 - self.flagged < NEARLY_NONE * (1 - prevalence):
-            who = "nearly everyone"
-        else:
-            return []
-        text = (
-            f"At its threshold the model flags {who}: {self.flagged:.1%} of its validation "
-            f"patients, of whom {prevalence:.1%} had the outcome. That needs no model."
-        )
-        return [Message("no_better_than_constant", text)]
 
     def _auc_error(self, auc: float) -> float:
         events = min(max(self.events, 1), self.n - 1)
@@ -101,6 +91,18 @@ class ValidationData:
             level_error=math.sqrt(at_centre @ calibration.covariance @ at_centre),
             slope_error=min(math.sqrt(calibration.covariance[1, 1]) / calibration.slope, 1.0),
         )
+
+
+def one_decision(flagged: float, prevalence: float, cases: str) -> list[Message]:
+    """Say so if the share `flagged` of some `cases`, named in words, is nearly all or none."""
+    if flagged < NEARLY_NONE * prevalence:
+        who = "almost no one"
+    elif 1 - flagged < NEARLY_NONE * (1 - prevalence):
+        who = "nearly everyone"
+    else:
+        return []
+    text = f"At its threshold the model flags {who}: {flagged:.1%} of its {cases}."
+    return [Message("no_better_than_constant", f"{text} That needs no model.")]
 
 
 def too_few_to_release(n: int, events: int, min_cell: int) -> list[Message]:

@@ -17,6 +17,10 @@ LIMITS = (
     "Good performance does not show that using the model helps patients. That needs clinical "
     "review.",
 )
+_NOISE = (
+    "A dash marks a figure that would give away a few patients' outcomes. The last row includes "
+    "those figures, with noise added, so it is less precise if there are many dashes."
+)
 _RANDOM_CLIENT = re.compile(r"client-\d+")  # as a study names the parts of images that it pooled
 
 
@@ -61,6 +65,8 @@ class ModelCard(Record):
         The default minimums, as `parse_minimum` reads them.
     threshold, score_threshold : float or None
         The risk at which a patient is flagged and, for a vendor's score, the score.
+    tested : SiteRecord or None
+        The figures on the test rows of all the federation's sites together, for a table.
     cautions : list of str
         Limits of this release, beyond `LIMITS`.
     objections : list of (str, str)
@@ -87,6 +93,7 @@ class ModelCard(Record):
     score_threshold: float | None = None
     positive_class: str | None = None
     sites: list[SiteRecord]
+    tested: SiteRecord | None = None
     cautions: list[str] = []
     objections: list[tuple[str, str]] = []
     purpose: Purpose = Purpose()
@@ -111,6 +118,10 @@ class ModelCard(Record):
         lines = ["# Model card", ""]
         if self.simulated:
             lines += ["**Made from simulated data. Not for use on patients.**", ""]
+        for _, text in self.objections:
+            lines += [f"**Warning:** {_escaped(text)}", ""]
+        if self.objections:
+            lines += ["Only a hospital's own labels can show that this model suits it.", ""]
         lines += [f"- {_escaped(fact)}" for fact in self._facts()]
         if self.findings:
             lines += ["", "## Findings", ""]
@@ -125,8 +136,10 @@ class ModelCard(Record):
                 lines += self._table(title, "Part", federated=True)
             else:
                 lines += self._table("Federation sites, on their test rows", "Site", federated=True)
+            if self.tested:
+                lines += ["", _NOISE]
             lines += self._table("Labelled outside sites", "Site", federated=False)
-        limits = [*(text for _, text in self.objections), *self.cautions, *LIMITS]
+        limits = [*self.cautions, *LIMITS]
         lines += ["", "## Limits", "", *(f"- {_escaped(text)}" for text in limits)]
         return "\n".join(lines) + "\n"
 
@@ -160,7 +173,7 @@ class ModelCard(Record):
         if self.track == "images":
             metrics = ["accuracy", "balanced_accuracy"]
         rows = []
-        for site in self.sites:
+        for site in [*self.sites, *filter(None, [self.tested])]:
             if site.federated == federated:
                 values = [site.measured.get(metric, math.nan) for metric in metrics]
                 figures = ["–" if math.isnan(value) else f"{value:.3f}" for value in values]

@@ -28,9 +28,9 @@ def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
 
 def estimate_vs_truth(run: Run, rows: pd.DataFrame) -> Figure:
     """Plot the estimated against the measured AUC in `rows`, with a panel for each estimator."""
-    estimators = ["auto", "ofa", "site_mean", "source"]
+    estimators = ["auto", "ofa", "concordance", "site_mean", "source"]
     title = "Estimated against measured AUC at outside sites"
-    figure, axes = panels(run, title, 1, len(estimators), (13, 4), sharex=True, sharey=True)
+    figure, axes = panels(run, title, 1, len(estimators), (13, 3.8), sharex=True, sharey=True)
     summary = errors(rows)
     for panel, name in zip(axes, estimators, strict=True):
         attempted = rows[rows.estimator == name]
@@ -44,7 +44,7 @@ def estimate_vs_truth(run: Run, rows: pd.DataFrame) -> Figure:
         panel.scatter(points.truth, points.estimate, s=14, color=BLUE if name == "auto" else GREY)
         centre = points.truth.mean()
         panel.axline((centre, centre), slope=1, color="black", linewidth=0.8)
-        heading = f"{name}: MAE {100 * summary.mae[name]:.1f} points"
+        heading = f"{name}: error {summary.mae[name]:.3f}"
         if name == "auto":
             heading += f", coverage {summary.coverage[name]:.0%}"
         panel.set_title(heading, fontsize="medium")

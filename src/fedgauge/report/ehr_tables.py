@@ -88,7 +88,8 @@ def model_comparison(run: Run) -> pd.DataFrame:
     For the federation's test sets this is the last row of the paper's Table 2. The outside sites
     are those on which the estimators are scored.
     """
-    metrics = ["auc", "sensitivity", "specificity", "raw_sensitivity", "raw_specificity", "flagged"]
+    metrics = ["auc", "sensitivity", "specificity", "raw_sensitivity", "raw_specificity"]
+    metrics += ["ppv", "npv", "flagged"]
     scorable = scorable_sites(run.content("federated_training"), run.study.ofa)
     table = []
     for rows, eligible in (("test", run.roster.federation), ("outside", list(scorable))):
@@ -100,8 +101,8 @@ def model_comparison(run: Run) -> pd.DataFrame:
         for model in sorted(by_model) if shared else []:
             tallies = [by_model[model][site] for site in shared]
             table.append({"rows": rows, "model": model, "sites": len(shared)})
-            table[-1] |= mean_over_sites(tallies)
-    return pd.DataFrame(table, columns=["rows", "model", *metrics, "sites"])
+            table[-1] |= mean_over_sites(tallies) | {"events": sum(t["events"] for t in tallies)}
+    return pd.DataFrame(table, columns=["rows", "model", *metrics, "sites", "events"])
 
 
 def factor_ablation(run: Run) -> pd.DataFrame:

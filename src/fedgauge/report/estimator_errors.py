@@ -42,7 +42,7 @@ def errors(rows: pd.DataFrame, by: str | list[str] = "estimator") -> pd.DataFram
     rows = rows.assign(
         mae=(rows.estimate - rows.truth).abs(),
         coverage=covered.where(rows.low.notna() & rows.truth.notna()),
-        width=rows.high - rows.low,
+        width=(rows.high - rows.low).where(rows.truth.notna()),
     )
     return rows.groupby(by, sort=False)[["mae", "coverage", "width", "r2", "oss"]].mean()
 
@@ -53,9 +53,10 @@ def estimator_errors(run: Run, estimates: pd.DataFrame) -> pd.DataFrame:
     estimators = pd.Index(estimates.estimator.unique(), name="estimator")
     if run.track == "images":
         # As in the FedAgree paper, the main figures are for the clients' models.
-        table = errors(rows[rows.model != GLOBAL]).reindex(estimators).drop(columns="oss")
+        of_clients = rows[rows.model != GLOBAL]
+        table = errors(of_clients).reindex(estimators).drop(columns="oss")
         table.insert(1, "global_mae", errors(rows[rows.model == GLOBAL]).mae)
-        return table.reset_index()
+        return _with_counts(table, of_clients)
 
     # As in the OFA paper, `r2`, `oss` and `delta_auc` are in-sample.
     table = errors(rows).reindex(estimators)
@@ -64,19 +65,29 @@ def estimator_errors(run: Run, estimates: pd.DataFrame) -> pd.DataFrame:
     table["r2"] = run.table("lines", ["estimator", "r2"]).set_index("estimator").r2
     table["oss"] = fitted.groupby("estimator").oss.mean()
     table["delta_auc"] = fitted.delta_auc.abs().groupby(fitted.estimator).mean()
-    return table.assign(sites=rows.site.nunique()).reset_index()
+    return _with_counts(table, rows).drop(columns="estimates")
 
 
-def tracked_metrics(run: Run, estimates: pd.DataFrame) -> Json:
-    """Return the estimators' errors and the training curves, in the form that kedro-mlflow logs.
+def _with_counts(table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Count the sites and estimates behind each `mae`, since an estimator may skip some."""
+    scored = rows.dropna(subset=["estimate", "truth"]).groupby("estimator").site
+    counts = pd.DataFrame({"sites": scored.nunique(), "estimates": scored.size()})
+    return table.join(counts.reindex(table.index, fill_value=0)).reset_index()
 
-    The keys are like "auto.mae" and "train_loss.client_0". Sites are numbered, not named.
+
+def tracked_metrics(run: Run, tables: dict[str, pd.DataFrame]) -> Json:
+    """Return figures of the `tables`, and the training curves, in the form that kedro-mlflow logs.
+
+    The keys are like "test.auc", "outside.pooled.auc", "auto.mae" and "train_loss.client_0". Sites
+    are numbered, not named.
     """
-    table = estimator_errors(run, estimates).set_index("estimator")
-    table = table.drop(columns="sites", errors="ignore")
+    models = tables["model_comparison"]
+    names = [f"{row.rows}.{row.model}".removesuffix(f".{GLOBAL}") for row in models.itertuples()]
+    errors = tables["estimator_errors"].set_index("estimator")
     metrics: Json = {
-        f"{estimator}.{figure}": {"value": float(value), "step": 0}
-        for estimator, row in table.iterrows()
+        f"{name}.{figure}": {"value": float(value), "step": 0}
+        for table in (models.set_axis(names), errors)
+        for name, row in table.select_dtypes("number").iterrows()
         for figure, value in row.items()
         if not math.isnan(value)
     }

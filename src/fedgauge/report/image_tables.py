@@ -3,6 +3,7 @@
 import pandas as pd
 
 from fedgauge.estimators.results import GLOBAL
+from fedgauge.federation.images.scoring import mean_over_sites
 from fedgauge.report import classes
 from fedgauge.report.estimator_errors import errors, estimator_errors, scored_rows
 from fedgauge.report.run import Run
@@ -20,9 +21,22 @@ def tables(run: Run, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "site_performance": run.table(
             "performance", ["site", "rows", "model", "labelled", "metric", "value"]
         ),
+        "model_comparison": model_comparison(run),
         "absences": run.table("absences", ["round", "site", "reason"]),
         **classes.tables(run),
     }
+
+
+def model_comparison(run: Run) -> pd.DataFrame:
+    """Give the global model's `mean_over_sites`, on the test sets and at the outside sites."""
+    table = []
+    for rows in ("test", "outside"):
+        own = [r for r in run.rows("performance") if r["rows"] == rows and r["model"] == GLOBAL]
+        means, sizes = mean_over_sites(own)
+        if sizes:
+            table.append({"rows": rows, "model": GLOBAL, **means, "sites": len(sizes)})
+    metrics = [name for row in table for name in row if name != "sites"]
+    return pd.DataFrame(table, columns=[*dict.fromkeys(["rows", "model", *metrics]), "sites"])
 
 
 def _errors_by_site(rows: pd.DataFrame) -> pd.DataFrame:

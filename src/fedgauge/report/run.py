@@ -49,12 +49,13 @@ class Run:
         label = ""
         if self.simulated:
             label += " (simulated data)"
-        if self._resampled:
+        if self.resampled:
             label += " (classes resampled)"
         return label
 
     @property
-    def _resampled(self) -> bool:
+    def resampled(self) -> bool:
+        """Whether the outside sites were resampled to the federation's class distribution."""
         return self.track == "images" and self.study.images.resample_classes
 
     @cached_property
@@ -136,7 +137,7 @@ class Run:
             f"trained without {listing([site])} in round {', '.join(rounds)}"
             for site, rounds in missed_rounds.items()
         ]
-        if self._resampled:
+        if self.resampled:
             common.append("the site was resampled to the federation's class mix, using its labels")
 
         measured = {site for site, _, _ in self._truths()}

@@ -10,13 +10,15 @@ import jinja2
 import pandas as pd
 
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.parameters import Study, Track
+from fedgauge.parameters import Track
 from fedgauge.report import study_wording as wording
+from fedgauge.report.run import Run
+from fedgauge.store.stages import BUILT_IN
 from fedgauge.version import __version__
 
 _MOST_ROWS = 200  # of a table on the page; its CSV file has them all
 _SHOWN_METRICS = {
-    "ehr": ["auc", "sensitivity", "specificity"],
+    "ehr": ["auc", "sensitivity", "specificity", "flagged"],
     "images": ["accuracy", "balanced_accuracy", "auc"],
 }
 
@@ -27,34 +29,40 @@ class TrackResults:
 
     Attributes
     ----------
-    track : {"ehr", "images"}
-    study : Study
-    data_name : str
-        A short name for the data.
+    run : Run
+    data_name, parameters : str
+        Short names for the data, and for the parameters that differ from their defaults.
     tables : dict of DataFrame
         The reporting pipeline's tables, by name.
     figures : dict of bytes
         Its figures as PNG, by name.
     example : str or None
         The link to an example assessment, relative to the page.
+    objections : sequence of str
+        The model card's reasons why only a site's own labels can show the model to be suitable.
     """
 
-    track: Track
-    study: Study
+    run: Run
     data_name: str
+    parameters: str
     tables: dict[str, pd.DataFrame]
     figures: dict[str, bytes]
     example: str | None = None
+    objections: Sequence[str] = ()
+
+    @property
+    def track(self) -> Track:
+        return self.run.track
 
     @property
     def simulated(self) -> bool:
         """Whether the data are simulated."""
-        return self.study.is_simulated(self.track)
+        return bool(self.tables["estimator_errors"].simulated.any())
 
     @property
-    def resampled(self) -> bool:
-        """Whether the outside sites were resampled to the federation's class distribution."""
-        return self.track == "images" and self.study.images.resample_classes
+    def is_built_in(self) -> bool:
+        """Whether the data are those that come with fedgauge."""
+        return bool(self.run.stages[0].settings["data"] == BUILT_IN)
 
     @property
     def metric(self) -> str:
@@ -63,19 +71,8 @@ class TrackResults:
 
     def performance(self) -> pd.DataFrame:
         """Return each model's metrics as means over sites, by `rows` ("test" or "outside")."""
-        metrics = _SHOWN_METRICS[self.track]
-        if self.track == "ehr":
-            return self.tables["model_comparison"][["rows", "model", *metrics, "sites"]]
-        measured = self.tables["site_performance"].dropna(subset="value")
-        measured = measured[(measured.model == GLOBAL) & measured.metric.isin(metrics)]
-        means = []
-        for rows in ("test", "outside"):
-            chosen = measured[measured.rows == rows]
-            if not chosen.empty:
-                values = chosen.groupby("metric").value.mean().to_dict()
-                sites = chosen.site.nunique()
-                means.append({"rows": rows, "model": GLOBAL, **values, "sites": sites})
-        return pd.DataFrame(means, columns=["rows", "model", *metrics, "sites"])
+        columns = ["rows", "model", *_SHOWN_METRICS[self.track], "sites", "events"]
+        return self.tables["model_comparison"].reindex(columns=columns)
 
     def errors(self) -> pd.DataFrame:
         """Return each estimator's errors, smallest first. It is empty if none could be measured."""
@@ -85,8 +82,11 @@ class TrackResults:
         return errors.sort_values("mae", kind="stable")
 
 
-def study_page(name: str, tracks: Sequence[TrackResults]) -> str:
-    """Return the HTML page for the run called `name`. It loads nothing from other files."""
+def study_page(tracks: Sequence[TrackResults], unreported: Sequence[Track] = ()) -> str:
+    """Return the HTML page, which loads nothing from other files.
+
+    `unreported` are the tracks whose stored stages have no up-to-date tables.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fedgauge.report", "html"),
         autoescape=True,
@@ -96,7 +96,7 @@ def study_page(name: str, tracks: Sequence[TrackResults]) -> str:
     )
     environment.filters.update(cell=_cell, base64=lambda png: base64.b64encode(png).decode())
     return environment.get_template("study.html").render(
-        name=name,
+        unreported={track: wording.TRACKS[track] for track in unreported},
         sections=[_section(results) for results in tracks],
         most_rows=_MOST_ROWS,
         version=__version__,
@@ -106,14 +106,15 @@ def study_page(name: str, tracks: Sequence[TrackResults]) -> str:
 
 def summary(results: TrackResults) -> str:
     """Return a few lines for the console about one track."""
-    return "\n  ".join([_title(results), *_findings(results)])
+    warnings = [f"Warning: {text}" for text in results.objections]
+    return "\n  ".join([_title(results), *warnings, *_findings(results)])
 
 
 def _title(results: TrackResults) -> str:
     title = f"{wording.TRACKS[results.track]}: {results.data_name}"
     if results.simulated and "simulated" not in results.data_name:
         title += " (simulated data)"
-    if results.resampled:
+    if results.run.resampled:
         title += " (classes resampled)"
     return title
 
@@ -125,37 +126,51 @@ def _findings(results: TrackResults) -> list[str]:
     of_model = performance[performance.model == GLOBAL].dropna(subset=results.metric)
     values = []
     for row in of_model.to_dict("records"):
-        place = "on the federation's test sets"
+        place = f"on the test sets of {_sites(row['sites'], 'federation')}"
         if row["rows"] == "outside":
-            place = f"at {row['sites']} outside site{'' if row['sites'] == 1 else 's'}"
+            place = f"at {_sites(row['sites'], 'outside')}"
         values.append(f"{row[results.metric]:.3f} {place}")
     findings = [f"The model's {metric}: {', and '.join(values)}."] if values else []
 
-    errors = results.errors().set_index("estimator").mae.dropna()
-    main = [name for name in wording.MAIN_ESTIMATORS[results.track] if name in errors]
-    if not main:
+    errors = results.errors().dropna(subset="mae").set_index("estimator")
+    if errors.empty:
         return [*findings, "No outside site has enough labels to measure the estimators' errors."]
-    listed = ", ".join(f"{name} {errors[name]:.3f}" for name in main)
+    # An estimator that gave no estimate somewhere was not scored on the same cases as the others.
+    counts = errors.get("estimates", errors.sites)
+    compared = errors[counts == counts.max()]
+    main = [name for name in wording.MAIN_ESTIMATORS[results.track] if name in compared.index]
+    best = compared.index[0]
+    listed = ", ".join(f"{name} {compared.mae[name]:.3f}" for name in dict.fromkeys([*main, best]))
     whose = "the AUC" if results.track == "ehr" else "the clients' accuracy"
-    return [*findings, f"Mean error in estimating {whose} at an outside site: {listed}."]
+    where = _sites(compared.sites.iloc[0], "outside")
+    return [*findings, f"Mean error in estimating {whose} at {where}: {listed}. Best: {best}."]
+
+
+def _sites(count: int, kind: str) -> str:
+    return f"{count} {kind} site{'' if count == 1 else 's'}"
 
 
 def _section(results: TrackResults) -> dict[str, Any]:
     performance = results.performance().replace({"rows": wording.ROWS, "model": wording.MODELS})
     errors = results.errors()
     errors = errors.assign(method=errors.estimator.map(wording.ESTIMATORS[results.track]))
-    errors = errors.filter(["estimator", "method", "mae", "global_mae", "coverage", "width"])
+    errors = errors.filter(
+        ["estimator", "method", "mae", "global_mae", "coverage", "width", "sites"]
+    )
     return {
         "results": results,
         "title": _title(results),
         "findings": _findings(results),
         "performance": _with_headings(performance),
         "errors": _with_headings(errors),
-        "figures": [(wording.figure_caption(name), png) for name, png in results.figures.items()],
+        "figures": [
+            (wording.figure_caption(name), results.figures[name])
+            for name in wording.figure_order(results.figures)
+        ],
         "tables": [
-            (name, wording.TABLES.get(name, name), table.drop(columns="simulated"))
-            for name, table in results.tables.items()
-            if not table.empty
+            (name, title, results.tables[name].drop(columns="simulated"))
+            for name, title in wording.TABLES.items()
+            if name in results.tables and not results.tables[name].empty
         ],
     }
 

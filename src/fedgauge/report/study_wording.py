@@ -1,5 +1,7 @@
 """The plain names that a study's page gives to its tables, figures, columns and estimators."""
 
+from collections.abc import Iterable
+
 TRACKS = {"ehr": "Patient records", "images": "Images"}
 METRICS = {"auc": "AUC", "accuracy": "accuracy"}
 ROWS = {"test": "The federation's test sets", "outside": "Outside sites"}
@@ -10,9 +12,11 @@ HEADINGS = {
     "auc": "AUC",
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
+    "flagged": "Share flagged",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "sites": "Sites",
+    "events": "Events",
     "estimator": "Estimator",
     "method": "Method",
     "mae": "Mean absolute error",
@@ -62,7 +66,7 @@ TABLES = {
     "class_performance": "Recall and precision for each class",
     "confusion_matrix": "The confusion matrices",
     "sites": "The sites, with OFA's factors",
-    "model_comparison": "Federated, local and pooled models (as in OFA, Table 2)",
+    "model_comparison": "Each model's performance over the sites (for tables, as in OFA, Table 2)",
     "feature_importance": "The importance of each predictor",
     "ofa_lines": "OFA's lines",
     "ofa_sites": "OFA's in-sample estimate at each site (as in OFA, Table 4)",
@@ -80,6 +84,12 @@ _FIGURES = {
     "confusion_matrix": "The federated model's confusion matrix at each labelled site.",
     "class_performance": "The federated model's recall and precision for each class.",
 }
+
+
+def figure_order(names: Iterable[str]) -> list[str]:
+    """Sort the names of figures as the page shows them, with those of single sites last."""
+    places = {name: place for place, name in enumerate(_FIGURES)}
+    return sorted(names, key=lambda name: (places.get(name, len(places)), name))
 
 
 def figure_caption(name: str) -> str:

@@ -28,6 +28,7 @@ STRATEGIES = ("aotl", "local_anchor", "anchor_peer", "history", "peer", "full")
 ALINE = ("aline_s", "aline_d")
 STRONG_FIT = 0.95  # the note calls an R² of at least this a strong fit
 WEAK_FIT = 0.75  # and one below this a weak fit
+LEAST_PAIRS = 10  # those of five checkpoints; a line through fewer often fits well by chance
 ALINE_RANGE = (0.05, 0.98)  # Baek et al. keep the pairs whose agreement is in this range
 
 
@@ -274,8 +275,8 @@ class AgreementEstimator:
 
 
 def _fit_quality(line: Line) -> str:
-    if line.r2 >= STRONG_FIT:
-        return "strong fit"
     if line.r2 < WEAK_FIT:
         return "weak fit: treat with caution"
-    return "moderate fit"
+    if line.points < LEAST_PAIRS:
+        return f"only {line.points} pairs of checkpoints, too few to judge the fit"
+    return "strong fit" if line.r2 >= STRONG_FIT else "moderate fit"

@@ -115,6 +115,6 @@ def mean_over_sites(rows: Sequence[Json]) -> dict[str, float]:
         means[name] = float(np.clip(mean, 0, 1))
     found = means["sensitivity"] * events.sum()
     cleared = means["specificity"] * others.sum()
-    means["ppv"] = _share(found, found + others.sum() - cleared)
-    means["npv"] = _share(cleared, cleared + events.sum() - found)
+    means["ppv"] = _share(found, found + (others.sum() - cleared))
+    means["npv"] = _share(cleared, cleared + (events.sum() - found))
     return means

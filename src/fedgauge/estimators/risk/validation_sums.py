@@ -41,9 +41,9 @@ class MarginBins(Record):
         starts = cell_starts(len(margins), cell, _MOST_BINS)
         bins = np.split(np.sort(margins).astype(float), starts)[1:]
         return cls(
-            counts=[len(own) for own in bins],
-            means=[own.mean() for own in bins],
-            deviations=[own.std() for own in bins],
+            counts=np.array([len(own) for own in bins]),
+            means=np.array([own.mean() for own in bins]),
+            deviations=np.array([own.std() for own in bins]),
         )
 
     def margins(self) -> FloatArray:

@@ -14,6 +14,7 @@ from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import SiteEvidence
 from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import RiskSource
+from fedgauge.estimators.risk.tally import mean_over_sites
 from fedgauge.estimators.target import Target
 from fedgauge.federation.ehr.bagging import whole_forest
 from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send
@@ -31,7 +32,7 @@ from fedgauge.outcomes.binary import Binary
 from fedgauge.records import Arrays, Floats, Json, Record
 from fedgauge.release.builder import ValidationData
 from fedgauge.release.folder import ReleaseContents
-from fedgauge.release.model_card import ModelCard
+from fedgauge.release.model_card import ModelCard, SiteRecord
 from fedgauge.release.trees import ENCODER, MODEL, TreeSummary
 from fedgauge.store.checkpoints import CheckpointFolder
 from fedgauge.store.tensors import tensor_bytes
@@ -175,4 +176,19 @@ def _model_card(
         task=f'predict "{schema.outcome.column}" from {predictors}',
         model=f"XGBoost, federated for {settings.rounds} rounds; {trees}",
         threshold=summary.threshold,
+        tested=_all_test_rows(task),
+    )
+
+
+def _all_test_rows(task: Task) -> SiteRecord | None:
+    tallies = [row for row in task.given["federated_training"]["tallies"] if row["rows"] == "test"]
+    if not tallies:
+        return None
+    means = mean_over_sites(tallies)
+    return SiteRecord(
+        name="All together",
+        federated=True,
+        n=sum(task.roster.sites[row["site"]].n or 0 for row in tallies),
+        n_measured=sum(row["labelled"] for row in tallies),
+        measured={metric.name: means[metric.name] for metric in Binary().compared_metrics},
     )

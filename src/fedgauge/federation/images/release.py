@@ -2,14 +2,20 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from fedgauge.errors import InputError
+from fedgauge.estimators.classifier.source import Reference
 from fedgauge.estimators.results import GLOBAL
+from fedgauge.federation.images import objections
 from fedgauge.federation.images.training import Trained
 from fedgauge.federation.model_card import federation_card
 from fedgauge.federation.task import Task
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.messages import Message
 from fedgauge.models.networks.pretrained import Encoder
 from fedgauge.outcomes.base import OutcomeType
+from fedgauge.outcomes.binary import BinaryClassifier
 from fedgauge.records import Json, fingerprint, fingerprint_arrays
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard
@@ -43,6 +49,18 @@ def _weights_file(encoder: Encoder, checkpoints: CheckpointFolder) -> Path:
     return file
 
 
+def _objections(
+    task: Task, schema: ImageSchema, outcome: OutcomeType, at_threshold: list[Json]
+) -> list[Message]:
+    training = task.given["federated_training"]
+    reference = Reference(**training["references"][-1])  # the global model's
+    if isinstance(outcome, BinaryClassifier) and task.study.images.threshold is not None:
+        prevalence = reference.class_shares[outcome.positive]
+        return objections.of_threshold(training["performance"] + at_threshold, prevalence)
+    predicted = np.array(training["predicted"])
+    return objections.of_classes(reference, predicted, schema.class_names)
+
+
 def model_card(
     task: Task,
     schema: ImageSchema,
@@ -68,6 +86,7 @@ def model_card(
         outcome,
         settings.minimum,
         measured,
+        _objections(task, schema, outcome, at_threshold),
         task=f"tell the classes {classes} apart, in images of {schema.width} × {schema.height}",
         model=model,
         threshold=settings.threshold,

@@ -1,5 +1,6 @@
 """The scoring steps: the only ones that read test labels, or an outside site's."""
 
+import math
 from dataclasses import replace
 
 from fedgauge.disclosure.declarations import declares, no_small_cell
@@ -11,6 +12,7 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.metrics.confusion import Confusion
+from fedgauge.metrics.registry import recall_name
 from fedgauge.outcomes.binary import BinaryClassifier
 from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.patients import Patients
@@ -60,6 +62,30 @@ def _performance(task: Task, replies: dict[str, Truth]) -> list[Json]:
         for model, measured in reply.measured.items()
         for metric, value in measured.items()
     ]
+
+
+def mean_over_sites(performance: list[Json]) -> tuple[dict[str, float], dict[str, int]]:
+    """Average one model's rows of performance over the sites, weighted by their patients.
+
+    Returns
+    -------
+    means : dict
+        Each metric that was measured at all those sites, apart from the classes' recalls.
+    sizes : dict
+        The labelled patients of each site that could give its accuracy.
+    """
+    values = {
+        (row["metric"], row["site"]): row["value"]
+        for row in performance
+        if row["value"] is not None and not math.isnan(row["value"])
+    }
+    sizes = {r["site"]: r["labelled"] for r in performance if ("accuracy", r["site"]) in values}
+    means = {
+        metric: sum(values[metric, site] * n for site, n in sizes.items()) / sum(sizes.values())
+        for metric in dict.fromkeys(metric for metric, site in values if site in sizes)
+        if not metric.startswith(recall_name("")) and all((metric, s) in values for s in sizes)
+    }
+    return means, sizes
 
 
 def _scored(site: Site, request: ScoresRequest) -> tuple[ClassScores, IntArray, Patients, Json]:

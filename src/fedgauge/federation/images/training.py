@@ -19,7 +19,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
 from fedgauge.models.networks.pretrained import Backbone
 from fedgauge.parameters import Network
-from fedgauge.records import Arrays, Floats, Json, Record
+from fedgauge.records import Arrays, Counts, Floats, IntArray, Json, Record
 from fedgauge.store.checkpoints import Checkpoint
 from fedgauge.store.migrations import network_settings_to_fingerprint
 
@@ -69,12 +69,13 @@ def federated_training(task: Task) -> Json:
         for request in _batches(task, trained)
         for reply in task.sites.ask(predict, sites, request, least=task.least).values()
     }
-    references = _summarise(task, trained)
+    references, predicted = _summarise(task, trained)
     if settings.resample_classes:
         trained = trained.model_copy(update={"resample_to": references[-1].class_shares})
     return {
         "trained": trained,
         "references": references,
+        "predicted": predicted,
         **measure_models(task, trained.request),
         "curves": curves(history) + _validation_curves(trained, references),
         "absences": absences(history),
@@ -129,8 +130,11 @@ def predict(site: Site, request: PredictRequest) -> Predicted:
     return Predicted(hardware=str(classifier.hardware))
 
 
-def _summarise(task: Task, trained: Trained) -> list[Reference]:
-    """A client is evaluated on its own validation cases, and the global model on everyone's."""
+def _summarise(task: Task, trained: Trained) -> tuple[list[Reference], IntArray]:
+    """A client is evaluated on its own validation cases, and the global model on everyone's.
+
+    Also return how many of those cases the global model puts in each class.
+    """
     everyone, clients = trained.request, task.roster.federation
     models = everyone.models
 
@@ -148,10 +152,11 @@ def _summarise(task: Task, trained: Trained) -> list[Reference]:
         m: SourceCounts.total([counts[s] for s in sites]) for m, sites in owners.items() if sites
     }
     replies = task.sites.ask(score, counts, scaled)
-    return [
+    references = [
         Reference.of(model, models[model], total, [replies[s].scores[model] for s in owners[model]])
         for model, total in totals.items()
     ]
+    return references, np.sum([reply.predicted for reply in replies.values()], axis=0)
 
 
 @at_site("evaluate")
@@ -163,9 +168,13 @@ class ScaledRequest(ScoresRequest):
     temperatures: dict[str, float]
 
 
-@declares("The models' confidence on the validation images.")
+@declares(
+    "The models' confidence on the validation images, and how many of them the global model puts "
+    "in each class."
+)
 class BinnedScores(Record):
     scores: dict[str, SourceScores]
+    predicted: Counts
 
 
 @at_site("evaluate")
@@ -174,7 +183,8 @@ def score(site: Site, request: ScaledRequest) -> BinnedScores:
     scaled = {m: scores.logits(request.models[m]) / t for m, t in request.temperatures.items()}
     cell = site.cell(site.rows(Split.VALIDATION))
     binned = {m: SourceScores.of(logits, labels, cell) for m, logits in scaled.items()}
-    return BinnedScores(scores=binned)
+    classes = scores.preds[request.models[GLOBAL]]
+    return BinnedScores(scores=binned, predicted=np.bincount(classes, minlength=scores.classes))
 
 
 def _validation_curves(trained: Trained, references: Sequence[Reference]) -> list[Json]:

@@ -35,6 +35,6 @@ def draw_figures(estimates: pd.DataFrame, simulated: bool, *stages: Stage) -> di
     return (ehr_figures if run.track == "ehr" else image_figures).figures(run, estimates)
 
 
-def log_scores(estimates: pd.DataFrame, *stages: Stage) -> Json:
-    """Return the metrics that the catalog logs to MLflow."""
-    return tracked_metrics(Run(stages), estimates)
+def log_scores(tables: dict[str, pd.DataFrame], *stages: Stage) -> Json:
+    """Return the metrics that the catalog logs to MLflow. They are read from the `tables`."""
+    return tracked_metrics(Run(stages), tables)
