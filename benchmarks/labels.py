@@ -51,7 +51,8 @@ def _audits(table: str, run: int) -> Iterator[dict]:
     for metric in ("auc", "ppv"):
         options = {"id_column": "id", "threshold": threshold, "minimum": {metric: 0.6}}
         for draw in ("designed", "uniform"):
-            sheet = fedgauge.sample(export, n=_LABELS, uniform=draw == "uniform", **options)
+            design = options if draw == "designed" else {"uniform": True, "id_column": "id"}
+            sheet = fedgauge.sample(export, n=_LABELS, **design)
             for model, rows in {"sound": sound, "broken": broken}.items():
                 truth = roc_auc_score(rows.label, rows.score)
                 if metric == "ppv":

@@ -17,12 +17,11 @@ from fedgauge.cli.main import main as commands
 from fedgauge.disclosure.gate import contents_of
 from fedgauge.disclosure.tables import TABLES
 from fedgauge.federation.permissions import steps_of
-from fedgauge.inputs.cases.class_scores import ClassScoreSchema
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.registry import METRICS
 from fedgauge.parameters import TRACKS
-from fedgauge.release.class_scores import ClassScoreSummary
+from fedgauge.release.class_scores import ClassScoreSchema, ClassScoreSummary
 from fedgauge.release.findings import FindingsSchema, NoSummary
 from fedgauge.release.model_card import ModelCard
 from fedgauge.release.networks import NetworkSummary
@@ -46,7 +45,7 @@ _RELEASES = {
 RELEASE_PARTS = tuple(kind for kinds in _RELEASES.values() for kind in kinds)
 
 _MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_SECTION = re.compile(r"^(\w+)\n-{3,}\n", re.MULTILINE)
+_SECTION = re.compile(r"^([\w ]+)\n-{3,}\n", re.MULTILINE)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fedgauge.api.estimation import agreement_matrix, estimate
     from fedgauge.api.labelling import label
     from fedgauge.api.monitoring import History, monitor
+    from fedgauge.api.planning import plan
     from fedgauge.api.prediction import predict
     from fedgauge.api.recalibration import recalibrate
     from fedgauge.api.releases import make_release
@@ -33,6 +34,7 @@ __all__ = [
     "label",
     "make_release",
     "monitor",
+    "plan",
     "predict",
     "recalibrate",
     "sample",
@@ -51,6 +53,7 @@ _HOMES = {
     "label": "api.labelling",
     "make_release": "api.releases",
     "monitor": "api.monitoring",
+    "plan": "api.planning",
     "predict": "api.prediction",
     "recalibrate": "api.recalibration",
     "sample": "api.sampling",

@@ -19,7 +19,8 @@ def filled(sheet, rows=ROWS):
 
 def audited(rows, n=100, uniform=False, **options):
     export = rows.drop(columns="label")
-    sheet = filled(fedgauge.sample(export, n=n, uniform=uniform, **options), rows)
+    design = {"uniform": True, "id_column": "id"} if uniform else options
+    sheet = filled(fedgauge.sample(export, n=n, **design), rows)
     return fedgauge.validate(export, labels=sheet, **options).estimates.set_index("metric")
 
 
@@ -81,16 +82,36 @@ def test_the_weights_survive_another_threshold_and_respelt_ids():
     assert first.estimate == pytest.approx(second.estimate)
 
 
-def test_a_sheet_without_its_codes_is_recognised_or_refused():
-    export = ROWS.drop(columns="label")
-    sheet = filled(fedgauge.sample(export, n=200, **FOR_PPV))
-    whole, bare = (
-        making.pick(fedgauge.validate(export, labels=own, **FOR_PPV).estimates, model="score")
-        for own in (sheet, sheet[["id", "label"]])
-    )
-    assert bare.estimate == pytest.approx(whole.estimate)
+def test_a_sheet_without_its_codes_is_refused():
+    sheet = filled(fedgauge.sample(ROWS, n=200, **FOR_PPV))
     with pytest.raises(fedgauge.InputError, match="keep all the sheet's columns"):
-        fedgauge.validate(export, labels=sheet[["id", "label"]], id_column="id")
+        fedgauge.validate(ROWS, labels=sheet[["id", "label"]], **FOR_PPV)
+
+
+@pytest.mark.parametrize("uniform", [False, True])
+def test_labels_cannot_be_moved_to_other_patients(uniform):
+    rows = ROWS.assign(id=ROWS.index + 1)
+    sheet = filled(fedgauge.sample(rows, n=150, id_column="id", uniform=uniform), rows)
+    with pytest.raises(fedgauge.InputError, match="not the patient who was drawn"):
+        fedgauge.validate(rows, labels=sheet.assign(id=range(1, 151)), id_column="id")
+
+
+def test_a_sheet_does_not_stand_for_patients_who_came_after_its_draw():
+    sheet = filled(fedgauge.sample(ROWS[:2000], id_column="id"))
+    assert fedgauge.validate(ROWS[:2100], labels=sheet, id_column="id").estimates.n[0] == 2100
+    with pytest.raises(fedgauge.InputError, match="from this export"):
+        fedgauge.validate(ROWS, labels=sheet, id_column="id")
+    extended = filled(fedgauge.sample(ROWS, id_column="id", keep=sheet))
+    assert extended.id[:100].tolist() == sheet.id.tolist()
+    found = fedgauge.validate(ROWS, labels=extended, id_column="id")
+    assert found.estimates.n_labelled[0] == len(extended) > 100
+
+
+@pytest.mark.parametrize("name", ["draw", "Label", "row_check"])
+def test_an_id_column_may_not_take_the_name_of_a_sheets_column(name):
+    rows = ROWS.drop(columns="label").rename(columns={"id": name})
+    with pytest.raises(fedgauge.InputError, match="Rename it"):
+        fedgauge.sample(rows, id_column=name)
 
 
 def test_deleting_the_hard_cases_is_refused():
@@ -112,8 +133,8 @@ def test_keep_preserves_every_cell(tmp_path):
     lines = (tmp_path / "new.csv").read_text().splitlines()
     assert lines[:4] == [
         "Audit of ward 3",
-        "ID,Label,note,,note",
-        "00005,1,zażółć,by AB,007",
-        "00009,NA,a;b,,'=1+1",
+        "ID,Label,note,,note,draw",
+        "00005,1,zażółć,by AB,007,",
+        "00009,NA,a;b,,'=1+1,",
     ]
     assert len(lines) == 7

@@ -43,7 +43,8 @@ def test_a_pass_without_labels_needs_four_known_sites(tmp_path, export, sites, v
 
 def test_a_site_unlike_the_known_ones_needs_labels(release):
     rows = patients(3000, 1)
-    sickest = rows[rows.score > rows.score.median()]
+    # A few of the others stay, or the release's threshold would flag everyone.
+    sickest = rows[(rows.score > rows.score.median()) | (rows.index % 8 == 0)]
     found = fedgauge.assess(release, sickest.drop(columns="label"), minimum={"auc": 0.51})
     assert (found.verdict, "unlike_known_sites" in found.reason_codes) == ("collect_labels", True)
     assert fedgauge.assess(release, sickest, minimum={"auc": 0.51}).verdict == "suitable"
@@ -137,3 +138,11 @@ def test_a_broken_feed_alerts_in_its_first_period(release, fault):
     broken = FEED_FAULTS[fault](last, np.random.default_rng(0))
     periods = watched(release, [*sound, broken], "2024-04-30")
     assert [bool(period["alerts"]) for period in periods] == [False, False, False, True]
+
+
+@pytest.mark.parametrize("kept", [slice(None, 1000), slice(-1000, None)], ids=["none", "all"])
+def test_a_threshold_that_flags_everyone_or_no_one_is_not_suitable(release, kept):
+    rows = patients(8000, 1).sort_values("score")[kept]
+    found = fedgauge.assess(release, rows, minimum={"auc": 0.501})
+    assert (found.verdict, found.reason_codes[0]) == ("unsuitable", "no_better_than_constant")
+    assert "flags" in found.reasons[0]

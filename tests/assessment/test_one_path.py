@@ -81,9 +81,11 @@ def test_intervals_hold_when_patients_have_many_rows():
 
 def test_exact_copies_do_not_narrow_an_interval():
     rows = making.scored(200)
+    with pytest.raises(fedgauge.InputError, match="800 of 1,000 rows are exact copies"):
+        fedgauge.validate(pd.concat([rows] * 5))
     once, fivefold = (
-        making.pick(fedgauge.validate(own).estimates, "measured", model="score")
-        for own in (rows, pd.concat([rows] * 5))
+        making.pick(fedgauge.validate(given).estimates, "measured", model="score")
+        for given in (rows, pd.concat([rows.assign(mrn=rows.index)] * 5))
     )
     assert fivefold.n == once.n == 200
     assert fivefold.future_high - fivefold.future_low >= once.future_high - once.future_low

@@ -10,7 +10,7 @@ from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.results import COLUMNS
 from fedgauge.estimators.risk.ofa import oss
 from fedgauge.inputs.predictions import read_predictions
-from fedgauge.release.own_scores import PredictionsFile
+from fedgauge.release.unreleased import PredictionsFile
 from fedgauge.report.estimator_errors import errors
 from tests import making
 

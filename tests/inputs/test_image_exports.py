@@ -15,11 +15,11 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut, p
 
 import fedgauge
 from fedgauge import InputError
-from fedgauge.inputs.cases.base import Roles
-from fedgauge.inputs.cases.images import ImageCases
+from fedgauge.inputs.cases.images import SiteImages
 from fedgauge.inputs.images.image_sets import read_image_site, read_image_sites
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.images.survey import survey
+from fedgauge.plans.options import Plan
 from fedgauge.store.migrations import format_1_to_2
 from fedgauge.store.migrations.stored import StoredRelease
 from tests import making
@@ -146,7 +146,7 @@ def test_a_release_of_format_1_sees_images_as_dark_as_it_was_trained_on(tmp_path
     deep = [GREY[0] * 4, GREY[1] * 16, GREY[2] * 64]
     for number, image in enumerate(deep):
         Image.fromarray(image).save(tmp_path / f"{number}.png")
-    source = ImageCases(tmp_path, ImageSchema(**release.schema), Roles()).source
+    source = SiteImages(tmp_path, ImageSchema(**release.schema), Plan()).source
     for row, (image, divisor) in enumerate(zip(deep, divisors, strict=True)):
         np.testing.assert_array_equal(source.original(row)[..., 0], image // divisor)
 

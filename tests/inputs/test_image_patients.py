@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from fedgauge.inputs.cases.base import Roles
-from fedgauge.inputs.cases.images import ImageCases
+from fedgauge.inputs.cases.images import SiteImages
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.plans.options import Plan
 from tests.inputs.exports import write_dicom
 
 IMAGES = np.random.default_rng(0).integers(256, size=(6, 8, 8), dtype=np.uint8)
@@ -33,48 +33,57 @@ def listed(folder, images=IMAGES, **columns):
 
 def test_the_id_column_names_the_patient_before_the_column_patient(tmp_path):
     path = listed(tmp_path, mrn=["007", "7", "007", "", "", "7"], patient=list("xxxyyy"))
-    cases = ImageCases(path, SCHEMA, Roles(id_column="mrn"))
+    cases = SiteImages(path, SCHEMA, Plan(id_column="mrn")).as_cases()
     assert cases.patients.tolist() == [0, 1, 0, 2, 3, 1]
-    assert cases.patient_ids.tolist() == ["007", "7", "007", "", "", "7"]
+    assert cases.patient_column == "mrn"
     assert (cases.id_name, cases.ids.iloc[2]) == ("file", "2.png")
-    cases = ImageCases(path, SCHEMA, Roles())
+    cases = SiteImages(path, SCHEMA, Plan()).as_cases()
     assert cases.patients.tolist() == [0, 0, 0, 1, 1, 1]
-    assert cases.patient_ids.tolist() == list("xxxyyy")
+    assert cases.patient_column == "patient"
 
 
 def test_an_id_column_that_does_not_repeat_identifies_the_cases(tmp_path):
-    cases = ImageCases(listed(tmp_path, mrn=list("uvwxyz")), SCHEMA, Roles(id_column="mrn"))
+    cases = SiteImages(
+        listed(tmp_path, mrn=list("uvwxyz")), SCHEMA, Plan(id_column="mrn")
+    ).as_cases()
     assert (cases.id_name, cases.ids.tolist()) == ("mrn", list("uvwxyz"))
 
 
 def test_copies_are_one_patient_but_flat_images_are_not_copies(tmp_path):
     black = np.zeros((8, 8), np.uint8)
     images = [IMAGES[0], IMAGES[1], IMAGES[0], IMAGES[2], black, black]
-    cases = ImageCases(listed(tmp_path, images), SCHEMA, Roles())
-    assert (cases.patients.tolist(), cases.patient_ids) == ([0, 1, 0, 2, 3, 4], None)
-    cases = ImageCases(listed(tmp_path, images, patient=list("uvwwxy")), SCHEMA, Roles())
+    cases = SiteImages(listed(tmp_path, images), SCHEMA, Plan()).as_cases()
+    assert (cases.patients.tolist(), cases.patient_column) == ([0, 1, 0, 2, 3, 4], None)
+    cases = SiteImages(listed(tmp_path, images, patient=list("uvwwxy")), SCHEMA, Plan()).as_cases()
     assert cases.patients.tolist() == [0, 1, 0, 0, 2, 3]
 
 
 def test_an_unreadable_file_is_no_case(tmp_path):
     path = listed(tmp_path, patient=list("xyyzzx"))
     (tmp_path / "0.png").write_text("cut short")
-    cases = ImageCases(path, SCHEMA, Roles())
-    assert (cases.patients.tolist(), len(cases.patient_ids)) == ([0, 0, 1, 1, 2], 5)
+    cases = SiteImages(path, SCHEMA, Plan()).as_cases()
+    assert (cases.patients.tolist(), len(cases)) == ([0, 0, 1, 1, 2], 5)
 
 
 @pytest.mark.parametrize("patient", ["p1", ""])
 def test_the_frames_of_a_file_are_one_patient(tmp_path, patient):
     write_dicom(tmp_path / "a.dcm", IMAGES[:3])
     frame = pd.DataFrame({"file": [str(tmp_path / "a.dcm")], "mrn": patient})
-    cases = ImageCases(frame, SCHEMA, Roles(id_column="mrn"))
-    assert (cases.patients.tolist(), cases.patient_ids.tolist()) == ([0, 0, 0], [patient] * 3)
+    cases = SiteImages(frame, SCHEMA, Plan(id_column="mrn")).as_cases()
+    assert cases.patients.tolist() == [0, 0, 0]
     assert cases.ids.is_unique
 
 
 def test_without_a_column_the_files_say_who_the_patient_is(tmp_path):
     for number, patient in enumerate("xyx"):
         write_dicom(tmp_path / "dicom" / f"{number}.dcm", IMAGES[number], PatientID=patient)
-    assert ImageCases(tmp_path / "dicom", SCHEMA, Roles()).patients.tolist() == [0, 1, 0]
+    assert SiteImages(tmp_path / "dicom", SCHEMA, Plan()).as_cases().patients.tolist() == [0, 1, 0]
     np.savez(tmp_path / "a.npz", images=IMAGES, group=[9, 9, 4, 4, 9, 5])
-    assert ImageCases(tmp_path / "a.npz", SCHEMA, Roles()).patients.tolist() == [0, 0, 1, 1, 0, 2]
+    assert SiteImages(tmp_path / "a.npz", SCHEMA, Plan()).as_cases().patients.tolist() == [
+        0,
+        0,
+        1,
+        1,
+        0,
+        2,
+    ]

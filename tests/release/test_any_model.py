@@ -184,7 +184,7 @@ def test_the_mlflow_model_keeps_its_rows_in_step(release):
 def test_few_labels_move_the_level_less(release, tmp_path):
     rows = scored(1200, seed=4, level=1.5)
     moved = []
-    for given in (rows[:40], pd.concat([rows[:40]] * 30), rows):
+    for given in (rows[:40], pd.concat([rows[:40].assign(mrn=range(40))] * 30), rows):
         local = fedgauge.recalibrate(release, given, tmp_path / "r", level_only=True)
         moved.append(fedgauge.predict(local, rows).risk.mean())
     assert moved[0] == pytest.approx(moved[1], abs=0.002)  # copies are no more evidence

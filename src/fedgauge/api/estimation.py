@@ -2,33 +2,29 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fedgauge.api.assessment import Assessment
+from fedgauge.api.assessment import Assessment, require_report_path
+from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_predictions
-from fedgauge.api.site import SiteData
 from fedgauge.assessment.evaluation import Evaluation
-from fedgauge.assessment.options import Options
+from fedgauge.assessment.task import Task
+from fedgauge.assessment.whole_file import assess_whole
 from fedgauge.errors import InputError
 from fedgauge.estimators.classifier.agreement import agreement_counts
 from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases.base import Data
-from fedgauge.inputs.cases.predictions import PredictionCases
 from fedgauge.inputs.npz import whole_numbers
-from fedgauge.inputs.priors import Prior
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.metrics.metric import measure
-from fedgauge.metrics.minimums import Minimum
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
-from fedgauge.outcomes.base import OutcomeType
+from fedgauge.plans.options import Plan
 from fedgauge.records import FloatArray
-from fedgauge.store.overwriting import is_report, require_replaceable
+from fedgauge.release.unreleased import PredictionsFile
 
 
 def agreement_matrix(preds: ArrayLike) -> FloatArray:
@@ -63,20 +59,13 @@ def agreement_matrix(preds: ArrayLike) -> FloatArray:
     return agreement_counts(array) / array.shape[1]
 
 
-def estimate(
-    predictions: str | PathLike[str] | Mapping[str, Any],
-    *,
-    class_prior: Prior | None = None,
-    threshold: float | None = None,
-    positive_class: str | None = None,
-    minimum: Minimum | None = None,
-    labels: Data | None = None,
-    labels_are_random: bool = False,
-    site: str | None = None,
-    report: str | PathLike[str] | None = None,
-    force: bool = False,
-) -> pd.DataFrame:
+@command("estimate")
+def estimate(predictions: str | PathLike[str] | Mapping[str, Any], *, plan: Plan) -> pd.DataFrame:
     """Run every classifier estimator on checkpoints' predictions.
+
+    The verdict is on the global model or, if there is none, on the last one. Of two classes, the
+    `threshold` is a calibrated probability, by default 0.5. Without the `positive_class`, or names
+    such as "yes" and "no" that say which it is, there is no sensitivity, specificity, PPV or NPV.
 
     Parameters
     ----------
@@ -84,22 +73,12 @@ def estimate(
         An .npz file, or its arrays. It needs ``id_logits`` and ``ood_logits``, each of shape
         (n_checkpoints, n_cases, n_classes), and ``id_labels``. docs/data.md lists the rest.
         ``ood_labels`` fill in ``truth`` and nothing else.
-    class_prior : str, sequence of shape (n_classes,) or mapping, optional
-        The target's class mix, in class order or by name.
-    threshold : float, optional
-        Of two classes, the calibrated probability at which a case is flagged. By default 0.5.
-    positive_class : str, optional
-        Of two classes, the disease. Without it, or names such as "yes" and "no" that say so,
-        there is no sensitivity, specificity, PPV or NPV.
-    minimum, labels, labels_are_random, site, report, force : optional
-        As for `assess`. The default minimum is an accuracy of 0.7. The verdict is on the global
-        model or, if there is none, on the last one.
 
     Returns
     -------
     pandas.DataFrame
         The results table of docs/results.md. Its ``attrs`` hold the ``verdict``, the ``reasons``,
-        their ``reason_codes`` and the ``checks``, as an `Assessment` does.
+        their ``reason_codes``, the ``checks`` and the ``plan``, as an `Assessment` does.
 
     References
     ----------
@@ -115,33 +94,27 @@ def estimate(
     >>> accuracy.set_index("estimator").estimate[["source", "atc"]].round(2).tolist()
     [0.88, 0.88]
     """
-    options = Options.of(
-        class_prior=class_prior,
-        threshold=threshold,
-        positive_class=positive_class,
-        minimum=minimum,
-        labels_are_random=labels_are_random,
-        site=site,
-    )
-    if report is not None:
-        require_replaceable(Path(report), is_report, force, [predictions, labels])
-    (opened,) = open_predictions(predictions, options)
-    log_account(opened.cases.name, opened.cases.account)
-    assessed = opened.assessed(labels, with_details=report is not None)
-    assessment = Assessment([assessed], release=None)
-    if report is not None:
-        assessment.to_html(report, force=force)
-    table = _table(opened, assessed.request.outcome, assessed.findings.whole)
-    for name in ("verdict", "reasons", "reason_codes", "checks"):
+    require_report_path(plan, predictions)
+    task = open_predictions(predictions, plan)
+    log_account(task.cases.name, task.cases.account)
+    if plan.labels is not None:
+        task = task.with_sheet(plan.labels)
+    result = assess_whole(task, with_details=plan.report is not None)
+    assessment = Assessment([result])
+    if plan.report is not None:
+        assessment.to_html(plan.report, force=plan.force)
+    table = _table(task, result.whole)
+    for name in ("verdict", "reasons", "reason_codes", "checks", "plan"):
         table.attrs[name] = getattr(assessment, name)
     return table
 
 
-def _table(opened: SiteData, outcome: OutcomeType, found: Evaluation) -> pd.DataFrame:
+def _table(task: Task, found: Evaluation) -> pd.DataFrame:
     """The rows of every model in turn, with the truth from the file's own labels."""
-    assert isinstance(opened.cases, PredictionCases)
-    given = opened.cases.given
-    scores = opened.scores
+    assert isinstance(task.predictor, PredictionsFile)
+    given = task.predictor.given
+    outcome = task.outcome
+    scores = task.scores
     metrics = outcome.metrics if found.n_labelled else outcome.label_free_metrics
     models = given.lineage.evaluated()
     truth: dict[str, dict[str, float]] = {model: {} for model in models}
@@ -162,6 +135,6 @@ def _table(opened: SiteData, outcome: OutcomeType, found: Evaluation) -> pd.Data
         if needs.get(row.metric) == "flag":
             row = row.noting(positive_class=f"the positive class is {outcome.disease}")
         if row.metric in needs or row.estimator != "auto":
-            own_truth = {"truth": truth[row.model].get(row.metric)}
-            rows.append(row.noting(**notes).row() | shared | own_truth)
+            measured = {"truth": truth[row.model].get(row.metric)}
+            rows.append(row.noting(**notes).row() | shared | measured)
     return results_table(rows)

@@ -9,21 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
-from fedgauge.api.sampling import DEFAULT_SIZE, open_for_labelling, sheet_for
-from fedgauge.api.site import SiteData
-from fedgauge.assessment.audit_sheet import DRAW, ROW_CHECK, SheetLines, columns_to_fill, read_sheet
-from fedgauge.assessment.options import Options, Threshold, as_names
+from fedgauge.api.keywords import command
+from fedgauge.api.sampling import open_for_labelling
+from fedgauge.assessment.audit.matching import SheetLines, read_sheet
+from fedgauge.assessment.audit.sheet_file import SheetFile
+from fedgauge.assessment.cohorts import target_of
+from fedgauge.assessment.new_sheet import draw_sheet
 from fedgauge.assessment.several import overall
-from fedgauge.assessment.sheet_file import SheetFile
-from fedgauge.errors import InputError, needing_full_install
-from fedgauge.inputs.cases.base import Cases, Data
-from fedgauge.inputs.cases.class_scores import ClassScoreCases
-from fedgauge.inputs.cases.rows import ROW
-from fedgauge.inputs.cases.tables import TableCases
+from fedgauge.assessment.task import Task
+from fedgauge.assessment.whole_file import assess_whole, prepared
+from fedgauge.errors import InputError
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.reading import Data
 from fedgauge.inputs.tables.cells import name_key
-from fedgauge.inputs.tables.score_layout import LABEL, SCORE
 from fedgauge.labelling.session import Question, Session
-from fedgauge.metrics.minimums import Minimum
+from fedgauge.metrics.intervals import confidence_of
+from fedgauge.plans.defaults import LABEL, SCORE
+from fedgauge.plans.options import Plan
 from fedgauge.records import Json
 from fedgauge.report.wording import HEADLINES, without_flags
 from fedgauge.store.overwriting import require_replaceable
@@ -32,38 +34,26 @@ from fedgauge.store.overwriting import require_replaceable
 _HIDDEN_PREFIXES = (SCORE, LABEL, "risk", "prob", "pred", "flag", "alert", "logit")
 
 
-@needing_full_install()
+@command("label")
 def label(
     release: Data | None = None,
     data: Data | None = None,
     *,
     output: str | PathLike[str],
-    n: int | None = None,
     port: int = 0,
     browser: bool = True,
-    minimum: Minimum | None = None,
-    threshold: Threshold | None = None,
-    uniform: bool = False,
-    per_patient: str | None = None,
-    score_column: str | Sequence[str] | None = None,
-    id_column: str | None = None,
-    site: str | None = None,
-    network: str | None = None,
-    positive_class: str | None = None,
-    accept: str | Sequence[str] | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    query: str | None = None,
     announce: Callable[[str], object] = print,
+    plan: Plan,
 ) -> None:
     """Serve a page on this machine for labelling the drawn cases, until it is interrupted.
 
     Parameters
     ----------
+    release, data
+        As for `sample`.
     output : path
-        The sheet, a CSV file. If it exists, the labelling goes on where it stopped.
-    n : int, optional
-        The number of patients to draw. By default 100, or as many as the sheet already lists.
+        The sheet, a CSV file. If it exists, the labelling goes on where it stopped, and
+        only `n` adds patients to it.
     port : int, default 0
         By default any free port.
     browser : bool, default True
@@ -71,72 +61,56 @@ def label(
     announce : callable, default print
         Is given the page's address, which holds a secret token.
 
-    The other arguments are those of `sample`.
-
     Examples
     --------
     >>> fedgauge.label("release", "patients.csv", output="sheet.csv")  # doctest: +SKIP
     """
     from fedgauge.labelling.server import serve
 
-    options = Options.of(
-        read_labels=False,
-        minimum=minimum,
-        threshold=threshold,
-        per_patient=per_patient,
-        id_column=id_column,
-        site=site,
-        network=network,
-        positive_class=positive_class,
-        accept=accept,
-        encoding=encoding,
-        sheet=sheet,
-        query=query,
-    )
     path = Path(output)
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path}: the sheet is saved as CSV, so its name must end in .csv.")
     require_replaceable(path, lambda existing: True, False, [release, data])
-    opened = open_for_labelling(release, data, options, as_names(score_column))
-    session = open_session(opened, path, n, uniform)
+    tasks = open_for_labelling(release, data, plan)
+    session = open_session(tasks, path)
 
     def show(address: str) -> None:
         announce(address)
         if browser:
             webbrowser.open(address)
 
-    serve(session, partial(_picture, opened[0].cases), port, show)
+    serve(session, partial(_picture, tasks[0].cases), port, show)
 
 
-def open_session(opened: Sequence[SiteData], path: Path, n: int | None, uniform: bool) -> Session:
+def open_session(tasks: Sequence[Task], path: Path) -> Session:
     """Draw the sheet, or read the one at `path`, and turn its lines into questions."""
-    cases = opened[0].cases
-    encoding = opened[0].options.encoding
-    if cases.sheet_columns != [LABEL]:
-        raise InputError("The page cannot ask for follow-up times. Use fedgauge sample instead.")
+    plan = tasks[0].plan
+    if tasks[0].outcome.question(None) is None:
+        raise InputError(
+            f"The page cannot ask for the outcome of {tasks[0].outcome.description}. Use fedgauge "
+            "sample instead."
+        )
     exists = path.is_file() and path.stat().st_size > 0
-    if exists and n is None:
-        sheet = SheetFile.read(path, cases.id_name, encoding)
+    if exists and plan.n is None:
+        sheet = SheetFile.read(path, tasks[0].cases.id_name, plan.encoding)
     else:
-        everyone = [np.arange(len(cases))]
-        size = DEFAULT_SIZE if n is None else n
-        sheet = sheet_for(opened, size, everyone, path if exists else None, uniform)
-    for own in opened:
-        _ = own.scores  # so that a slow model runs now, and not between two answers
-    questions = list(_questions(opened, sheet, path))
+        sheet = draw_sheet(tasks, {}, path if exists else None)
+    for task in tasks:
+        task.run_model()  # so that a slow model runs now, and not between two answers
+    questions = list(_questions(tasks, sheet, path))
     return Session(
         sheet,
         path,
         questions,
-        describe=partial(_describe, opened),
-        judge=partial(_judge, opened),
-        models_answers=partial(_models_answers, opened, questions),
+        describe=partial(_describe, tasks),
+        judge=partial(_judge, tasks),
+        models_answers=partial(_models_answers, tasks, questions),
     )
 
 
-def _questions(opened: Sequence[SiteData], sheet: SheetFile, path: Path) -> Iterator[Question]:
-    cases = opened[0].cases
-    asked = {columns_to_fill(own.cases, own.options)[0]: own for own in reversed(opened)}
+def _questions(tasks: Sequence[Task], sheet: SheetFile, path: Path) -> Iterator[Question]:
+    table, cases = read_sheet(sheet.lines, tasks[0].cases, tasks[0].plan)
+    asked = {task.outcome.sheet_columns[0]: task for task in reversed(tasks)}
     positions = {name: sheet.find(name) for name in (cases.id_name, *asked)}
     for name, position in positions.items():
         if position is None:
@@ -144,58 +118,45 @@ def _questions(opened: Sequence[SiteData], sheet: SheetFile, path: Path) -> Iter
                 f'{path}: has no column "{name}", so it is no sheet for these data. Choose another '
                 "name, or give the same --id-column as when it was drawn."
             )
-    table = read_sheet(sheet.lines, [cases.id_name, ROW, ROW_CHECK, DRAW], None)
     everything = np.ones(len(table), dtype=bool)
     line_of_case = SheetLines.of(table, cases, everything).line_of_case(everything)
     listed = np.flatnonzero(line_of_case >= 0)
 
     groups: dict[object, list[int]] = {}
     for row in listed[np.argsort(line_of_case[listed], kind="stable")].tolist():
-        together = cases.patients[row] if opened[0].options.per_patient else line_of_case[row]
+        together = cases.patients[row] if tasks[0].plan.per_patient else line_of_case[row]
         groups.setdefault(together, []).append(row)
     for rows in groups.values():
         lines = (table.cells.index[np.unique(line_of_case[rows])] - 1).tolist()
-        for name, own in reversed(asked.items()):
-            yield Question(lines, rows, positions[name] or 0, _text(own), _choices(own.cases))
+        for name, task in reversed(asked.items()):
+            text = task.outcome.question(task.card.purpose.outcome) or ""
+            yield Question(lines, rows, positions[name] or 0, text, _choices(task))
 
 
-def _text(opened: SiteData) -> str:
-    if opened.options.finding:
-        return f"Is {opened.options.finding} present?"
-    if opened.cases.class_names != ["0", "1"]:
-        return "Which class is this?"
-    outcome = opened.card.purpose.outcome
-    return f"Did this patient have the outcome{f' ({outcome})' if outcome else ''}?"
-
-
-def _choices(cases: Cases) -> dict[str, str]:
+def _choices(task: Task) -> dict[str, str]:
     """The answers in the order of the classes, spelt as in the release's outcome column."""
-    if cases.class_names != ["0", "1"]:
-        return {name: name for name in cases.class_names}
-    no, yes = "0", "1"
-    if isinstance(cases, TableCases | ClassScoreCases):
-        outcome = cases.schema.outcome
-        yes = (outcome.positive or [yes])[0]
-        no = (outcome.negative or [no])[0]
-    return {no: "No", yes: "Yes"}
+    names = task.outcome.class_names
+    if names != ["0", "1"]:
+        return {name: name for name in names}
+    coding = task.predictor.coding
+    return {(coding.negative or ["0"])[0]: "No", (coding.positive or ["1"])[0]: "Yes"}
 
 
 def _models_answers(
-    opened: Sequence[SiteData], questions: Sequence[Question], sheet: SheetFile
+    tasks: Sequence[Task], questions: Sequence[Question], sheet: SheetFile
 ) -> list[str]:
     """The first model's answer to each question. A default threshold rests on the labels."""
-    exports = {}
-    for own in reversed(opened):
-        column = sheet.find(columns_to_fill(own.cases, own.options)[0])
+    by_column = {}
+    for task in reversed(tasks):
+        column = sheet.find(task.outcome.sheet_columns[0])
         try:
-            exports[column] = own.prepared(sheet.lines)[0]
+            by_column[column] = prepared(task.with_sheet(sheet.lines))[0]
         except InputError:  # too many answers are "cannot tell"
-            exports[column] = own.scored(own.request())
+            by_column[column] = task
     answers = []
     for question in questions:
-        export = exports[question.column]
         values = list(question.choices)
-        target = export.target_of(np.array(question.rows))
+        target = target_of(by_column[question.column], np.array(question.rows))
         decisions = target.outcome.decisions(target.scores, target.main_index)
         chosen = int(decisions.predicted[0])
         if decisions.classes == 2:
@@ -204,18 +165,17 @@ def _models_answers(
     return answers
 
 
-def _describe(opened: Sequence[SiteData], rows: list[int]) -> Json:
+def _describe(tasks: Sequence[Task], rows: list[int]) -> Json:
     """The cases' cells, without any that could give a model's answer or a label away."""
-    cases = opened[0].cases
+    cases = tasks[0].cases
     if cases.images is not None:  # a file's name or folder often names its class
         return {"images": rows, "fields": []}
-    hidden = [*_HIDDEN_PREFIXES, name_key(cases.label_name)]
-    for own in opened:
-        hidden.append(name_key(own.options.score_column or SCORE))
-        if isinstance(own.cases, TableCases) and own.cases.is_scored:
-            hidden.append(name_key(own.cases.schema.columns[0].name))
-        if isinstance(own.cases, ClassScoreCases):
-            hidden += map(name_key, own.cases.columns)
+    hidden = list(_HIDDEN_PREFIXES)
+    for task in tasks:
+        hidden += map(name_key, task.outcome.export_columns)
+        if given := task.cases.scores:
+            hidden += map(name_key, given.columns)
+            hidden += [name_key(task.cases.schema.columns[0].name)] if task.cases.schema else []
     table = cases.table.rows(np.array(rows))
     fields = {cases.id_name: cases.ids.iloc[rows].astype("str").tolist()}
     for name in table.cells:
@@ -234,15 +194,13 @@ def _picture(cases: Cases, row: int) -> bytes:
     return file.getvalue()
 
 
-def _judge(opened: Sequence[SiteData], sheet: SheetFile) -> Json:
-    try:
-        parts = [own.assessed(sheet.lines, with_details=False) for own in opened]
-    except InputError as error:
-        return {
-            "verdict": "",
-            "headline": "Cannot tell yet",
-            "reasons": [without_flags(str(error))],
-        }
-    verdict, reasons = overall([(part.request, part.findings.whole) for part in parts])
+def _judge(tasks: Sequence[Task], sheet: SheetFile) -> Json:
+    with confidence_of(tasks[0].plan.confidence):  # the server calls this from its own thread
+        try:
+            results = [assess_whole(task.with_sheet(sheet.lines), False) for task in tasks]
+        except InputError as error:
+            why = without_flags(str(error))
+            return {"verdict": "", "headline": "Cannot tell yet", "reasons": [why]}
+        verdict, reasons = overall([(result.task, result.whole) for result in results])
     texts = [text for reason in reasons if (text := without_flags(reason.text))]
     return {"verdict": verdict, "headline": HEADLINES[verdict], "reasons": texts}

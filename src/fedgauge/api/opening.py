@@ -1,6 +1,6 @@
-"""Opening a site's data for a release, for its own columns of scores, or as a predictions file.
+"""Opening a site's data as tasks: for a release, for its own scores, or as a predictions file.
 
-Each function returns a `SiteData` for each model or finding. There is usually just one.
+There is a task for each model or finding, and usually just one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,173 +11,189 @@ from typing import Any
 
 import numpy as np
 
-from fedgauge.api.site import SiteData
-from fedgauge.assessment.options import Options
-from fedgauge.errors import InputError
+from fedgauge.assessment.criteria import threshold_of
+from fedgauge.assessment.task import Task
+from fedgauge.errors import InputError, listing
 from fedgauge.estimators.labels_only import NoSource
-from fedgauge.inputs.cases.base import Data, require_data
-from fedgauge.inputs.cases.class_scores import ClassScoreSchema
-from fedgauge.inputs.cases.rows import Export
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.reading import Data, read_cases, require_data
 from fedgauge.inputs.predictions import read_predictions
-from fedgauge.inputs.tables.score_columns import read_scores
-from fedgauge.inputs.tables.score_layout import LABEL, SCORE, ScoreLayout, with_prefix
+from fedgauge.inputs.tables.score_layout import ScoreLayout, suffixes
 from fedgauge.messages import Message
-from fedgauge.parameters import Study, Track
-from fedgauge.release.class_scores import ClassScorePredictor
+from fedgauge.outcomes.reading import ModelOutputs
+from fedgauge.plans.defaults import LABEL, SCORE, with_prefix
+from fedgauge.plans.options import Plan
+from fedgauge.release.class_scores import ClassScorePredictor, ClassScoreSchema
 from fedgauge.release.findings import FindingsSchema
 from fedgauge.release.folder import SCHEMA, Release
+from fedgauge.release.loading import open_predictor
 from fedgauge.release.model_card import ModelCard
-from fedgauge.release.own_scores import OwnScore, PredictionsFile
-from fedgauge.release.predictor import Predictor, open_predictor
+from fedgauge.release.predictor import Predictor
+from fedgauge.release.unreleased import PredictionsFile, ScoreColumn
+from fedgauge.suggestions.questions import ask_about_score_columns
 
 
-def open_release(path: str | PathLike[str], data: Data, options: Options) -> list[SiteData]:
-    """Verify the release in the folder `path`, and read `data` against its schema."""
+def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task]:
+    """Verify the release in the folder `path`, and read `data` as its model needs them."""
     if not isinstance(path, str | PathLike):
         require_data(path)
         raise InputError("The release must be a folder. Without one, use fedgauge.validate.")
     release = Release.open(Path(path))
     require_data(data)
-    options = replace(options, per_patient=options.per_patient or release.card.per_patient)
+    if len(plan.score_column) > 1:
+        raise InputError("A release is of one model, so give one --score-column.")
+    plan = replace(plan, per_patient=plan.per_patient or release.card.per_patient)
     if not release.card.findings:
-        return [_with_release(release, release, data, options.for_part())]
+        threshold = threshold_of(plan)
+        predictor = open_predictor(release, threshold, plan)
+        cases = predictor.read(data, plan)
+        outputs = _outputs(predictor, cases, plan, threshold)
+        return [Task.of(plan, predictor, cases, outputs, release.card, release=release)]
 
     schema = release.read(FindingsSchema, SCHEMA)
-    score = options.score_column or schema.score
-    label = options.label_column or schema.label
+    (prefix,) = plan.score_column or (schema.score,)
     names = release.card.findings
-    roles = replace(options, id_column=options.id_column or schema.id_column)
-    columns = [with_prefix(score, name) for name in names]
-    export = Export.read(data, columns, roles, schema.with_images)
-    return [
-        _with_release(own, release, export, for_finding(options, name, names, score, label))
-        for name, own in release.findings().items()
-    ]
-
-
-def _with_release(own: Release, whole: Release, data: Data | Export, options: Options) -> SiteData:
-    predictor = open_predictor(own, options.threshold, options.network)
-    return SiteData(own.card, predictor, predictor.read(data, options), options, whole)
-
-
-def for_finding(options: Options, name: str, names: list[str], score: str, label: str) -> Options:
-    """The options of one finding, whose columns have the prefixes `score` and `label`."""
-    if options.prevalence is not None or options.class_prior is not None:
-        raise InputError(
-            "Findings differ in prevalence, so leave --prevalence and --class-prior out."
+    columns = [with_prefix(prefix, name) for name in names]
+    shared = read_cases(data, plan, columns, schema.id_column, schema.with_images)
+    tasks = []
+    for (name, of_finding), column in zip(release.findings().items(), columns, strict=True):
+        threshold = threshold_of(plan, name, names)
+        predictor = open_predictor(of_finding, threshold, plan)
+        cases = predictor.read(shared, replace(plan, score_column=(column,)))
+        outputs = _outputs(predictor, cases, plan, threshold)
+        outputs = replace(
+            outputs, finding=name, findings=names, label_column=schema.label, outcome_type=None
         )
-    options.refuse_follow_up()
+        card = of_finding.card
+        tasks.append(Task.of(plan, predictor, cases, outputs, card, release=release, names=names))
+    return tasks
+
+
+def _outputs(
+    predictor: Predictor, cases: Cases, plan: Plan, threshold: float | None
+) -> ModelOutputs:
     return replace(
-        options.for_part(name, names),
-        finding=name,
-        n_findings=len(names),
-        score_column=with_prefix(score, name),
-        label_column=with_prefix(label, name),
+        predictor.outputs(cases, plan),
+        threshold_is_stated=threshold is not None,
+        label_column=predictor.coding.column,
     )
 
 
-def read_score_table(data: Data, options: Options, scores: Sequence[str]) -> Export:
-    """Read a table of scores that no release describes. `scores` are its columns, or prefixes."""
-    require_data(data)
-    outcomes = [options.label_column or LABEL, options.time_column, options.event_column]
-    return Export.read(data, [*scores, *filter(None, outcomes)], options, with_images=True)
+def open_scores(data: Data, plan: Plan, is_for_release: bool = False) -> list[Task]:
+    """Read a table with one model's scores, or with a column or a prefix for each of several.
 
-
-def open_scores(data: Data, options: Options, score_columns: Sequence[str]) -> list[SiteData]:
-    """Read a table with one model's scores, or with a column or a prefix for each of several."""
-    names = list(score_columns) or [SCORE]
-    label = options.label_column or LABEL
-    export = read_score_table(data, options, names)
-    layouts = [ScoreLayout.of(export.table, name, label) for name in names]
-    first = layouts[0]
-    if len(names) > 1 and (first.kind == "findings" or any(own != first for own in layouts)):
+    If it `is_for_release`, the release will give the score a risk and a threshold.
+    """
+    if plan.network:
+        raise InputError("--network is for a release, so it has no effect here. Leave it out.")
+    models = list(plan.score_column) or [SCORE]
+    outcomes = [plan.label_column or LABEL, plan.time_column, plan.event_column]
+    cases = read_cases(data, plan, [*models, *filter(None, outcomes)], with_images=True)
+    first, *others = (_layout(cases, model, plan) for model in models)
+    is_same = all((o.kind, set(o.names)) == (first.kind, set(first.names)) for o in others)
+    if others and (first.kind == "findings" or not is_same):
         raise InputError(
-            f"{export.table.source}: only models of the same outcome or classes can be compared. "
+            f"{cases.table.source}: only models of the same outcome or classes can be compared. "
             "For findings, compare one at a time: name its columns with --score-column and "
             "--label-column."
         )
-    if first.kind == "findings":
-        parts = [for_finding(options, name, first.names, names[0], label) for name in first.names]
-        return [_own(export, ScoreLayout("single", []), replace(o, model=names[0])) for o in parts]
-    if len(names) > 1:
-        export = _scored_by_all(export, names, first)
-    return [
-        _own(export, first, replace(options.for_part(name, names), model=name, score_column=name))
-        for name in names
-    ]
+    are_findings = first.kind == "findings"
+    names = first.names if are_findings else models
+    tasks = []
+    for name in names:
+        model = models[0] if are_findings else name
+        column = with_prefix(model, name) if are_findings else model
+        threshold = threshold_of(plan, name, names)
+        predictor: Predictor = ScoreColumn(threshold)
+        card = stand_in_card(f'the column "{column}"')
+        if first.kind == "classes":
+            schema = ClassScoreSchema(class_names=first.names, score=model)
+            predictor = ClassScorePredictor(schema, NoSource(), threshold)
+            card = stand_in_card(f'the columns "{with_prefix(model, "…")}"')
+        scored = predictor.read(cases, replace(plan, score_column=(column,)))
+        outputs = _outputs(predictor, scored, plan, threshold)
+        if are_findings:
+            outputs = replace(outputs, finding=name, findings=names)
+        if is_for_release:
+            outputs = replace(outputs, gives_risk=True, has_threshold=True)
+        tasks.append(Task.of(plan, predictor, scored, outputs, card, model=model, names=names))
+    return _on_the_same_rows(tasks) if others else tasks
 
 
-def _scored_by_all(export: Export, models: list[str], layout: ScoreLayout) -> Export:
+def _layout(cases: Cases, prefix: str, plan: Plan) -> ScoreLayout:
+    table = cases.table
+    label = plan.label_column or LABEL
+    names = [] if table.find(prefix) else suffixes(table, prefix)
+    if len(names) > 1 and not plan.classes:
+        ask_about_score_columns(table, prefix, names, label, plan.score_scale)
+    return ScoreLayout.of(table, prefix, label, plan.classes)
+
+
+def _on_the_same_rows(tasks: Sequence[Task]) -> list[Task]:
     """Models are judged on the same patients, so a row that one did not score counts for none."""
-    table = export.table
-    values = {}
-    is_scored = np.ones(len(table), dtype=bool)
-    for model in models:
-        columns = [with_prefix(model, name) for name in layout.names] or [model]
-        for column in columns:
-            values[column], account = read_scores(table, column, allow_text=True)
-            table = table.with_column(column, values[column], account)
-        own = np.all([np.isfinite(values[column]) for column in columns], axis=0)
-        is_scored &= own
-        if not own.all():
-            text = (
-                f'"{model}" did not score {(~own).sum():,} of {len(table):,} rows. Every model is '
-                "judged on the rows that all of them scored."
-            )
-            unscored = Message("not_scored_by_all", text, "caution", (model,))
-            table = replace(table, account=(*table.account, unscored))
-    if not is_scored.all():
-        for column, scores in values.items():
-            table = table.with_column(column, np.where(is_scored, scores, np.nan))
-    return replace(export, table=table)
-
-
-def _own(export: Export, layout: ScoreLayout, options: Options) -> SiteData:
-    predictor: Predictor = OwnScore(options.threshold)
-    card = stand_in_card("ehr", f'the column "{options.score_column}"')
-    if layout.kind == "classes":
-        schema = ClassScoreSchema(class_names=layout.names, score=options.score_column or SCORE)
-        predictor = ClassScorePredictor(schema, NoSource(), options.threshold)
-        card = stand_in_card("images", f'the columns "{with_prefix(schema.score, "…")}"')
-    return SiteData(card, predictor, predictor.read(export, options), options)
-
-
-def open_predictions(
-    predictions: str | PathLike[str] | Mapping[str, Any], options: Options
-) -> list[SiteData]:
-    """Read a predictions file, or its arrays."""
-    options = options.for_part()
-    predictor = PredictionsFile(read_predictions(predictions), options.threshold)
-    card = stand_in_card("images", "the checkpoints in a predictions file")
-    return [SiteData(card, predictor, predictor.read(predictions, options), options)]
-
-
-def open_any(
-    release: str | PathLike[str] | None, data: Data, options: Options, score_columns: Sequence[str]
-) -> list[SiteData]:
-    """Open `data` for a release, if there is one, and otherwise by what it holds."""
-    if release is not None:
-        if len(score_columns) > 1:
-            raise InputError("A release is of one model, so give one --score-column.")
-        return open_release(
-            release, data, replace(options, score_column=next(iter(score_columns), None))
+    scored = {task.name: task.cases.scores.is_scored for task in tasks if task.cases.scores}
+    by_all = np.all(list(scored.values()), axis=0)
+    if by_all.all():
+        return list(tasks)
+    if not by_all.any():
+        raise InputError(
+            f"{tasks[0].cases.table.source}: no row has a score from each of {listing(scored)}, so "
+            "they cannot be compared. Validate one at a time, with one --score-column."
         )
+    account = tuple(
+        Message(
+            "not_scored_by_all",
+            f'"{model}" did not score {(~rows).sum():,} of {len(rows):,} rows. Every model is '
+            "judged on the rows that all of them scored.",
+            "caution",
+            (model,),
+        )
+        for model, rows in scored.items()
+        if not rows.all()
+    )
+    narrowed = []
+    for task in tasks:
+        given = task.cases.scores
+        assert given is not None
+        given = replace(given, values=np.where(by_all[:, None], given.values, np.nan))
+        table = replace(task.cases.table, account=task.cases.table.account + account)
+        cases = replace(task.cases, table=table, scores=given, account=task.cases.account + account)
+        narrowed.append(task.with_cases(cases))
+    return narrowed
+
+
+def open_predictions(predictions: str | PathLike[str] | Mapping[str, Any], plan: Plan) -> Task:
+    """Read a predictions file, or its arrays."""
+    threshold = threshold_of(plan)
+    predictor = PredictionsFile(read_predictions(predictions), threshold)
+    cases = predictor.read(predictions, plan)
+    card = stand_in_card("the checkpoints in a predictions file")
+    return Task.of(plan, predictor, cases, predictor.outputs(cases, plan), card)
+
+
+def open_any(release: Data | None, data: Data | None, plan: Plan) -> list[Task]:
+    """Open a release with its data or, if only one of the two is given, that one as the data."""
+    if data is None:
+        release, data = None, release
+    if data is None:
+        raise InputError("Give the data, after the release if there is one.")
+    if release is not None:
+        return open_release(release, data, plan)
     if isinstance(data, str | PathLike) and str(data).lower().endswith(".npz"):
-        return open_predictions(data, options)
-    return open_scores(data, options, score_columns)
+        return [open_predictions(data, plan)]
+    return open_scores(data, plan)
 
 
-def stand_in_card(track: Track, model: str) -> ModelCard:
-    """The card of a `model` that has no release: it knows no site, and has the default minimum."""
-    study = Study()
+def stand_in_card(model: str) -> ModelCard:
+    """The card of a `model` that has no release. It knows no site, and has no minimum."""
     return ModelCard(
-        track=track,
+        track="ehr",
         task="",
         model=model,
-        seed=study.seed,
+        seed=0,
         simulated=False,
         min_cell=1,
-        minimum=dict(study.ehr.minimum if track == "ehr" else study.images.minimum),
+        minimum={},
         sites=[],
         from_scores=True,
     )

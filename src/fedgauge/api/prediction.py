@@ -3,44 +3,44 @@
 import logging
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
 from fedgauge.api.prediction_rows import one_row_each
-from fedgauge.api.site import SiteData
 from fedgauge.assessment.checks.overruling import overruled
-from fedgauge.assessment.options import Options, Threshold
 from fedgauge.assessment.part import usable
-from fedgauge.errors import needing_full_install
+from fedgauge.assessment.task import Task
 from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases.base import Data
+from fedgauge.inputs.cases.reading import Data
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.messages import Message
+from fedgauge.plans.options import Plan
+from fedgauge.store.overwriting import is_predicted, require_replaceable
+from fedgauge.store.spreadsheets import write_csv
 
 logger = logging.getLogger(__name__)
 
 
-@needing_full_install()
+@command("predict")
 def predict(
     release: str | PathLike[str],
     data: Data,
     *,
-    threshold: Threshold | None = None,
-    id_column: str | None = None,
-    site: str | None = None,
-    network: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    positive_class: str | None = None,
-    accept: str | Sequence[str] | None = None,
-    score_column: str | None = None,
-    query: str | None = None,
+    output: str | PathLike[str] | None = None,
+    plan: Plan,
 ) -> pd.DataFrame:
     """Give each case's risk and decision, or its class. A data problem is logged.
 
-    The arguments are those of `assess`.
+    Parameters
+    ----------
+    release, data
+        As for `assess`.
+    output : path, optional
+        A CSV file to write the predictions to.
 
     Returns
     -------
@@ -55,68 +55,38 @@ def predict(
     >>> list(fedgauge.predict("release", "patients.csv", id_column="id"))
     ['id', 'risk', 'flagged']
     """
-    options = Options.of(
-        read_labels=False,
-        threshold=threshold,
-        id_column=id_column,
-        site=site,
-        network=network,
-        encoding=encoding,
-        sheet=sheet,
-        positive_class=positive_class,
-        accept=accept,
-        score_column=score_column,
-        query=query,
-    )
-    opened = open_release(release, data, options)
-    log_account(opened[0].cases.name, opened[0].cases.account)
+    if output is not None:
+        require_replaceable(Path(output), is_predicted, plan.force, [release, data])
+    tasks = open_release(release, data, plan)
+    log_account(tasks[0].cases.name, tasks[0].cases.account)
+    if (disease := tasks[0].outcome.disease) not in (None, "1"):
+        logger.warning('The positive class is "%s".', disease)
+    for text in dict.fromkeys(problem.text for task in tasks for problem in _problems(task)):
+        logger.warning("Do not rely on these predictions. %s", text)
     # With `site`, a list of images holds other sites' rows, which must not come back.
-    frame = data if isinstance(data, pd.DataFrame) and site is None else None
-    predictions, warnings = predictions_of(opened, frame)
-    for warning in warnings:
-        logger.warning(warning)
+    frame = data if isinstance(data, pd.DataFrame) and plan.site is None else None
+    predictions = one_row_each(tasks[0].cases, _predictions(tasks), frame)
+    if output is not None:
+        write_csv(Path(output), predictions)
     return predictions
 
 
-def predictions_of(
-    opened: Sequence[SiteData], frame: pd.DataFrame | None = None
-) -> tuple[pd.DataFrame, list[str]]:
-    """Run the data checks and the model.
-
-    Parameters
-    ----------
-    opened : sequence of SiteData
-        The model, or each of its findings.
-    frame : DataFrame, optional
-        The input, if it was a DataFrame. Even its blank rows then get a row of results.
-
-    Returns
-    -------
-    predictions : DataFrame
-        As `predict` returns them.
-    warnings : list of str
-        One for each data problem that was not accepted.
-    """
-    problems = [problem.text for own in opened for problem in _problems(own)]
-    warnings = [f"Do not rely on these predictions. {text}" for text in dict.fromkeys(problems)]
-    first = opened[0]
-    if not first.options.finding:
-        of_cases = first.predictor.predictions(first.cases)
-    else:
-        columns: dict[str, pd.Series] = {}
-        for own in opened:
-            found = own.predictor.predictions(own.cases)
-            flagged = found.flagged.astype("Int64").where(found.risk.notna())
-            name = own.options.finding
-            columns |= {f"risk_{name}": found.risk, f"flagged_{name}": flagged}
-        of_cases = pd.DataFrame(columns)
-    return one_row_each(first.cases, of_cases, first.card.from_scores, frame), warnings
+def _predictions(tasks: Sequence[Task]) -> pd.DataFrame:
+    """The columns of the model or of each finding, for the cases that have any, by position."""
+    tables = []
+    for task in tasks:
+        table = task.predictor.predictions(task.cases, task.outputs)
+        if finding := task.outcome.finding:
+            table = (
+                table[["risk", "flagged"]].astype({"flagged": "Int64"}).add_suffix(f"_{finding}")
+            )
+        tables.append(table)
+    return pd.concat(tables, axis="columns").sort_index()
 
 
-def _problems(opened: SiteData) -> list[Message]:
-    opened.request()  # which checks the options
-    rows, data, checks = usable(opened.checks, np.arange(len(opened.cases)), len(opened.cases))
+def _problems(task: Task) -> list[Message]:
+    rows, data, checks = usable(task.checks, np.arange(len(task.cases)), len(task.cases))
     if len(rows):
         checks = [*checks, *data.run(np.full(len(rows), UNLABELLED))]
-    checks = [*opened.about_file(), *overruled(checks, opened.options.accept)]
+    checks = [*task.about_file(), *overruled(checks, task.plan.accept)]
     return [check for check in checks if check.is_problem]

@@ -5,27 +5,18 @@ row number. Its two columns are the id and the reason why the row has no predict
 empty if it has one.
 """
 
-from typing import TYPE_CHECKING, cast
-
 import numpy as np
 import pandas as pd
 
-from fedgauge.inputs.cases.base import Cases
-from fedgauge.inputs.cases.class_scores import ClassScoreCases
-from fedgauge.inputs.cases.rows import RowCases
-from fedgauge.inputs.cases.tables import TableCases
+from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.tables.cells import name_key
-from fedgauge.inputs.tables.value_account import lacks_every_predictor
-
-if TYPE_CHECKING:  # The small install has no image libraries.
-    from fedgauge.inputs.cases.images import ImageCases
 
 REASON = "reason"
 _NOT_A_CASE = "The row is blank, or is not a patient's, such as a total or a repeated header."
 
 
 def one_row_each(
-    cases: Cases, predictions: pd.DataFrame, from_scores: bool, frame: pd.DataFrame | None = None
+    cases: Cases, predictions: pd.DataFrame, frame: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """Join the predictions to the input's ids, with an empty row for each input that is no case.
 
@@ -33,9 +24,7 @@ def one_row_each(
     ----------
     cases : Cases
     predictions : DataFrame
-        One row for each case, in order.
-    from_scores : bool
-        Whether the release is of a score. A row without that score then has no prediction.
+        A row for each case that has a prediction, by its position.
     frame : DataFrame, optional
         The user's input. If it is given, the rows that the table reader left out are put back.
 
@@ -45,29 +34,22 @@ def one_row_each(
         The id and the predictions. If any row has no prediction, its results are missing values
         and a last column ``reason`` says why.
     """
-    has_ids = True
-    if isinstance(cases, RowCases):
-        if from_scores or not isinstance(cases, TableCases):
-            usable = predictions.filter(regex="^(risk|probability)").notna().any(axis=1).to_numpy()
-            if isinstance(cases, ClassScoreCases) and "predicted" in predictions:
-                usable = cases.is_scored
-            reason = "The row has no score, or none that the model can give."
-        else:
-            usable = ~lacks_every_predictor(cases.table, cases.encoded, cases.schema)
-            reason = "The row has no predictor filled in."
-        predictions = predictions[usable]
-        given = _given_rows(cases, cases.table.cells.index[usable], reason)
-        has_ids = cases.has_ids
+    has_ids = cases.are_images or cases.patient_column is not None
+    if cases.are_images and cases.images is not None:
+        given = cases.images.given_rows()
     else:
-        given = cast("ImageCases", cases).given_rows()
+        reason = "The row has no score, or none that the model can give."
+        if cases.scores is None:
+            reason = "The row has no predictor filled in."
+        given = _given_rows(cases, cases.table.cells.index[predictions.index], reason)
     if frame is not None:
         given = _with_every_row(given, frame, has_ids)
     return _joined(given, predictions)
 
 
-def _given_rows(cases: RowCases, predicted_lines: pd.Index, reason: str) -> pd.DataFrame:
+def _given_rows(cases: Cases, predicted_lines: pd.Index, reason: str) -> pd.DataFrame:
     lines = cases.table.cells.index
-    ids = cases.table.text(cases.id_name) if cases.has_ids else np.arange(1, len(lines) + 1)
+    ids = cases.ids.array
     reasons = pd.Series("", lines).where(lines.isin(predicted_lines), reason)
     given = pd.DataFrame({"id": ids, REASON: reasons}, lines)
     return given.set_axis([cases.id_name, REASON], axis="columns")

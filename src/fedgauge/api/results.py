@@ -1,4 +1,4 @@
-"""Findings in the forms that the API documents: dicts, and the results table."""
+"""Results in the forms that the API documents: dicts, and the results table."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from fedgauge.assessment.evaluation import Evaluation
-from fedgauge.assessment.findings import Findings
 from fedgauge.assessment.monitoring.signals import Signal
-from fedgauge.assessment.request import Request
+from fedgauge.assessment.result import Result
+from fedgauge.assessment.task import Task
 from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.messages import Message
 from fedgauge.metrics.registry import metrics_of
@@ -22,7 +22,7 @@ _NOTES_BY_REASON = {
 
 
 def check_as_dict(check: Message) -> dict[str, Any]:
-    """A data check's finding, with the keys that docs/api.md lists."""
+    """What a data check found, with the keys that docs/api.md lists."""
     return {
         "kind": check.code,
         "severity": check.severity,
@@ -50,34 +50,37 @@ def signal_as_dict(signal: Signal) -> dict[str, Any]:
     }
 
 
-def table_of(findings: Findings, request: Request) -> pd.DataFrame:
+def table_of(result: Result) -> pd.DataFrame:
     """The results table of docs/results.md, with ``group`` and ``finding`` where needed."""
-    card = request.card
-    options = request.options
-    shared = {"site": request.site_name, "seed": card.seed, "simulated": card.simulated}
-    if options.model:
-        shared |= {"model": options.model, "seed": None}
+    task = result.task
+    card = task.card
+    shared = {
+        "site": task.site_name,
+        "seed": card.seed if task.release else None,
+        "simulated": card.simulated,
+    }
+    if task.model:
+        shared["model"] = task.model
     rows = []
-    for name, part in [("", findings.whole), *((group.name, group) for group in findings.groups)]:
-        for row in rows_of(part, request.outcome.disease):
+    for name, part in [("", result.whole), *((group.name, group) for group in result.groups)]:
+        for row in rows_of(part, task.outcome.disease):
             # Without a release, `auto` has nothing to add to a measured value.
             is_idle = row["estimator"] == "auto" and part.best[row["metric"]].estimator != "auto"
-            if not (options.model and is_idle):
+            if not (task.model and is_idle):
                 rows.append((name, row))
     table = results_table(row | shared for _, row in rows)
-    if request.groups:
+    if task.groups:
         table["group"] = [name for name, _ in rows]
-    if options.finding:
-        table["finding"] = options.finding
+    if task.outcome.finding:
+        table["finding"] = task.outcome.finding
     return table
 
 
-def thresholds_of(evaluation: Evaluation, request: Request) -> list[Json]:
+def thresholds_of(evaluation: Evaluation, task: Task) -> list[Json]:
     """The table of thresholds, as a dict for each row."""
-    options = request.options
     rows = plain(evaluation.details.thresholds) if evaluation.details else []
-    finding = {"finding": options.finding} if options.finding else {}
-    return [{"model": options.model or GLOBAL} | row | finding for row in rows]
+    finding = {"finding": task.outcome.finding} if task.outcome.finding else {}
+    return [{"model": task.model or GLOBAL} | row | finding for row in rows]
 
 
 def rows_of(evaluation: Evaluation, disease: str | None) -> Iterator[Json]:

@@ -5,210 +5,184 @@ from dataclasses import replace
 
 import numpy as np
 
-from fedgauge.api.opening import for_finding, read_score_table, stand_in_card
-from fedgauge.api.site import SiteData
+from fedgauge.api.asking import with_labels
+from fedgauge.api.opening import open_scores
 from fedgauge.assessment.checks.choice import faults_of_validation_scores
 from fedgauge.assessment.checks.codes import UNUSABLE
 from fedgauge.assessment.checks.overruling import overruled
-from fedgauge.assessment.options import Options
+from fedgauge.assessment.cohorts import judged, part_of
+from fedgauge.assessment.task import Task
 from fedgauge.errors import InputError
-from fedgauge.estimators.labels_only import NoSource
 from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases import per_patient
-from fedgauge.inputs.cases.base import Cases, Data
-from fedgauge.inputs.cases.class_scores import ClassScoreSchema
-from fedgauge.inputs.cases.rows import Export, RowCases
-from fedgauge.inputs.tables.follow_up import EVENT
+from fedgauge.inputs.cases.reading import Data
+from fedgauge.inputs.tables.follow_up import Horizon
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.score_columns import read_scores
-from fedgauge.inputs.tables.score_layout import LABEL, SCORE, ScoreLayout, suffixes, with_prefix
+from fedgauge.inputs.tables.table import Table
 from fedgauge.messages import Message
-from fedgauge.outcomes.base import Labels
-from fedgauge.outcomes.survival import Survival
-from fedgauge.parameters import Study
-from fedgauge.patients import Patients
-from fedgauge.records import BoolArray, IntArray, plain
-from fedgauge.release.class_scores import ClassScorePredictor, release_from_class_scores
+from fedgauge.metrics.minimums import Minimum
+from fedgauge.outcomes.binary import Binary
+from fedgauge.parameters import Purpose, Study
+from fedgauge.plans.defaults import LABEL
+from fedgauge.plans.options import Plan
+from fedgauge.records import IntArray, plain
+from fedgauge.release.class_scores import ClassScoreSchema, release_from_class_scores
 from fedgauge.release.findings import FindingsSchema, release_of_findings
 from fedgauge.release.folder import ReleaseContents
-from fedgauge.release.from_scores import ScoreTable, default_threshold, release_from_scores
-from fedgauge.release.own_scores import OwnScore, is_probability
-from fedgauge.scores import ClassScores
+from fedgauge.release.from_scores import ScoreTable, release_from_scores
+from fedgauge.scores import ClassScores, RiskScores
 
 logger = logging.getLogger(__name__)
 
 
-def contents_from_scores(
-    data: Data, options: Options, study: Study, site_column: str | None
-) -> ReleaseContents:
-    """Make the release that the columns of `data` call for. `study` holds the other settings."""
-    score = options.score_column or SCORE
-    label = options.label_column or LABEL
-    reading = replace(options, group_by=(site_column,) if site_column else ())
-    export = read_score_table(data, reading, [score])
-    for name in filter(None, (site_column, options.id_column)):
-        export.table.column(name)
-    layout = ScoreLayout.of(export.table, score, label)
-    log_account(export.table.source, export.table.account)
-    export = replace(export, table=replace(export.table, account=()))
-
-    if layout.kind == "classes":
-        if site_column:
-            logger.warning("A release of several classes pools its sites, and lists none of them.")
-        schema = ClassScoreSchema(
-            class_names=layout.names,
-            score=score,
-            outcome=Outcome(column=label),
-            id_column=options.id_column,
-        )
-        task = f"tell the classes {', '.join(layout.names)} apart"
-        return _of_classes(export, schema, options.for_part(), study, task)
-    if layout.kind == "single":
-        return _of_one_score(export, options.for_part(), study, site_column)
+def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
+    """Make the release that the plan and the columns of `data` call for."""
+    if len(plan.score_column) > 1:
+        raise InputError("A release is of one model, so give one --score-column.")
+    tasks = with_labels(open_scores(data, plan, is_for_release=True))
+    first = tasks[0]
+    table = first.cases.table
+    if plan.site_column:
+        table.column(plan.site_column, "the site")
+    log_account(table.source, dict.fromkeys(m for task in tasks for m in task.cases.account))
+    if first.outputs.class_names:
+        return _of_classes(first)
+    if not first.outputs.findings:
+        return _of_one_score(first, table)
 
     # One finding's outcomes and scores must not be described as another's predictors.
-    table = export.table
-    columns = {
-        table.require(with_prefix(prefix, name))
-        for prefix in (score, label)
-        for name in suffixes(table, prefix)
-    }
+    roles = {task.name: _role_columns(task) for task in tasks}
     findings = {}
-    for name in layout.names:
-        own = for_finding(options, name, layout.names, score, label)
-        others = columns - {table.find(with_prefix(prefix, name)) for prefix in (score, label)}
-        cells = table.cells.drop(columns=list(others))
-        narrowed = replace(export, table=replace(table, cells=cells))
-        findings[name] = _of_one_score(narrowed, own, study, site_column)
-    with_images = export.images is not None
-    schema_of_all = FindingsSchema(
-        score=score, label=label, id_column=options.id_column, with_images=with_images
+    for task in tasks:
+        others = set().union(*roles.values()) - roles[task.name]
+        narrowed = replace(table, cells=table.cells.drop(columns=list(others)))
+        findings[task.name] = _of_one_score(task, narrowed)
+    schema = FindingsSchema(
+        score=first.model or "",
+        label=plan.label_column or LABEL,
+        id_column=plan.id_column,
+        with_images=first.cases.images is not None,
     )
-    return release_of_findings(findings, schema_of_all)
+    return release_of_findings(findings, schema)
 
 
-def _of_one_score(
-    export: Export, options: Options, study: Study, site_column: str | None
-) -> ReleaseContents:
-    score = options.score_column or SCORE
-    read_scores(export.table, score)  # which refuses text
-    if options.horizon is not None:
-        options = replace(options, label_column=None)
-        column = options.event_column or EVENT
-        export.table.column(column, "whether the event occurred; name it with --event-column")
-    else:
-        column = options.label_column or LABEL
-        export.table.column(column, "name it with --label-column")
-    predictor = OwnScore(threshold=None)
-    cases = predictor.read(export, options)
-    log_account(cases.table.source, cases.account)
-    values = cases.given_scores
-    rows = _usable_rows(cases, np.isfinite(values))
-    if len(rows):
-        faults = faults_of_validation_scores(score, values[rows], cases.labels.classes[rows])
-        _refuse_faults(faults, cases, options)
+def _role_columns(task: Task) -> set[str]:
+    assert task.cases.scores is not None
+    names = [*task.cases.scores.columns, *task.outcome.export_columns]
+    return set(filter(None, map(task.cases.table.find, names)))
 
-    coding = Outcome(column=column).with_labels(options.positive_label, options.negative_label)
-    task = f'predict "{column}" from the column "{score}"'
-    if options.finding:
-        task = f"detect {options.finding}"
-    is_image_model = export.images is not None and options.horizon is None and not site_column
-    if is_image_model and is_probability(values[rows]):
-        # The images then give a second opinion, as they do for a classifier.
-        if options.threshold is None:
-            found = default_threshold(values[rows], cases.labels.classes[rows], study)
-            options = replace(options, threshold=found)
-        schema = ClassScoreSchema.of_one_column(score, coding, options.id_column)
-        return _of_classes(export, schema, options, study, task)
 
-    outcome = predictor.outcome(cases, options)
-    outcome = replace(outcome, gives_risk=True)
-    patients = cases.patients_among(rows)
-    scores, labels = values[rows], cases.labels.cases(rows)
-    if options.per_patient:
-        _require_ids(cases)
-        if labels.times is None:
-            labels = Labels(per_patient.patient_labels(labels.classes, patients, positive=1))
-        places = per_patient.representatives(options.per_patient, patients, scores)
-        is_mean = options.per_patient == "mean"
-        scores = per_patient.means(scores, patients) if is_mean else scores[places]
-        rows, labels, patients = rows[places], labels.cases(places), Patients(len(places))
-    horizon = cases.horizon
-    if horizon and isinstance(outcome, Survival) and (labels.classes == 1).any():
-        horizon.require_reached(labels, cases.table.source)
-        horizon = horizon.described(cases.table.rows(rows), coding, outcome.timing_of(labels))
-        task += f", by a time of {horizon.time:g}"
-    settings = {
-        "label_column": column,
-        "positive_labels": coding.positive,
-        "negative_labels": coding.negative,
-        "id_column": cases.id_name if cases.has_ids else None,
-    }
+def _settings(task: Task) -> Study:
+    """A release from scores is built by a study's code, which takes its settings in this form."""
+    plan = task.plan
+    coding = _coding(task)
+    purpose = {name: getattr(plan, name) for name in Purpose.model_fields}
+    study = Study.parse(
+        {"min_cell": plan.min_cell, "simulated": plan.simulated, "purpose": purpose}
+    )
+    columns = {"label_column": coding.column, "id_column": task.cases.patient_column}
+    labels = {"positive_labels": coding.positive, "negative_labels": coding.negative}
+    return study.model_copy(update=columns | labels)
+
+
+def _coding(task: Task) -> Outcome:
+    coding = task.columns_of(task.cases.table).coding
+    return coding.model_copy(update={"column": task.outcome.label_column})
+
+
+def _minimum(task: Task) -> Minimum:
+    return {name: wanted.stored() for name, wanted in task.minimums.items()}
+
+
+def _of_one_score(task: Task, table: Table) -> ReleaseContents:
+    cases = task.cases
+    assert cases.scores is not None
+    (column,) = cases.scores.columns
+    read_scores(table, column, in_percent=task.plan.score_scale == "percent")  # which refuses text
+    values = cases.scores.values[:, 0]
+    rows = _usable_rows(task)
+    _refuse_faults(
+        faults_of_validation_scores(column, values[rows], task.labels.classes[rows]), task
+    )
+
+    target, labels, rows = judged(task, part_of(task, rows), None)
+    outcome = task.outcome
+    assert isinstance(outcome, Binary) and isinstance(target.scores, RiskScores)
+    settings = {}
+    if (labels.classes == 1).any():  # without any event, the release is refused below
+        if shortcoming := outcome.shortcoming(labels):
+            raise InputError(f"{table.source}: {shortcoming}")
+        settings = outcome.settings_to_store(task.columns_of(table.rows(rows)), labels)
     given = ScoreTable(
-        table=cases.table.rows(rows),
-        study=study.model_copy(update=settings),
+        table=table.with_column(column, values).rows(rows),
+        study=_settings(task),
         outcome=outcome,
-        score_column=cases.table.require(score),
-        site_column=site_column,
-        scores=scores,
+        score_column=column,
+        site_column=task.plan.site_column,
+        scores=target.scores.raw,
         observed=labels,
-        patients=patients,
+        patients=target.patients,
         rows=rows,
-        horizon=horizon,
-        images=None if cases.images is None else plain(cases.images.own_schema),
+        horizon=Horizon(**settings) if settings else None,
+        images=None if cases.images is None else plain(cases.images.usual_schema),
     )
-    return release_from_scores(
-        given, options.threshold, options.minimum, task=task, per_patient=options.per_patient
-    )
+    description = {"task": outcome.task_in_words(column), "per_patient": task.plan.per_patient}
+    return release_from_scores(given, task.stated_threshold, _minimum(task), **description)
 
 
-def _of_classes(
-    export: Export, schema: ClassScoreSchema, options: Options, study: Study, task: str
-) -> ReleaseContents:
-    export.table.column(schema.outcome.column, "name it with --label-column")
-    predictor = ClassScorePredictor(schema, NoSource(), options.threshold)
-    cases = predictor.read(export, options)
-    log_account(cases.table.source, cases.account)
-    rows = _usable_rows(cases, cases.is_scored)
-    opened = SiteData(stand_in_card("images", ""), predictor, cases, replace(options, minimum=None))
-    scored = opened.scored(opened.request())
+def _of_classes(task: Task) -> ReleaseContents:
+    cases = task.cases
+    if task.plan.site_column:
+        raise InputError(
+            "A release of several classes lists no sites, so --site-column has no effect. Leave it "
+            "out."
+        )
     if cases.images is not None:
-        scored = replace(scored, scores=replace(cases.scores(), features=cases.images.descriptors))
-    part = scored.part(rows)
-    if len(rows):
-        _refuse_faults([*opened.about_file(), *part.data.run(part.labels.classes)], cases, options)
-    target, labels, _ = scored.judged(part, None)
+        assert isinstance(task.scores, ClassScores)
+        scores = replace(task.scores, features=cases.images.descriptors)
+        task = replace(task, run_model=lambda: scores)
+    part = part_of(task, _usable_rows(task))
+    _refuse_faults([*task.about_file(), *part.data.run(part.labels.classes)], task)
+    target, labels, _ = judged(task, part, None)
     known = labels.known  # a patient whose images disagree has no label
     assert isinstance(target.scores, ClassScores)
+    schema = ClassScoreSchema(
+        class_names=task.outcome.class_names,
+        score=task.model or "",
+        outcome=_coding(task),
+        id_column=task.plan.id_column,
+    )
     return release_from_class_scores(
         cases,
+        schema,
         target.scores.cases(known),
         labels.classes[known],
         target.patients.cases(known),
         target.outcome,
-        study,
-        options.minimum,
-        task=task,
-        threshold=options.threshold,
-        per_patient=options.per_patient,
+        _settings(task),
+        _minimum(task),
+        task=task.outcome.task_in_words(schema.score),
+        threshold=task.stated_threshold,
+        per_patient=task.plan.per_patient,
     )
 
 
-def _usable_rows(cases: Cases, is_scored: BoolArray) -> IntArray:
-    rows = np.flatnonzero(is_scored & cases.labels.known)
+def _usable_rows(task: Task) -> IntArray:
+    cases = task.cases
+    assert cases.scores is not None
+    if not cases.table.find(task.outcome.label_column):
+        cases.table.require(task.outcome.label_column, task.outcome.missing_labels_remedy().lower())
+    rows = np.flatnonzero(cases.scores.is_scored & task.labels.known)
+    if not len(rows):
+        raise InputError(f"{cases.table.source}: 0 rows have a score and an outcome.")
     if len(rows) < len(cases):
         logger.warning("Left out %d rows that lack a score or an outcome.", len(cases) - len(rows))
     return rows
 
 
-def _require_ids(cases: RowCases) -> None:
-    if not cases.has_ids:
-        raise InputError(f"{cases.name}: --per-patient needs the patients' ids. Add --id-column.")
-
-
-def _refuse_faults(checks: list[Message], cases: Cases, options: Options) -> None:
-    source = cases.table.source
-    for fault in overruled(checks, options.accept):
+def _refuse_faults(checks: list[Message], task: Task) -> None:
+    source = task.cases.table.source
+    for fault in overruled(checks, task.plan.accept):
         if fault.code in UNUSABLE and (fault.is_problem or fault.accepted):
             raise InputError(f"{source}: {fault.text}")
         if fault.is_problem:

@@ -25,6 +25,7 @@ class Cohort:
     reused_labels : Labels or None
         Complete labels that the release was fitted on. What they measure is listed in the results,
         but they are no test of the release, so they have no part in any estimate or verdict.
+    is_subgroup : bool
     """
 
     name: str
@@ -33,3 +34,4 @@ class Cohort:
     checks: list[Message] = field(default_factory=list)
     objections: list[Message] = field(default_factory=list)
     reused_labels: Labels | None = None
+    is_subgroup: bool = False

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from fedgauge.assessment.evaluation import Evaluation
-from fedgauge.assessment.request import Request
+from fedgauge.assessment.task import Task
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import critical_z
 from fedgauge.metrics.metric import Metric
@@ -39,32 +39,32 @@ class Comparison:
     conclusions: list[Message]
 
 
-def compare(models: Sequence[tuple[Request, Evaluation]]) -> Comparison:
+def compare(models: Sequence[tuple[Task, Evaluation]]) -> Comparison:
     """Compare each model with the first. All must have been evaluated on the same cases."""
     (first, reference), *others = models
     differences = []
     conclusions = []
-    for request, found in others:
-        own = []
+    for task, found in others:
+        of_model = []
         if found.labelled is not None and reference.labelled is not None:
-            for metric in _shared_metrics(first, request):
+            for metric in _shared_metrics(first, task):
                 figures = _difference(metric, found, reference)
-                names = {"model": request.name, "reference": first.name, "metric": metric.name}
-                own.append(ModelDifference.model_validate(names | figures))
-        differences += own
+                names = {"model": task.name, "reference": first.name, "metric": metric.name}
+                of_model.append(ModelDifference.model_validate(names | figures))
+        differences += of_model
         can_be_used = all(
             each.can_be_judged and each.verdict != "check_data" for each in (found, reference)
         )
-        headline = own[0] if own and can_be_used else None
-        conclusions.append(_conclusion(headline, first, request, len(others)))
+        headline = of_model[0] if of_model and can_be_used else None
+        conclusions.append(_conclusion(headline, first, task, len(others)))
     return Comparison(differences, conclusions)
 
 
-def _shared_metrics(first: Request, second: Request) -> Iterator[Metric]:
+def _shared_metrics(first: Task, second: Task) -> Iterator[Metric]:
     """Metrics at a threshold are compared only if the user chose both thresholds."""
-    have_thresholds = None not in (first.options.threshold, second.options.threshold)
+    have_thresholds = None not in (first.stated_threshold, second.stated_threshold)
     for metric in first.outcome.metrics:
-        is_shared = metric.name in {own.name for own in second.outcome.metrics}
+        is_shared = metric.name in {other.name for other in second.outcome.metrics}
         if is_shared and metric.about == "model" and (have_thresholds or not metric.uses_threshold):
             yield metric
 
@@ -73,12 +73,12 @@ def _difference(metric: Metric, found: Evaluation, reference: Evaluation) -> dic
     """The influence of a case on a difference is the difference of its influences."""
     sample = found.labelled
     assert sample is not None and reference.labelled is not None and sample.patients is not None
-    own, other = metric.unclustered(sample), metric.unclustered(reference.labelled)
-    value = own.value - other.value
+    first, other = metric.unclustered(sample), metric.unclustered(reference.labelled)
+    value = first.value - other.value
     if math.isnan(value):
         return dict.fromkeys(("difference", "low", "high"), math.nan)
-    influence = (own.influence - other.influence) * _small_sample_factor(metric, sample)
-    paired = Statistic(value, influence, own.size, own.weights).by_patient(sample.patients)
+    influence = (first.influence - other.influence) * _small_sample_factor(metric, sample)
+    paired = Statistic(value, influence, first.size, first.weights).by_patient(sample.patients)
     margin = critical_z() * math.sqrt(paired.case_mix_variance)
     if not found.complete:  # a few labels give a noisy variance, which Student's t allows for
         squares = paired.influence**2
@@ -96,7 +96,7 @@ def _small_sample_factor(metric: Metric, sample: Sample) -> np.ndarray | float:
 
 
 def _conclusion(
-    found: ModelDifference | None, first: Request, second: Request, comparisons: int
+    found: ModelDifference | None, first: Task, second: Task, comparisons: int
 ) -> Message:
     pair = f'"{second.name}" and "{first.name}"'
     if found is None or math.isnan(found.difference):

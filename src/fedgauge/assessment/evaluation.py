@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fedgauge.assessment import audit_design
+from fedgauge.assessment.audit.weights import gain
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.details import Details, details_of
 from fedgauge.assessment.verdict import Grounds, Verdict, decide
@@ -136,6 +136,7 @@ def evaluate(
         labelled=estimators[main_model].labelled,
         class_distribution=_class_distribution(cohort, estimators[main_model], main),
         values={name: row.estimate for name, row in main.best.items()},
+        is_subgroup=cohort.is_subgroup,
     )
     checks = worst_first([*cohort.checks, *auto.checks()])
     objections = [*cohort.objections, *auto.objections()]
@@ -153,7 +154,9 @@ def evaluate(
             reasons += details.calibration.warnings()
 
     rows = [
-        row for own in by_model.values() for row in (*own.auto.values(), *own.measured.values())
+        row
+        for found in by_model.values()
+        for row in (*found.auto.values(), *found.measured.values())
     ]
     if cohort.reused_labels is not None:
         on_reused = replace(estimators[main_model], labels=cohort.reused_labels).measured(metrics)
@@ -188,7 +191,7 @@ def _size_per_label(
     if estimator.n_labelled or math.isnan(size) or metric.needs == "class":
         return size
     wanted = [requirement.metric for requirement in minimums.values()]
-    return size * audit_design.gain(metric, estimator.expected, wanted)
+    return size * gain(metric, estimator.expected, wanted)
 
 
 def _of_no_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Evaluation:

@@ -1,6 +1,6 @@
 """Subgroups of a site's cases: by a category, by bands of a number, or by the month of a date."""
 
-import re
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
@@ -8,22 +8,23 @@ import pandas as pd
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.tables.cells import categories, is_date, natural_order, numbers, tidy
+from fedgauge.inputs.tables.dates import read_dates
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import IntArray
 
 _MOST_GROUPS = 200
-_MOST_DATES = 24  # dates whose month is not known form a group each, up to this many
-_ISO_MONTH = re.compile(r"(\d{4})[-/](\d\d)\b")
 _MISSING = "(missing)"
 
 
-def groups_by(table: Table, asked: str) -> dict[str, IntArray]:
+def groups_by(table: Table, asked: str, date_format: str | None = None) -> dict[str, IntArray]:
     """Divide a table's rows into the subgroups that one `--group-by` option asks for.
 
     Parameters
     ----------
     asked : str
         A column's name, or a numeric column and the edges of its bands, such as "age:50,65,80".
+    date_format : str, optional
+        How a column of dates is written. Dates are grouped by month.
 
     Returns
     -------
@@ -33,7 +34,9 @@ def groups_by(table: Table, asked: str) -> dict[str, IntArray]:
     """
     column, _, edges = asked.rpartition(":")
     if table.find(asked) or not column:  # a column's own name may contain a colon
-        return {f"{asked}={value}": rows for value, rows in _by_value(table, asked).items()}
+        return {
+            f"{asked}={value}": rows for value, rows in _by_value(table, asked, date_format).items()
+        }
     return {f"{column}={band}": rows for band, rows in _by_band(table, column, edges).items()}
 
 
@@ -51,19 +54,14 @@ def _by_band(table: Table, column: str, written_edges: str) -> dict[str, IntArra
     return _rows_of_groups(names, band_of_row)
 
 
-def _by_value(table: Table, column: str) -> dict[str, IntArray]:
+def _by_value(table: Table, column: str, date_format: str | None) -> dict[str, IntArray]:
     cells = table.column(column, "to group by")
     codes, keys = categories(cells)
     labels = _category_labels(cells, codes, keys)
     if keys and all(is_date(key) for key in keys):
-        months = [_ISO_MONTH.match(key) for key in keys]
-        if all(months):
-            labels = [f"{month[1]}-{month[2]}" for month in months if month]
-        elif len(keys) > _MOST_DATES:
-            raise InputError(
-                f'{table.source}: to group "{column}" by month, write dates such as '
-                f'"{labels[0]}" as YYYY-MM-DD.'
-            )
+        days = read_dates(table, column, date_format, date.today())[0]
+        codes, months = pd.factorize(pd.Series(days).dt.strftime("%Y-%m"))
+        labels = list(months)
     distinct = set(labels)
     if len(distinct) > _MOST_GROUPS:
         raise InputError(

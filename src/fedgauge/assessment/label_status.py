@@ -1,15 +1,17 @@
 """Which of some cases have a label, and whether those can stand for the rest."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
-import pandas as pd
 
-from fedgauge.assessment.audit_draw import MAX_SKIPPED, Draw, LabelStatus, was_drawn_as_spelt
+from fedgauge.assessment.audit.design import Design
 from fedgauge.outcomes.base import Labels
-from fedgauge.records import BoolArray, FloatArray
+from fedgauge.records import BoolArray, FloatArray, IntArray
+
+# Which of a cohort's cases have a label: none, a random sample, nearly all, or some other part.
+LabelStatus: TypeAlias = Literal["none", "audit", "all", "not_random"]
 
 _SURELY_SELECTED = 4.0  # standard errors
 _NOTICEABLY_SELECTED = 0.2  # standard deviations
@@ -34,58 +36,20 @@ class LabelledShare:
 
 
 def labelled_share(
-    labels: Labels,
-    ids: pd.Series,
-    in_sheet: tuple[pd.Series, pd.Series] | None,
-    designed: Iterable[Draw],
+    labels: Labels, rows: IntArray, design: Design | None, are_random: bool
 ) -> LabelledShare:
-    """Find out whether the labelled cases are all, or those of one of fedgauge's draws.
+    """Find out whether the `labels` of some `rows` are all, or those of a sheet's `design`.
 
-    Parameters
-    ----------
-    ids : pandas.Series of shape (n_cases,)
-    in_sheet : (pandas.Series, pandas.Series) or None
-        If the labels are from a sheet: each case's id and code there, as in `SheetLabels`.
-    designed : iterable of Draw
-        The draws with unequal weights that `fedgauge sample` may have made. It can be lazy.
+    `are_random` is the user's statement that they are a random sample.
     """
     known = labels.known
     if not known.any():
         return LabelledShare("none")
     if labels.are_complete:
         return LabelledShare("all", int((~known).sum()))
-    if in_sheet is not None and (in_sheet[1] != "").to_numpy()[known].any():
-        draw = Draw.from_codes(ids, in_sheet[1])
-        if np.isnan(draw.keys[known]).all():
-            return LabelledShare("not_random")
-        for today in designed:
-            draw = draw.filled_from(today)
-        return _of_draw(draw, known)
-
-    uniform = _of_draw(Draw.of(ids), known)
-    # A column that is mostly filled in would pass for a draw with gaps, whoever is missing.
-    if in_sheet is None and known.mean() > 1 - 2 * MAX_SKIPPED:
-        return uniform if not uniform.lacking else LabelledShare("not_random")
-    if uniform.status == "audit":
-        return uniform
-    for today in designed:
-        if today.skipped(known) is not None:
-            return _of_draw(today, known)
-    if in_sheet is not None:
-        spelt = in_sheet[0][known]
-        is_respelt = (spelt.to_numpy() != ids.astype("str").to_numpy()[known]).any()
-        if is_respelt and was_drawn_as_spelt(spelt, ids.nunique()):
-            return LabelledShare("audit")
-    return LabelledShare("not_random")
-
-
-def _of_draw(draw: Draw, known: BoolArray) -> LabelledShare:
-    skipped = draw.skipped(known)
-    inclusion = None
-    if not draw.is_uniform:
-        # A case that was added to the sheet by hand stands for itself alone.
-        inclusion = np.nan_to_num(draw.inclusion(known), nan=1)
-    return LabelledShare("not_random" if skipped is None else "audit", skipped or 0, inclusion)
+    skipped, inclusion = (None, None) if design is None else design.check(rows, known)
+    status: LabelStatus = "audit" if skipped is not None or are_random else "not_random"
+    return LabelledShare(status, skipped or 0, inclusion)
 
 
 def outputs_differ(outputs: FloatArray, chosen: BoolArray, sure: float = _SURELY_SELECTED) -> bool:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fedgauge.assessment.audit_draw import LabelStatus
 from fedgauge.assessment.checks.check import DataChecks
+from fedgauge.assessment.label_status import LabelStatus
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import Labels
 from fedgauge.patients import Patients

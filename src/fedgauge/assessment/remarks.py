@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.fairness import Gap
-from fedgauge.assessment.request import Request
+from fedgauge.assessment.task import Task
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import OutcomeType
 
 
-def site_remarks(
-    request: Request, whole: Evaluation, groups: list[Evaluation]
-) -> Iterator[Message]:
+def site_remarks(task: Task, whole: Evaluation, groups: list[Evaluation]) -> Iterator[Message]:
     """Yield the remarks on overruled checks, on the subgroups and on the release."""
     said = {reason.text for reason in whole.reasons}
     for check in whole.checks:
@@ -31,10 +29,10 @@ def site_remarks(
     if one_outcome:
         yield Message("one_outcome", f"Every label is the same where {_in_words(one_outcome)}.")
 
-    card = request.card
+    card = task.card
     yield from (Message(code, text) for code, text in card.objections if text not in said)
-    if request.outcome.disease not in (None, "1"):
-        yield Message("positive_class", f'The positive class is "{request.outcome.disease}".')
+    if task.outcome.disease not in (None, "1"):
+        yield Message("positive_class", f'The positive class is "{task.outcome.disease}".')
     if card.recalibration:
         yield Message("recalibrated", card.recalibration)
     if card.simulated:

@@ -1,14 +1,12 @@
 """One verdict for several findings of a multi-label model, or for several models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from scipy import special
 
-from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.evaluation import Evaluation
-from fedgauge.assessment.findings import Findings
-from fedgauge.assessment.request import Request
+from fedgauge.assessment.task import Task
 from fedgauge.assessment.verdict import Verdict
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import confidence
@@ -22,31 +20,22 @@ _WORST_FIRST: tuple[Verdict, ...] = (
 )
 
 
-@dataclass(frozen=True)
-class Assessed:
-    """What was asked and found about one model, or one finding, and how its data differ."""
-
-    request: Request
-    findings: Findings
-    differences: list[Difference]
-
-
-def overall(parts: Sequence[tuple[Request, Evaluation]]) -> tuple[Verdict, list[Message]]:
+def overall(parts: Sequence[tuple[Task, Evaluation]]) -> tuple[Verdict, list[Message]]:
     """The least favourable of the parts' verdicts, and every part's reasons under its name.
 
     Requiring every part to be suitable makes a false pass no likelier than for one. But with many
     findings one may fail by chance, so a failure must be clear after Bonferroni's correction.
     """
-    if len(parts) == 1 and not parts[0][0].options.finding:
+    if len(parts) == 1 and not parts[0][0].outcome.finding:
         return parts[0][1].verdict, parts[0][1].reasons
     verdicts = []
     remarks = []
-    n_findings = parts[0][0].options.n_findings
+    n_findings = parts[0][0].outcome.n_findings
     needed = -special.ndtri((1 - confidence()) / 2 / n_findings)
-    for request, found in parts:
+    for task, found in parts:
         if found.verdict == "unsuitable" and n_findings > 1 and found.failure_z < needed:
             text = (
-                f"{request.name} falls short, but among {n_findings} findings one may do so by "
+                f"{task.name} falls short, but among {n_findings} findings one may do so by "
                 "chance. More labels would settle it."
             )
             remarks.append(Message("may_be_chance", text))
@@ -55,10 +44,10 @@ def overall(parts: Sequence[tuple[Request, Evaluation]]) -> tuple[Verdict, list[
             verdicts.append(found.verdict)
 
     ranked = sorted(parts, key=lambda part: _WORST_FIRST.index(part[1].verdict))
-    reasons = [named(reason, request) for request, found in ranked for reason in found.reasons]
+    reasons = [named(reason, task) for task, found in ranked for reason in found.reasons]
     return next(verdict for verdict in _WORST_FIRST if verdict in verdicts), [*reasons, *remarks]
 
 
-def named(message: Message, request: Request) -> Message:
+def named(message: Message, task: Task) -> Message:
     """A message about one of several models or findings, with that one's name in front."""
-    return replace(message, text=f"{request.name}: {message.text}")
+    return replace(message, text=f"{task.name}: {message.text}")

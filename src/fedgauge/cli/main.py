@@ -19,11 +19,20 @@ class _Commands(click.Group):
             return super().main(*args, **kwargs)
 
 
+class _Printable(logging.Formatter):
+    """Replaces the control characters with which users' text could steer the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return "".join(c if c.isprintable() or c == "\n" else "?" for c in super().format(record))
+
+
 @click.group("fedgauge", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="fedgauge")
 def main() -> None:
     """Find out whether a clinical model will work at a hospital, with no labels or a few."""
-    logging.basicConfig(format="%(levelname)s: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Printable("%(levelname)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])
 
 
 for module in (assessment, cases, releases, monitoring, projects, deployment):

@@ -16,30 +16,31 @@ _PERIOD_NAMES = {
 
 
 @click.command()
-@options.text("--date-column", "NAME", "Each case's date.", required=True)
-@options.periods
-@options.text("--outcome-delay", "DAYS", "When a period's outcomes are complete.", type=int)
-@options.text("--as-of", "YYYY-MM-DD", "The day of the export. By default its last date.")
-@options.text("--baseline", "N", "How many first periods to compare with.", default=3)
+@options.release_and_data
+@options.of_plan("monitor")
 @click.option("--fail-on-alert", is_flag=True, help="Exit with 1 if there is an alert.")
-@options.text("--alerts-from", "PERIOD", "Fail only for alerts in this period or a later one.")
-@options.assessing
-def monitor(
-    style: str, minimum: tuple[str, ...], fail_on_alert: bool, alerts_from: str | None, **given: Any
-) -> None:
+@click.option(
+    "--alerts-from", metavar="PERIOD", help="Fail only for alerts in this period or a later one."
+)
+@options.style
+def monitor(style: str, fail_on_alert: bool, alerts_from: str | None, **given: Any) -> None:
     """Assess each period of a growing export, and alert to a broken feed or a worse model."""
     from fedgauge.api import monitoring
     from fedgauge.records import to_json
     from fedgauge.report import text
     from fedgauge.store.spreadsheets import to_csv
 
-    history = monitoring.monitor(minimum=minimum or None, **given)
+    if alerts_from and not fail_on_alert:
+        raise InputError("--alerts-from has no effect without --fail-on-alert. Add that.")
+    history = monitoring.monitor(**given)
     example = history.periods[-1]["period"]
-    if alerts_from and not re.fullmatch(_PERIOD_NAMES[given["period"]], alerts_from):
+    if alerts_from and not re.fullmatch(
+        _PERIOD_NAMES[history.plan.get("period", "month")], alerts_from
+    ):
         raise InputError(f'--alerts-from is "{alerts_from}". Write a period, like {example}.')
     if style == "json":
         parts = {"periods": history.periods, "alerts": history.alerts, "checks": history.checks}
-        click.echo(to_json(parts))
+        click.echo(to_json(parts | {"plan": history.plan}))
     else:
         click.echo(text.history(history.periods, history.checks), err=style == "csv")
     if style == "csv":

@@ -1,10 +1,14 @@
-"""Arguments and flags that several commands share."""
+"""Turning the declarations of the plan's options into a command's flags."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
+
+from fedgauge.errors import InputError
+from fedgauge.plans.kinds import SWITCH
+from fedgauge.plans.options import Option, flag, options_of
 
 PATH = click.Path(path_type=Path)
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -21,9 +25,36 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def text(flag: str, metavar: str, explanation: str, **more: Any) -> Decorator:
-    """A flag that takes a value. `more` are keywords of `click.option`."""
-    return click.option(flag, metavar=metavar, help=explanation, show_default=True, **more)
+def of_plan(command: str) -> Decorator:
+    """The flags of a command's options, and ``--plan``. One that is not given is None."""
+    explanation = "Read the options from this YAML file. A flag overrides it."
+    plan = click.option("--plan", metavar="FILE", help=explanation, multiple=True, callback=_once)
+    return together(plan, *(_flag(*declared) for declared in options_of(command).items()))
+
+
+def _flag(name: str, option: Option) -> Decorator:
+    if option.kind is SWITCH:
+        return click.option(flag(name), is_flag=True, default=None, help=option.help)
+    explanation = option.help
+    if option.kind.repeats:
+        explanation += " May be repeated."
+    elif option.default:
+        explanation += f" By default {option.default}."
+    callback = _all if option.kind.repeats else _once
+    return click.option(
+        flag(name), metavar=option.metavar, help=explanation, multiple=True, callback=callback
+    )
+
+
+def _all(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    return values or None
+
+
+def _once(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> Any:
+    """Left to itself, click would take the last of several values in silence."""
+    if len(set(values)) > 1:
+        raise InputError(f"{option.opts[0]} is given {len(values)} times. Give it once.")
+    return values[0] if values else None
 
 
 # DATA stays text, since it may be a database's URL.
@@ -35,110 +66,6 @@ style = click.option(
     default="table",
     help="How to print the results.",
 )
-class_prior = text("--class-prior", "PRIOR", "The site's class mix: P0,P1,... or NAME=P,...")
-prevalence = text("--prevalence", "P", "The share of patients with the outcome.", type=float)
-minimum = text(
-    "--minimum",
-    "METRIC=VALUE",
-    "What the model must reach, such as auc=0.7 or oe_ratio=0.8..1.25. May be repeated.",
-    multiple=True,
-)
-threshold = text(
-    "--threshold",
-    "T",
-    "Flag at this risk, or at this score in its own units. For one of several models or findings, "
-    "write NAME=T.",
-    multiple=True,
-)
-score_column = text("--score-column", "NAME", "The export's name for the score, or its prefix.")
-score_columns = text(
-    "--score-column",
-    "NAME",
-    "A model's score, or the prefix of its scores. Repeat it for several models.  [default: score]",
-    multiple=True,
-)
-per_patient = click.option(
-    "--per-patient",
-    type=click.Choice(["first", "last", "max", "mean"], case_sensitive=False),
-    help="Judge one score for each patient. First and last go by the order of the rows.",
-)
-horizon = text("--horizon", "T", "For time to event, the time that the score predicts.", type=float)
-follow_up = together(
-    horizon,
-    text("--time-column", "NAME", "With a horizon, the follow-up time.  [default: time]"),
-    text(
-        "--event-column",
-        "NAME",
-        "With a horizon, 1 for the event and 0 if censored.  [default: event]",
-    ),
-)
-group_by = text(
-    "--group-by",
-    "COLUMN",
-    "Assess each group too; bands as age:50,65. May be repeated.",
-    multiple=True,
-)
-report = text("--report", "FILE.html", "Write the report.", type=PATH)
-site_name = text("--site", "NAME", "The site's name, for the report.")
-accept = text("--accept", "CHECK", "Overrule a data check: KIND or KIND:COLUMN.", multiple=True)
-force = click.option("--force", is_flag=True, help="Replace what this command did not write.")
 output = click.option(
     "-o", "--output", type=PATH, help="Write to this file, not to standard output."
-)
-site = text(
-    "--site", "NAME", "The site's name. What the release learnt from its labels is left out."
-)
-reading = together(
-    text("--id-column", "NAME", "The column that names the patient. It may repeat."),
-    text("--encoding", "NAME", "The table's encoding, such as cp1250."),
-    text("--sheet", "NAME", "The sheet to read of a workbook."),
-    text("--query", "SQL", "Select the rows from a database. DATA is then an SQLAlchemy URL."),
-)
-positive_class = text("--positive-class", "NAME", "Of two classes, the disease.")
-images = together(
-    text("--network", "MODULE:FUNCTION", "Allow the release's own network."),
-    positive_class,
-)
-outcome_labels = together(
-    text("--positive-label", "VALUE", "Means that the outcome occurred.", multiple=True),
-    text(
-        "--negative-label", "VALUE", "Means that it did not. Each may be repeated.", multiple=True
-    ),
-)
-audit = together(
-    click.option("--labels", type=PATH, help="The sheet from fedgauge sample, filled in."),
-    click.option(
-        "--labels-are-random", is_flag=True, help="Accept labels that fedgauge did not draw."
-    ),
-)
-labels = together(
-    text("--label-column", "NAME", "The column of outcomes, or its prefix."), outcome_labels, audit
-)
-periods = together(
-    click.option(
-        "--period",
-        type=click.Choice(["week", "month", "quarter"], case_sensitive=False),
-        default="month",
-        show_default=True,
-    ),
-    text("--date-format", "FORMAT", "Such as %d/%m/%Y, where day and month are ambiguous."),
-)
-assessing = together(
-    release_and_data,
-    class_prior,
-    prevalence,
-    minimum,
-    threshold,
-    per_patient,
-    labels,
-    follow_up,
-    group_by,
-    reading,
-    score_column,
-    site,
-    images,
-    accept,
-    report,
-    force,
-    style,
 )

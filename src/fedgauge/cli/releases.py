@@ -17,39 +17,19 @@ _folder = click.option("-o", "--output", type=options.PATH, required=True, help=
 @click.command()
 @click.argument("validation")
 @_folder
-@options.text(
-    "--score-column", "NAME", "A risk, any number that rises with it, or a prefix.", default="score"
-)
-@options.text("--label-column", "NAME", "The outcome, or a prefix.", default="label")
-@options.outcome_labels
-@options.text("--site-column", "NAME", "Each patient's site, to learn how results vary.")
-@options.threshold
-@options.minimum
-@options.positive_class
-@options.per_patient
-@options.follow_up
-@options.text("--intended-use", "TEXT", "The decision that the model is meant to support.")
-@options.text("--outcome", "TEXT", "What it predicts.")
-@options.text("--time-horizon", "TEXT", "By when.")
-@options.text("--population", "TEXT", "For whom.")
-@options.text("--contact", "TEXT", "Whom to ask about it.")
-@options.text("--min-cell", "N", "The fewest patients behind any stored figure.", default=10)
-@click.option("--simulated", is_flag=True, help="Mark the release as made from simulated data.")
-@options.reading
-@options.accept
-@options.force
-def release(minimum: tuple[str, ...], **given: Any) -> None:
+@options.of_plan("release")
+def release(**given: Any) -> None:
     """Make a release of any model, from a table of its scores and the outcomes."""
     from fedgauge.api.releases import make_release
     from fedgauge.release.folder import Release
     from fedgauge.report.text import printable
 
-    path = make_release(minimum=minimum or None, **given)
+    path = make_release(**given)
     written = Release.open(path)
     lines = [f"Wrote {path}: {_in_brief(written.card)}."]
     if written.card.findings:
         lines = [f"Wrote {path}."]
-        lines += [f"- {name}: {_in_brief(own.card)}." for name, own in written.findings().items()]
+        lines += [f"- {name}: {_in_brief(part.card)}." for name, part in written.findings().items()]
     click.echo(printable("\n".join(lines)))
 
 
@@ -68,16 +48,7 @@ def _in_brief(card: ModelCard) -> str:
 @click.command()
 @options.release_and_data
 @_folder
-@options.labels
-@options.follow_up
-@options.per_patient
-@options.prevalence
-@click.option("--level-only", is_flag=True, help="Keep the slope as it is.")
-@options.reading
-@options.score_column
-@options.site
-@options.accept
-@options.force
+@options.of_plan("recalibrate")
 def recalibrate(**given: Any) -> None:
     """Write a new release, with its risks fitted to a site's labels or prevalence."""
     from fedgauge.api import recalibration

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedgauge.assessment.sheet_file import SheetFile
+from fedgauge.assessment.audit.sheet_file import SheetFile
 from fedgauge.errors import InputError
 from fedgauge.inputs.tables.cells import cell_key
 from fedgauge.records import Json
@@ -89,7 +89,9 @@ class Session:
     @property
     def n_answered(self) -> int:
         """The number of questions before the first open one."""
-        open_ones = (place for place, own in enumerate(self.questions) if not self.answer_to(own))
+        open_ones = (
+            place for place, asked in enumerate(self.questions) if not self.answer_to(asked)
+        )
         return next(open_ones, len(self.questions))
 
     def record(self, place: int, value: str) -> None:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -11,8 +12,11 @@ from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.sample import Sample, with_mean_one
+from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
 from fedgauge.patients import Patients
-from fedgauge.records import BoolArray, FloatArray, IntArray
+from fedgauge.plans.defaults import LABEL
+from fedgauge.plans.options import Plan
+from fedgauge.records import BoolArray, FloatArray, IntArray, Json
 from fedgauge.scores import Decisions, Rows, Scores
 
 NEARLY_ALL = 0.95
@@ -76,6 +80,8 @@ class Observations:
         The share of each class: measured, stated or estimated.
     values : mapping
         The best estimate of each metric, by name.
+    is_subgroup : bool
+        Whether the cases were chosen by a column, so that they may all be at low or high risk.
     """
 
     decisions: Decisions
@@ -84,6 +90,7 @@ class Observations:
     labelled: Sample
     class_distribution: FloatArray
     values: Mapping[str, float]
+    is_subgroup: bool = False
 
     @property
     def complete(self) -> bool:
@@ -102,9 +109,46 @@ class Observations:
 
 
 class OutcomeType(ABC):
-    """A type of outcome, with the settings that say how one model's outputs are to be read."""
+    """A type of outcome, with the settings that say how one model's outputs are to be read.
+
+    Attributes
+    ----------
+    name : str
+        What a release calls the type. It is stored, so it must not change.
+    description : str
+        What messages call a model of this type.
+    options : tuple of str
+        Of the options that only some types take, those that this one takes.
+    default_minimum : dict
+        What a model must reach if neither the user nor a release says.
+    is_one_of_several : bool
+        Whether this outcome is judged beside others of the same model. It may then be labelled for
+        only some cases, and a fault in it gives it a verdict without stopping the command.
+    finding, n_findings : str or None, and int
+        The name of such an outcome, and their number.
+    label_column : str
+        The export's column of outcomes.
+    """
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    options: ClassVar[tuple[str, ...]]
+    default_minimum: ClassVar[dict[str, float | str]]
+    is_one_of_several: ClassVar[bool] = False
 
     class_names: list[str]
+    label_column: str
+    finding: str | None = None
+    n_findings: int = 1
+
+    @classmethod
+    @abstractmethod
+    def of(cls, outputs: ModelOutputs, plan: Plan) -> Self | None:
+        """Return the outcome of a model with these `outputs`, or None if it is of another type."""
+
+    @abstractmethod
+    def read_labels(self, columns: OutcomeColumns, names: list[str]) -> Labels:
+        """Read the outcomes. `names` are the `export_columns`, or a sheet's names for them."""
 
     @property
     @abstractmethod
@@ -136,6 +180,70 @@ class OutcomeType(ABC):
 
         `scores` are those of the `labelled` cases. It is None if the model gives no probability.
         """
+
+    @property
+    def export_columns(self) -> list[str]:
+        """The columns of an export that hold the outcome."""
+        return [self.label_column]
+
+    @property
+    def sheet_columns(self) -> list[str]:
+        """The columns that a clinician fills in: one for each of `export_columns`."""
+        return [LABEL]
+
+    @property
+    def positive_class(self) -> str | None:
+        """Of two classes, the one for which a prevalence and a label of 1 stand."""
+        return None
+
+    def hint(self, option: str, outputs: ModelOutputs) -> str:
+        """The end of a sentence that refuses an `option` of another type, such as ", or ..."."""
+        return ""
+
+    def missing_labels_remedy(self) -> str:
+        """How to say where the outcomes are, if none were found."""
+        return "Name their column with --label-column"
+
+    def question(self, outcome_in_words: str | None) -> str | None:
+        """What the labelling page asks, or None if the outcome is not a choice between classes."""
+        return "Which class is this?"
+
+    def task_in_words(self, score_column: str) -> str:
+        """What the model does, for its card."""
+        return f"tell the classes {', '.join(self.class_names)} apart"
+
+    def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
+        """What a release keeps of this outcome, from validation cases that all have `labels`.
+
+        It comes back as `ModelOutputs.outcome_settings`, and must describe no single patient.
+        """
+        return {}
+
+    def shortcoming(self, labels: Labels) -> str | None:
+        """Why these labels cannot measure the model as it is meant to be used, if they cannot."""
+        return None
+
+    def require_usable_prior(self, prior: FloatArray) -> None:
+        """Raise `InputError` if nothing can be estimated under this stated class distribution."""
+        return
+
+    def labels_of_patients(self, labels: Labels, patients: Patients) -> Labels:
+        """Give each row its patient's label, for a model that is judged once for each patient.
+
+        A patient has the positive class if any of their rows has. If there is no positive class, a
+        patient whose rows disagree has no label.
+        """
+        numbers = patients.numbers
+        if numbers is None:
+            return labels
+        classes = labels.classes
+        highest = np.full(patients.count, -1)
+        lowest = np.full(patients.count, classes.max())
+        np.maximum.at(highest, numbers[labels.known], classes[labels.known])
+        np.minimum.at(lowest, numbers[labels.known], classes[labels.known])
+        positive = self.positive_class
+        in_conflict = -1 if positive is None else self.class_names.index(positive)
+        return Labels(np.where((highest >= 0) & (highest != lowest), in_conflict, highest)[numbers])
 
     def sample(self, decisions: Decisions, labels: Labels, patients: Patients) -> Sample:
         """The cases that have a label, weighted so that they stand for all the cases."""

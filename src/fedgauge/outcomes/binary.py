@@ -3,20 +3,29 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
+from fedgauge.errors import InputError
 from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import AUC, NPV, PPV, metrics_of
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_EVENTS, MIN_PATIENTS
-from fedgauge.outcomes.base import Observations, OutcomeType
+from fedgauge.outcomes.base import Labels, Observations, OutcomeType
 from fedgauge.outcomes.multiclass import MultiClass
+from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
+from fedgauge.plans.defaults import LABEL
+from fedgauge.plans.options import Plan
 from fedgauge.records import FloatArray
 from fedgauge.scores import ClassScores, Decisions, Scores
+
+# A threshold is useless if it flags, or clears, so few patients that the sensitivity or the
+# specificity must be under this. It is a judgement, and was not fitted.
+_HARDLY_ANY = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,13 +44,67 @@ class Binary(OutcomeType):
         False for a score in points that no release turns into a risk.
     per_patient : bool
         Whether each case combines a patient's rows, whose alerts are then counted too.
+    has_threshold : bool
+        False if neither the user nor a release has chosen one, so that fedgauge's is an example.
     """
+
+    name = "binary"
+    description = "one score for a binary outcome"
+    options: ClassVar[tuple[str, ...]] = (
+        "label_column",
+        "positive_label",
+        "negative_label",
+        "prevalence",
+        "class_prior",
+    )
+    default_minimum = {"auc": 0.7}
 
     threshold_is_stated: bool = False
     class_names: list[str] = field(default_factory=lambda: ["0", "1"])
     positive: int = 1
     gives_risk: bool = True
     per_patient: bool = False
+    has_threshold: bool = True
+    label_column: str = LABEL
+
+    @classmethod
+    def of(cls, outputs: ModelOutputs, plan: Plan) -> Self | None:
+        return cls.for_score(outputs, plan)
+
+    @classmethod
+    def for_score(cls, outputs: ModelOutputs, plan: Plan) -> Self:
+        """The settings that every type with one score shares."""
+        return cls(
+            threshold_is_stated=outputs.threshold_is_stated,
+            gives_risk=outputs.gives_risk,
+            per_patient=plan.per_patient is not None,
+            has_threshold=outputs.has_threshold,
+            label_column=plan.label_column or outputs.label_column,
+        )
+
+    def hint(self, option: str, outputs: ModelOutputs) -> str:
+        can_have_horizon = type(self) is Binary and outputs.outcome_type is None
+        return ", or add --horizon" if can_have_horizon and option.endswith("_column") else ""
+
+    def read_labels(self, columns: OutcomeColumns, names: list[str]) -> Labels:
+        return Labels(columns.events(names[0], "the outcome"))
+
+    @property
+    def positive_class(self) -> str:
+        return self.class_names[self.positive]
+
+    def question(self, outcome_in_words: str | None) -> str | None:
+        which = f" ({outcome_in_words})" if outcome_in_words else ""
+        return f"Did this patient have the outcome{which}?"
+
+    def task_in_words(self, score_column: str) -> str:
+        return f'predict "{self.label_column}" from the column "{score_column}"'
+
+    def require_usable_prior(self, prior: FloatArray) -> None:
+        if not prior.all():
+            raise InputError(
+                "The class prior leaves only one outcome, so there is nothing to tell apart."
+            )
 
     @property
     def outputs(self) -> list[Output]:
@@ -105,13 +168,9 @@ class Binary(OutcomeType):
     ) -> Iterator[Requirement | Message]:
         if seen.decisions.ranking is not None:
             yield Requirement(AUC, 0.5, trivial_rule="giving every patient the same risk")
-        flagged = seen.values["flagged"]
         threshold = seen.decisions.threshold
-        uses_flags = any(wanted.metric.needs == "flag" for wanted in minimums.values())
-        if flagged in (0, 1) and (self.threshold_is_stated or uses_flags):
-            who = "everyone" if flagged else "no one"
-            text = f"At this threshold the model flags {who}, which needs no model."
-            yield Message("no_better_than_constant", text)
+        if useless := self._useless_threshold(seen, minimums):
+            yield useless
         elif self.threshold_is_stated and self.gives_risk:
             # A model beats treating no one if its PPV is over the threshold, and beats treating
             # everyone if the risk among the patients that it does not flag is under the threshold.
@@ -121,6 +180,27 @@ class Binary(OutcomeType):
             ):
                 rule = f"treating {who}, in net benefit"
                 yield Requirement(metric, least, trivial_rule=rule, code="no_net_benefit")
+
+    def _useless_threshold(
+        self, seen: Observations, minimums: Mapping[str, Requirement]
+    ) -> Message | None:
+        """In a subgroup, the threshold counts only if the user's criteria depend on it."""
+        uses_flags = any(wanted.metric.needs == "flag" for wanted in minimums.values())
+        is_a_criterion = self.threshold_is_stated or uses_flags
+        if not self.has_threshold or (seen.is_subgroup and not is_a_criterion):
+            return None
+        flagged = seen.values["flagged"]
+        prevalence = seen.class_distribution[self.positive]
+        if _HARDLY_ANY * prevalence < flagged < 1 - _HARDLY_ANY * (1 - prevalence):
+            return None
+        who = "everyone" if flagged > 0.5 else "no one"
+        if 0 < flagged < 1:
+            who = f"nearly {who} ({flagged:.1%} of the patients)"
+        text = (
+            f"At this threshold the model flags {who}, which needs no model. To judge it at "
+            "another, give --threshold."
+        )
+        return Message("no_better_than_constant", text, metric="flagged")
 
     def forecasts(
         self, scores: Scores, index: int, labelled: Sample
@@ -158,8 +238,39 @@ class BinaryClassifier(Binary):
         Whether more is known than the predicted classes.
     """
 
+    name = MultiClass.name
+    description = "a model of two classes"
+    options = (*Binary.options, "classes", "positive_class")
+    default_minimum = MultiClass.default_minimum
+
     threshold: float = 0.5
     has_logits: bool = True
+
+    @classmethod
+    def of(cls, outputs: ModelOutputs, plan: Plan) -> Self | None:
+        if outputs.positive_class is None:
+            return None
+        return replace(
+            cls.for_score(outputs, plan),
+            class_names=outputs.class_names,
+            positive=outputs.class_names.index(outputs.positive_class),
+            threshold=outputs.threshold or 0.5,
+            has_logits=outputs.has_logits,
+        )
+
+    def read_labels(self, columns: OutcomeColumns, names: list[str]) -> Labels:
+        return Labels(columns.classes(names[0], self.class_names, self.positive_class))
+
+    def question(self, outcome_in_words: str | None) -> str | None:
+        if self.class_names == ["0", "1"]:
+            return super().question(outcome_in_words)
+        return self._as_classes.question(outcome_in_words)
+
+    def task_in_words(self, score_column: str) -> str:
+        return self._as_classes.task_in_words(score_column)
+
+    def require_usable_prior(self, prior: FloatArray) -> None:
+        """A classifier's accuracy can be estimated on a single class."""
 
     @property
     def _as_classes(self) -> MultiClass:

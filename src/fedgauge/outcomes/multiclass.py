@@ -1,18 +1,22 @@
 """An outcome with several classes, of which each case has exactly one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from fedgauge.errors import listing
+from fedgauge.errors import InputError, listing
 from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import ACCURACY, BALANCED_ACCURACY, metrics_of, recall_metric
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
-from fedgauge.outcomes.base import Observations, OutcomeType
+from fedgauge.outcomes.base import Labels, Observations, OutcomeType
+from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
+from fedgauge.plans.defaults import LABEL
+from fedgauge.plans.options import Plan
 from fedgauge.records import FloatArray
 from fedgauge.scores import ClassScores, Decisions, Scores
 
@@ -30,8 +34,40 @@ class MultiClass(OutcomeType):
         Whether more is known than the predicted classes. The AUC of two classes needs that.
     """
 
+    name = "multiclass"
+    description = "a model of several classes"
+    options = ("label_column", "classes", "class_prior")
+    default_minimum = {"accuracy": 0.7}
+
     class_names: list[str]
     has_logits: bool = True
+    label_column: str = LABEL
+
+    @classmethod
+    def of(cls, outputs: ModelOutputs, plan: Plan) -> Self | None:
+        names = outputs.class_names
+        if not names:
+            return None
+        if outputs.threshold is not None and len(names) > 2:
+            raise InputError(
+                f"A threshold is for two classes, and there are {len(names)}. Leave it out: a "
+                "case is given its most likely class."
+            )
+        of_disease = {
+            "A threshold": outputs.threshold,
+            "A prevalence": plan.prevalence,
+            "A positive label": plan.positive_label or plan.negative_label,
+        }
+        for what, value in of_disease.items():
+            if value and len(names) == 2:
+                raise no_positive_class(names, what)
+        return cls(names, outputs.has_logits, plan.label_column or outputs.label_column)
+
+    def hint(self, option: str, outputs: ModelOutputs) -> str:
+        return ", or give a class prior" if option == "prevalence" else ""
+
+    def read_labels(self, columns: OutcomeColumns, names: list[str]) -> Labels:
+        return Labels(columns.classes(names[0], self.class_names, None))
 
     @property
     def outputs(self) -> list[Output]:
@@ -106,3 +142,13 @@ class MultiClass(OutcomeType):
                 "never_predicted",
                 f"The model never predicts {listing(never)} here, so it would miss any such case.",
             )
+
+
+def no_positive_class(
+    class_names: Sequence[str], what: str, flag: str = "--positive-class"
+) -> InputError:
+    """The error for something, `what`, that needs the disease's name, which `flag` would give."""
+    return InputError(
+        f'{what} needs the positive class, and nothing says whether that is "{class_names[0]}" or '
+        f'"{class_names[1]}". Add {flag} with the disease\'s name.'
+    )

@@ -6,19 +6,18 @@ from scipy import special
 
 from fedgauge.estimators.classifier import novelty
 from fedgauge.estimators.classifier.source import ClassSummary
-from fedgauge.inputs.cases.base import Cases
+from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.records import FloatArray
 from fedgauge.scores import ClassScores
 
 
-def class_predictions(
-    probabilities: FloatArray, cases: Cases, threshold: float | None
-) -> pd.DataFrame:
-    """The most likely class, each class's probability and, with a `threshold`, the flag."""
-    names = np.array(cases.class_names)
+def class_predictions(probabilities: FloatArray, outputs: ModelOutputs) -> pd.DataFrame:
+    """The most likely class, each class's probability and, if there is a threshold, the flag."""
+    names = np.array(outputs.class_names)
     columns = {f"probability_{name}": probabilities[:, c] for c, name in enumerate(names)}
-    if threshold is not None and cases.positive is not None:
-        flagged = probabilities[:, cases.class_names.index(cases.positive)] >= threshold
+    if outputs.threshold is not None and outputs.positive_class is not None:
+        positive = outputs.class_names.index(outputs.positive_class)
+        flagged = probabilities[:, positive] >= outputs.threshold
         columns["flagged"] = flagged.astype(int)
     return pd.DataFrame({"predicted": names[probabilities.argmax(axis=1)], **columns})
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, require_fraction
@@ -13,21 +14,50 @@ from fedgauge.estimators.classifier.lineage import Lineage
 from fedgauge.estimators.classifier.probe import Probe, cross_fitted
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
-from fedgauge.inputs.cases.base import Data, Roles
-from fedgauge.inputs.cases.class_scores import ClassScoreCases, ClassScoreSchema
-from fedgauge.inputs.cases.positive_class import classifier_outcome
-from fedgauge.inputs.cases.rows import Export
-from fedgauge.inputs.cases.tables import read_export
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.given_scores import read_given_scores, require_on_scale
+from fedgauge.inputs.cases.positive_class import positive_class
+from fedgauge.inputs.cases.reading import Data, read_cases, require_any_column
+from fedgauge.inputs.probabilities import log_probabilities
+from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.metrics.minimums import Minimum
 from fedgauge.metrics.sample_sizes import MIN_RELEASE_PATIENTS
 from fedgauge.outcomes.base import Labels, OutcomeType
+from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.parameters import Study
 from fedgauge.patients import Patients
-from fedgauge.records import IntArray, plain
+from fedgauge.plans.defaults import LABEL, SCORE, with_prefix
+from fedgauge.plans.options import Plan
+from fedgauge.records import IntArray, Json, Record, plain
 from fedgauge.release.builder import build_card, measured_record
 from fedgauge.release.class_predictions import class_predictions, weak_spots
 from fedgauge.release.folder import SCHEMA, SOURCE, Release, ReleaseContents
 from fedgauge.scores import ClassScores
+
+
+@declares("The names of the classes and of the score columns.")
+class ClassScoreSchema(Record):
+    """The columns of a classifier's scores. A release stores this as schema.json.
+
+    Attributes
+    ----------
+    score : str
+        The prefix of the columns or, if `is_one_column`, the column's name.
+    is_one_column : bool
+        Whether there is only the probability of class "1", as in some releases of format 3.
+    are_probabilities : bool or None
+        False for logits. None lets the values decide.
+    images : dict or None
+        The validation images' `ImageSchema`, if they were read.
+    """
+
+    class_names: list[str]
+    score: str = SCORE
+    is_one_column: bool = False
+    are_probabilities: bool | None = None
+    outcome: Outcome = Outcome(column=LABEL)
+    id_column: str | None = None
+    images: Json | None = None
 
 
 @declares("The rule by which agreement is counted.")
@@ -58,14 +88,14 @@ class ClassScorePredictor:
     Attributes
     ----------
     threshold : float or None
-        The user's. Without it, `own_threshold` applies if the positive class is `own_positive`.
+        The user's. Without it, `release_threshold` applies to the class `release_positive`.
     """
 
     schema: ClassScoreSchema
     summary: ClassScoreSummary | NoSource
     threshold: float | None
-    own_threshold: float | None = None
-    own_positive: str | None = None
+    release_threshold: float | None = None
+    release_positive: str | None = None
 
     def __post_init__(self) -> None:
         require_fraction("threshold", self.threshold)
@@ -81,29 +111,48 @@ class ClassScorePredictor:
             release.card.positive_class,
         )
 
-    def read(self, data: Data | Export, roles: Roles) -> ClassScoreCases:
+    @property
+    def coding(self) -> Outcome:
+        return self.schema.outcome
+
+    def read(self, data: Data | Cases, plan: Plan) -> Cases:
         schema = self.schema
-        columns = schema.columns(roles.score_column)
-        export = read_export(data, columns, schema.id_column, roles, schema.images is not None)
-        roles = replace(roles, positive_class=roles.positive_class or self.own_positive)
-        return ClassScoreCases(export, schema, roles)
-
-    def _threshold_for(self, cases: ClassScoreCases) -> float | None:
-        if self.threshold is None and cases.positive == self.own_positive:
-            return self.own_threshold
-        return self.threshold
-
-    def outcome(self, cases: ClassScoreCases, roles: Roles) -> OutcomeType:
-        return classifier_outcome(
-            cases.class_names,
-            cases.positive,
-            self._threshold_for(cases),
-            threshold_is_stated=self.threshold is not None,
-            per_patient=roles.per_patient is not None,
+        (prefix,) = plan.score_column or (schema.score,)
+        columns = [with_prefix(prefix, name) for name in schema.class_names]
+        if schema.is_one_column:
+            columns = [prefix]
+        if not isinstance(data, Cases):
+            data = read_cases(data, plan, columns, schema.id_column, schema.images is not None)
+        require_any_column(data.table, columns)
+        usual = {True: "probability", False: "points", None: None}[schema.are_probabilities]
+        given, account = read_given_scores(data.table, columns, plan.score_scale or usual)
+        require_on_scale(given, plan.score_scale, data.table.source)
+        cases = data.with_scores(given, account)
+        if schema.is_one_column:
+            given = replace(given, values=np.column_stack([1 - given.values, given.values]))
+        return replace(
+            cases,
+            scores=given,
+            usual_images=schema.images,
+            unit="images" if cases.images else "cases",
         )
 
-    def scores(self, cases: ClassScoreCases) -> ClassScores:
-        scores = cases.scores()
+    def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
+        names = self.schema.class_names
+        positive = positive_class(names, plan.positive_class or self.release_positive)
+        usual_threshold = self.release_threshold if positive == self.release_positive else None
+        return ModelOutputs(names, positive, threshold=self.threshold or usual_threshold)
+
+    def scores(self, cases: Cases) -> ClassScores:
+        """A row without scores gets a stand-in, and is left out before anything is judged."""
+        given = cases.scores
+        assert given is not None
+        n_classes = len(self.schema.class_names)
+        values = np.where(given.is_scored[:, None], given.values, 1 / n_classes)
+        logits = log_probabilities(values, given.rounding) if given.are_probabilities else values
+        scores = ClassScores.of_logits(lambda index: logits, checkpoints=1)
+        if given.are_probabilities and n_classes == 2:
+            scores = replace(scores, delivered=values)
         summary = self.summary
         if isinstance(summary, NoSource) or cases.images is None or self.schema.images is None:
             return scores
@@ -111,19 +160,24 @@ class ClassScorePredictor:
         auxiliary = () if summary.probe is None else (summary.probe.logits(features),)
         return replace(scores, features=features, auxiliary=auxiliary)
 
-    def predictions(self, cases: ClassScoreCases) -> pd.DataFrame:
-        """The probabilities are the model's own. They are NaN where a score is missing."""
-        table = class_predictions(cases.probabilities(), cases, self._threshold_for(cases))
+    def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
+        """The probabilities are the model's own. A row that lacks a score has none."""
+        given = cases.scores
+        assert given is not None
+        values = given.values
+        probabilities = values if given.are_probabilities else special.softmax(values, axis=1)
+        table = class_predictions(probabilities, outputs)
         if self.schema.is_one_column:
             table = table[["probability_1", "flagged"]].rename(columns={"probability_1": "risk"})
         scores = self.scores(cases)
         if isinstance(self.summary, ClassScoreSummary) and scores.features is not None:
-            return table.assign(**weak_spots(self.summary, scores))
-        return table
+            table = table.assign(**weak_spots(self.summary, scores))
+        return table[given.is_scored]
 
 
 def release_from_class_scores(
-    cases: ClassScoreCases,
+    cases: Cases,
+    schema: ClassScoreSchema,
     scores: ClassScores,
     labels: IntArray,
     patients: Patients,
@@ -136,14 +190,14 @@ def release_from_class_scores(
 
     Parameters
     ----------
-    cases : ClassScoreCases
-        The table as it was read.
+    cases, schema : Cases and ClassScoreSchema
+        The table as it was read, and its columns.
     scores, labels, patients
         Those of its cases that have scores and a label. `scores` has any image features.
     description
         Further fields of the model card.
     """
-    n_classes = len(cases.class_names)
+    n_classes = len(schema.class_names)
     if patients.count < MIN_RELEASE_PATIENTS or len(np.unique(labels)) < 2:
         raise InputError(
             f"{cases.table.source}: {patients.count} patients have scores and a label. A release "
@@ -175,20 +229,18 @@ def release_from_class_scores(
 
     sample = outcome.sample(outcome.decisions(scores, 0), Labels(labels), patients)
     record = measured_record("all validation cases", outcome, sample, study.min_cell, True)
-    images = None if cases.images is None else plain(cases.images.own_schema)
-    schema = cases.schema.model_copy(
-        update={"are_probabilities": cases.are_probabilities, "images": images}
-    )
-    default_minimum = study.ehr.minimum if schema.is_one_column else study.images.minimum
+    images = None if cases.images is None else plain(cases.images.usual_schema)
+    assert cases.scores is not None
+    as_read = {"are_probabilities": cases.scores.are_probabilities, "images": images}
     card = build_card(
         study,
         "images",
         outcome,
-        minimum or default_minimum,
+        minimum or outcome.default_minimum,
         [record],
         [],
         model=f"another's classifier, validated on {patients.count:,} patients",
         from_scores=True,
         **description,
     )
-    return ReleaseContents(card, schema, summary, {})
+    return ReleaseContents(card, schema.model_copy(update=as_read), summary, {})

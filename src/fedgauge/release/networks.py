@@ -1,4 +1,4 @@
-"""A release of the images track, and its predictor: a network's checkpoints."""
+"""A release of a federation's network, and its predictor."""
 
 import tempfile
 from collections.abc import Iterator
@@ -13,14 +13,18 @@ from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.classifier.source import ClassSummary, temperatures_of
 from fedgauge.estimators.results import GLOBAL
-from fedgauge.inputs.cases.base import Data, Roles
-from fedgauge.inputs.cases.images import ImageCases
-from fedgauge.inputs.cases.positive_class import classifier_outcome
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.images import SiteImages
+from fedgauge.inputs.cases.positive_class import positive_class
+from fedgauge.inputs.cases.reading import Data
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.sources import is_database_url, load_table
 from fedgauge.models.networks.pretrained import Backbone, Encoder, is_code
-from fedgauge.outcomes.base import OutcomeType
+from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.parameters import Network
+from fedgauge.plans.defaults import FILE, LABEL, PATH, PATIENT_IDS
+from fedgauge.plans.options import Plan
 from fedgauge.progress import progress
 from fedgauge.records import Arrays, FloatArray
 from fedgauge.release.class_predictions import class_predictions, weak_spots
@@ -76,69 +80,68 @@ class NetworkPredictor:
                 f'"{network}".'
             )
 
-    def read(self, data: Data, roles: Roles) -> ImageCases:
-        if is_database_url(data) or roles.query:
-            text = ["file", "path", "patient", *filter(None, [roles.id_column])]
-            data = load_table(data, text=text, query=roles.query).cells
-        given = data if isinstance(data, pd.DataFrame) else Path(data)
-        named = roles.positive_class or self.release.card.positive_class
-        cases = ImageCases(given, self.schema, replace(roles, positive_class=named))
-        self.outcome(cases, roles)  # so that an unusable threshold is refused before the model runs
-        return cases
+    @property
+    def coding(self) -> Outcome:
+        return Outcome(column=LABEL)
 
-    def outcome(self, cases: ImageCases, roles: Roles) -> OutcomeType:
-        threshold = self.threshold or self.release.card.threshold_for(cases.positive)
-        return classifier_outcome(
-            cases.class_names,
-            cases.positive,
-            threshold,
-            threshold_is_stated=self.threshold is not None,
-            per_patient=roles.per_patient is not None,
+    def read(self, data: Data | Cases, plan: Plan) -> Cases:
+        assert not isinstance(data, Cases)
+        if is_database_url(data) or plan.query:
+            text = [FILE, PATH, *PATIENT_IDS, *filter(None, [plan.id_column])]
+            data = load_table(data, text=text, query=plan.query).cells
+        given = data if isinstance(data, pd.DataFrame) else Path(data)
+        return SiteImages(given, self.schema, plan).as_cases()
+
+    def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
+        card = self.release.card
+        names = self.schema.class_names
+        positive = positive_class(names, plan.positive_class or card.positive_class)
+        return ModelOutputs(
+            names, positive, threshold=self.threshold or card.threshold_for(positive)
         )
 
-    def scores(self, cases: ImageCases) -> ClassScores:
+    def scores(self, cases: Cases) -> ClassScores:
         """Logits wait in a temporary file, so memory does not grow with the checkpoints."""
-        shape = (len(self.summary.lineage.client), len(cases), len(cases.class_names))
+        images = cases.images
+        assert images is not None
+        shape = (len(self.summary.lineage.client), len(cases), len(self.schema.class_names))
         with tempfile.TemporaryFile() as file:
             logits = np.memmap(file, dtype=np.float32, mode="w+", shape=shape)
         held = self.summary.held
-        for index, values in zip(held, self._logits(cases, held), strict=True):
+        for index, values in zip(held, self._logits(images, held), strict=True):
             logits[index] = values
         scores = ClassScores.of_logits(lambda index: np.asarray(logits[index]), len(logits))
         scores = replace(scores, temperatures=temperatures_of(self.summary.references))
-        return with_opinions(scores, self.summary.opinions, partial(self._features, cases))
+        return with_opinions(scores, self.summary.opinions, partial(self._features, images))
 
-    def predictions(self, cases: ImageCases) -> pd.DataFrame:
+    def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
         scores = self.scores(cases)
         probabilities = scores.probabilities(self.summary.lineage.evaluated()[GLOBAL])
-        threshold = self.threshold or self.release.card.threshold_for(cases.positive)
-        return class_predictions(probabilities, cases, threshold).assign(
-            **weak_spots(self.summary, scores)
-        )
+        return class_predictions(probabilities, outputs).assign(**weak_spots(self.summary, scores))
 
-    def _logits(self, cases: ImageCases, indices: list[int]) -> Iterator[FloatArray]:
+    def _logits(self, images: SiteImages, indices: list[int]) -> Iterator[FloatArray]:
         from fedgauge.models.networks.classifier import Classifier
         from fedgauge.models.networks.features import as_images
 
         def weights(index: int) -> Arrays:
             return read_tensors(self.release.file(self.summary.files[index]))[0]
 
-        summary, source, rows = self.summary, cases.source, cases.rows
+        summary, source, rows = self.summary, images.source, images.rows
         settings = _SETTINGS.model_copy(
             update={"network": summary.network, "frozen": summary.frozen is not None}
         )
         if summary.frozen is not None:
-            source, rows = as_images(self._features(cases, summary.frozen)), np.arange(len(rows))
+            source, rows = as_images(self._features(images, summary.frozen)), np.arange(len(rows))
         classifier = Classifier(self.schema, settings, summary.backbone)
         watch = partial(progress, description="running checkpoints")
         return classifier.outputs(indices, weights, source, rows, watch)
 
-    def _features(self, cases: ImageCases, encoder: Encoder) -> FloatArray:
+    def _features(self, images: SiteImages, encoder: Encoder) -> FloatArray:
         if encoder.backbone is None:
-            return cases.descriptors
+            return images.descriptors
         from fedgauge.models.networks.features import embedded
 
         weights = read_tensors(self.release.file(f"{encoder.name}{SUFFIX}"))[0]
         watch = partial(progress, description=f"running {encoder.backbone.name}")
         how = self.schema, _SETTINGS
-        return embedded(encoder.backbone, weights, *how, cases.source, cases.rows, watch)
+        return embedded(encoder.backbone, weights, *how, images.source, images.rows, watch)

@@ -1,55 +1,39 @@
-"""What every kind of release offers: it reads a site's cases, and turns them into scores."""
+"""What every kind of model offers: it reads a site's cases, and turns them into scores."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import pandas as pd
 
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.cases.base import Cases, Roles
-from fedgauge.outcomes.base import OutcomeType
-from fedgauge.release.folder import Release
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.reading import Data
+from fedgauge.inputs.tables.outcomes import Outcome
+from fedgauge.outcomes.reading import ModelOutputs
+from fedgauge.plans.options import Plan
 from fedgauge.scores import Scores
 
 
 class Predictor(Protocol):
-    """A model, with or without a release. Its methods take the `cases` that its `read` gave."""
+    """A model, with or without a release, and at the user's threshold if there is one."""
 
     @property
     def summary(self) -> RiskSummary | ClassSummary | NoSource:
         """The release's aggregates of its source data."""
 
-    def read(self, data: Any, roles: Roles) -> Cases:
-        """Read a site's export against the release's schema."""
+    @property
+    def coding(self) -> Outcome:
+        """The usual column of the model's outcome, and how its values are written."""
 
-    def outcome(self, cases: Any, roles: Roles) -> OutcomeType:
-        """The type of outcome that the model predicts, with the user's threshold."""
+    def read(self, data: Data | Cases, plan: Plan) -> Cases:
+        """Read what the model needs of a site's data. Cases are a table that has been read."""
 
-    def scores(self, cases: Any) -> Scores:
+    def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
+        """Say what the model gives for each case, after checking the threshold against that."""
+
+    def scores(self, cases: Cases) -> Scores:
         """Run the model, and any other checkpoints that the estimators need."""
 
-    def predictions(self, cases: Any) -> pd.DataFrame:
-        """Run the model alone, and return the columns of `fedgauge predict`."""
-
-
-def open_predictor(release: Release, threshold: float | None, network: str | None) -> Predictor:
-    """Load a release's model, with the user's `threshold` and their permission for a `network`.
-
-    Each kind's code is imported only when it is needed: the small install has no image library.
-    """
-    if release.card.from_scores and release.card.track == "images":
-        from fedgauge.release.class_scores import ClassScorePredictor
-
-        return ClassScorePredictor.of_release(release, threshold)
-    if release.card.from_scores:
-        from fedgauge.release.score_column import ScorePredictor
-
-        return ScorePredictor(release, threshold)
-    if release.card.track == "ehr":
-        from fedgauge.release.trees import TreePredictor
-
-        return TreePredictor(release, threshold)
-    from fedgauge.release.networks import NetworkPredictor
-
-    return NetworkPredictor(release, threshold, network)
+    def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
+        """The columns of `fedgauge predict`, for the cases that have a prediction, by position."""

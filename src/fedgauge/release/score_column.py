@@ -10,15 +10,16 @@ from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.score_scale import ScoreScale
 from fedgauge.estimators.risk.source import RiskSummary, ScoreProfile
-from fedgauge.inputs.cases.base import Data, Roles
-from fedgauge.inputs.cases.rows import Export
-from fedgauge.inputs.cases.tables import TableCases, read_export, risk_outcome
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.given_scores import read_given_scores, require_on_scale
+from fedgauge.inputs.cases.reading import Data, read_cases, require_any_column
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.follow_up import Horizon
+from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.inputs.tables.score_columns import read_scores
-from fedgauge.outcomes.binary import Binary
-from fedgauge.records import FloatArray, Json
+from fedgauge.outcomes.reading import ModelOutputs
+from fedgauge.plans.options import Plan
+from fedgauge.records import FloatArray, Json, plain
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
 from fedgauge.scores import Covariates, RiskScores
 
@@ -110,27 +111,51 @@ class ScorePredictor:
                     f'"{column.name}", which is {column.expectation()}.'
                 )
 
-    def read(self, data: Data | Export, roles: Roles) -> TableCases:
+    @property
+    def coding(self) -> Outcome:
+        return self.schema.outcome
+
+    def read(self, data: Data | Cases, plan: Plan) -> Cases:
         score, *others = (column.name for column in self.schema.columns)
-        given = roles.score_column or score
-        with_images = self.summary.images is not None
-        export = read_export(data, [given, *others], self.schema.id_column, roles, with_images)
-        table = export.table
-        is_probability = self.summary.score_profile.is_probability
-        scores, account = read_scores(table, given, probability=is_probability, allow_text=True)
-        if name_key(given) != name_key(score):
+        (called,) = plan.score_column or (score,)
+        if not isinstance(data, Cases):
+            with_images = self.summary.images is not None
+            data = read_cases(data, plan, [called, *others], self.schema.id_column, with_images)
+        table = data.table
+        require_any_column(table, [called, *others])
+        given, account = read_given_scores(table, [called], self._scale(plan))
+        require_on_scale(given, plan.score_scale, table.source)
+        if name_key(called) != name_key(score):
             table = replace(table, cells=table.cells.assign(**{table.find(score) or score: 0}))
-        export = replace(export, table=table.with_column(score, scores, account))
-        return TableCases(export, self.schema, roles, self.summary.horizon, is_scored=True)
+        table = table.with_column(score, given.values[:, 0])
+        cases = replace(data, table=table, usual_images=self.summary.images)
+        return cases.with_scores(given, account).encoded_by(self.schema)
 
-    def outcome(self, cases: TableCases, roles: Roles) -> Binary:
-        return risk_outcome(cases, roles, self.threshold is not None)
+    def _scale(self, plan: Plan) -> str:
+        """An export may give a probability in percent, but points stay points."""
+        usual = "probability" if self.summary.score_profile.is_probability else "points"
+        scale = plan.score_scale or usual
+        if (scale == "points") != (usual == "points"):
+            raise InputError(
+                f"--score-scale is {scale}, but this release was made from a score on the scale "
+                f'"{usual}". Leave --score-scale out, or make the release again with it.'
+            )
+        return scale
 
-    def scores(self, cases: TableCases) -> RiskScores:
+    def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
+        summary = self.summary
+        return ModelOutputs(
+            threshold=summary.threshold if self.threshold is None else self.threshold,
+            outcome_type="survival" if summary.horizon else "binary",
+            outcome_settings=plain(summary.horizon) or {},
+        )
+
+    def scores(self, cases: Cases) -> RiskScores:
         """A row without a score gets a stand-in, and is left out before anything is judged."""
-        given = cases.given_scores
+        assert cases.scores is not None
+        given = cases.scores.values[:, 0]
         raw = np.where(np.isfinite(given), given, self.column.quartiles[1])
-        covariates = self.schema.covariates(cases.encoded.features)
+        covariates = self.schema.covariates(cases.values)
         summary = self.summary
         is_a_risk = summary.recalibration is not None and summary.score_profile.is_probability
         if self.threshold is not None and not is_a_risk:
@@ -149,12 +174,12 @@ class ScorePredictor:
             threshold=risk_threshold,
         )
 
-    def predictions(self, cases: TableCases) -> pd.DataFrame:
-        """The risk is NaN where the score is missing, or should be a probability and is not."""
+    def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
+        """A row has none if its score is missing, or should be a probability and is not."""
+        assert cases.scores is not None
         scores = self.scores(cases)
-        given = cases.given_scores
+        given = cases.scores.values[:, 0]
         is_usable = np.isfinite(given)
-        if self.summary.score_profile.is_probability:
+        if cases.scores.are_probabilities:
             is_usable &= (given >= 0) & (given <= 1)
-        risk = np.where(is_usable, scores.risk, np.nan)
-        return pd.DataFrame({"risk": risk, "flagged": scores.flagged.astype(int)})
+        return pd.DataFrame({"risk": scores.risk, "flagged": scores.flagged.astype(int)})[is_usable]

@@ -1,4 +1,4 @@
-"""A release of the ehr track, and its predictor: boosted trees."""
+"""A release of a federation's boosted trees, and its predictor."""
 
 from typing import Literal
 
@@ -8,11 +8,14 @@ from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import require_fraction
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.cases.base import Data, Roles
-from fedgauge.inputs.cases.tables import TableCases, read_export, risk_outcome
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.reading import Data, read_cases, require_any_column
+from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.inputs.tables.value_account import lacks_every_predictor
 from fedgauge.models.trees import forest
-from fedgauge.outcomes.binary import Binary
+from fedgauge.outcomes.reading import ModelOutputs
+from fedgauge.plans.options import Plan
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
 from fedgauge.scores import RiskScores
 from fedgauge.store.tensors import read_tensors
@@ -43,17 +46,23 @@ class TreePredictor:
         encoder = read_tensors(release.file(ENCODER))[0]
         self.summary = release.read(TreeSummary, SOURCE).model_copy(update={"encoder": encoder})
 
-    def read(self, data: Data, roles: Roles) -> TableCases:
+    @property
+    def coding(self) -> Outcome:
+        return self.schema.outcome
+
+    def read(self, data: Data | Cases, plan: Plan) -> Cases:
         names = [column.name for column in self.schema.columns]
-        export = read_export(data, names, self.schema.id_column, roles)
-        return TableCases(export, self.schema, roles)
+        if not isinstance(data, Cases):
+            data = read_cases(data, plan, names, self.schema.id_column)
+        require_any_column(data.table, names)
+        return data.encoded_by(self.schema)
 
-    def outcome(self, cases: TableCases, roles: Roles) -> Binary:
-        return risk_outcome(cases, roles, self.threshold is not None)
+    def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
+        return ModelOutputs(threshold=self.threshold or self.summary.threshold)
 
-    def scores(self, cases: TableCases) -> RiskScores:
+    def scores(self, cases: Cases) -> RiskScores:
         summary = self.summary
-        features = cases.encoded.features
+        features = cases.values
         margins = forest.margins(self.release.file(MODEL).read_bytes(), features, summary.missing)
         log_odds = summary.calibration.log_odds(margins)
         return RiskScores(
@@ -64,6 +73,9 @@ class TreePredictor:
             delivered_risk=summary.recalibration.risk(log_odds) if summary.recalibration else None,
         )
 
-    def predictions(self, cases: TableCases) -> pd.DataFrame:
+    def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
+        """A row with no predictor filled in has no prediction."""
+        assert cases.encoded is not None
         scores = self.scores(cases)
-        return pd.DataFrame({"risk": scores.risk, "flagged": scores.flagged.astype(int)})
+        table = pd.DataFrame({"risk": scores.risk, "flagged": scores.flagged.astype(int)})
+        return table[~lacks_every_predictor(cases.table, cases.encoded, self.schema)]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from fedgauge.assessment.request import Request
 from fedgauge.assessment.risk_groups import AT_RISK_POINTS, RiskGroup
+from fedgauge.assessment.task import Task
 from fedgauge.assessment.thresholds import DecisionCurve
 from fedgauge.estimators.auto import AgreementLine, ClassMixOutlook
 from fedgauge.estimators.results import Estimate
@@ -31,9 +31,9 @@ def round_ticks(values: Sequence[float]) -> list[float]:
     return [round(k * step, 6) for k in range(first, last + 1)]
 
 
-def against_minimum(row: Estimate, wanted: Requirement, request: Request) -> Json:
+def against_minimum(row: Estimate, wanted: Requirement, task: Task) -> Json:
     """One axis with a metric's interval, its minimum and the values measured at other sites."""
-    strips = _other_sites(wanted, request)
+    strips = _other_sites(wanted, task)
     elsewhere = [value for _, sites in strips for _, value in sites]
     values = [row.future_low, row.future_high, *wanted.limits, *elsewhere]
     low = min(values) - 0.01
@@ -49,16 +49,12 @@ def against_minimum(row: Estimate, wanted: Requirement, request: Request) -> Jso
     return {"row": row, "wanted": wanted, "strips": strips, "ticks": ticks, "x": x}
 
 
-def _other_sites(
-    wanted: Requirement, request: Request
-) -> list[tuple[str, list[tuple[str, float]]]]:
+def _other_sites(wanted: Requirement, task: Task) -> list[tuple[str, list[tuple[str, float]]]]:
     """The release's measured values, in two named rows, if they are comparable with this site's."""
-    card = request.card
-    has_moved = request.options.threshold is not None or card.recalibration is not None
-    has_moved |= request.outcome.disease != card.positive_class
-    if (
-        wanted.metric.uses_threshold and has_moved
-    ) or request.options.per_patient != card.per_patient:
+    card = task.card
+    has_moved = task.stated_threshold is not None or card.recalibration is not None
+    has_moved |= task.outcome.disease != card.positive_class
+    if (wanted.metric.uses_threshold and has_moved) or task.plan.per_patient != card.per_patient:
         return []
     names = {True: "Federation's sites", False: "Other outside sites"}
     if card.from_scores:
@@ -71,7 +67,7 @@ def _other_sites(
             (site.name, site.measured[wanted.metric.name])
             for site in card.sites
             if site.federated == federated
-            and (federated or site.name != request.options.site)
+            and (federated or site.name != task.plan.site)
             and not math.isnan(site.measured.get(wanted.metric.name, math.nan))
         ]
         if sites:
@@ -107,7 +103,7 @@ def decision_curve(curve: DecisionCurve) -> Json:
         "x_ticks": [tick for tick in round_ticks([0, reach]) if tick <= reach + 1e-9],
         "y_ticks": y_ticks,
         "band": " ".join(points([row.future_low for row in curve.model]) + points(highs)[::-1]),
-        "lines": [(label, colour, " ".join(own)) for label, colour, own in lines],
+        "lines": [(label, colour, " ".join(line)) for label, colour, line in lines],
     }
 
 
@@ -174,6 +170,6 @@ def agreement(found: AgreementLine) -> Json:
     return {
         "ticks": [(tick, position(tick)) for tick in ticks],
         "points": sorted(set(map(point, found.validation, found.target))),
-        "line": " ".join("{},{}".format(*own) for own in map(point, along, fitted)),
+        "line": " ".join("{},{}".format(*xy) for xy in map(point, along, fitted)),
         "r2": found.line.r2,
     }

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from fedgauge.assessment.comparison import Comparison
 from fedgauge.assessment.details import Details
-from fedgauge.assessment.several import Assessed
+from fedgauge.assessment.result import Result
 from fedgauge.messages import Message
 from fedgauge.records import Json
-from fedgauge.release.folder import Release
 from fedgauge.release.model_card import LIMITS
 from fedgauge.report import charts
 from fedgauge.report.templates import fill
@@ -35,56 +34,54 @@ _AT_THRESHOLD = (
 
 
 def render(
-    parts: Sequence[Assessed],
+    parts: Sequence[Result],
     verdict: str,
     reasons: Sequence[Message],
     comparison: Comparison,
-    release: Release | None,
 ) -> str:
     """Format what was found of each model or finding, with its `details`, as one page."""
-    requests = [part.request for part in parts]
-    cautions = dict.fromkeys(text for request in requests for text in request.card.cautions)
+    tasks = [part.task for part in parts]
+    cautions = dict.fromkeys(text for task in tasks for text in task.card.cautions)
     return fill(
         "page.html",
-        requests,
-        release,
+        tasks,
         parts=[_shown(part, number) for number, part in enumerate(parts)],
-        several=len(parts) > 1 or requests[0].options.finding is not None,
+        several=len(parts) > 1 or tasks[0].outcome.finding is not None,
         verdict=verdict,
         reasons=reasons,
         comparison=comparison,
         group_states=_GROUP_STATES,
-        limits=[*cautions, *(LIMITS if release else LIMITS[1:])],
+        limits=[*cautions, *(LIMITS if tasks[0].release else LIMITS[1:])],
     )
 
 
-def _shown(part: Assessed, number: int) -> Json:
+def _shown(part: Result, number: int) -> Json:
     """All that the templates need of one model or finding."""
-    request = part.request
-    whole = part.findings.whole
+    task = part.task
+    whole = part.whole
     details = whole.details
     assert details is not None
     best = whole.best
-    metrics = request.outcome.metrics
+    metrics = task.outcome.metrics
     headline = best[metrics[0].name]
     bins = details.calibration.bins if details.calibration else []
-    main = [m for m in metrics if m.needs != "risk" or m.name in request.minimums]
+    main = [m for m in metrics if m.needs != "risk" or m.name in task.minimums]
     return {
         "key": f"-{number + 1}" if number else "",  # which keeps the sections' ids apart
-        "request": request,
-        "f": part.findings,
+        "task": task,
+        "f": part,
         "details": details,
         "differences": part.differences,
         "charts": [
-            charts.against_minimum(best[name], wanted, request)
-            for name, wanted in request.minimums.items()
+            charts.against_minimum(best[name], wanted, task)
+            for name, wanted in task.minimums.items()
             if not math.isnan(best[name].estimate + best[name].future_low)
         ],
         "main_metrics": [metric.name for metric in main],
         "thousand": _per_thousand({name: row.estimate for name, row in best.items()}),
         "steps": _slider_steps(details),
         "outlook": details.class_mix
-        and charts.class_mix(details.class_mix, request.outcome.class_names),
+        and charts.class_mix(details.class_mix, task.outcome.class_names),
         "calibration_ticks": charts.round_ticks([0, *(max(b.high, b.expected) for b in bins)]),
         "curve": details.decision_curve and charts.decision_curve(details.decision_curve),
         "survival": details.risk_groups and charts.survival(details.risk_groups),
@@ -95,7 +92,7 @@ def _shown(part: Assessed, number: int) -> Json:
             for row in whole.estimates
             if (row.model, row.metric) == (headline.model, headline.metric)
             and row.estimator in _METHODS
-            and not request.options.model
+            and not task.model
         ],
     }
 
@@ -131,13 +128,13 @@ def _counts_at_threshold(values: Mapping[str, float]) -> list[int]:
 def _slider_steps(details: Details) -> list[Json]:
     """Each threshold's name, counts and row, and whether it is the one that the verdict is for."""
     is_a_score = details.score_threshold not in (None, details.threshold)
-    own = details.score_threshold if is_a_score else details.threshold
+    chosen = details.score_threshold if is_a_score else details.threshold
     return [
         {
             "name": f"{row.threshold:.4g}" if is_a_score else f"{100 * row.threshold:.3g}%",
             "counts": counts,
             "row": row,
-            "is_own": row.threshold == own,
+            "is_chosen": row.threshold == chosen,
         }
         for row in details.thresholds
         if (counts := _counts_at_threshold(dict(row)))

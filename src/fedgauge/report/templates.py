@@ -11,18 +11,19 @@ from importlib import resources
 import jinja2
 from markupsafe import Markup
 
-from fedgauge.assessment.request import Request
-from fedgauge.release.folder import Release
+from fedgauge.assessment.followed_plan import followed_plan
+from fedgauge.assessment.task import Task
+from fedgauge.plans.writing import as_yaml
 from fedgauge.report import wording
 from fedgauge.version import __version__
 
 
-def fill(name: str, requests: Sequence[Request], release: Release | None, **values: object) -> str:
+def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
     """Render the template of this `name` with `values`, and with what every page shows.
 
-    `requests` are those of each model or finding. They share the data, and the first describes it.
+    `tasks` are those of each model or finding. They share the data, and the first describes it.
     """
-    metrics = {metric.name: metric for own in requests for metric in own.outcome.metrics}
+    metrics = {metric.name: metric for task in tasks for metric in task.outcome.metrics}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fedgauge.report", "html"),
         autoescape=True,
@@ -40,15 +41,18 @@ def fill(name: str, requests: Sequence[Request], release: Release | None, **valu
         wording=wording,
     )
     script = resources.files("fedgauge.report").joinpath("html/slider.js").read_text("utf-8")
-    request = requests[0]
+    task = tasks[0]
+    release = task.release
     return environment.get_template(name).render(
-        request=request,
+        task=task,
         release=release,
-        card=release.card if release else request.card,
-        place=f"at {request.options.site}" if request.options.site else "here",
-        unit="patients" if request.options.per_patient else request.cases.unit,
+        card=release.card if release else task.card,
+        place=f"at {task.plan.site}" if task.plan.site else "here",
+        unit="patients" if task.plan.per_patient else task.cases.unit,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        plan=as_yaml(followed_plan(tasks)),
+        how_often=wording.how_often(task.plan.confidence),
         version=__version__,
         today=date.today().isoformat(),
         **values,

@@ -54,8 +54,8 @@ def verdict(
         lines.append(bullet(f"If the data are right as they are, add {flags}."))
     others = [f"{c['severity']}: {c['message']}" for c in checks if c["severity"] != "problem"]
     for heading, items in {
-        "Separate verdicts:": [f"{name}: {own}" for name, own in verdicts.items()],
-        "Groups:": [f"{name}: {own}" for name, own in groups.items()],
+        "Separate verdicts:": [f"{name}: {found}" for name, found in verdicts.items()],
+        "Groups:": [f"{name}: {found}" for name, found in groups.items()],
         "Data checks:": others,
     }.items():
         if items:
@@ -84,7 +84,7 @@ def differences(rows: Sequence[Json]) -> str:
     return printable(f"Each model minus the reference:\n{table.to_string(index=False)}")
 
 
-def as_table(results: pd.DataFrame) -> str:
+def as_table(results: pd.DataFrame, confidence: float) -> str:
     """Lay a results table out in columns. Each note is listed once underneath, with a number."""
     notes_by_row = [[part for part in note.split("; ") if part] for note in results.note]
     notes = list(dict.fromkeys(part for parts in notes_by_row for part in parts))
@@ -104,7 +104,7 @@ def as_table(results: pd.DataFrame) -> str:
         pad = str.rjust if name in FIGURES else str.ljust
         padded.append([pad(cell, width) for cell in (name, *cells)])
     lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-    lines += ["", "Proportions and the AUC are in percent. Intervals are 90%."]
+    lines += ["", f"Proportions and the AUC are in percent. Intervals are {100 * confidence:g}%."]
     lines += [f"{number}: {note}" for number, note in enumerate(notes, 1)]
     return printable("\n".join(lines))
 

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from fedgauge.assessment.monitoring.history import PeriodFindings, Watched
+from fedgauge.assessment.monitoring.history import PeriodResult, Watched
 from fedgauge.assessment.monitoring.signals import Signal
 from fedgauge.assessment.several import named, overall
 from fedgauge.messages import Message
 from fedgauge.records import Json
-from fedgauge.release.folder import Release
 from fedgauge.report.charts import round_ticks
 from fedgauge.report.templates import fill
 
@@ -21,22 +20,21 @@ _LABELS = {
 }
 
 
-def render(watched: Sequence[Watched], release: Release, checks: list[Message]) -> str:
+def render(watched: Sequence[Watched], checks: list[Message]) -> str:
     """Format each model's or finding's periods, and the `checks` of the whole export, as a page."""
-    newest = [(own.request, own.periods[-1]) for own in watched]
-    verdict, reasons = overall([(request, own.findings.whole) for request, own in newest])
+    newest = [(each.task, each.periods[-1]) for each in watched]
+    verdict, reasons = overall([(task, of_period.result.whole) for task, of_period in newest])
     return fill(
         "timeline.html",
-        [own.request for own in watched],
-        release,
-        parts=[_shown(own, number) for number, own in enumerate(watched)],
+        [each.task for each in watched],
+        parts=[_shown(each, number) for number, each in enumerate(watched)],
         verdict=verdict,
         reasons=reasons,
         last=newest[0][1],
         newest_alerts=[
-            named(alert.message, request) if request.options.finding else alert.message
-            for request, own in newest
-            for alert in own.alerts
+            named(alert.message, task) if task.outcome.finding else alert.message
+            for task, of_period in newest
+            for alert in of_period.alerts
         ],
         checks=checks,
         label_states=_LABELS,
@@ -45,18 +43,22 @@ def render(watched: Sequence[Watched], release: Release, checks: list[Message]) 
 
 def _shown(watched: Watched, number: int) -> Json:
     periods = watched.periods
-    lines = {name: wanted.limits for name, wanted in watched.request.minimums.items()}
+    lines = {name: wanted.limits for name, wanted in watched.task.minimums.items()}
     lines.setdefault("oe_ratio", [1])
     lines.setdefault("flagged", [])
     charts = [_chart(periods, metric, limits) for metric, limits in lines.items()]
     return {
         "key": f"-{number + 1}" if number else "",
-        "finding": watched.request.options.finding,
+        "finding": watched.task.outcome.finding,
         "periods": periods,
         "charts": [chart for chart in charts if chart],
-        "alerts": _episodes([(own.period.name, a) for own in periods for a in own.alerts]),
-        "notices": _episodes([(own.period.name, n) for own in periods for n in own.notices]),
-        "main": next(iter(watched.request.minimums)),
+        "alerts": _episodes(
+            [(of_period.period.name, a) for of_period in periods for a in of_period.alerts]
+        ),
+        "notices": _episodes(
+            [(of_period.period.name, n) for of_period in periods for n in of_period.notices]
+        ),
+        "main": next(iter(watched.task.minimums)),
     }
 
 
@@ -77,17 +79,17 @@ def _episodes(signals: list[tuple[str, Signal]]) -> list[Json]:
     return sorted(episodes, key=lambda episode: episode["periods"][-1], reverse=True)
 
 
-def _chart(periods: list[PeriodFindings], metric: str, lines: list[float]) -> Json | None:
+def _chart(periods: list[PeriodResult], metric: str, lines: list[float]) -> Json | None:
     """One metric in each period that could be judged, with dashed `lines` at these values."""
     points: list[Json] = []
-    for place, own in enumerate(periods):
-        row = own.findings.whole.best.get(metric)
+    for place, of_period in enumerate(periods):
+        row = of_period.result.whole.best.get(metric)
         if (
-            own.findings.whole.can_be_judged
+            of_period.result.whole.can_be_judged
             and row
             and not math.isnan(row.estimate + row.future_low)
         ):
-            points.append({"place": place, "row": row, "own": own})
+            points.append({"place": place, "row": row, "of_period": of_period})
     if not points:
         return None
     ends = [end for point in points for end in (point["row"].future_low, point["row"].future_high)]

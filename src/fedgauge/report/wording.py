@@ -46,6 +46,11 @@ def without_flags(text: str) -> str:
     return " ".join(s for s in sentences if not _FOR_THE_ANALYST.search(_QUOTED.sub("", s)))
 
 
+def how_often(confidence: float) -> str:
+    """Say how often intervals of this level are meant to hold the truth."""
+    return "nine times in ten" if confidence == 0.9 else f"{100 * confidence:g} times in 100"
+
+
 def basis(found: Evaluation) -> str:
     """Say whether a verdict rests on this site's own labels."""
     if found.complete:

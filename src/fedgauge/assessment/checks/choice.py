@@ -12,9 +12,7 @@ from fedgauge.assessment.checks.tables import TableChecks
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.cases.base import Cases
-from fedgauge.inputs.cases.class_scores import ClassScoreCases
-from fedgauge.inputs.cases.tables import TableCases
+from fedgauge.inputs.cases.cases import Cases
 from fedgauge.messages import Message
 from fedgauge.records import FloatArray, IntArray
 
@@ -22,16 +20,15 @@ from fedgauge.records import FloatArray, IntArray
 def checks_for(cases: Cases, summary: RiskSummary | ClassSummary | NoSource) -> DataChecks:
     """The data checks of all the `cases`, against a release's `summary` if there is one."""
     checks: DataChecks = NoChecks(len(cases))
-    stored_images = getattr(summary, "images", None)
-    if isinstance(cases, TableCases) and isinstance(summary, RiskSummary):
-        scores = cases.given_scores if cases.is_scored else None
+    given = cases.scores
+    if cases.encoded is not None and cases.schema is not None and isinstance(summary, RiskSummary):
+        scores = None if given is None else given.values[:, 0]
         checks = TableChecks(cases.table, cases.encoded, cases.schema, summary, scores)
-    elif isinstance(cases, TableCases):
-        checks = OwnScoreChecks(cases.schema.columns[0].name, cases.given_scores)
-    elif isinstance(cases, ClassScoreCases):
-        is_wrong = cases.not_probabilities() & cases.are_probabilities
-        checks = ClassScoreChecks(cases.columns[0], cases.values, is_wrong)
-        stored_images = cases.schema.images
+    elif given is not None and given.values.shape[1] == 1:
+        checks = OwnScoreChecks(given.columns[0], given.values[:, 0])
+    elif given is not None:
+        is_wrong = given.not_probabilities() & given.are_probabilities
+        checks = ClassScoreChecks(given.columns[0], given.values, is_wrong)
     images = cases.images
     if images is None:
         return checks
@@ -40,9 +37,9 @@ def checks_for(cases: Cases, summary: RiskSummary | ClassSummary | NoSource) -> 
     from fedgauge.assessment.checks.images import ImageChecks
     from fedgauge.inputs.images.schema import ImageSchema
 
-    if images is cases:
+    if cases.are_images:
         return ImageChecks(images.traits, images.files, images.schema)
-    schema = ImageSchema(**stored_images) if stored_images else images.own_schema
+    schema = ImageSchema(**cases.usual_images) if cases.usual_images else images.usual_schema
     return WithImages(checks, ImageChecks(images.traits, images.files, schema))
 
 

@@ -8,18 +8,18 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fedgauge.assessment.audit_draw import LabelStatus
 from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.export import ScoredExport
-from fedgauge.assessment.findings import Findings, assess_part
+from fedgauge.assessment.cohorts import cohort_of, part_of, release_evidence
+from fedgauge.assessment.label_status import LabelStatus
 from fedgauge.assessment.monitoring import feed
 from fedgauge.assessment.monitoring.performance import PerformanceWatch
 from fedgauge.assessment.monitoring.periods import Period
 from fedgauge.assessment.monitoring.signals import Signal
 from fedgauge.assessment.part import Part
-from fedgauge.assessment.request import Request
+from fedgauge.assessment.result import Result, assess_part
+from fedgauge.assessment.task import Task
 from fedgauge.estimators.measured import measured_size
 from fedgauge.estimators.risk.source import RiskSource
 from fedgauge.messages import Message
@@ -40,7 +40,7 @@ _MIN_DAYS_FOR_VOLUME = 7  # fewer days of an unfinished period may be a weekend 
 
 
 @dataclass(frozen=True)
-class PeriodFindings:
+class PeriodResult:
     """What was found in one period.
 
     Attributes
@@ -54,7 +54,7 @@ class PeriodFindings:
     period: Period
     n_labelled: int
     labels: PeriodLabels
-    findings: Findings
+    result: Result
     alerts: list[Signal]
     notices: list[Signal]
 
@@ -63,8 +63,8 @@ class PeriodFindings:
 class Watched:
     """Every period of one model, or of one finding."""
 
-    request: Request
-    periods: list[PeriodFindings]
+    task: Task
+    periods: list[PeriodResult]
 
 
 class Watch:
@@ -81,14 +81,14 @@ class Watch:
     """
 
     def __init__(
-        self, export: ScoredExport, n_baseline: int, last_day: date, complete_until: date | None
+        self, task: Task, n_baseline: int, last_day: date, complete_until: date | None
     ) -> None:
-        self.export = export
+        self.task = task
         self.n_baseline = n_baseline
         self.last_day = last_day
         self.complete_until = complete_until
-        evidence = {"": dict(export.release_evidence)}
-        self.performance = PerformanceWatch(export.request, n_baseline, evidence)
+        evidence = {"": dict(release_evidence(task))}
+        self.performance = PerformanceWatch(task, n_baseline, evidence)
         self._first_rows: list[IntArray] = []
         self._first_inputs: list[FloatArray] = []
         self._first_checks: DataChecks | None = None
@@ -97,17 +97,16 @@ class Watch:
         self._had_all_outcomes = False
         self._raised_since: dict[tuple[str, str | None], str] = {}
 
-    def add(self, period: Period, faults_of_export: Sequence[Message] = ()) -> PeriodFindings:
+    def add(self, period: Period, faults_of_export: Sequence[Message] = ()) -> PeriodResult:
         """Assess the next period. `faults_of_export` are problems that belong to no one period."""
-        export = self.export
-        request = export.request
-        part = export.part(period.rows)
+        task = self.task
+        part = part_of(task, period.rows)
         is_ripe = self.complete_until is None or period.end <= self.complete_until
         labels: PeriodLabels = part.label_status
         if not is_ripe and labels != "none":
             labels = "unripe"
         compared = self._since_first_periods(part)
-        cohort = export.cohort(period.name, compared, request.prior, use_labels=is_ripe)
+        cohort = cohort_of(task, period.name, compared, task.prior, use_labels=is_ripe)
 
         # These alerts leave the period's labels usable, but without labels it cannot be suitable.
         found = [
@@ -115,12 +114,12 @@ class Watch:
             self._share_flagged(cohort),
             self._outcomes_lost(cohort, labels, is_ripe),
         ]
-        doubts = overruled([own for own in found if own], request.options.accept)
+        doubts = overruled([own for own in found if own], task.plan.accept)
         doubts = [doubt for doubt in (*doubts, *faults_of_export) if doubt.is_problem]
         cohort = replace(cohort, objections=[*cohort.objections, *doubts])
-        findings = assess_part(export, part, cohort, self.performance.evidence)
+        result = assess_part(task, part, cohort, self.performance.evidence)
 
-        faults = [check for check in findings.whole.checks if check.is_problem]
+        faults = [check for check in result.whole.checks if check.is_problem]
         alerts = [Signal("feed", fault, period.name) for fault in (*faults, *doubts)]
         notices = []
         if not len(period.rows):
@@ -128,16 +127,16 @@ class Watch:
         if labels in _UNUSED_LABELS:
             notices.append(Signal("labels", Message(labels, _UNUSED_LABELS[labels]), period.name))
         if not faults:
-            alerts += self.performance.add(period.name, cohort, findings)
+            alerts += self.performance.add(period.name, cohort, result)
             notices += self._patient_notices(period, part, cohort)
-            self._remember(period, cohort, findings, {doubt.code for doubt in doubts})
+            self._remember(period, cohort, result, {doubt.code for doubt in doubts})
         self._had_all_outcomes |= labels == "all"
         self.performance.age(period.days_until(period.end))
 
         alerts, notices = self._dated(alerts), self._dated(notices)
         self._raised_since = {signal.subject: signal.since for signal in (*alerts, *notices)}
         n_labelled = part.patients.count_with(part.labels.known)
-        return PeriodFindings(period, n_labelled, labels, findings, alerts, notices)
+        return PeriodResult(period, n_labelled, labels, result, alerts, notices)
 
     def _dated(self, signals: list[Signal]) -> list[Signal]:
         """A signal that goes on keeps its first period, unless a test has dated the change."""
@@ -158,10 +157,10 @@ class Watch:
 
     @property
     def _input_names(self) -> list[str]:
-        source = self.export.source
+        source = self.task.source
         if isinstance(source, RiskSource):
             return source.input_names
-        return self.export.request.outcome.class_names
+        return self.task.outcome.class_names
 
     def _since_first_periods(self, part: Part) -> Part:
         """The same part, whose data checks compare it with the first sound periods too."""
@@ -206,15 +205,13 @@ class Watch:
         if len(self._first_inputs) < self.n_baseline:
             self._first_inputs.append(inputs)
             self._first_rows.append(part.rows)
-            self._first_checks = self.export.data.subset(np.concatenate(self._first_rows))
+            self._first_checks = self.task.checks.subset(np.concatenate(self._first_rows))
             return []
         first = np.concatenate(self._first_inputs)
         shifted = feed.shifted_columns(self._input_names, first, inputs)
         return [Signal("patients", shifted, period.name)] if shifted else []
 
-    def _remember(
-        self, period: Period, cohort: Cohort, findings: Findings, raised: set[str]
-    ) -> None:
+    def _remember(self, period: Period, cohort: Cohort, result: Result, raised: set[str]) -> None:
         """Keep what later periods are compared with.
 
         A changed share flagged becomes the usual one once labels show that the model still suits.
@@ -222,7 +219,7 @@ class Watch:
         if "volume" not in raised:
             self._daily_rates.append(len(period.rows) / period.days_until(self.last_day))
         flagged = self._flagged(cohort)
-        is_confirmed = findings.whole.n_labelled and findings.whole.verdict == "suitable"
+        is_confirmed = result.whole.n_labelled and result.whole.verdict == "suitable"
         if "flagged" in raised and is_confirmed:
             self._shares_flagged.clear()
         if flagged and ("flagged" not in raised or is_confirmed):

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import Evaluation
-from fedgauge.assessment.findings import Findings
 from fedgauge.assessment.monitoring.degradation import Change, Degradation, LabelledPeriod
 from fedgauge.assessment.monitoring.signals import Signal
-from fedgauge.assessment.request import Request
+from fedgauge.assessment.result import Result
+from fedgauge.assessment.task import Task
 from fedgauge.estimators.measured import Measurement
 from fedgauge.messages import Message
 from fedgauge.metrics.calibration import log_odds_of
@@ -33,7 +33,7 @@ class PerformanceWatch:
         What labels have shown so far, by subgroup and metric. The whole site's key is "".
     """
 
-    request: Request
+    task: Task
     n_baseline: int
     evidence: dict[str, dict[str, Measurement]]
     _baseline: list[LabelledPeriod] = field(default_factory=list)
@@ -41,26 +41,26 @@ class PerformanceWatch:
 
     def age(self, days: int) -> None:
         """Let time pass, so that the evidence counts for less."""
-        metrics = {metric.name: metric for metric in self.request.outcome.metrics}
+        metrics = {metric.name: metric for metric in self.task.outcome.metrics}
         variance = _MONTHLY_DRIFT**2 * days / 30
         for by_metric in self.evidence.values():
             for name, measurement in by_metric.items():
                 by_metric[name] = measurement.less_certain(metrics[name], variance)
 
-    def add(self, period: str, cohort: Cohort, findings: Findings) -> list[Signal]:
+    def add(self, period: str, cohort: Cohort, result: Result) -> list[Signal]:
         """Take in a period whose data are sound, and return its alerts."""
-        whole = findings.whole
-        for key, found in [("", whole), *((group.name, group) for group in findings.groups)]:
+        whole = result.whole
+        for key, found in [("", whole), *((group.name, group) for group in result.groups)]:
             if found.n_labelled:
                 self.evidence[key] = dict(found.evidence)
-        alerts = [Signal("performance", failure, period) for failure in self._failures(findings)]
+        alerts = [Signal("performance", failure, period) for failure in self._failures(result)]
         if whole.n_labelled:
             changes = self._changes(_labelled(period, cohort))
             alerts += [Signal("performance", _in_words(own), own.since) for own in changes]
         return alerts
 
-    def _failures(self, findings: Findings) -> Iterator[Message]:
-        whole = findings.whole
+    def _failures(self, result: Result) -> Iterator[Message]:
+        whole = result.whole
         failures = list(self._missed_minimums(whole))
         yield from failures
         if whole.verdict == "unsuitable" and not failures:
@@ -69,7 +69,7 @@ class PerformanceWatch:
 
     def _missed_minimums(self, whole: Evaluation) -> Iterator[Message]:
         """One period may miss a minimum by chance. It counts if the labels so far miss it too."""
-        for name, wanted in self.request.minimums.items():
+        for name, wanted in self.task.minimums.items():
             evidence = whole.evidence.get(name)
             if evidence is None or (whole.n_labelled and not whole.can_be_judged):
                 continue
@@ -86,13 +86,13 @@ class PerformanceWatch:
         self._baseline.append(period)
         if len(self._baseline) == self.n_baseline:
             self._degradation = Degradation(
-                self._baseline, self._watched_metrics(), self.request.options.n_findings
+                self._baseline, self._watched_metrics(), self.task.outcome.n_findings
             )
         return []
 
     def _watched_metrics(self) -> list[Metric]:
-        metrics = self.request.outcome.metrics
-        names = {metrics[0].name, "sensitivity", OE_RATIO.name, *self.request.minimums}
+        metrics = self.task.outcome.metrics
+        names = {metrics[0].name, "sensitivity", OE_RATIO.name, *self.task.minimums}
         return [metric for metric in metrics if metric.name in names and metric.about == "model"]
 
 

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fedgauge.errors import InputError, listing
 from fedgauge.inputs.account import left_out
 from fedgauge.inputs.tables.dates import read_dates
 from fedgauge.inputs.tables.table import Table
@@ -96,8 +95,6 @@ def periods_of(days: np.ndarray, length: str, last_day: date | None = None) -> l
     The periods run from that of the first row to that of `last_day`, or else of the last row.
     Empty periods are included.
     """
-    if length not in LENGTHS:
-        raise InputError(f'The period is "{length}". Choose from {listing(LENGTHS)}.')
     dated = np.flatnonzero(~np.isnat(days))
     dated = dated[np.argsort(days[dated], kind="stable")]
     spans = pd.period_range(days[dated[0]], last_day or days[dated[-1]], freq=LENGTHS[length])
@@ -119,6 +116,4 @@ def complete_until(last_day: date, delay: int | None) -> date | None:
     """The last day whose outcomes are all known, if they take `delay` days. None for no delay."""
     if delay is None:
         return None
-    if not (isinstance(delay, int) and 0 <= delay <= 36_500):
-        raise InputError(f"The outcome delay is {delay!r}. Give a whole number of days, like 30.")
     return last_day - timedelta(days=delay)

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, listing
-from fedgauge.inputs.cases.base import Cases, Roles
-from fedgauge.inputs.cases.class_labels import classes_by_number, read_class_labels
-from fedgauge.inputs.cases.positive_class import positive_class
+from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.ids import patient_column
+from fedgauge.inputs.cases.outcome_columns import classes_by_number
 from fedgauge.inputs.images.class_names import class_of
 from fedgauge.inputs.images.descriptors import describe
 from fedgauge.inputs.images.files import is_dicom, is_image
@@ -28,10 +28,9 @@ from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import Labels
-from fedgauge.records import FloatArray, IntArray, fingerprint_arrays
-
-FILE = "file"
-PATIENT = "patient"
+from fedgauge.plans.defaults import FILE, PATH, PATIENT_IDS
+from fedgauge.plans.options import Plan
+from fedgauge.records import FloatArray, IntArray
 
 # Stands in for a release's schema when images are only checked, and no network is to run on them.
 _NO_NETWORK = ImageSchema(
@@ -54,12 +53,13 @@ class _Listing:
     table: Table
     suffixes: list[str]  # "#2" for the second page of a file that has several
     without_image: Table | None = None  # the listed rows whose file is a report or an index
+    labels_are_numbers: bool = False  # whether they number the model's classes, and name none
 
     def names(self, column: str) -> pd.Series:
         return self.table.text(column, "the id") + self.suffixes
 
 
-class ImageCases(Cases):
+class SiteImages:
     """A site's readable images. Each image, page or frame is one case.
 
     Attributes
@@ -68,43 +68,25 @@ class ImageCases(Cases):
         All the images, including those that cannot be read. `files` names them.
     rows : ndarray of int
         The row of `source` for each case.
+    table : Table
+        The columns that came with the cases.
     traits : ImageTraits
         Measurements of the images, for the data checks.
-    ids : Series of str
-        What identifies each case, in the column `id_name`. That is the id column if no value in
-        it is empty or repeated, and otherwise the file. A page's id ends in ``#NUMBER``.
-    patients : ndarray of int
-        A number for each case, from 0, that is equal for the cases of one patient. The patient is
-        given by the id column; else by the column ``patient``; else by the files themselves.
-        Exact copies of an image count as one patient.
-    patient_ids : Series of str, or None
-        Each case's value in the id column or in ``patient``, or None if there is neither.
     """
 
-    unit = "images"
-
     def __init__(
-        self, data: Path | pd.DataFrame | _Listing, schema: ImageSchema, roles: Roles
+        self, data: Path | pd.DataFrame | _Listing, schema: ImageSchema, plan: Plan
     ) -> None:
-        roles.refuse_follow_up()
-        self.images = self
         self.schema = schema
-        self._roles = roles
-        self.class_names = schema.class_names
-        self.positive = positive_class(schema.class_names, roles.positive_class)
-        if not isinstance(data, _Listing):
-            data = _read(data, schema.class_names, roles, self.positive)
-        self._listing = data
-        self._id_column = roles.id_column or FILE
+        self._plan = plan
+        self._listing = (
+            data if isinstance(data, _Listing) else _read(data, schema.class_names, plan)
+        )
         table = self._listing.table
         images = _scaled_as_in_training(self._listing.images, schema)
         self.source = images.source
         self.files = self._listing.names(FILE).tolist()
         self.account = table.account + images.account
-        is_filled = (table.text(self._id_column, "the id") != "").all()
-        identifies_cases = is_filled and self._listing.names(self._id_column).is_unique
-        self.id_name = self._id_column if identifies_cases else FILE
-
         self.traits = ImageTraits(images.source)
         self.rows = np.flatnonzero(self.traits.readable)
         if not len(self.rows):
@@ -113,29 +95,52 @@ class ImageCases(Cases):
                 f"{self.traits.errors[0]}"
             )
         self.table = table.rows(self.rows)
-        self.ids = self._listing.names(self.id_name).iloc[self.rows]
 
-        patient_column = roles.id_column or table.find(PATIENT)
-        self.patient_ids = filled_text(self.table, patient_column) if patient_column else None
-        if self.patient_ids is None:
-            groupings = [images.groups[self.rows]]
-        else:
-            groupings = [numbered(self.patient_ids), self._file_numbers()]
-        self.patients = merged(*groupings, self.traits.originals())
+    def as_cases(self) -> Cases:
+        """The images as the cases of a network.
 
-        self.labels = Labels(images.labels[self.rows])
-        label_column = roles.label_column or self.table.find("label")
-        self.label_name = label_column or "label"
-        if roles.read_labels and label_column:
-            self.labels = self.read_labels(self.table, label_column)
+        A case is named by the id column if no value in it is empty or repeated, and otherwise by
+        its file. A page's name ends in ``#NUMBER``.
+        """
+        listing = self._listing
+        id_name = self._plan.id_column or FILE
+        is_filled = (listing.table.text(id_name, "the id") != "").all()
+        if not (is_filled and listing.names(id_name).is_unique):
+            id_name = FILE
+        column = patient_column(self.table, self._plan)
+        patients = self.patients(filled_text(self.table, column) if column else None)
+        ids = listing.names(id_name).iloc[self.rows]
+        return Cases(
+            self.table,
+            id_name,
+            ids,
+            patients,
+            column,
+            self.account,
+            unit="images",
+            images=self,
+            values=self.traits.brightness[:, None],
+        )
 
-    @property
-    def digest(self) -> str:
-        """A short fingerprint of the images."""
-        return fingerprint_arrays({"brightness": self.traits.brightness})[:12]
+    def patients(self, ids: pd.Series | None) -> IntArray:
+        """Number each case's patient from 0: by `ids`, or else as the files themselves say.
 
-    def read_labels(self, table: Table, column: str) -> Labels:
-        return read_class_labels(table, column, self.class_names, self.positive, self._roles)
+        The pages of one file, and exact copies of an image, are always one patient's.
+        """
+        if ids is None:
+            return merged(self._listing.images.groups[self.rows], self.traits.originals())
+        return merged(numbered(ids), self._file_numbers(), self.traits.originals())
+
+    def labels(self, positive: str | None) -> Labels:
+        """The labels that the folders' names or the arrays give, with this `positive` class."""
+        listing = self._listing
+        labels = Labels(listing.images.labels[self.rows])
+        if not (listing.labels_are_numbers and labels.known.any()):
+            return labels
+        names = self.schema.class_names
+        what = f"{self.table.source}: a label of 1"
+        in_order = self._plan.classes or classes_by_number(names, positive, what)
+        return Labels(np.array([*map(names.index, in_order), UNLABELLED])[labels.classes])
 
     @staticmethod
     def are_listed(names: Iterable[str], folder: Path) -> bool:
@@ -144,15 +149,11 @@ class ImageCases(Cases):
         return any(os.path.isfile(path) and is_image(path) for path in paths)
 
     @classmethod
-    def of_rows(cls, table: Table, folder: Path) -> "ImageCases":
+    def of_rows(cls, table: Table, folder: Path) -> "SiteImages":
         """Open the images that a table of scores names in its column "path"."""
         cells = table.cells.rename(columns={table.find(FILE) or FILE: "file (not the image)"})
         listing = _from_list(replace(table, cells=cells), folder, _NO_NETWORK.class_names, None)
-        return cls(listing, _NO_NETWORK, Roles(read_labels=False))
-
-    def patients_given(self, patients: IntArray) -> IntArray:
-        """Merge a table's `patients` with those that the images themselves show."""
-        return merged(np.unique(patients, return_inverse=True)[1], self.patients)
+        return cls(listing, _NO_NETWORK, Plan())
 
     @cached_property
     def descriptors(self) -> FloatArray:
@@ -160,10 +161,11 @@ class ImageCases(Cases):
         return describe(self.source, self.rows)
 
     @cached_property
-    def own_schema(self) -> ImageSchema:
+    def usual_schema(self) -> ImageSchema:
         """The usual size and intensity of these images, for checking others against."""
+        unlabelled = np.full(len(self.rows), UNLABELLED)
         readable = ImageSet(
-            self.source.subset(self.rows), self.labels.classes, self.patients, self.class_names
+            self.source.subset(self.rows), unlabelled, self.patients(None), self.schema.class_names
         )
         return agree_image_schema([ImageSummary.of(readable)], None)
 
@@ -177,15 +179,16 @@ class ImageCases(Cases):
             the id column or ``file``. The second, ``reason``, is empty for the cases, and says
             why any other row could not be read.
         """
-        ids = self._listing.names(self._id_column)
+        id_column = self._plan.id_column or FILE
+        ids = self._listing.names(id_column)
         reasons = [self.traits.errors.get(row, "") for row in range(len(ids))]
         parts = [pd.DataFrame({"id": ids, "reason": reasons})]
         skipped = self._listing.without_image
         if skipped is not None:
             reason = "The file is DICOM, but holds no image."
-            parts.append(pd.DataFrame({"id": skipped.text(self._id_column), "reason": reason}))
+            parts.append(pd.DataFrame({"id": skipped.text(id_column), "reason": reason}))
         rows = pd.concat(parts).sort_index(kind="stable")
-        return rows.set_axis([self._id_column, "reason"], axis="columns")
+        return rows.set_axis([id_column, "reason"], axis="columns")
 
     def _file_numbers(self) -> IntArray:
         """A number for each case that is equal for the pages of one file."""
@@ -194,31 +197,29 @@ class ImageCases(Cases):
         return numbered(pd.Series(self.source.paths).iloc[self.rows])
 
 
-def _read(
-    data: Path | pd.DataFrame, classes: list[str], roles: Roles, positive: str | None
-) -> _Listing:
+def _read(data: Path | pd.DataFrame, classes: list[str], plan: Plan) -> _Listing:
     """Read the images from any of the forms in which a site can give them."""
-    text_columns = [FILE, "path", "site", PATIENT]
-    if roles.id_column:
-        text_columns.append(roles.id_column)
+    text_columns = [FILE, PATH, "site", *PATIENT_IDS]
+    if plan.id_column:
+        text_columns.append(plan.id_column)
     if isinstance(data, pd.DataFrame):
         table = table_from_frame(data, "the DataFrame", text_columns)
-        return _from_list(table, Path(), classes, roles.site)
+        return _from_list(table, Path(), classes, plan.site)
     if data.is_dir():
         return _from_folder(data, classes)
     if data.is_file() and is_image(data):
         table = table_from_frame(pd.DataFrame({FILE: [data.name]}), str(data), text_columns)
-        return _from_list(table, data.parent, classes, roles.site)
+        return _from_list(table, data.parent, classes, plan.site)
     if data.suffix.lower() == ".npz":
-        return _from_arrays(data, classes, roles, positive)
-    table = read_table(data, [FILE], text_columns, roles.encoding, roles.sheet)
-    return _from_list(table, data.parent, classes, roles.site)
+        return _from_arrays(data, classes, plan)
+    table = read_table(data, [FILE], text_columns, plan.encoding, plan.sheet)
+    return _from_list(table, data.parent, classes, plan.site)
 
 
 def _from_list(table: Table, folder: Path, classes: list[str], site: str | None) -> _Listing:
     """Open the files that a table lists in its column "file", or "path" as in a manifest."""
     if not table.find(FILE):
-        path_column = table.find("path")
+        path_column = table.find(PATH)
         if path_column is None:
             raise InputError(
                 f"{table.source}: this release is for images, not for a table of patients. Give a "
@@ -257,18 +258,17 @@ def _from_folder(folder: Path, classes: list[str]) -> _Listing:
     return _with_columns(with_classes(images, classes), columns, folder)
 
 
-def _from_arrays(path: Path, classes: list[str], roles: Roles, positive: str | None) -> _Listing:
+def _from_arrays(path: Path, classes: list[str], plan: Plan) -> _Listing:
     """Read an .npz. If it has no class names, its labels number the model's classes."""
-    images = read_image_site(path, roles.site)
+    images = read_image_site(path, plan.site)
     names = images.class_names
     are_numbers = names == [str(number) for number in range(len(names))][: len(classes)]
-    if are_numbers and not set(names) <= set(classes):
-        names = classes
-        if roles.read_labels and (images.labels != UNLABELLED).any():
-            names = classes_by_number(classes, positive, f"{path}: a label of 1")
-        images = replace(images, class_names=names)
+    are_numbers = are_numbers and not set(names) <= set(classes)
+    if are_numbers:
+        images = replace(images, class_names=classes)
     ids = list(images.ids) or [str(row + 1) for row in range(len(images.source))]
-    return _with_columns(with_classes(images, classes), {FILE: ids}, path)
+    listing = _with_columns(with_classes(images, classes), {FILE: ids}, path)
+    return replace(listing, labels_are_numbers=are_numbers)
 
 
 def _with_columns(images: ImageSet, columns: dict[str, list[str]], source: Path) -> _Listing:

@@ -1,18 +1,14 @@
 """Combining each patient's rows into one case, for a model that scores a patient repeatedly."""
 
 from dataclasses import replace
-from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 from scipy import special
 
-from fedgauge.errors import InputError, listing
 from fedgauge.metrics.calibration import log_odds_of
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, FloatArray, IntArray
 from fedgauge.scores import ClassScores, RiskScores, Scores
-
-Rule: TypeAlias = Literal["first", "last", "max", "mean"]
 
 WORDING: dict[str, str] = {
     "first": "first score, in the order of the file",
@@ -20,12 +16,6 @@ WORDING: dict[str, str] = {
     "max": "highest score",
     "mean": "mean score",
 }
-
-
-def require_rule(rule: str | None) -> None:
-    """Raise `InputError` unless `rule` is None or one of the rules."""
-    if rule not in (None, *get_args(Rule)):
-        raise InputError(f'--per-patient is "{rule}". Choose from {listing(get_args(Rule))}.')
 
 
 def representatives(rule: str, patients: Patients, heights: FloatArray) -> IntArray:
@@ -46,23 +36,6 @@ def means(values: FloatArray, patients: Patients) -> FloatArray:
     if values.ndim > 1:
         return np.column_stack([means(column, patients) for column in values.T])
     return patients.totals(values) / patients.totals(np.ones(len(values)))
-
-
-def patient_labels(labels: IntArray, patients: Patients, positive: int | None) -> IntArray:
-    """Give each row its patient's label.
-
-    A patient has the `positive` class if any of their rows has. If there is no positive class, a
-    patient whose rows disagree has no label.
-    """
-    if patients.numbers is None:
-        return labels
-    highest = np.full(patients.count, -1)
-    lowest = np.full(patients.count, labels.max())
-    known = labels >= 0
-    np.maximum.at(highest, patients.numbers[known], labels[known])
-    np.minimum.at(lowest, patients.numbers[known], labels[known])
-    in_conflict = -1 if positive is None else positive
-    return np.where((highest >= 0) & (highest != lowest), in_conflict, highest)[patients.numbers]
 
 
 def combined_scores(

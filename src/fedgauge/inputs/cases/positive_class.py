@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs.tables.cells import cell_key
-from fedgauge.outcomes.binary import BinaryClassifier
-from fedgauge.outcomes.multiclass import MultiClass
+from fedgauge.outcomes.base import OutcomeType
+from fedgauge.outcomes.multiclass import no_positive_class
+from fedgauge.outcomes.reading import ModelOutputs
+from fedgauge.outcomes.registry import outcome_of
+from fedgauge.plans.options import Plan
 
 _PLAIN_PAIRS = (
     {"0": False, "1": True},
@@ -34,22 +37,6 @@ def positive_class(class_names: Sequence[str], named: str | None) -> str | None:
     return named if named in class_names else by_key[cell_key(named)]
 
 
-def negative_then_positive(
-    class_names: Sequence[str], positive: str | None, what: str, flag: str = "--positive-class"
-) -> list[int]:
-    """The numbers of the negative and the positive class.
-
-    If `positive` is None, the error says that `what` needs it, and that `flag` would name it.
-    """
-    if positive is None:
-        raise InputError(
-            f"{what} needs the positive class, and nothing says whether that is "
-            f'"{class_names[0]}" or "{class_names[1]}". '
-            f"Add {flag} with the disease's name."
-        )
-    return [1 - class_names.index(positive), class_names.index(positive)]
-
-
 def classifier_outcome(
     class_names: Sequence[str],
     positive: str | None,
@@ -57,26 +44,9 @@ def classifier_outcome(
     flag: str = "--positive-class",
     *,
     has_logits: bool = True,
-    threshold_is_stated: bool = False,
-    per_patient: bool = False,
-) -> BinaryClassifier | MultiClass:
-    """A classifier's outcome type: binary if the `positive` class is known, and else multi-class.
-
-    A `threshold` is refused unless the outcome is binary. `flag` is how to name the positive class.
-    """
-    names = list(class_names)
-    if positive is None and threshold is None:
-        return MultiClass(names, has_logits)
-    if len(names) != 2:
-        raise InputError(
-            f"A threshold is for two classes, and there are {len(names)}. Leave it out: a "
-            "case is given its most likely class."
-        )
-    return BinaryClassifier(
-        class_names=names,
-        positive=negative_then_positive(names, positive, "A threshold", flag)[1],
-        threshold=threshold or 0.5,
-        threshold_is_stated=threshold_is_stated,
-        has_logits=has_logits,
-        per_patient=per_patient,
-    )
+) -> OutcomeType:
+    """The outcome type of a study's classifier. `flag` is how to name its `positive` class."""
+    if positive is None and threshold is not None and len(class_names) == 2:
+        raise no_positive_class(class_names, "A threshold", flag)
+    outputs = ModelOutputs(list(class_names), positive, has_logits, threshold=threshold)
+    return outcome_of(outputs, Plan())

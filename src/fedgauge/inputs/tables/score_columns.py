@@ -16,7 +16,12 @@ _DECIMALS = 12
 
 
 def read_scores(
-    table: Table, column: str, *, probability: bool | None = None, allow_text: bool = False
+    table: Table,
+    column: str,
+    *,
+    probability: bool | None = None,
+    in_percent: bool = False,
+    allow_text: bool = False,
 ) -> tuple[FloatArray, Account]:
     """Read a column of scores.
 
@@ -32,6 +37,8 @@ def read_scores(
     probability : bool, optional
         Whether the scores are probabilities, if a release says so. By default they are taken for
         probabilities if all lie between 0 and 1, apart from rounding.
+    in_percent : bool
+        Whether a number without a sign of percent is a percentage too.
     allow_text : bool
         Whether text is counted and read as missing. By default it is an error.
 
@@ -57,13 +64,13 @@ def read_scores(
         )
     is_percentage = is_percentage & ~np.isnan(scores)
     is_bare = ~is_percentage & (np.abs(scores) > 0)
-    if is_percentage.any() and is_bare.any():
+    if is_percentage.any() and is_bare.any() and not in_percent:
         raise PrivateInputError(
             f'{table.source}: column "{column}" holds both {_first(table, cells, is_percentage)} '
             f"and {_first(table, cells, is_bare)}, which may or may not be a percentage. Write all "
             "the scores in one way."
         )
-    if is_percentage.any():
+    if is_percentage.any() or in_percent:
         scores = np.round(scores / 100, _DECIMALS)
 
     excess = np.maximum(scores - 1, -scores)

@@ -5,6 +5,7 @@ score_CLASS for each class, label  several classes, of which each case has one
 score_NAME and label_NAME          several findings, each of them binary
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -15,15 +16,9 @@ from fedgauge.inputs.probabilities import not_probabilities, rounding_step
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.score_columns import read_scores
 from fedgauge.inputs.tables.table import Table
+from fedgauge.plans.defaults import with_prefix
 
-SCORE = "score"
-LABEL = "label"
 _ROWS_TO_RECOGNISE = 1000
-
-
-def with_prefix(prefix: str, name: str) -> str:
-    """The column of one class or finding, such as "score_Effusion"."""
-    return f"{prefix.removesuffix('_')}_{name}"
 
 
 def suffixes(table: Table, prefix: str) -> list[str]:
@@ -44,9 +39,14 @@ class ScoreLayout:
     names: list[str]
 
     @classmethod
-    def of(cls, table: Table, score: str, label: str) -> Self:
-        """Recognise the layout. `score` and `label` are the columns' names, or their prefixes."""
-        names = [] if table.find(score) else suffixes(table, score)
+    def of(cls, table: Table, score: str, label: str, declared: Sequence[str] = ()) -> Self:
+        """Recognise the layout. `score` and `label` are the columns' names, or their prefixes.
+
+        If the user has `declared` the classes or findings, no other column is taken for one.
+        """
+        names = [] if table.find(score) else list(declared) or suffixes(table, score)
+        for name in names:
+            table.require(with_prefix(score, name), "named in --classes")
         if any(table.find(with_prefix(label, name)) for name in names):
             return cls("findings", names)
         if len(names) < 2:

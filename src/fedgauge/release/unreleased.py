@@ -12,21 +12,18 @@ from fedgauge.estimators.classifier.probe import cross_fitted
 from fedgauge.estimators.classifier.source import ClassSummary, temperatures_of
 from fedgauge.estimators.labels_only import NoSource
 from fedgauge.estimators.risk.source import ScoreProfile
-from fedgauge.inputs.cases.base import Roles
-from fedgauge.inputs.cases.positive_class import classifier_outcome
-from fedgauge.inputs.cases.predictions import PredictionCases
-from fedgauge.inputs.cases.rows import Export
-from fedgauge.inputs.cases.tables import TableCases, risk_outcome
+from fedgauge.inputs.cases.cases import ROW, Cases
+from fedgauge.inputs.cases.given_scores import read_given_scores, require_on_scale
+from fedgauge.inputs.cases.positive_class import positive_class
+from fedgauge.inputs.cases.reading import Data
 from fedgauge.inputs.predictions import Predictions
-from fedgauge.inputs.tables.follow_up import EVENT, Horizon
 from fedgauge.inputs.tables.outcomes import Outcome
-from fedgauge.inputs.tables.schema import Column, TableSchema
-from fedgauge.inputs.tables.score_columns import read_scores
-from fedgauge.inputs.tables.score_layout import LABEL, SCORE
+from fedgauge.inputs.tables.table import Table
 from fedgauge.metrics.calibration import log_odds_of
-from fedgauge.outcomes.base import OutcomeType
-from fedgauge.outcomes.binary import Binary
+from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.patients import Patients
+from fedgauge.plans.defaults import LABEL
+from fedgauge.plans.options import Plan
 from fedgauge.records import FloatArray
 from fedgauge.scores import ClassScores, Covariates, RiskScores
 
@@ -36,81 +33,67 @@ _GUESSED_LEVEL = -2.0
 _GUESSED_SPREAD = 1.2
 _QUANTILES = (np.arange(200) + 0.5) / 200
 
-# If nearly all scores lie between 0 and 1, the others are faults, for the data checks to report.
-_NEARLY_ALL = 0.9
-
 
 @dataclass(frozen=True)
-class OwnScore:
-    """Reads one column of scores, and flags at `threshold`, in its own units. See `Predictor`."""
+class ScoreColumn:
+    """Reads one column of scores. See `Predictor`.
+
+    Attributes
+    ----------
+    threshold : float or None
+        The score at which a patient is flagged. Without it, half of them are.
+    """
 
     threshold: float | None
+    summary = NoSource()
+    coding = Outcome(column=LABEL)
 
-    @property
-    def summary(self) -> NoSource:
-        return NoSource()
+    def read(self, data: Data | Cases, plan: Plan) -> Cases:
+        assert isinstance(data, Cases)
+        given, account = read_given_scores(data.table, plan.score_column, plan.score_scale)
+        require_on_scale(given, plan.score_scale, data.table.source)
+        return data.with_scores(given, account)
 
-    def read(self, data: Export, roles: Roles) -> TableCases:
-        name = roles.score_column or SCORE
-        scores, account = read_scores(data.table, name, allow_text=True)
-        table = data.table.with_column(name, scores, account)
-        horizon = None
-        if roles.horizon is not None:
-            horizon = Horizon.stated(roles.horizon, roles.time_column)
-        schema = TableSchema(
-            columns=[Column(name=table.require(name), kind="number", missing=0)],
-            outcome=Outcome(column=LABEL if horizon is None else EVENT),
-        )
-        return TableCases(replace(data, table=table), schema, roles, horizon, is_scored=True)
-
-    def outcome(self, cases: TableCases, roles: Roles) -> Binary:
-        given = cases.given_scores
-        given = given[np.isfinite(given)]
-        gives_risk = is_probability(given)
-        if gives_risk:
+    def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
+        given = cases.scores
+        assert given is not None
+        known = given.values[given.is_scored, 0]
+        if given.are_probabilities:
             require_fraction("threshold", self.threshold)
-        elif self.threshold is not None and len(given):
-            is_fraction = 0 < self.threshold < 1 and ScoreProfile.of(given).whole_numbers
-            if (is_fraction and given.max() > 1) or not np.isfinite(self.threshold):
+        elif self.threshold is not None and len(known):
+            is_fraction = 0 < self.threshold < 1 and ScoreProfile.of(known).whole_numbers
+            if is_fraction and known.max() > 1:
                 raise InputError(
                     f"The threshold is {self.threshold:g}. Give it in the units of the score "
-                    f'"{cases.schema.columns[0].name}", which runs from {given.min():g} to '
-                    f"{given.max():g}."
+                    f'"{given.columns[0]}", which runs from {known.min():g} to {known.max():g}.'
                 )
-        return risk_outcome(cases, roles, self.threshold is not None, gives_risk)
+        return ModelOutputs(
+            gives_risk=given.are_probabilities,
+            threshold=self.threshold,
+            has_threshold=self.threshold is not None,
+        )
 
-    def scores(self, cases: TableCases) -> RiskScores:
-        """Without a threshold, half the cases are flagged until `at_threshold` sets one."""
-        given = cases.given_scores
-        is_scored = np.isfinite(given)
+    def scores(self, cases: Cases) -> RiskScores:
+        assert cases.scores is not None
+        given = cases.scores.values[:, 0]
+        is_scored = cases.scores.is_scored
         known = given[is_scored] if is_scored.any() else np.zeros(1)
         quantiles = np.quantile(known[:: len(known) // 50_000 + 1], _QUANTILES)
         median = float(quantiles[len(quantiles) // 2])
         raw = np.where(is_scored, given, median)
-        risk = np.clip(raw, 0, 1) if is_probability(known) else None
-        scores = RiskScores(
+        risk = np.clip(raw, 0, 1) if cases.scores.are_probabilities else None
+        threshold = median if self.threshold is None else self.threshold
+        return RiskScores(
             raw=raw,
             log_odds=_guessed_log_odds(raw, quantiles) if risk is None else log_odds_of(risk),
-            threshold=np.nan,
+            threshold=np.nan if risk is None else threshold,
             covariates=Covariates.none(len(raw)),
             delivered_risk=risk,
+            raw_threshold=threshold,
         )
-        return at_threshold(scores, median if self.threshold is None else self.threshold)
 
-    def predictions(self, cases: TableCases) -> pd.DataFrame:
+    def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
         raise InputError("Without a release, the scores are all the predictions that there are.")
-
-
-def is_probability(scores: FloatArray) -> bool:
-    """Whether scores, of which none is missing, are risks."""
-    inside = scores[(scores >= 0) & (scores <= 1)]
-    return len(inside) > _NEARLY_ALL * len(scores) and ScoreProfile.of(inside).is_probability
-
-
-def at_threshold(scores: RiskScores, threshold: float) -> RiskScores:
-    """The same scores of a model without a release, flagged at `threshold`."""
-    risk = np.nan if scores.delivered_risk is None else threshold
-    return replace(scores, threshold=risk, raw_threshold=threshold)
 
 
 def _guessed_log_odds(raw: FloatArray, quantiles: FloatArray) -> FloatArray:
@@ -125,6 +108,7 @@ class PredictionsFile:
 
     given: Predictions
     threshold: float | None
+    coding = Outcome(column=LABEL)
 
     @cached_property
     def _with_opinion(self) -> Predictions:
@@ -153,23 +137,27 @@ class PredictionsFile:
             given.lineage, given.id_outputs, given.id_labels, given.id_client
         )
 
-    def read(self, data: object, roles: Roles) -> PredictionCases:
-        return PredictionCases(self.given, roles)
+    def read(self, data: object, plan: Plan) -> Cases:
+        """The file's target labels give only the column ``truth``, so its cases have none."""
+        given = self.given
+        rows = pd.DataFrame(index=pd.RangeIndex(1, given.ood_outputs.n + 1))
+        cases = Cases.of_table(Table(rows, given.name, ROW, given.account), id_column=None)
+        return replace(cases, unit="cases", values=given.ood_outputs.preds.T)
 
-    def outcome(self, cases: PredictionCases, roles: Roles) -> OutcomeType:
+    def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
         require_fraction("threshold", self.threshold)
         has_logits = self.given.ood_outputs.has_logits
         if self.threshold is not None and not has_logits:
             raise InputError(
                 f"{self.given.name}: a threshold needs logits or probabilities, not classes."
             )
-        return classifier_outcome(
-            cases.class_names, cases.positive, self.threshold, has_logits=has_logits
-        )
+        names = self.given.class_names
+        positive = positive_class(names, plan.positive_class)
+        return ModelOutputs(names, positive, has_logits, threshold=self.threshold)
 
-    def scores(self, cases: PredictionCases) -> ClassScores:
+    def scores(self, cases: Cases) -> ClassScores:
         temperatures = temperatures_of(self.summary.references)
         return replace(self._with_opinion.ood_outputs, temperatures=temperatures)
 
-    def predictions(self, cases: PredictionCases) -> pd.DataFrame:
+    def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
         raise InputError("A predictions file holds its predictions already.")

@@ -1,6 +1,6 @@
-"""An audit sheet as a file that users edit. Adding to it keeps every cell as it was written."""
+"""An audit sheet as a file that users edit. Adding to it keeps the cells as they were written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -8,10 +8,10 @@ from typing import Self
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.cases.base import Data, require_data
+from fedgauge.inputs.cases.reading import Data, require_data
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.formats import read_grid
-from fedgauge.inputs.tables.score_layout import LABEL
+from fedgauge.plans.defaults import LABEL
 from fedgauge.store.files import write_bytes
 from fedgauge.store.spreadsheets import escape, to_csv, unescape
 
@@ -43,8 +43,17 @@ class SheetFile:
 
     def find(self, name: str) -> int | None:
         """The position of the first column with this name, in any letter case, or None."""
-        keys = [name_key(str(own)) for own in self.lines.columns]
+        keys = [name_key(str(column)) for column in self.lines.columns]
         return keys.index(name_key(name)) if name_key(name) in keys else None
+
+    def with_cells(self, name: str, cells: Mapping[int, str]) -> Self:
+        """The sheet with new `cells`, by the position of their line, in the column `name`."""
+        if not cells:
+            return self
+        sheet = self.with_columns([name])
+        lines = sheet.lines.astype(object)
+        lines.iloc[list(cells), sheet.find(name)] = list(cells.values())
+        return replace(sheet, lines=lines)
 
     def with_columns(self, names: Sequence[str]) -> Self:
         """The sheet, with an empty column for each of these names that it lacks."""

@@ -1,89 +1,114 @@
 """Reading a filled-in audit sheet, and matching its lines to an export's cases."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from fedgauge.assessment.audit.design import Design
+from fedgauge.assessment.audit.draw import numbers_of
+from fedgauge.assessment.audit.row_checks import rows_have_changed
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import log_account
-from fedgauge.inputs.cases.base import Cases, Data, Roles, require_data
-from fedgauge.inputs.cases.rows import ROW
+from fedgauge.inputs.cases.cases import ROW, Cases
+from fedgauge.inputs.cases.reading import Data, require_data
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import cell_key
-from fedgauge.inputs.tables.score_layout import LABEL, with_prefix
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
 from fedgauge.outcomes.base import Labels
+from fedgauge.plans.defaults import LABEL
+from fedgauge.plans.options import Plan
 from fedgauge.records import BoolArray, IntArray
-from fedgauge.store.spreadsheets import unescape
+from fedgauge.store.draw_codes import read_codes
+from fedgauge.store.migrations.audit_sheets import recorded_draw
+from fedgauge.store.spreadsheets import escape, unescape
 
 ROW_CHECK = "row_check"
 DRAW = "draw"
 
 
-@dataclass(frozen=True)
-class SheetLabels:
-    """What a filled-in sheet says of each of the export's cases.
+def labels_from_sheet(
+    cases: Cases,
+    given: Data,
+    plan: Plan,
+    read_labels: Callable[[Table], Labels],
+    periods: Sequence[IntArray] = (),
+) -> tuple[Labels, Design]:
+    """Give each case its label from a filled-in sheet, and return the design that it records.
 
-    Attributes
-    ----------
-    labels : Labels
-    ids : pandas.Series of shape (n_cases,)
-        The case's id as the sheet spells it, or "" if the sheet has no label for it.
-    codes : pandas.Series of shape (n_cases,)
-        Its code in the column ``draw``, or "".
-    shared : ndarray of shape (n_cases,)
-        Whether the label is from a line that names only the patient, who has several rows.
+    `periods` are the rows of each period, if the cases are divided into any.
     """
-
-    labels: Labels
-    ids: pd.Series
-    codes: pd.Series
-    shared: BoolArray
-
-
-def columns_to_fill(cases: Cases, roles: Roles) -> list[str]:
-    """The sheet's columns for the outcome of these cases, or for the finding that `roles` name."""
-    return [with_prefix(LABEL, roles.finding)] if roles.finding else cases.sheet_columns
-
-
-def labels_from_sheet(cases: Cases, given: Data, roles: Roles) -> SheetLabels:
-    """Match the lines of a filled-in sheet, a path or a DataFrame, to the export's cases."""
-    table = read_sheet(given, [cases.id_name, ROW, ROW_CHECK, DRAW], roles.encoding)
+    table, cases = read_sheet(given, cases, plan)
     log_account(table.source, table.account)
-    named = roles.event_column or roles.label_column
-    column = named if named and table.find(named) else columns_to_fill(cases, roles)[-1]
-    table.column(column, "the labels")
-    found = cases.read_labels(table, column)
-    if not (found.known.any() or roles.finding):
-        raise InputError(f'{table.source}: column "{column}" is empty. Fill in the labels first.')
-
+    found = read_labels(table)
     lines = SheetLines.of(table, cases, must_match=found.known)
     labelled = lines.line_of_case(found.known)
-    listed = lines.line_of_case(np.ones(len(table), dtype=bool))
-    codes = table.text(DRAW) if table.find(DRAW) else pd.Series([""] * len(table))
-    n_rows = np.bincount(lines.id_of_case)[lines.id_of_case]
-    return SheetLabels(
-        labels=Labels(
-            np.append(found.classes, UNLABELLED)[labelled],
-            None if found.times is None else np.append(found.times, np.nan)[labelled],
-        ),
-        ids=pd.Series(np.append(lines.written.to_numpy(), "")[labelled]),
-        codes=pd.Series(np.append(codes.to_numpy(), "")[listed]),
-        shared=(labelled >= 0) & (lines.row_of_line[labelled] < 0) & (n_rows > 1),
+    labels = Labels(
+        np.append(found.classes, UNLABELLED)[labelled],
+        None if found.times is None else np.append(found.times, np.nan)[labelled],
     )
+    n_rows = np.bincount(lines.id_of_case)[lines.id_of_case]
+    is_shared = (labelled >= 0) & (lines.row_of_line[labelled] < 0) & (n_rows > 1)
+    return labels, Design(drawn_lines(table, cases, lines, periods), lines.id_of_case, is_shared)
 
 
-def read_sheet(given: Data, text: list[str], encoding: str | None) -> Table:
-    """Read a sheet, with its `text` columns as written. `encoding` is that of the export."""
+def design_in_export(cases: Cases) -> Design | None:
+    """The design of a sheet whose columns were joined to the export, if there is one."""
+    if not cases.table.find(DRAW):
+        return None
+    codes = cases.table.text(DRAW).reset_index(drop=True)
+    ids = cases.ids.astype("str").reset_index(drop=True)
+    lines, is_intact = read_codes(codes[codes != ""], ids[codes != ""])
+    return Design(lines[is_intact], ids.factorize()[0], np.zeros(len(cases), dtype=bool))
+
+
+def read_sheet(given: Data, cases: Cases, plan: Plan) -> tuple[Table, Cases]:
+    """Read a sheet. Return it with the `cases` as it names them: by their ids, or by their rows."""
     require_data(given)
+    text = [cases.id_name, escape(cases.id_name), ROW, ROW_CHECK, DRAW]
     if isinstance(given, pd.DataFrame):
-        return table_from_frame(given, "the labels", text)
-    table = read_table(Path(given), [LABEL], text)
-    if table.assumed and encoding:  # it was written as UTF-8, and may have been saved again
-        return read_table(Path(given), [LABEL], text, encoding)
-    return table
+        table = table_from_frame(given, "the labels", text)
+    else:
+        table = read_table(Path(given), [LABEL], text)
+        if table.assumed and plan.encoding:  # it may have been saved again as the export was
+            table = read_table(Path(given), [LABEL], text, plan.encoding)
+    table = replace(table, cells=table.cells.rename(columns=unescape))
+    names_rows = table.find(ROW) and not (table.find(cases.id_name) or plan.id_column)
+    return table, cases.known_by_row() if names_rows else cases
+
+
+def drawn_lines(
+    table: Table, cases: Cases, lines: "SheetLines", periods: Sequence[IntArray]
+) -> pd.DataFrame:
+    """What a sheet records of the draw, for each of the export's rows that it lists.
+
+    Raises `InputError` if a line's code was written for another patient.
+    """
+    line_of_case = lines.line_of_case(np.ones(len(table), dtype=bool))
+    rows = np.flatnonzero(line_of_case >= 0)
+    codes = table.text(DRAW) if table.find(DRAW) else pd.Series("", table.cells.index)
+    codes = pd.Series(codes.to_numpy()[line_of_case[rows]], rows, dtype="str")
+    ids = pd.Series(cases.ids.astype("str").array)
+    drawn, is_intact = read_codes(codes, ids[rows])
+    if not is_intact.all():
+        line = int(line_of_case[drawn.index[~is_intact]].min())
+        raise InputError(
+            f'{table.source}: {table.where(line)}: "{lines.written.iloc[line]}" is not the patient '
+            f'who was drawn for that line. The column "{cases.id_name}" or "{DRAW}" has been '
+            "changed or sorted by itself. Copy the labels into the sheet as it was written."
+        )
+    if len(drawn):
+        return drawn
+
+    written = pd.Series(lines.written.to_numpy()[line_of_case[rows]], rows, dtype="str")
+    migrated = [drawn]
+    for number, period in enumerate(periods or [np.arange(len(cases))]):
+        if len(listed := np.intersect1d(rows, period)):
+            old = recorded_draw(ids[period], written[listed], codes[listed], numbers_of)
+            migrated.append(old.assign(part=number))
+    return pd.concat(migrated)
 
 
 @dataclass(frozen=True)
@@ -173,5 +198,5 @@ def _have_changed(
     changed = (row_of_line >= len(cases)) | (id_of_case[rows] != id_of_line)
     if table.find(ROW_CHECK):
         written = table.text(ROW_CHECK).str.lower().to_numpy()
-        changed |= cases.rows_have_changed(rows, np.where(row_of_line >= 0, written, ""))
+        changed |= rows_have_changed(cases, rows, np.where(row_of_line >= 0, written, ""))
     return np.asarray(changed & (row_of_line >= 0))

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.cohorts import cohort_of, outputs_of, part_of
 from fedgauge.assessment.evaluation import Evaluation, evaluate
-from fedgauge.assessment.export import ScoredExport
 from fedgauge.assessment.fairness import Gap, gaps_between
 from fedgauge.assessment.label_status import outputs_differ
 from fedgauge.assessment.part import Part
 from fedgauge.assessment.remarks import gap_message, site_remarks
+from fedgauge.assessment.task import Task
 from fedgauge.estimators.measured import Measurement
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.messages import Message
@@ -24,22 +26,27 @@ _SURELY_DISTINCT = 3.0
 
 
 @dataclass(frozen=True)
-class Findings:
-    """The evaluation of a site or a period, of each of its subgroups, and their gaps."""
+class Result:
+    """A task's evaluation for a site or a period, that of each subgroup, and their gaps.
 
+    `differences` are the main traits of the data, at the source and here, if a report needs them.
+    """
+
+    task: Task
     whole: Evaluation
     groups: list[Evaluation]
     gaps: list[Gap]
+    differences: list[Difference]
 
 
 def assess_part(
-    export: ScoredExport,
+    task: Task,
     part: Part,
     cohort: Cohort,
     earlier: Mapping[str, Mapping[str, Measurement]],
     *,
     with_details: bool = False,
-) -> Findings:
+) -> Result:
     """Evaluate a part of an export, and each subgroup within it.
 
     Parameters
@@ -51,19 +58,14 @@ def assess_part(
     with_details : bool, default False
         Whether to work out the report's curves, for the whole part.
     """
-    request = export.request
-    members = {name: np.intersect1d(part.given_rows, rows) for name, rows in request.groups.items()}
+    members = {name: np.intersect1d(part.given_rows, rows) for name, rows in task.groups.items()}
     members = {name: rows for name, rows in members.items() if len(rows)}
-    groups = {
-        name: _group_cohort(export, part, cohort, name, rows) for name, rows in members.items()
-    }
-    everywhere, only_in_groups = _locate_problems(export, part, cohort, groups, members)
+    groups = {name: _group_cohort(task, part, cohort, name, rows) for name, rows in members.items()}
+    everywhere, only_in_groups = _locate_problems(task, part, cohort, groups, members)
 
-    def evaluated(own: Cohort, key: str, details: bool = False) -> Evaluation:
+    def evaluated(cases: Cohort, key: str, details: bool = False) -> Evaluation:
         evidence = earlier.get(key, {})
-        return evaluate(
-            own, export.source, request.minimums, earlier=evidence, with_details=details
-        )
+        return evaluate(cases, task.source, task.minimums, earlier=evidence, with_details=details)
 
     whole = evaluated(replace(cohort, checks=[*everywhere, *only_in_groups]), "", with_details)
     by_group = []
@@ -75,27 +77,25 @@ def assess_part(
 
     sound = [group for group in by_group if group.can_be_judged and group.verdict != "check_data"]
     compared = [
-        name for name, wanted in request.minimums.items() if wanted.metric.scale == "proportion"
+        name for name, wanted in task.minimums.items() if wanted.metric.scale == "proportion"
     ]
     if "sensitivity" in whole.best and "sensitivity" not in compared:
         compared.append("sensitivity")
     gaps = gaps_between(sound, compared)
-    remarks = [*site_remarks(request, whole, by_group)]
-    remarks += [gap_message(gap, request.outcome) for gap in gaps if gap.flagged]
-    return Findings(replace(whole, reasons=[*whole.reasons, *remarks]), by_group, gaps)
+    remarks = [*site_remarks(task, whole, by_group)]
+    remarks += [gap_message(gap, task.outcome) for gap in gaps if gap.flagged]
+    whole = replace(whole, reasons=[*whole.reasons, *remarks])
+    return Result(task, whole, by_group, gaps, part.data.differences() if with_details else [])
 
 
-def _group_cohort(
-    export: ScoredExport, part: Part, whole: Cohort, name: str, rows: IntArray
-) -> Cohort:
+def _group_cohort(task: Task, part: Part, whole: Cohort, name: str, rows: IntArray) -> Cohort:
     """A stated class distribution is the whole site's, so a group is estimated without it."""
-    request = export.request
-    own = export.part(rows, within=part)
-    cohort = export.cohort(name, own, prior=None, use_labels=bool(whole.labels.known.any()))
-    places = np.searchsorted(part.rows, own.rows)
+    of_group = part_of(task, rows, within=part)
+    cohort = cohort_of(task, name, of_group, prior=None, use_labels=bool(whole.labels.known.any()))
+    places = np.searchsorted(part.rows, of_group.rows)
     found = {_subject(check) for check in cohort.checks}
     odd_ones = [c for c in part.data.problems_within(places) if _subject(c) not in found]
-    checks = [*cohort.checks, *overruled(odd_ones, request.options.accept)]
+    checks = [*cohort.checks, *overruled(odd_ones, task.plan.accept)]
 
     # A group is chosen by a column, so it is no fault that this column is unusual there.
     column = name_key(name.partition("=")[0])
@@ -106,15 +106,15 @@ def _group_cohort(
         for check in checks
     ]
     inherited = [reason for reason in whole.objections if reason not in cohort.objections]
-    objections = [*cohort.objections, *inherited, *_if_distinct(export, part, places)]
-    return replace(cohort, checks=checks, objections=objections)
+    objections = [*cohort.objections, *inherited, *_if_distinct(task, part, places)]
+    return replace(cohort, checks=checks, objections=objections, is_subgroup=True)
 
 
-def _if_distinct(export: ScoredExport, part: Part, places: IntArray) -> Iterator[Message]:
+def _if_distinct(task: Task, part: Part, places: IntArray) -> Iterator[Message]:
     """A model that is calibrated for whole sites need not be so for a group with other risks."""
     is_member = np.zeros(len(part.rows), dtype=bool)
     is_member[places] = True
-    if outputs_differ(export.outputs(part.rows), is_member, _SURELY_DISTINCT):
+    if outputs_differ(outputs_of(task, part.rows), is_member, _SURELY_DISTINCT):
         text = (
             "The model's predictions for this group differ from those for the site's other "
             "patients. It has been tested on whole sites only, so this group needs its own labels."
@@ -123,13 +123,13 @@ def _if_distinct(export: ScoredExport, part: Part, places: IntArray) -> Iterator
 
 
 def _locate_problems(
-    export: ScoredExport,
+    task: Task,
     part: Part,
     whole: Cohort,
     groups: Mapping[str, Cohort],
     members: Mapping[str, IntArray],
 ) -> tuple[list[Message], list[Message]]:
-    """Split the findings into the whole part's own, and the problems of single groups."""
+    """Split the checks into the whole part's own, and the problems of single groups."""
     local = [
         _naming_its_group(check, name)
         for name, group in groups.items()
@@ -138,24 +138,26 @@ def _locate_problems(
     ]
     everywhere = []
     for check in whole.checks:
-        affected = [members[own.group] for own in local if _subject(own) == _subject(check)]
+        affected = [
+            members[problem.group] for problem in local if _subject(problem) == _subject(check)
+        ]
         if not (check.is_problem and affected):
             everywhere.append(check)
             continue
         rest = np.setdiff1d(part.given_rows, np.concatenate(affected))
-        if not len(rest) or _subject(check) in _problem_subjects(export, rest):
+        if not len(rest) or _subject(check) in _problem_subjects(task, rest):
             everywhere.append(check)
     shown = {_subject(check) for check in everywhere if check.is_problem or check.accepted}
     return everywhere, [check for check in local if _subject(check) not in shown]
 
 
-def _problem_subjects(export: ScoredExport, rows: IntArray) -> Sequence[tuple[str, ...]]:
-    rest = export.cohort("", export.part(rows), None, use_labels=False)
+def _problem_subjects(task: Task, rows: IntArray) -> Sequence[tuple[str, ...]]:
+    rest = cohort_of(task, "", part_of(task, rows), None, use_labels=False)
     return [_subject(check) for check in rest.checks if check.is_problem]
 
 
 def _subject(check: Message) -> tuple[str, ...]:
-    """What a finding is about. One fault of a column can show as different kinds in two samples."""
+    """What a check is about. One fault of a column can show as different kinds in two samples."""
     return check.columns or (check.code,)
 
 
