@@ -90,7 +90,7 @@ def test_a_sheet_without_its_codes_is_refused():
 
 @pytest.mark.parametrize("uniform", [False, True])
 def test_labels_cannot_be_moved_to_other_patients(uniform):
-    rows = ROWS.assign(id=ROWS.index + 1)
+    rows = ROWS.assign(id=(ROWS.index + 1).astype(str))
     sheet = filled(fedgauge.sample(rows, n=150, id_column="id", uniform=uniform), rows)
     with pytest.raises(fedgauge.InputError, match="not the patient who was drawn"):
         fedgauge.validate(rows, labels=sheet.assign(id=range(1, 151)), id_column="id")
