@@ -172,3 +172,12 @@ def test_a_draft_is_a_plan_that_runs_and_holds_no_value(tmp_path):
     assert fedgauge.validate(rows, plan=tmp_path / "plan.yml").estimates.n[0] == 200
     with pytest.raises(fedgauge.InputError, match="exists already"):
         fedgauge.plan(rows, tmp_path / "plan.yml")
+
+
+def test_classes_may_be_negative_numbers_and_in_any_order():
+    numbers = dict(zip(NAMES, ["-1", "0", "1"], strict=True))
+    rows = classes().replace(numbers).rename(columns=lambda c: c[:6] + numbers.get(c[6:], c[6:]))
+    rows = rows.assign(**{f"new_{name}": rows[f"score_{name}"] for name in ("1", "-1", "0")})
+    found = fedgauge.validate(rows, score_column=["score", "new"])
+    accuracy = found.estimates.query("metric == 'accuracy'").estimate
+    assert accuracy.tolist() == [RESULTS["classes"].estimate[0]] * 2

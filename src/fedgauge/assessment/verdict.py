@@ -94,6 +94,7 @@ def decide(
             reasons.append(_reason(grounds, wanted, standing))
         elif standing not in ("met", "unsupported") and not failures:
             reasons.append(_trivial_rule_reason(grounds, wanted, standing))
+    reasons = list(dict.fromkeys(reasons))
 
     failed = [_shortfall(grounds, wanted) for wanted, standing in standings if standing == "failed"]
     if failures or failed:

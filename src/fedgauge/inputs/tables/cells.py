@@ -69,8 +69,11 @@ def as_seen(text: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Return the key of a column's name: "Blood Pressure" and "blood_pressure" share one."""
-    return re.sub(r"[ _-]+", "_", tidy(name).casefold())
+    """Return the key of a column's name: "Blood Pressure" and "blood_pressure" share one.
+
+    The minus sign of a number stays, so "score_-1" and "score_1" differ.
+    """
+    return re.sub(r"(?:[ _]|(?<![ _])-|-(?!\d))+", "_", tidy(name).casefold())
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

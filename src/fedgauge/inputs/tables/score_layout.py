@@ -5,6 +5,7 @@ score_CLASS for each class, label  several classes, of which each case has one
 score_NAME and label_NAME          several findings, each of them binary
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -25,7 +26,7 @@ def suffixes(table: Table, prefix: str) -> list[str]:
     """The NAME of each column PREFIX_NAME, as the table spells it."""
     key = name_key(with_prefix(prefix, ""))
     return [
-        column[len(prefix.removesuffix("_")) :].lstrip(" _-")
+        re.sub(r"^[ _-](?:[ _]|-(?!\d))*", "", column[len(prefix.removesuffix("_")) :])
         for column in table.cells.columns
         if name_key(column).startswith(key) and name_key(column) != key
     ]
