@@ -75,7 +75,7 @@ def test_each_verdict(release):
             "grade",
         ),
         (lambda r: r.rename(columns={"age": "lab", "lab": "age"}), "swapped", "age"),
-        (lambda r: r.rename(columns={"age": "grade", "grade": "age"}), "swapped", "grade"),
+        (lambda r: r.rename(columns={"age": "grade", "grade": "age"}), "text", "age"),
         (lambda r: r.assign(lab=np.nan), "emptied", "lab"),
         (lambda r: r.assign(age=65), "constant", "age"),
         (lambda r: r.rename(columns={"age": "ages"}), "missing_column", "age"),

@@ -16,12 +16,23 @@ SOURCE = Path(fedgauge.__file__).parent
 MANUAL = Path(__file__).parents[3] / "docs/assess.md"
 
 # The functions that make a message from a code, and the place of the argument for its severity.
-MAKERS = {"Message": 2, "about_column": 3, "_naming": 3, "left_out": 4, "reinterpreted": 4}
+MAKERS = {
+    "Message": 2,
+    "about_column": 3,
+    "_naming": 3,
+    "_found": 2,
+    "left_out": 4,
+    "reinterpreted": 4,
+}
+
+
+def name_of(call):
+    return ast.unparse(call.func).removeprefix("self.")
 
 
 def may_be_a_problem(call, function):
     given = [word.value for word in call.keywords if word.arg in ("severity", "broken")]
-    for severity in given or call.args[MAKERS[call.func.id] :][:1]:
+    for severity in given or call.args[MAKERS[name_of(call)] :][:1]:
         if isinstance(severity, ast.Name) and severity.id == "severity":
             return "'problem'" in ast.unparse(function)
         written = ast.unparse(severity)
@@ -35,7 +46,7 @@ def problem_codes(source):
         call.args[0].value
         for function in functions
         for call in ast.walk(function)
-        if isinstance(call, ast.Call) and getattr(call.func, "id", None) in MAKERS
+        if isinstance(call, ast.Call) and name_of(call) in MAKERS
         if call.args and isinstance(call.args[0], ast.Constant) and may_be_a_problem(call, function)
     }
 

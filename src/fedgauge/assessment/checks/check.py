@@ -10,6 +10,9 @@ from fedgauge.records import IntArray, Record
 DOUBT = 0.02
 """The chance, at most, that sampling alone takes a proportion over a check's limit."""
 
+FEWEST_VALUES = 20
+"""Fewer values than this do not show how a column is distributed."""
+
 
 class Difference(Record):
     """One trait of the data, at the source and at this site, as the report shows it."""

@@ -7,7 +7,7 @@ from fedgauge.assessment.checks.own_scores import (
     OwnScoreChecks,
     WithImages,
 )
-from fedgauge.assessment.checks.scores import without_reference
+from fedgauge.assessment.checks.scores import faults
 from fedgauge.assessment.checks.tables import TableChecks
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
@@ -45,4 +45,4 @@ def checks_for(cases: Cases, summary: RiskSummary | ClassSummary | NoSource) -> 
 
 def faults_of_validation_scores(name: str, scores: FloatArray, labels: IntArray) -> list[Message]:
     """The faults of the scores, in the column `name`, that a release is to be made from."""
-    return without_reference(name, scores, labels, standard_errors=0)
+    return list(faults(name, scores, labels, standard_errors=0))

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
-from fedgauge.assessment.checks import columns, scores
+from fedgauge.assessment.checks import scores
+from fedgauge.assessment.checks.check import FEWEST_VALUES
+from fedgauge.assessment.checks.columns import ColumnCheck
 from fedgauge.assessment.checks.profile import Profile
-from fedgauge.assessment.checks.reference import Expected, Reference
+from fedgauge.assessment.checks.reference import Reference
 from fedgauge.assessment.checks.relations import RelationChecks
 from fedgauge.messages import Message, worst_first
 from fedgauge.records import FloatArray, IntArray
@@ -41,66 +43,55 @@ class Comparison:
     def messages(self) -> list[Message]:
         """What looks broken, as problems, and what only differs, as cautions."""
         found = list(self.unread.values())
-        for name, expected in self._compared.items():
-            seen = self.profile.columns[name]
-            found += worst_first([*self._faults(expected), *columns.cautions(seen, expected)])[:1]
-        found += self._swapped_shares()
-        if self.profile.n_rows >= columns.FEWEST_VALUES:
+        for name in self._checks:
+            found += worst_first(self._differences(name))[:1]
+        found = self._with_swaps_named(found)
+        if self.profile.n_rows >= FEWEST_VALUES:
             found += self._lost_relations(_broken(found))
             broken = _broken(found)
-            for name, expected in self._compared.items():
-                if expected.score and name not in broken:
+            for name in self._checks.keys() - broken:
+                if self.reference.columns[name].score:
                     found += self._relations.weakened_score(name, broken)
         return found
 
     @cached_property
-    def _compared(self) -> dict[str, Expected]:
-        return {name: e for name, e in self.reference.columns.items() if name not in self.unread}
+    def _checks(self) -> dict[str, ColumnCheck]:
+        return {
+            name: ColumnCheck(self.profile.columns[name], expected)
+            for name, expected in self.reference.columns.items()
+            if name not in self.unread
+        }
 
     @cached_property
     def _relations(self) -> RelationChecks:
         return RelationChecks(self.profile, self.reference)
 
-    @cached_property
-    def _selected(self) -> set[str]:
-        """The columns by which the patients seem to have been chosen."""
-        return {
-            name
-            for name, expected in self._compared.items()
-            if columns.is_selected(self.profile.columns[name], expected)
-        }
-
-    def _faults(self, expected: Expected) -> Iterator[Message]:
-        column = expected.column
-        seen = self.profile.columns[column.name]
-        yield from columns.faults(seen, expected)
+    def _differences(self, name: str) -> Iterator[Message]:
+        expected = self.reference.columns[name]
+        are_kept = self._relations.are_kept(name)
+        yield from self._checks[name].messages(are_kept or self._follows_selection(name))
         if expected.score and self.scores is not None:
-            yield from scores.reversed_scores(column.name, self.scores, self.labels)
-            yield from scores.isolated_code(column.name, self.scores)
-            yield from scores.piled_scores(
-                column.name, self.scores, self.labels, expected.largest_tie
-            )
-            yield from scores.evenly_spread(
-                column, seen.values, self._relations.are_kept(column.name)
-            )
-        for fault in columns.exchanged_categories(seen, expected):
-            if not self._is_explained(column.name):
-                yield fault
+            yield from scores.faults(name, self.scores, self.labels, expected.largest_tie)
+            yield from scores.evenly_spread(expected.column, self.scores, are_kept)
 
-    def _is_explained(self, name: str) -> bool:
-        """Whether a column's unusual shares come from the patients, and not from its codes."""
-        if name in self._selected or self._relations.related(name, self._selected):
-            return True
-        return self._relations.are_kept(name)
+    def _follows_selection(self, name: str) -> bool:
+        """Whether the patients seem to be chosen by this column, or by one that varies with it."""
+        selected = {other for other, check in self._checks.items() if check.is_selected}
+        return name in selected or self._relations.related(name, selected)
 
-    def _swapped_shares(self) -> Iterator[Message]:
-        """Two columns with the same categories, of which each has the other's shares."""
-        categorical = [e.column for e in self._compared.values() if e.column.kind == "category"]
-        for one, other in combinations(categorical, 2):
-            pair = one.name, other.name
-            are_exchanged = columns.have_exchanged_shares(self.profile, one, other)
-            if are_exchanged and not any(map(self._is_explained, pair)):
-                yield swapped(*pair)
+    def _with_swaps_named(self, found: list[Message]) -> list[Message]:
+        """Two broken columns, of which each would be sound in the other's place, are one fault."""
+
+        def fits(held: str, name: str) -> bool:
+            check = ColumnCheck(self.profile.columns[held], self.reference.columns[name])
+            return not any(message.is_problem for message in check.messages())
+
+        for pair in combinations([m.columns[0] for m in found if m.code == "unit"], 2):
+            if fits(*pair) and fits(*reversed(pair)):
+                text = 'Columns "{}" and "{}" look swapped: each holds what the other should.'
+                swapped = Message("swapped", text.format(*pair), "problem", pair)
+                found = [swapped, *(message for message in found if message.columns[0] not in pair)]
+        return found
 
     def _lost_relations(self, broken: set[str]) -> Iterator[Message]:
         """Other patients can explain lost relations, which are then only a caution.
@@ -110,8 +101,7 @@ class Comparison:
         """
         for fault in self._relations.faults(broken):
             name = fault.columns[0]
-            is_shifted = columns.is_shifted(self.profile.columns[name], self._compared[name])
-            is_explained = is_shifted or self._relations.related(name, self._selected)
+            is_explained = self._checks[name].is_shifted or self._follows_selection(name)
             yield replace(fault, severity="caution") if is_explained else fault
 
 
@@ -139,12 +129,6 @@ def weighed(found: list[Message], reference: Reference, has_labels: bool) -> Ite
             yield message
         elif message.code != "case_mix":
             yield replace(message, severity="caution")
-
-
-def swapped(one: str, other: str) -> Message:
-    """The problem that two columns hold each other's values."""
-    text = f'Columns "{one}" and "{other}" look swapped: each holds what is usual for the other.'
-    return Message("swapped", text, "problem", (one, other))
 
 
 def _broken(found: list[Message]) -> set[str]:

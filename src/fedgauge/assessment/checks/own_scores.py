@@ -8,7 +8,7 @@ import numpy as np
 
 from fedgauge.assessment.checks import scores
 from fedgauge.assessment.checks.check import DataChecks, Difference
-from fedgauge.assessment.checks.columns import piles
+from fedgauge.assessment.checks.defaults import piles
 from fedgauge.estimators.risk.sketch import row_hashes
 from fedgauge.messages import Message, worst_first
 from fedgauge.records import BoolArray, FloatArray, IntArray
@@ -46,7 +46,7 @@ class OwnScoreChecks(NoChecks):
         return scores.scored_rows(np.isfinite(self.values), self.name)
 
     def run(self, labels: IntArray) -> list[Message]:
-        return worst_first(scores.without_reference(self.name, self.values, labels))[:1]
+        return worst_first(scores.faults(self.name, self.values, labels))[:1]
 
 
 class ClassScoreChecks(NoChecks):

@@ -31,6 +31,8 @@ class Tolerance:
         How far outside the reference's range a number is foreign, in widths of that range.
     factor : float
         The factor by which all three of a number's quartiles may move.
+    moved : float
+        The further share of the patients that one category, or the unknown ones, may have.
     retained : float
         The fraction of its correlations that a column must retain.
     doubt : float
@@ -45,6 +47,7 @@ class Tolerance:
     foreign: float
     reach: float
     factor: float
+    moved: float
     retained: float
     doubt: float
     rows_per_patient: float = 1.0
@@ -59,13 +62,13 @@ class Tolerance:
 
 # These were chosen on the development tables that docs/accuracy.md names.
 BETWEEN_SITES = Tolerance(
-    emptied=0.8, foreign=0.04, reach=0.25, factor=2.5, retained=0.3, doubt=DOUBT
+    emptied=0.8, foreign=0.04, reach=0.25, factor=2.5, moved=0.4, retained=0.3, doubt=DOUBT
 )
 # A few sites' patients span a narrower range than those of sound sites may.
-BEYOND_FEW_SITES = replace(BETWEEN_SITES, reach=1.0, factor=5, retained=-math.inf)
+BEYOND_FEW_SITES = replace(BETWEEN_SITES, reach=1.0, factor=5, moved=0.8, retained=-math.inf)
 # A site differs little from itself, but each of its columns is tested in every period.
 BETWEEN_PERIODS = Tolerance(
-    emptied=0.05, foreign=0.04, reach=0.1, factor=1.5, retained=0.8, doubt=1e-4
+    emptied=0.05, foreign=0.04, reach=0.1, factor=1.5, moved=0.25, retained=0.8, doubt=1e-4
 )
 
 
@@ -88,8 +91,6 @@ class Expected:
         Those of the single sites.
     score : ScoreProfile or None
         The kind of score, if the column holds a model's scores.
-    knows_sites : bool
-        False if too few sites were seen to tell exchanged categories from other patients.
     """
 
     column: Column
@@ -99,7 +100,6 @@ class Expected:
     may_be_empty: bool = False
     upper_quartiles: tuple[float, ...] = ()
     score: ScoreProfile | None = None
-    knows_sites: bool = True
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,6 @@ class Reference:
                 may_be_empty=is_lenient or max(missing) > tolerance.emptied or column.missing > 0.5,
                 upper_quartiles=tuple(column.low + column.span * value for value in scaled),
                 score=score,
-                knows_sites=not is_lenient,
             )
         return cls(columns, summary.relations, summary.gain, can_pass)
 

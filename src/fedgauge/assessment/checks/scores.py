@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from fedgauge.assessment.checks.check import DOUBT, about_column
-from fedgauge.assessment.checks.columns import FEWEST_VALUES, code_for_unknown, pile_up, piles
+from fedgauge.assessment.checks.check import DOUBT, FEWEST_VALUES, about_column
+from fedgauge.assessment.checks.defaults import code_for_unknown, pile_up, piles
 from fedgauge.inputs.account import left_out
 from fedgauge.inputs.tables.schema import Column
 from fedgauge.inputs.tables.value_account import SERIOUS_SHARE
@@ -32,69 +32,36 @@ def scored_rows(is_scored: BoolArray, column: str) -> tuple[IntArray, list[Messa
     return np.flatnonzero(is_scored), [replace(entry, columns=(column,)) for entry in account]
 
 
-def without_reference(
-    name: str, scores: FloatArray, labels: IntArray, standard_errors: float = 3
-) -> list[Message]:
-    """Check scores that have nothing to be compared with.
+def faults(
+    name: str,
+    scores: FloatArray,
+    labels: IntArray,
+    usual_tie: float = math.nan,
+    standard_errors: float = 3,
+) -> Iterator[Message]:
+    """Yield the faults that scores show by themselves, or beside their outcomes.
 
     Parameters
     ----------
     scores, labels : ndarray of shape (n_cases,)
         The scores, of which none is missing, and the labels, with -1 where unknown.
+    usual_tie : float
+        The share of a reference's patients who had its commonest score. If that is not known, a
+        score with few values may have large ties.
     standard_errors : float
         Scores count as reversed if their AUC is under one half by so many standard errors.
     """
-    return [
-        *reversed_scores(name, scores, labels, standard_errors),
-        *isolated_code(name, scores),
-        *piled_scores(name, scores, labels, math.nan),
-        *_two_scales(name, scores, labels),
-    ]
-
-
-def reversed_scores(
-    name: str, scores: FloatArray, labels: IntArray, standard_errors: float = 3
-) -> Iterator[Message]:
-    """Yield a problem if the patients with the outcome have the lower scores."""
-    known = np.flatnonzero(labels >= 0)
-    if len(known) > _MOST_LABELS:
-        known = np.random.default_rng(0).choice(known, _MOST_LABELS, replace=False)
-    events = int((labels[known] == 1).sum())
-    others = len(known) - events
-    if not (events and others) or len(scores) < FEWEST_VALUES:
-        return
-    measured = auc(scores[known], labels[known])
-    if measured < 0.5 - standard_errors * math.sqrt(auc_variance(0.5, events, others)):
-        text = (
-            f"runs the wrong way: its AUC is {measured:.2f}. A higher score must mean a higher "
-            "risk, and 1 must mean the outcome. Negate the score, or correct the outcome."
-        )
-        yield about_column("reversed", name, text, broken=True)
-
-
-def piled_scores(
-    name: str, scores: FloatArray, labels: IntArray, usual_tie: float
-) -> Iterator[Message]:
-    """Yield each score that is far too common. A floor or a cap is judged by the outcomes.
-
-    `usual_tie` is the share of the reference's patients with its commonest score, or NaN. Without
-    it, a score that has few values may well have large ties.
-    """
     values, counts = np.unique(scores, return_counts=True)
-    if len(scores) < FEWEST_VALUES or (math.isnan(usual_tie) and 1 < len(values) <= FEWEST_VALUES):
+    yield from _isolated_code(name, values, counts)
+    if len(scores) < FEWEST_VALUES:
         return
-    for place in piles(counts, len(scores), np.nan_to_num(usual_tie)) if len(values) > 1 else [0]:
-        value, share = values[place], counts[place] / len(scores)
-        is_floor = place == 0 and _is_sound_floor(scores, labels == 1, labels >= 0)
-        is_cap = place == len(values) - 1 and _is_sound_floor(-scores, labels == 0, labels >= 0)
-        if is_floor or is_cap:
-            text = (
-                f"is exactly {value:g} for {share:.0%} of patients. Their outcomes show this to be "
-                f"a {'floor' if is_floor else 'cap'} on the score, and not a default."
-            )
-            yield about_column("pile_up", name, text, broken=False)
-        else:
-            yield pile_up(name, value, share)
+    yield from _reversed(name, scores, labels, standard_errors)
+    if len(values) == 1:
+        yield pile_up(name, values[0], 1)
+    elif len(values) > FEWEST_VALUES or not math.isnan(usual_tie):
+        for place in piles(counts, len(scores), np.nan_to_num(usual_tie)):
+            yield _judged_pile(name, scores, labels, values[place])
+    yield from _two_scales(name, scores, labels)
 
 
 def evenly_spread(column: Column, scores: FloatArray, follows_columns: bool) -> Iterator[Message]:
@@ -116,6 +83,40 @@ def evenly_spread(column: Column, scores: FloatArray, follows_columns: bool) -> 
         yield about_column("random_scores", column.name, text, broken=True)
 
 
+def _reversed(
+    name: str, scores: FloatArray, labels: IntArray, standard_errors: float
+) -> Iterator[Message]:
+    """Yield a problem if the patients with the outcome have the lower scores."""
+    known = np.flatnonzero(labels >= 0)
+    if len(known) > _MOST_LABELS:
+        known = np.random.default_rng(0).choice(known, _MOST_LABELS, replace=False)
+    events = int((labels[known] == 1).sum())
+    others = len(known) - events
+    if not (events and others):
+        return
+    measured = auc(scores[known], labels[known])
+    if measured < 0.5 - standard_errors * math.sqrt(auc_variance(0.5, events, others)):
+        text = (
+            f"runs the wrong way: its AUC is {measured:.2f}. A higher score must mean a higher "
+            "risk, and 1 must mean the outcome. Negate the score, or correct the outcome."
+        )
+        yield about_column("reversed", name, text, broken=True)
+
+
+def _judged_pile(name: str, scores: FloatArray, labels: IntArray, value: float) -> Message:
+    """A pile-up is only a caution if the outcomes show it to be a floor or a cap."""
+    share = (scores == value).mean()
+    is_floor = value == scores.min() and _is_sound_floor(scores, labels == 1, labels >= 0)
+    is_cap = value == scores.max() and _is_sound_floor(-scores, labels == 0, labels >= 0)
+    if not (is_floor or is_cap):
+        return pile_up(name, value, share)
+    text = (
+        f"is exactly {value:g} for {share:.0%} of patients. Their outcomes show this to be a "
+        f"{'floor' if is_floor else 'cap'} on the score, and not a default."
+    )
+    return about_column("pile_up", name, text, broken=False)
+
+
 def _is_sound_floor(scores: FloatArray, is_event: BoolArray, is_known: BoolArray) -> bool:
     """Whether the patients with the lowest score fare more like the next lowest than the average.
 
@@ -130,16 +131,15 @@ def _is_sound_floor(scores: FloatArray, is_event: BoolArray, is_known: BoolArray
     return bool(at_floor.mean() <= (is_event[is_next].mean() + is_event[others].mean()) / 2)
 
 
-def isolated_code(name: str, scores: FloatArray) -> Iterator[Message]:
+def _isolated_code(name: str, values: FloatArray, counts: IntArray) -> Iterator[Message]:
     """Yield a problem if a usual code for unknown lies apart from all the other scores."""
-    values, counts = np.unique(scores, return_counts=True)
     for place, rest in ((0, values[1:]), (-1, values[:-1])):
         if len(rest) < 3 or values[place] not in _CODES_FOR_UNKNOWN:
             continue
         gap = np.abs(rest - values[place]).min()
         is_only_negative = values[place] < 0 <= rest[0] and gap > np.median(np.diff(rest))
         if gap >= 0.9 * np.ptp(rest) or is_only_negative:
-            yield code_for_unknown(name, values[place], counts[place], len(scores))
+            yield code_for_unknown(name, values[place], counts[place])
 
 
 def _two_scales(name: str, scores: FloatArray, labels: IntArray) -> Iterator[Message]:

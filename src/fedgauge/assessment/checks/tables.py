@@ -3,22 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 from typing import Self
 
 import numpy as np
 
 from fedgauge.assessment.checks.check import DataChecks, Difference, about_column
-from fedgauge.assessment.checks.columns import outside_range
-from fedgauge.assessment.checks.comparison import Comparison, swapped, weighed
+from fedgauge.assessment.checks.comparison import Comparison, weighed
 from fedgauge.assessment.checks.differences import column_difference
 from fedgauge.assessment.checks.profile import Profile
 from fedgauge.assessment.checks.reference import Reference
 from fedgauge.assessment.checks.scores import scored_rows
 from fedgauge.errors import listing, suggestion
 from fedgauge.estimators.risk.source import RiskSummary
-from fedgauge.inputs.tables.cells import categories, numbers
-from fedgauge.inputs.tables.schema import UNKNOWN, Column, Encoded, TableSchema, category_codes
+from fedgauge.inputs.tables.cells import categories
+from fedgauge.inputs.tables.schema import UNKNOWN, Encoded, TableSchema
 from fedgauge.inputs.tables.table import Table
 from fedgauge.inputs.tables.value_account import rows_with_predictors, values_account
 from fedgauge.messages import Message, worst_first
@@ -67,8 +65,7 @@ class TableChecks(DataChecks):
     def run(self, labels: IntArray) -> list[Message]:
         unread = {message.columns[0]: message for message in self._unread_columns()}
         comparison = Comparison(self._profile, self._release, labels, self.vendor_scores, unread)
-        found = self._with_swaps_named(comparison.messages())
-        found = list(weighed(found, self._release, has_labels=bool((labels >= 0).any())))
+        found = list(weighed(comparison.messages(), self._release, bool((labels >= 0).any())))
         if self.earlier:
             found = _merged(found, replace(comparison, reference=self.earlier).messages())
         account = values_account(self.table, self.encoded, self.schema)
@@ -103,31 +100,6 @@ class TableChecks(DataChecks):
                 hint = suggestion(column.name, [c for c in self.table.cells if c not in used])
                 text = f"is not in the file; it should hold {column.expectation()}.{hint}"
                 yield about_column("missing_column", column.name, text, broken=True)
-
-    def _with_swaps_named(self, found: list[Message]) -> list[Message]:
-        """Two broken columns, of which each would be sound in the other's place, are one fault."""
-        names = {m.columns[0] for m in found if m.code in ("unit", "text", "recoded", "sentinel")}
-        broken = [column for column in self.schema.columns if column.name in names]
-        for one, other in combinations(broken, 2):
-            if self._fits(one, other) and self._fits(other, one):
-                pair = one.name, other.name
-                found = [swapped(*pair), *(m for m in found if m.columns[0] not in pair)]
-        return found
-
-    def _fits(self, held: Column, expected: Column) -> bool:
-        """Whether most of the values under the name of `held` are usual for `expected`."""
-        if expected.kind == "category":
-            codes = category_codes(self._first_rows, held.name, expected)
-            is_mostly_known = (codes >= 0).sum() > (codes == UNKNOWN).sum()
-            return held.categories != expected.categories and bool(is_mostly_known)
-        values, is_text = numbers(self._first_rows.column(held.name))
-        values = values[~np.isnan(values)]
-        n_outside = outside_range(expected, values).sum()
-        return bool(len(values) - n_outside > n_outside + is_text.sum())
-
-    @cached_property
-    def _first_rows(self) -> Table:
-        return self.table.rows(np.arange(min(len(self.table), 1000)))
 
     def _with_examples(self, found: Message) -> Message:
         """Name the unknown categories, and any guessed encoding where a name was not found."""
