@@ -68,3 +68,11 @@ def test_a_few_codes_among_points(tmp_path):
     release = fedgauge.make_release(points, tmp_path / "release")
     coded = points.assign(score=points.score.mask(points.index < 20, -9)).drop(columns="label")
     assert fedgauge.assess(release, coded).reason_codes[0] == "sentinel"
+
+
+@pytest.mark.parametrize(("default", "delay"), [(0.3, 0), (0.3, 20), (LOW, 0)])
+def test_an_earlier_floor_hides_no_later_default(score_release, default, delay):
+    is_unscored = (ROWS.day == "2024-03-31") & (ROWS.index % 3 == 0)
+    rows = ROWS.assign(score=BOUNDED["floor"].mask(is_unscored, default))
+    history = fedgauge.monitor(score_release, rows, date_column="day", outcome_delay=delay)
+    assert [(a["period"], a["column"]) for a in history.alerts] == [("2024-03", "score")]

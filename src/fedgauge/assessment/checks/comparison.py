@@ -19,6 +19,8 @@ from fedgauge.records import FloatArray, IntArray
 IMPORTANT = 0.02
 IMPORTANT_TOGETHER = 0.05
 
+_MOST_SWAPPED = 12  # the broken columns whose pairs are tried, to bound the time
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -32,6 +34,8 @@ class Comparison:
         Each row's score, if one of the columns holds a model's scores.
     unread : mapping of str to Message
         The columns that could not be read, and why. They are not compared.
+    bounds : tuple of float
+        Scores that are known to be a floor or a cap.
     """
 
     profile: Profile
@@ -39,6 +43,7 @@ class Comparison:
     labels: IntArray
     scores: FloatArray | None = None
     unread: Mapping[str, Message] = field(default_factory=dict)
+    bounds: tuple[float, ...] = ()
 
     def messages(self) -> list[Message]:
         """What looks broken, as problems, and what only differs, as cautions."""
@@ -68,10 +73,15 @@ class Comparison:
 
     def _differences(self, name: str) -> Iterator[Message]:
         expected = self.reference.columns[name]
-        are_kept = self._relations.are_kept(name)
-        yield from self._checks[name].messages(are_kept or self._follows_selection(name))
+        is_category = expected.column.kind == "category"
+        are_kept = bool(is_category or expected.score) and self._relations.are_kept(name)
+        yield from self._checks[name].messages(
+            is_category and (are_kept or self._follows_selection(name))
+        )
         if expected.score and self.scores is not None:
-            yield from scores.faults(name, self.scores, self.labels, expected.largest_tie)
+            yield from scores.faults(
+                name, self.scores, self.labels, expected.largest_tie, self.bounds
+            )
             yield from scores.evenly_spread(expected.column, self.scores, are_kept)
 
     def _follows_selection(self, name: str) -> bool:
@@ -86,7 +96,8 @@ class Comparison:
             check = ColumnCheck(self.profile.columns[held], self.reference.columns[name])
             return not any(message.is_problem for message in check.messages())
 
-        for pair in combinations([m.columns[0] for m in found if m.code == "unit"], 2):
+        names = [message.columns[0] for message in found if message.code == "unit"]
+        for pair in combinations(names[:_MOST_SWAPPED], 2):
             if fits(*pair) and fits(*reversed(pair)):
                 text = 'Columns "{}" and "{}" look swapped: each holds what the other should.'
                 swapped = Message("swapped", text.format(*pair), "problem", pair)

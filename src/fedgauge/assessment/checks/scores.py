@@ -37,6 +37,7 @@ def faults(
     scores: FloatArray,
     labels: IntArray,
     usual_tie: float = math.nan,
+    bounds: tuple[float, ...] = (),
     standard_errors: float = 3,
 ) -> Iterator[Message]:
     """Yield the faults that scores show by themselves, or beside their outcomes.
@@ -48,6 +49,8 @@ def faults(
     usual_tie : float
         The share of a reference's patients who had its commonest score. If that is not known, a
         score with few values may have large ties.
+    bounds : tuple of float
+        Scores that count as a floor or a cap unless the outcomes say otherwise.
     standard_errors : float
         Scores count as reversed if their AUC is under one half by so many standard errors.
     """
@@ -60,8 +63,14 @@ def faults(
         yield pile_up(name, values[0], 1)
     elif len(values) > FEWEST_VALUES or not math.isnan(usual_tie):
         for place in piles(counts, len(scores), np.nan_to_num(usual_tie)):
-            yield _judged_pile(name, scores, labels, values[place])
+            yield _judged_pile(name, scores, labels, values[place], values[place] in bounds)
     yield from _two_scales(name, scores, labels)
+
+
+def piled_scores(scores: FloatArray) -> tuple[float, ...]:
+    """The scores on which patients pile up."""
+    values, counts = np.unique(scores, return_counts=True)
+    return tuple(values[piles(counts, len(scores))])
 
 
 def evenly_spread(column: Column, scores: FloatArray, follows_columns: bool) -> Iterator[Message]:
@@ -103,30 +112,35 @@ def _reversed(
         yield about_column("reversed", name, text, broken=True)
 
 
-def _judged_pile(name: str, scores: FloatArray, labels: IntArray, value: float) -> Message:
+def _judged_pile(
+    name: str, scores: FloatArray, labels: IntArray, value: float, presumed: bool
+) -> Message:
     """A pile-up is only a caution if the outcomes show it to be a floor or a cap."""
     share = (scores == value).mean()
-    is_floor = value == scores.min() and _is_sound_floor(scores, labels == 1, labels >= 0)
-    is_cap = value == scores.max() and _is_sound_floor(-scores, labels == 0, labels >= 0)
+    is_floor = value == scores.min() and _is_sound_floor(scores, labels == 1, labels >= 0, presumed)
+    is_cap = value == scores.max() and _is_sound_floor(-scores, labels == 0, labels >= 0, presumed)
     if not (is_floor or is_cap):
         return pile_up(name, value, share)
     text = (
-        f"is exactly {value:g} for {share:.0%} of patients. Their outcomes show this to be a "
+        f"is exactly {value:g} for {share:.0%} of patients. The outcomes show this to be a "
         f"{'floor' if is_floor else 'cap'} on the score, and not a default."
     )
     return about_column("pile_up", name, text, broken=False)
 
 
-def _is_sound_floor(scores: FloatArray, is_event: BoolArray, is_known: BoolArray) -> bool:
+def _is_sound_floor(
+    scores: FloatArray, is_event: BoolArray, is_known: BoolArray, presumed: bool
+) -> bool:
     """Whether the patients with the lowest score fare more like the next lowest than the average.
 
-    Patients who got a default in place of a score would have the average risk.
+    Patients who got a default in place of a score would have the average risk. With too few
+    outcomes to tell, the answer is the `presumed` one.
     """
     is_lowest = scores == scores.min()
     at_floor = is_event[is_known & is_lowest]
     others = is_known & ~is_lowest
     if min(len(at_floor), others.sum()) < _FEWEST_LABELS:
-        return False
+        return presumed
     is_next = others & (scores <= np.quantile(scores[others], 0.25))
     return bool(at_floor.mean() <= (is_event[is_next].mean() + is_event[others].mean()) / 2)
 

@@ -12,7 +12,7 @@ from fedgauge.assessment.checks.comparison import Comparison, weighed
 from fedgauge.assessment.checks.differences import column_difference
 from fedgauge.assessment.checks.profile import Profile
 from fedgauge.assessment.checks.reference import Reference
-from fedgauge.assessment.checks.scores import scored_rows
+from fedgauge.assessment.checks.scores import piled_scores, scored_rows
 from fedgauge.errors import listing, suggestion
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.tables.cells import categories
@@ -36,6 +36,8 @@ class TableChecks(DataChecks):
         For a release from scores, each row's score, or NaN.
     earlier : Reference or None
         The site's own earlier periods.
+    bounds : tuple of float
+        The floor and the cap of the scores, if those periods had any.
     """
 
     table: Table
@@ -44,6 +46,7 @@ class TableChecks(DataChecks):
     summary: RiskSummary
     vendor_scores: FloatArray | None = None
     earlier: Reference | None = None
+    bounds: tuple[float, ...] = ()
 
     def subset(self, rows: IntArray) -> Self:
         return replace(
@@ -54,7 +57,9 @@ class TableChecks(DataChecks):
         )
 
     def since(self, earlier: Self, rows_per_patient: float) -> Self:
-        return replace(self, earlier=self._release.of_earlier(earlier._profile, rows_per_patient))
+        reference = self._release.of_earlier(earlier._profile, rows_per_patient)
+        bounds = () if earlier.vendor_scores is None else piled_scores(earlier.vendor_scores)
+        return replace(self, earlier=reference, bounds=bounds)
 
     def usable_rows(self) -> tuple[IntArray, list[Message]]:
         if self.vendor_scores is None or not len(self.table):
@@ -65,7 +70,8 @@ class TableChecks(DataChecks):
     def run(self, labels: IntArray) -> list[Message]:
         unread = {message.columns[0]: message for message in self._unread_columns()}
         comparison = Comparison(self._profile, self._release, labels, self.vendor_scores, unread)
-        found = list(weighed(comparison.messages(), self._release, bool((labels >= 0).any())))
+        found = replace(comparison, bounds=self.bounds).messages()
+        found = list(weighed(found, self._release, bool((labels >= 0).any())))
         if self.earlier:
             found = _merged(found, replace(comparison, reference=self.earlier).messages())
         account = values_account(self.table, self.encoded, self.schema)
@@ -116,16 +122,9 @@ class TableChecks(DataChecks):
         return replace(found, text=text)
 
 
-def _merged(by_release: list[Message], by_earlier: list[Message]) -> list[Message]:
-    """Add the faults that only earlier periods show. A change in the feed matters in any column.
-
-    A pile-up that the earlier periods had too was found sound there, as a floor or a cap.
-    """
+def _merged(found: list[Message], by_earlier: list[Message]) -> list[Message]:
+    """Add the faults that only earlier periods show. A change in the feed matters in any column."""
     changed = {message.columns[0]: message for message in by_earlier if message.is_problem}
-    found = [
-        replace(m, severity="caution") if m.code == "pile_up" and m.columns[0] not in changed else m
-        for m in by_release
-    ]
     broken = {name for message in found if message.is_problem for name in message.columns}
     kept = [message for message in found if message.is_problem or message.columns[0] not in changed]
     return [*kept, *(message for name, message in changed.items() if name not in broken)]
