@@ -121,7 +121,6 @@ def test_deleting_the_hard_cases_is_refused():
         fedgauge.validate(ROWS, labels=sheet[(score > 0.3) == sheet.label], id_column="id")
 
 
-@pytest.mark.xfail(strict=True, reason="a sheet is not yet read in the encoding that is stated")
 def test_keep_preserves_every_cell(tmp_path):
     earlier = (
         'Audit of ward 3\nID;Label;note;;note\n00005;1;zażółć;by AB;007\n00009;NA;"a;b";;=1+1\n'

@@ -16,6 +16,7 @@ from fedgauge.inputs.cases.cases import ROW, Cases
 from fedgauge.inputs.cases.reading import Data, require_data
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import cell_key
+from fedgauge.inputs.tables.delimited import EncodingError
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
 from fedgauge.outcomes.base import Labels
 from fedgauge.plans.defaults import LABEL
@@ -71,8 +72,9 @@ def read_sheet(given: Data, cases: Cases, plan: Plan) -> tuple[Table, Cases]:
     if isinstance(given, pd.DataFrame):
         table = table_from_frame(given, "the labels", text)
     else:
-        table = read_table(Path(given), [LABEL], text)
-        if table.assumed and plan.encoding:  # it may have been saved again as the export was
+        try:
+            table = read_table(Path(given), [LABEL], text)
+        except EncodingError:  # it was written as UTF-8, and may have been saved as the export was
             table = read_table(Path(given), [LABEL], text, plan.encoding)
     table = replace(table, cells=table.cells.rename(columns=unescape))
     names_rows = table.find(ROW) and not (table.find(cases.id_name) or plan.id_column)

@@ -10,6 +10,7 @@ import pandas as pd
 from fedgauge.errors import InputError
 from fedgauge.inputs.cases.reading import Data, require_data
 from fedgauge.inputs.tables.cells import name_key
+from fedgauge.inputs.tables.delimited import EncodingError
 from fedgauge.inputs.tables.formats import read_grid
 from fedgauge.plans.defaults import LABEL
 from fedgauge.store.files import write_bytes
@@ -30,8 +31,9 @@ class SheetFile:
         if isinstance(given, pd.DataFrame):
             return cls(given.reset_index(drop=True))
         path = Path(given)
-        grid = read_grid(path, [LABEL, id_name], None, None)
-        if grid.assumed and encoding:
+        try:
+            grid = read_grid(path, [LABEL, id_name], None, None)
+        except EncodingError:
             grid = read_grid(path, [LABEL, id_name], encoding, None)
         if any(entry.code == "other_sheets" for entry in grid.account):
             raise InputError(

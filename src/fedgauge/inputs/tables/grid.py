@@ -23,7 +23,6 @@ class Grid:
     cells: pd.DataFrame
     unit: str = "line"
     account: Account = ()
-    assumed: str = ""
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     titles: Sequence[Sequence[str]] = ()
 

@@ -190,7 +190,6 @@ def table_from_grid(grid: Grid, source: str, text: Collection[str]) -> Table:
         source,
         unit=grid.unit,
         account=grid.account + spare_columns + blank,
-        assumed=grid.assumed,
         faults=number_faults | name_faults,
         value_labels=grid.value_labels,
     )
