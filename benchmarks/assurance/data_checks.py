@@ -81,23 +81,21 @@ def federation_rows(table: str) -> Iterator[dict]:
 
 
 def tables(rows: pd.DataFrame) -> Tables:
-    """Every figure is a percentage."""
-
-    def percent(kind: str, value: str, index: str, columns: str) -> pd.DataFrame:
-        chosen = rows[rows.kind == kind].astype({value: float})
-        table = 100 * chosen.pivot_table(value, index, columns, margins=True)
-        return table.assign(trials=chosen.groupby(index).size())
-
-    caught = percent("fault", "caught", "fault", "data").drop("All")
-    return {
-        "Sound sites given check_data, by known sites": percent("sound", "raised", "data", "known"),
-        "The same, by route": percent("sound", "raised", "data", "route"),
-        "Faults of a score that were stopped": percent("score", "caught", "fault", "route"),
-        "A federation's sound sites given check_data": percent("alarm", "raised", "on", "data"),
-        "Faults caught, with the column named": pd.concat(
-            [caught, caught.mean().to_frame("mean").T]
-        ),
+    """Every figure is a percentage. A table that has no trials is left out."""
+    layouts = {
+        "Sound sites given check_data, by known sites": ("sound", "raised", "data", "known"),
+        "The same, by route": ("sound", "raised", "data", "route"),
+        "Faults of a score that were stopped": ("score", "caught", "fault", "route"),
+        "A federation's sound sites given check_data": ("alarm", "raised", "on", "data"),
+        "Faults caught, with the column named": ("fault", "caught", "fault", "data"),
     }
+    found = {}
+    for title, (kind, value, index, columns) in layouts.items():
+        chosen = rows[rows.kind == kind]
+        if len(chosen):
+            table = chosen.astype({value: float}).pivot_table(value, index, columns, margins=True)
+            found[title] = (100 * table).assign(trials=chosen.groupby(index).size())
+    return found
 
 
 def main() -> None:
