@@ -46,6 +46,7 @@ def survival_sites(table: str, known: int, rng: np.random.Generator, folder: Pat
         folder / "release",
         site_column="center" if known else None,
         horizon=HORIZONS[table],
+        positive_label="1",  # a weak score can make the events seem to run backwards
     )
     return [Site(release, with_ids(rows)) for rows in order[n_sources:][:_TARGETS]]
 
