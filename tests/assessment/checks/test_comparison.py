@@ -78,3 +78,14 @@ def test_a_patients_many_rows_are_one_observation(score_release):
     rows = pd.concat([month(1, "2024-01-31", 1), month(2, "2024-02-29", 6)])
     history = fedgauge.monitor(score_release, rows, date_column="day", id_column="id")
     assert not problems(history.periods[1]["checks"])
+
+
+@pytest.mark.parametrize(("grade", "codes"), [(1, []), (9, [("sentinel", "stage")])])
+def test_a_lower_grade_is_no_code_for_unknown(tmp_path, grade, codes):
+    def staged(rows):
+        return rows.assign(stage=np.where(rows.score > 0.3, 4, 3))
+
+    release = fedgauge.make_release(staged(scored(1000)), tmp_path / "release")
+    rows = staged(NEW)
+    rows.loc[rows.score < 0.08, "stage"] = grade
+    assert problems(fedgauge.assess(release, rows).checks) == codes

@@ -91,7 +91,11 @@ class ColumnCheck:
         """Which numbers lie outside the range by `reach` times its width. A rare flag has none."""
         column, values = self._column, self._seen.values
         slack = (TAIL + (reach if column.high > column.low else 1)) * column.span
-        return np.asarray((values < column.low - slack) | (values > column.high + slack))
+        # Grades start at 1 or under, even if the reference had only the higher ones.
+        low = (
+            min(column.low, 1) if column.high <= _LONGEST_SCALE and self._is_graded else column.low
+        )
+        return np.asarray((values < low - slack) | (values > column.high + slack))
 
     def _empty_cells(self) -> Iterator[Message]:
         seen, usual, tolerance = self._seen, self._column.missing, self._tolerance
