@@ -111,7 +111,7 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     runs = []
     for seed in range(parser.parse_args().seeds):
         for table, n_sites in SETTINGS:
