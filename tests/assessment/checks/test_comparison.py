@@ -89,3 +89,13 @@ def test_a_lower_grade_is_no_code_for_unknown(tmp_path, grade, codes):
     rows = staged(NEW)
     rows.loc[rows.score < 0.08, "stage"] = grade
     assert problems(fedgauge.assess(release, rows).checks) == codes
+
+
+def test_rare_flags_that_coincide_in_one_period_raise_no_alert(tmp_path):
+    def flagged(rows, step):
+        return rows.assign(**{f"flag{k}": np.roll(rows.index < 12, k * step) * 1 for k in range(3)})
+
+    release = fedgauge.make_release(flagged(scored(1200), 100), tmp_path / "release")
+    first = flagged(scored(400, seed=1), 0).assign(day="2024-01-31")
+    second = flagged(scored(400, seed=2), 100).assign(day="2024-02-29")
+    assert not fedgauge.monitor(release, pd.concat([first, second]), date_column="day").alerts

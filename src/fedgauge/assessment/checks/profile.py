@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fedgauge.estimators.risk.relations import rank_correlations, spreads
 from fedgauge.inputs.tables.schema import UNKNOWN, Column, TableSchema
@@ -95,3 +96,9 @@ class Profile:
     def spreads(self) -> FloatArray:
         """The standard deviation of each input, on the [0, 1] scale."""
         return spreads(self.covariates)
+
+    @cached_property
+    def n_varying(self) -> IntArray:
+        """For each input, the number of rows that differ from its median."""
+        values = pd.DataFrame(self.covariates.values)
+        return np.asarray(((values - values.median()).abs() > 0).sum())

@@ -12,6 +12,7 @@ from fedgauge.estimators.risk.auto import MIN_KNOWN_SITES
 from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.source import RiskSummary, ScoreProfile
 from fedgauge.inputs.tables.schema import Column, TableSchema
+from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 
 TAIL = 0.01
 """The share of a reference's values that lie beyond each end of a column's range."""
@@ -147,8 +148,11 @@ class Reference:
             )
         return cls(columns, summary.relations, summary.gain, can_pass)
 
-    def of_earlier(self, profile: Profile, rows_per_patient: float) -> Self:
-        """The same model's reference, with the `profile` of earlier periods as its source."""
+    def of_earlier(self, profile: Profile, now: Profile, rows_per_patient: float) -> Self:
+        """The same model's reference, with the `profile` of earlier periods as its source.
+
+        `now` is the period that is to be compared with it.
+        """
         tolerance = replace(BETWEEN_PERIODS, rows_per_patient=rows_per_patient)
         columns = {
             name: Expected(
@@ -162,7 +166,10 @@ class Reference:
             if len(seen.values)
         }
         n = round(profile.n_rows / rows_per_patient)
-        relations = Relations(n=n, correlations=profile.correlations[0], spreads=profile.spreads)
+        # The correlations of a rare flag rest on a few patients, and so swing between periods.
+        is_common = np.minimum(profile.n_varying, now.n_varying) >= MIN_PATIENTS * rows_per_patient
+        correlations = profile.correlations[0] * np.outer(is_common, is_common)
+        relations = Relations(n=n, correlations=correlations, spreads=profile.spreads)
         return replace(self, columns=columns, relations=relations)
 
     def is_main_predictor(self, name: str) -> bool:

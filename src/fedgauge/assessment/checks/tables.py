@@ -57,7 +57,7 @@ class TableChecks(DataChecks):
         )
 
     def since(self, earlier: Self, rows_per_patient: float) -> Self:
-        reference = self._release.of_earlier(earlier._profile, rows_per_patient)
+        reference = self._release.of_earlier(earlier._profile, self._profile, rows_per_patient)
         bounds = () if earlier.vendor_scores is None else piled_scores(earlier.vendor_scores)
         return replace(self, earlier=reference, bounds=bounds)
 
