@@ -178,7 +178,8 @@ class ColumnCheck:
         unlisted = max(1 - shares.sum(), 0)  # categories too rare for the reference to name
         is_due = shares > max(tolerance.foreign, 4 / self._n)  # so it is seldom absent by chance
         has_vanished = (is_due & (self._seen.category_counts(len(shares)) == 0)).any()
-        is_renamed = has_vanished and len(shares) <= _LONGEST_SCALE
+        # Of many categories, such as reasons for admission, a sound site may lack some.
+        is_renamed = has_vanished and len(shares) <= _LONGEST_SCALE and unlisted < tolerance.foreign
         text = f"holds an unknown category for {unknown} of {self._n} patients; {self._usually}."
         if self._exceeds(unknown, unlisted, tolerance.foreign if is_renamed else tolerance.moved):
             yield self._found("recoded", f"{text} Recode it.", broken=True)
