@@ -11,7 +11,7 @@ import fedgauge
 from fedgauge.metrics.auc import auc
 from tests import making
 
-# `label` serves a page until it is interrupted; tests/release/test_labelling.py runs it.
+# `label` serves a page until it is interrupted; tests/labelling/test_labelling.py runs it.
 PUBLIC = [getattr(fedgauge, n) for n in fedgauge.__all__ if n not in ("__version__", "label")]
 
 

@@ -150,7 +150,7 @@ def test_postgresql(caplog):
 
 @pytest.mark.long
 def test_a_study_reads_postgresql_as_the_docs_say(project, monkeypatch):
-    docs = (Path(__file__).parents[2] / "docs" / "data.md").read_text()
+    docs = (Path(__file__).parents[3] / "docs" / "data.md").read_text()
     (project / "conf/warehouse").mkdir()
     for name, text in re.findall(r"```yaml\n# (conf/warehouse/\S+)\n(.*?)```", docs, re.DOTALL):
         (project / name).write_text(text)
