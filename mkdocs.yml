@@ -34,6 +34,7 @@ nav:
   - At a hospital:
       - Assess a release: assess.md
       - Validate and compare models: validate.md
+      - Plans and questions: plans.md
       - Label a sample: audit.md
       - Monitor a model: monitor.md
       - Make a release from scores: any-model.md
