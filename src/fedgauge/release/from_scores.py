@@ -199,6 +199,8 @@ def release_from_scores(
         points={},
         relations=relations,
         fitted_on=_sketches(given, covariates, list(sites.values())),
+        # A finding's release is a binary model's by itself.
+        outcome_type=Binary.name if given.outcome.finding else given.outcome.name,
         horizon=given.horizon,
         images=given.images,
     )
@@ -313,8 +315,7 @@ def _schema(given: ScoreTable) -> TableSchema:
         )
     ]
     roles = [given.score_column, study.label_column, given.site_column, study.id_column, PATH]
-    if given.horizon:
-        roles.append(given.horizon.column)
+    roles += given.outcome.export_columns
     taken = {name_key(name) for name in roles if name}
     for name in table.cells.columns:
         if name_key(name) in taken:

@@ -38,6 +38,8 @@ class ScoreSummary(RiskSummary):
     score_threshold : float or None
         The score at which a patient is flagged. A recalibrated release has none: it flags at the
         risk `threshold`.
+    outcome_type : str or None
+        The name of the model's `OutcomeType`. If it is not stated, `horizon` decides.
     horizon : Horizon or None
         For a time-to-event outcome.
     images : dict or None
@@ -48,6 +50,7 @@ class ScoreSummary(RiskSummary):
     scale: ScoreScale
     calibration: Calibration
     score_threshold: float | None
+    outcome_type: str | None = None
     horizon: Horizon | None = None
     images: Json | None = None
 
@@ -146,7 +149,7 @@ class ScorePredictor:
         summary = self.summary
         return ModelOutputs(
             threshold=summary.threshold if self.threshold is None else self.threshold,
-            outcome_type="survival" if summary.horizon else "binary",
+            outcome_type=summary.outcome_type or ("survival" if summary.horizon else "binary"),
             outcome_settings=plain(summary.horizon) or {},
         )
 
