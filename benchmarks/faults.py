@@ -17,18 +17,20 @@ def faulty_copies(
     """Each kind of fault in each column that the model leans on: (kind, column, the rows)."""
     heavy = [column for column in schema.columns if gain[column.name] >= IMPORTANT]
     for column in heavy:
-        name, own = column.name, cells[column.name]
+        name, original = column.name, cells[column.name]
         if column.kind == "number":
-            own = own.astype(float)
-            changed = {kind: own * factor for kind, factor in _SCALES.items()}
-            changed["999 in half the rows"] = own.mask(rng.random(len(own)) < 0.5, 999)
+            original = original.astype(float)
+            changed = {kind: original * factor for kind, factor in _SCALES.items()}
+            changed["999 in half the rows"] = original.mask(rng.random(len(original)) < 0.5, 999)
         else:
-            keys, own = column.categories, own.str.casefold()
-            changed = {"categories renamed": own.map({key: f"c{i}" for i, key in enumerate(keys)})}
-            changed["categories rotated"] = own.map(
+            keys, original = column.categories, original.str.casefold()
+            changed = {
+                "categories renamed": original.map({key: f"c{i}" for i, key in enumerate(keys)})
+            }
+            changed["categories rotated"] = original.map(
                 dict(zip(keys, keys[1:] + keys[:1], strict=True))
             )
-        changed["emptied"] = own.mask(np.ones(len(own), dtype=bool))
+        changed["emptied"] = original.mask(np.ones(len(original), dtype=bool))
         for kind, values in changed.items():
             yield kind, name, cells.assign(**{name: values})
         for other in heavy:
@@ -54,15 +56,15 @@ def subpopulations(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Real patients, chosen by one column that the model leans on: (the rule, their rows)."""
     for column in (column for column in schema.columns if gain[column.name] >= IMPORTANT / 2):
-        own = cells[column.name]
+        original = cells[column.name]
         if column.kind == "number":
-            low, high = own.astype(float).quantile([0.2, 0.8])
+            low, high = original.astype(float).quantile([0.2, 0.8])
             rules = {
-                f"≤ {low:g}": own.astype(float) <= low,
-                f"≥ {high:g}": own.astype(float) >= high,
+                f"≤ {low:g}": original.astype(float) <= low,
+                f"≥ {high:g}": original.astype(float) >= high,
             }
         else:
-            rules = {f"is {value}": own == value for value in own.dropna().unique()}
+            rules = {f"is {value}": original == value for value in original.dropna().unique()}
         for rule, chosen in rules.items():
-            if 50 <= chosen.sum() < 0.9 * len(own):
+            if 50 <= chosen.sum() < 0.9 * len(original):
                 yield f"{column.name} {rule}", np.flatnonzero(chosen)

@@ -26,7 +26,7 @@ _LOOKS = 8
 _BATCH = 50
 
 
-def _with_own_ids(rows: pd.DataFrame, run: int) -> pd.DataFrame:
+def _with_new_ids(rows: pd.DataFrame, run: int) -> pd.DataFrame:
     """An audit's draw follows the ids, so other ids give another draw."""
     rows = with_ids(rows)
     return rows.assign(id=f"{run}-" + rows.id)
@@ -43,7 +43,7 @@ def _best(found: fedgauge.Assessment, metric: str) -> pd.Series:
 
 def _audits(table: str, run: int) -> Iterator[dict]:
     sound = scored_table(table, "logistic")[["score", "label"]].sample(_PATIENTS, random_state=0)
-    sound = _with_own_ids(sound, run)
+    sound = _with_new_ids(sound, run)
     shuffle = OUTCOME_FAULTS["60% of outcomes unrelated to the records"]
     broken = sound.assign(label=shuffle(sound.label, np.random.default_rng(0)))
     threshold = float(sound.score.quantile(1 - _FLAGGED))
@@ -84,7 +84,7 @@ def _comparisons(table: str, run: int) -> Iterator[dict]:
     both = scored_table(table, "logistic").assign(other=scored_table(table, "forest").score)
     both = both[["score", "other", "label"]]
     difference = roc_auc_score(both.label, both.other) - roc_auc_score(both.label, both.score)
-    real = _with_own_ids(both.sample(1000, replace=True, random_state=rng), run)
+    real = _with_new_ids(both.sample(1000, replace=True, random_state=rng), run)
     is_swapped = rng.random(len(real)) < 0.5
     equal = real.assign(
         score=real.score.mask(is_swapped, real.other), other=real.other.mask(is_swapped, real.score)
@@ -97,8 +97,8 @@ def _comparisons(table: str, run: int) -> Iterator[dict]:
             "100": fedgauge.validate(export, labels=sheet, **options),
             "all": fedgauge.validate(rows, **options),
         }.items():
-            own = next(row for row in found.differences if row["metric"] == "auc")
-            held = own["low"] is not None and own["low"] <= truth <= own["high"]
+            paired = next(row for row in found.differences if row["metric"] == "auc")
+            held = paired["low"] is not None and paired["low"] <= truth <= paired["high"]
             better = "better" in found.reason_codes
             yield {"models": models, "labels": labels, "held": held, "said better": better}
 
@@ -138,7 +138,7 @@ def repeated_looks(runs: int) -> Tables:
     with tempfile.TemporaryDirectory() as folder:
         release = fedgauge.make_release(known, Path(folder, "release"), site_column="site")
         for run in range(4 * runs):
-            rows = _with_own_ids(_simulated(3000, slope, rng), run)
+            rows = _with_new_ids(_simulated(3000, slope, rng), run)
             for margin in (-0.005, 0.05):
                 about = {"truth less minimum": margin}
                 results.append(about | _looks(release, rows, {"auc": auc - margin}))
@@ -161,9 +161,9 @@ def repeated_images(runs: int) -> Tables:
     threshold = float(rows.score.median())
     found = fedgauge.validate(rows, id_column="patient", threshold=threshold)
     measures = {
-        "auc": lambda own: roc_auc_score(own.label, own.score),
-        "sensitivity": lambda own: (own.score[own.label == 1] >= threshold).mean(),
-        "specificity": lambda own: (own.score[own.label == 0] < threshold).mean(),
+        "auc": lambda drawn: roc_auc_score(drawn.label, drawn.score),
+        "sensitivity": lambda drawn: (drawn.score[drawn.label == 1] >= threshold).mean(),
+        "specificity": lambda drawn: (drawn.score[drawn.label == 0] < threshold).mean(),
     }
     rng = np.random.default_rng(0)
     patients = list(rows.groupby("patient").indices.values())
@@ -171,9 +171,9 @@ def repeated_images(runs: int) -> Tables:
     resampled = [rows.iloc[np.concatenate([patients[i] for i in draw])] for draw in draws]
     widths = {}
     for metric, measure in measures.items():
-        own = _best(found, metric)
+        best = _best(found, metric)
         low, high = np.quantile([measure(sample) for sample in resampled], [0.05, 0.95])
-        widths[metric] = {"fedgauge": own.future_high - own.future_low, "bootstrap": high - low}
+        widths[metric] = {"fedgauge": best.future_high - best.future_low, "bootstrap": high - low}
     title = f"Widths in points, on {len(rows)} images of {len(patients)} patients"
     return {title: 100 * pd.DataFrame(widths).T}
 

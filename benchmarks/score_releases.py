@@ -37,24 +37,24 @@ def measure_table(table: str, model: str, folder: Path) -> Iterator[dict]:
             known, folder / f"{table}{model}{fold}", site_column="center"
         )
         for site in held:
-            own = rows[rows.center == site]
-            found = fedgauge.assess(release, own).estimates
+            site_rows = rows[rows.center == site]
+            found = fedgauge.assess(release, site_rows).estimates
             truth = found.query("estimator == 'measured'").set_index("metric").estimate
             aucs = found.query("metric == 'auc' and estimator in ('auto', 'source', 'site_mean')")
             results = aucs.assign(kind="auc").to_dict("records")
-            if len(own) >= _LARGE:
+            if len(site_rows) >= _LARGE:
                 for _ in range(_DRAWS):
-                    results += _with_labels(release, own, truth, rng)
-                results.append(_recalibrated(release, own, folder / "local"))
+                    results += _with_labels(release, site_rows, truth, rng)
+                results.append(_recalibrated(release, site_rows, folder / "local"))
             yield from (result | {"set": f"{table}, {model}"} for result in results)
 
 
 def _with_labels(
-    release: Path, own: pd.DataFrame, truth: pd.Series, rng: np.random.Generator
+    release: Path, site_rows: pd.DataFrame, truth: pd.Series, rng: np.random.Generator
 ) -> list:
-    audit = own.assign(label=own.label.where(rng.permutation(len(own)) < 100))
+    audit = site_rows.assign(label=site_rows.label.where(rng.permutation(len(site_rows)) < 100))
     some = fedgauge.assess(release, audit, labels_are_random=True).estimates
-    later = own.sample(300, replace=True, random_state=rng).assign(ward=np.arange(300) % 4)
+    later = site_rows.sample(300, replace=True, random_state=rng).assign(ward=np.arange(300) % 4)
     later["id"] = np.arange(300)
     found = fedgauge.assess(release, later, id_column="id", group_by="ward", accept=_CHECKS)
     whole = found.estimates.query("group == ''")
@@ -67,8 +67,9 @@ def _with_labels(
     return results
 
 
-def _recalibrated(release: Path, own: pd.DataFrame, output: Path) -> dict:
-    local, rest = fedgauge.recalibrate(release, own[:200], output, accept=_CHECKS), own[200:]
+def _recalibrated(release: Path, site_rows: pd.DataFrame, output: Path) -> dict:
+    local = fedgauge.recalibrate(release, site_rows[:200], output, accept=_CHECKS)
+    rest = site_rows[200:]
     result: dict = {"kind": "recalibration"}
     for when, path in (("before", release), ("after", local)):
         risk = fedgauge.predict(path, rest, accept=_CHECKS).risk.to_numpy()
@@ -81,7 +82,9 @@ def main() -> None:
     logging.disable(logging.WARNING)
     sets = [*((table, model) for table in TABLES for model in MODELS), ("orchestra_icu", "saps3")]
     with tempfile.TemporaryDirectory() as folder:
-        rows = pd.DataFrame([row for own in sets for row in measure_table(*own, Path(folder))])
+        rows = pd.DataFrame(
+            [row for chosen in sets for row in measure_table(*chosen, Path(folder))]
+        )
     rows["error"], rows["held"] = (
         (rows.estimate - rows.truth).abs(),
         rows.truth.between(rows.low, rows.high),

@@ -18,7 +18,7 @@ def left_out(table: str, folder: Path) -> Iterator[dict]:
     horizon = HORIZONS[table]
     sites = usable_sites(table)
     for name, rows in sites.items() if len(sites) > 2 else ():
-        others = pd.concat([own for other, own in sites.items() if other != name])
+        others = pd.concat([site_rows for other, site_rows in sites.items() if other != name])
         release = fedgauge.make_release(
             others, folder / table, site_column="center", horizon=horizon
         )

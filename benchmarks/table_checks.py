@@ -15,7 +15,7 @@ from fedgauge.release.trees import TreePredictor
 
 
 def problems(cells: pd.DataFrame, predictor: TreePredictor) -> list[Message]:
-    """Run the data checks on some rows, and return the findings that would give check_data."""
+    """Run the data checks on some rows, and return the problems that would give check_data."""
     table = table_from_frame(cells, "rows")
     encoded = encode(table, predictor.schema, checked_later=True)
     checks = TableChecks(table, encoded, predictor.schema, predictor.summary)

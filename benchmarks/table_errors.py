@@ -54,8 +54,8 @@ def measure_run(cached: TableRun) -> list[dict]:
             found += _audits(scores, source, arrays["labels"], rng)
             if site in faulty:
                 cells = store.table().cells
-                own_rng = np.random.default_rng(derive_seed(site))
-                found += table_checks.faults(cells, predictor, own_rng)
+                site_rng = np.random.default_rng(derive_seed(site))
+                found += table_checks.faults(cells, predictor, site_rng)
                 found += table_checks.false_alarms(cells, predictor)
         rows += [row | {"site": site} for row in found]
     return [row | {"set": cached.table, "seed": cached.seed} for row in rows]

@@ -38,11 +38,11 @@ class TableRun:
             if self.table == RANDOM_SITES
             else data_folder() / f"tables/{self.table}.csv.gz"
         )
-        own = {"table": str(file), "out": str(self.out), "seed": self.seed}
-        own["exclude_columns"] = NOT_PREDICTORS.get(self.table, [])
+        parameters = {"table": str(file), "out": str(self.out), "seed": self.seed}
+        parameters["exclude_columns"] = NOT_PREDICTORS.get(self.table, [])
         # OFA's autoencoder is trained in full on the stroke trial only, where OFA is compared.
         return Study.parse(
-            own | ({"ofa": {"rounds": 1, "epochs": 1}} if self.table in OTHERS else {})
+            parameters | ({"ofa": {"rounds": 1, "epochs": 1}} if self.table in OTHERS else {})
         )
 
     def build(self) -> None:

@@ -47,8 +47,8 @@ def image_trials(run: Run, folder: Path) -> Iterator[dict]:
         fault = "a planted shortcut" if run.shortcut and target != SAME else ""
         for way, options in ways.items():
             table = fedgauge.estimate(arrays, minimum=minimum, **options)
-            own = table[table.model == table.model.iloc[-1]]
-            for record in trials.records(own, table.attrs["verdict"], minimum, truth):
+            last_model = table[table.model == table.model.iloc[-1]]
+            for record in trials.records(last_model, table.attrs["verdict"], minimum, truth):
                 yield record | {"scope": "site", "labels": way, "fault": fault, "target": target}
 
 

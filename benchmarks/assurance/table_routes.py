@@ -46,7 +46,7 @@ class Site:
         rows = self.rows.assign(risk=predicted.risk, flagged=predicted.flagged)
         # A row that gets no prediction is a patient whom the model does not flag.
         rows = rows.fillna({"risk": 0, "flagged": 0}).astype({"flagged": int})
-        parts = {"": rows} | {f"band={band}": own for band, own in rows.groupby("band")}
+        parts = {"": rows} | {f"band={band}": in_band for band, in_band in rows.groupby("band")}
         return {name: binary_truth(o.label, o.risk, o.flagged) for name, o in parts.items()}
 
     def assess(self, labels: str, rng: np.random.Generator, **options: object) -> partial:
@@ -127,7 +127,7 @@ def tree_sites(table: str, known: int, rng: np.random.Generator, folder: Path) -
     rows = rows[rows.center.isin(summary.evidence)].groupby("center").head(_MOST_PATIENTS)
     sources, targets = _dealt(rows, known, rng, "")
     kept = {
-        field: {site: own for site, own in getattr(summary, field).items() if site in sources}
+        field: {site: entry for site, entry in getattr(summary, field).items() if site in sources}
         for field in ("evidence", "measured", "points")
     }
     derived_release(release, release.card, summary.model_copy(update=kept)).write(
@@ -187,7 +187,7 @@ def _periods(
         return
     rows = with_ids(site.rows.sample(_PERIODS * _DRAWN, replace=True, random_state=rng))
     month = rows.index // _DRAWN
-    rows["day"] = [f"2024-{1 + own:02d}-28" for own in month]
+    rows["day"] = [f"2024-{1 + number:02d}-28" for number in month]
     rows["label"] = rows.label.where((month < _PERIODS - 1) & (labels == "earlier"))
     minimum = just_missed(truth, "auc")
     history = fedgauge.monitor(

@@ -13,8 +13,8 @@ def _preds(
 ) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(round(100 * skill))
     labels, preds = rng.integers(10, size=cases), np.empty((models, cases), dtype=np.int64)
-    for row, own in zip(preds, np.linspace(0.5, 1, models) * skill, strict=True):
-        row[:] = np.where(rng.random(cases) < own, labels, rng.integers(10, size=cases))
+    for row, accuracy in zip(preds, np.linspace(0.5, 1, models) * skill, strict=True):
+        row[:] = np.where(rng.random(cases) < accuracy, labels, rng.integers(10, size=cases))
     return preds, labels
 
 

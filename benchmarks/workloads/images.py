@@ -71,10 +71,16 @@ def plain_slim(folder: str, seed: int, job: str, device: str) -> Timed:
         }
         for store in layout_of(study, "images").sites.values()
     )
-    own = study.images
+    network = study.images
     return timed(
         lambda: plain.fedavg(
-            clients, outside, own.rounds, own.batch_size, own.learning_rate, seed, device
+            clients,
+            outside,
+            network.rounds,
+            network.batch_size,
+            network.learning_rate,
+            seed,
+            device,
         )
     )
 
@@ -83,10 +89,10 @@ def write_folders(folder: str, n: int, size: int) -> None:
     """PNG files in colour at three sites. The digits repeat."""
     pixels, labels = digits.optdigits()
     for row in range(n):
-        own = row % len(labels)
-        path = Path(folder, "images", "abc"[row % 3], str(labels[own]), f"{row}.png")
+        index = row % len(labels)
+        path = Path(folder, "images", "abc"[row % 3], str(labels[index]), f"{row}.png")
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(conform(pixels[own], (size, size, 3))).save(path, compress_level=1)
+        Image.fromarray(conform(pixels[index], (size, size, 3))).save(path, compress_level=1)
 
 
 def whole_study(folder: str, rounds: int, network: str) -> Timed:

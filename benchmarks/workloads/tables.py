@@ -103,12 +103,12 @@ def pooled_boosting(folder: str) -> Timed:
         for name in ("features", "labels")
     )
     del sites
-    own = study.ehr
-    settings = {"objective": "binary:logistic", "eta": own.learning_rate / _SITES}
-    settings |= own.model_dump(include={"max_depth", "subsample", "reg_lambda"})
+    boosting = study.ehr
+    settings = {"objective": "binary:logistic", "eta": boosting.learning_rate / _SITES}
+    settings |= boosting.model_dump(include={"max_depth", "subsample", "reg_lambda"})
 
     def work() -> float:
-        trees = _SITES * own.rounds * own.trees_per_round
+        trees = _SITES * boosting.rounds * boosting.trees_per_round
         booster = xgboost.train(settings, xgboost.QuantileDMatrix(x, y), trees)
         return roc_auc_score(outside["labels"], booster.inplace_predict(outside["features"]))
 

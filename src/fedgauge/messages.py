@@ -9,7 +9,7 @@ Severity: TypeAlias = Literal["problem", "caution", "note"]
 
 @dataclass(frozen=True)
 class Message:
-    """A reader's warning, a data check's finding, a reason for a verdict, or a monitoring alert.
+    """A reader's warning, a data check's result, a reason for a verdict, or a monitoring alert.
 
     Attributes
     ----------

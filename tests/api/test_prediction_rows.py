@@ -63,7 +63,7 @@ def test_the_command_writes_a_reason_and_replaces_its_own_output(files, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("header", "is_own"),
+    ("header", "is_earlier_output"),
     [
         ("file,predicted,probability_a,probability_b,flagged", True),
         ("file,predicted,probability_a,probability_b,flagged,reason", True),
@@ -72,9 +72,9 @@ def test_the_command_writes_a_reason_and_replaces_its_own_output(files, tmp_path
         ("id,reason", False),
     ],
 )
-def test_predict_recognises_each_form_of_its_output(tmp_path, header, is_own):
+def test_predict_recognises_each_form_of_its_output(tmp_path, header, is_earlier_output):
     (tmp_path / "out.csv").write_text(f"{header}\n")
-    assert is_predicted(tmp_path / "out.csv") == is_own
+    assert is_predicted(tmp_path / "out.csv") == is_earlier_output
 
 
 @pytest.mark.parametrize("id_column", [None, "id"])

@@ -49,20 +49,20 @@ def make_release(validation: Data, output: str | PathLike[str], *, plan: Plan) -
 
 def free_folder(
     output: str | PathLike[str],
-    is_own: Callable[[ModelCard], bool],
+    is_earlier_output: Callable[[ModelCard], bool],
     force: bool,
     inputs: list[object],
 ) -> Path:
     """Check that a release may be written to `output`, and return that path.
 
-    `is_own` says whether a release that is there already was written by the same command.
+    `is_earlier_output` says whether a release that is there was written by the same command.
     """
 
-    def holds_own_release(path: Path) -> bool:
+    def holds_earlier_output(path: Path) -> bool:
         try:
-            return is_own(Release.open(path).card)
+            return is_earlier_output(Release.open(path).card)
         except InputError:
             return False
 
-    require_free_folder(Path(output), holds_own_release, force, inputs)
+    require_free_folder(Path(output), holds_earlier_output, force, inputs)
     return Path(output).resolve() if Path(output).name in ("", "..") else Path(output)

@@ -71,10 +71,11 @@ def patients_in(cells: IntArray, patients: Patients, n_cells: int = 0) -> IntArr
         The least length of the result.
     """
     included = cells >= 0
-    own = cells[included].astype(np.int64)
+    cell_of_each = cells[included].astype(np.int64)
     if patients.numbers is not None:
-        own = np.unique(own * patients.count + patients.numbers[included]) // patients.count
-    return np.bincount(own, minlength=n_cells)
+        pairs = np.unique(cell_of_each * patients.count + patients.numbers[included])
+        cell_of_each = pairs // patients.count
+    return np.bincount(cell_of_each, minlength=n_cells)
 
 
 def cases_per_cell(patients: Patients, min_cell: int) -> int:

@@ -121,9 +121,9 @@ def _posterior(
 
     `doubt` scales the prior's heavy tails.
     """
-    own_low, own_high = interval(value, size)
+    sample_low, sample_high = interval(value, size)
     if size > 1e5:  # the likelihood is then narrower than the grid
-        return value, own_low, own_high
+        return value, sample_low, sample_high
     sd = _deviation(centre, low, high, _GRID)
     trusted = np.exp(-0.5 * ((_GRID - centre) / sd) ** 2) / sd * _WIDTHS
     dropped = (_GRID - centre + _BROKEN_DROP) / np.hypot(sd, _BROKEN_DROP_SD)
@@ -137,6 +137,6 @@ def _posterior(
     quantiles = [0.5, (1 - confidence()) / 2, (1 + confidence()) / 2]
     median, new_low, new_high = np.interp(quantiles, mass / mass[-1], _EDGES[1:])
     if _conflict(centre, low, high, value, size) > _CONFLICT:
-        new_low = min(new_low, own_low)
-        new_high = max(new_high, own_high)
+        new_low = min(new_low, sample_low)
+        new_high = max(new_high, sample_high)
     return float(median), float(0 if value == 0 else new_low), float(1 if value == 1 else new_high)

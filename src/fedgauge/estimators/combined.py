@@ -176,12 +176,12 @@ class ModelEstimator:
                 value, gain = corrected_for_case_mix(statistic, on_sample, on_all)
         # The error has two parts: from the sample to these cases, and from them to the long run.
         future_size = size / (unlabelled / gain + 1 - unlabelled)
-        own = Measurement(
+        measured_here = Measurement(
             value=value, size=future_size, latest=statistic.value, expected=free.estimate
         )
-        pooled = found.evidence[name] = own.after(earlier, metric)
+        pooled = found.evidence[name] = measured_here.after(earlier, metric)
         if not complete:
-            size_here = size * gain / unlabelled + (pooled.size - own.size) * unlabelled
+            size_here = size * gain / unlabelled + (pooled.size - measured_here.size) * unlabelled
             row = audited(metric, free, pooled.value, size_here, pooled.size)
             found.auto[name] = row.without(*_ANSWERED_BY_LABELS).changed(n_labelled=n_labelled)
 

@@ -81,8 +81,8 @@ class Measurement(Record):
 
     def less_certain(self, metric: Metric, variance: float) -> Self:
         """The same evidence, with a variance added."""
-        own = self.variance(metric)
-        return self.model_copy(update={"size": self.size * own / (own + variance)})
+        before = self.variance(metric)
+        return self.model_copy(update={"size": self.size * before / (before + variance)})
 
     def for_other_patients(self, metric: Metric, expected: float) -> Self:
         """Carry the evidence to patients whose label-free estimate is `expected`.

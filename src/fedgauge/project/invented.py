@@ -30,13 +30,13 @@ def invented_patients(release: Release, count: int) -> pd.DataFrame:
 
     columns = {}
     for place, column in enumerate(schema.columns):
-        own = normal[:, schema.owner == place]
+        draws = normal[:, schema.owner == place]
         if column.categories:
             shares = np.clip(np.nan_to_num(column.shares), _LEAST_SHARE, 1 - _LEAST_SHARE)
-            chosen = (own + special.ndtri(shares)).argmax(axis=1)
+            chosen = (draws + special.ndtri(shares)).argmax(axis=1)
             columns[column.name] = np.array(column.categories)[chosen]
         else:
-            columns[column.name] = _numbers(column, special.ndtr(own[:, 0]))
+            columns[column.name] = _numbers(column, special.ndtr(draws[:, 0]))
     return pd.DataFrame(columns)
 
 

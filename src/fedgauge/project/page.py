@@ -45,7 +45,7 @@ class PageHooks:
     @hook_impl(tryfirst=True)  # while the MLflow run is active and `out` is locked
     def after_pipeline_run(self, catalog: DataCatalog) -> None:
         page, tracks = self._write_page(catalog)
-        reported = [own for own in tracks if f"{own.track}.tables" in self._saved]
+        reported = [results for results in tracks if f"{results.track}.tables" in self._saved]
         if not reported:
             return
         if mlflow.active_run() is not None:

@@ -20,14 +20,17 @@ _HEADER_CHARACTERS = 1 << 17
 
 
 def require_replaceable(
-    output: Path, is_own: Callable[[Path], bool], force: bool, inputs: Iterable[object] = ()
+    output: Path,
+    is_earlier_output: Callable[[Path], bool],
+    force: bool,
+    inputs: Iterable[object] = (),
 ) -> None:
     """Raise `InputError` unless a command may write the file `output`.
 
     Parameters
     ----------
     output : Path
-    is_own : callable
+    is_earlier_output : callable
         Says whether an existing file is this command's own earlier output.
     force : bool
         Whether the user allows any other file to be replaced.
@@ -37,7 +40,7 @@ def require_replaceable(
     """
     if not output.exists():
         return
-    is_ours = output.is_file() and (output.stat().st_size == 0 or is_own(output))
+    is_ours = output.is_file() and (output.stat().st_size == 0 or is_earlier_output(output))
     for given in _paths_among(inputs):
         is_same = given.exists() and output.samefile(given)
         is_inside = given.is_dir() and output.resolve().is_relative_to(given.resolve())
@@ -53,7 +56,7 @@ def require_replaceable(
 
 
 def require_free_folder(
-    output: Path, is_own: Callable[[Path], bool], force: bool, inputs: Iterable[object]
+    output: Path, is_earlier_output: Callable[[Path], bool], force: bool, inputs: Iterable[object]
 ) -> None:
     """Raise `InputError` unless a command may write a release to the folder `output`.
 
@@ -65,7 +68,7 @@ def require_free_folder(
     with writing(output), suppress(FileNotFoundError):  # another command may have just moved it
         if output.is_dir() and not any(output.iterdir()):
             output.rmdir()
-    if output.exists() and not (force or is_own(output)):
+    if output.exists() and not (force or is_earlier_output(output)):
         raise InputError(
             f"{output}: exists already. Choose another name, or add --force (in Python, "
             "force=True) to move it to earlier_releases."

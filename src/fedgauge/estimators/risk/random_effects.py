@@ -36,7 +36,7 @@ class Prediction(Record):
 
 
 def predict_new_site(
-    offsets: FloatArray, variances: FloatArray, own_error: float, scale: float
+    offsets: FloatArray, variances: FloatArray, federation_error: float, scale: float
 ) -> Prediction:
     """Predict the true offset at a new site. With no other sites, the result is the prior's.
 
@@ -44,7 +44,7 @@ def predict_new_site(
     ----------
     offsets, variances : ndarray of shape (n_sites,)
         The offset measured at each other site, and its sampling variance.
-    own_error : float
+    federation_error : float
         The standard error of the federation's own figure, from which offsets are measured.
     scale : float
         The scale of the half-normal prior on the standard deviation between sites.
@@ -56,7 +56,9 @@ def predict_new_site(
     # Two-dimensional arrays below have a row for each component of the prior (narrow, then wide),
     # and a column for each τ, unless marked otherwise.
     tau_squared = (scale * _TAU_GRID) ** 2
-    component_variance = np.array([[own_error**2], [own_error**2 + (_WIDE_SD * scale) ** 2]])
+    component_variance = np.array(
+        [[federation_error**2], [federation_error**2 + (_WIDE_SD * scale) ** 2]]
+    )
     prior_variance = component_variance + tau_squared / _FEDERATION_SITES
 
     # The posterior of μ, given the component and τ.

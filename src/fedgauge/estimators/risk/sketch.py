@@ -92,13 +92,15 @@ def are_reused(sketches: Sequence[Sketch], values: FloatArray, rows: IntArray) -
     """
     sure = -special.ndtri(_FALSE_MATCH / (len(sketches) + 1))
     for inputs in {sketch.inputs for sketch in sketches}:
-        own = [sketch for sketch in sketches if sketch.inputs == inputs]
+        matching = [sketch for sketch in sketches if sketch.inputs == inputs]
         hashes = row_hashes(values[:, :inputs])
-        if f"{hashes.sum():x}" in {sketch.total for sketch in own}:
+        if f"{hashes.sum():x}" in {sketch.total for sketch in matching}:
             return True
-        overlaps = [sketch.overlap(hashes) for sketch in own if not sketch.by_row]
-        if any(sketch.by_row for sketch in own):
-            overlaps += _overlaps_by_row([s for s in own if s.by_row], values[:, :inputs], rows)
+        overlaps = [sketch.overlap(hashes) for sketch in matching if not sketch.by_row]
+        if any(sketch.by_row for sketch in matching):
+            overlaps += _overlaps_by_row(
+                [s for s in matching if s.by_row], values[:, :inputs], rows
+            )
         # A file may hold the patients of one sketch, or of all.
         for count, variance in [*overlaps, np.sum(overlaps, axis=0)]:
             if count > max(sure * np.sqrt(variance), _MIN_OVERLAP * len(rows)):
@@ -113,7 +115,7 @@ def _overlaps_by_row(
     keys = [row_hashes(np.column_stack([values, rows + shift])) for shift in (0, *_SHIFTS)]
     overlaps = []
     for sketch in sketches:
-        (count, variance), *shifted = (sketch.overlap(own) for own in keys)
+        (count, variance), *shifted = (sketch.overlap(hashes) for hashes in keys)
         by_chance = np.mean([other for other, _ in shifted])
         overlaps.append((count - by_chance, variance * (1 + 1 / len(_SHIFTS))))
     return overlaps

@@ -41,9 +41,9 @@ class MarginBins(Record):
         starts = cell_starts(len(margins), cell, _MOST_BINS)
         bins = np.split(np.sort(margins).astype(float), starts)[1:]
         return cls(
-            counts=np.array([len(own) for own in bins]),
-            means=np.array([own.mean() for own in bins]),
-            deviations=np.array([own.std() for own in bins]),
+            counts=np.array([len(in_bin) for in_bin in bins]),
+            means=np.array([in_bin.mean() for in_bin in bins]),
+            deviations=np.array([in_bin.std() for in_bin in bins]),
         )
 
     def margins(self) -> FloatArray:
@@ -140,7 +140,9 @@ class OutcomeSums(Record):
     @classmethod
     def total(cls, sites: Sequence[Self]) -> Self:
         """Add up the sites' sums."""
-        return cls(**{name: sum(getattr(own, name) for own in sites) for name in cls.model_fields})
+        return cls(
+            **{name: sum(getattr(site, name) for site in sites) for name in cls.model_fields}
+        )
 
     def auc(self) -> float:
         """The AUC, which is a half plus the events' mean rank less the other rows' mean rank."""

@@ -31,7 +31,7 @@ class Decoded:
     inverted: bool = False  # the lowest value is white
     padding: BoolArray | None = None  # the values that are not part of the image
 
-    def own_range(self) -> Range:
+    def used_range(self) -> Range:
         """The range that the image's values use, not counting the padding."""
         return range_in_use(self.values if self.padding is None else self.values[~self.padding])
 

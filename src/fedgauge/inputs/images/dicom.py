@@ -110,8 +110,8 @@ def _frame_attributes(file: pydicom.Dataset, frame: int) -> pydicom.Dataset:
     attributes = file.group_dataset(0x0028)
     attributes.file_meta = pydicom.FileMetaDataset(file.file_meta)
     shared_groups = file.get("SharedFunctionalGroupsSequence", [])
-    own_groups = file.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1]
-    for group in (*shared_groups, *own_groups):
+    frame_groups = file.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1]
+    for group in (*shared_groups, *frame_groups):
         for keyword in _DISPLAY_GROUPS:
             for item in group.get(keyword, [])[:1]:
                 attributes.update(item)

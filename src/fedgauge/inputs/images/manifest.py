@@ -45,9 +45,9 @@ def rows_of_site(table: Table, site: str | None) -> Table:
     if site is None or not table.find("site"):
         return table
     sites = _sites(table)
-    own = np.flatnonzero(sites == site)
-    if len(own):
-        return table.rows(own)
+    site_rows = np.flatnonzero(sites == site)
+    if len(site_rows):
+        return table.rows(site_rows)
     if sites.nunique() > 1:
         raise InputError(
             f"{table.source}: holds the sites {listing(sorted(sites.unique()))}, and not "

@@ -78,11 +78,11 @@ def survey(folder: Path, names: Sequence[str]) -> Survey:
     )
 
     deep_rows = [row for row, place in enumerate(places) if headers[place].needs_range]
-    own_ranges = _own_ranges(source.paths, frames, deep_rows)
+    used_ranges = _used_ranges(source.paths, frames, deep_rows)
     if deep_rows:
-        source = replace(source, ranges=_all_ranges(own_ranges, len(source)))
+        source = replace(source, ranges=_all_ranges(used_ranges, len(source)))
     account = scaling_account(
-        [names[places[row]] + suffixes[row] for row in own_ranges], list(own_ranges.values())
+        [names[places[row]] + suffixes[row] for row in used_ranges], list(used_ranges.values())
     )
     account += _pages_account(names, headers)
     patients, placeholder = _patients({paths[place]: headers[place].patient for place in headers})
@@ -138,7 +138,7 @@ def _patients(patient_ids: Mapping[str, str]) -> tuple[dict[str, int], Account]:
     return patients, account
 
 
-def _own_ranges(
+def _used_ranges(
     paths: Sequence[str], frames: Sequence[int], rows: Sequence[int]
 ) -> dict[int, scaling.Range]:
     """The range in use of each of these images that can be read and does not state its range."""
@@ -149,13 +149,13 @@ def _own_ranges(
         with suppress(*UNREADABLE):
             image = decode(Path(paths[row]), frames[row])
             if image.bounds is None:
-                ranges[row] = image.own_range()
+                ranges[row] = image.used_range()
     return ranges
 
 
-def _all_ranges(own_ranges: Mapping[int, scaling.Range], n_images: int) -> FloatArray:
+def _all_ranges(used_ranges: Mapping[int, scaling.Range], n_images: int) -> FloatArray:
     ranges = np.tile(scaling.SIXTEEN_BITS, (n_images, 1))
-    for row, bounds in own_ranges.items():
+    for row, bounds in used_ranges.items():
         ranges[row] = bounds
     return ranges
 

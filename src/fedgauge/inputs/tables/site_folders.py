@@ -37,8 +37,8 @@ def read_site_tables(
             name = Path(name).stem
         if name in sites:
             raise InputError(f'{path}: two files are named for site "{name}". Remove one.')
-        own_sheet = sheet if file.suffix.lower() in workbooks.SUFFIXES else None
-        sites[name] = read_table(file, expected, text, encoding, own_sheet)
+        sheet_of_file = sheet if file.suffix.lower() in workbooks.SUFFIXES else None
+        sites[name] = read_table(file, expected, text, encoding, sheet_of_file)
     for file in others:
         if file.suffix.lower() in UNREAD and file.stem not in sites:
             raise InputError(

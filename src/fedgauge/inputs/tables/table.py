@@ -154,7 +154,9 @@ class Table:
         found = self.require(name)
         cells = self.cells.copy(deep=False)
         cells[found] = values
-        labels = {column: own for column, own in self.value_labels.items() if column != found}
+        labels = {
+            column: by_code for column, by_code in self.value_labels.items() if column != found
+        }
         return replace(self, cells=cells, account=self.account + account, value_labels=labels)
 
 

@@ -21,7 +21,7 @@ def _drop_sites_with_few_events(documents: Json) -> None:
     """Such a site's offset shows that none, or all, of its patients had the outcome."""
     source = documents["source"]
     evidence = source["evidence"].items()
-    source["evidence"] = {site: own for site, own in evidence if own["residual"] is not None}
+    source["evidence"] = {site: entry for site, entry in evidence if entry["residual"] is not None}
 
 
 def _round_extremes(documents: Json) -> None:
