@@ -35,6 +35,7 @@ nav:
       - Assess a release: assess.md
       - Validate and compare models: validate.md
       - Plans and questions: plans.md
+      - Missing scores and outcomes: missing.md
       - Label a sample: audit.md
       - Monitor a model: monitor.md
       - Make a release from scores: any-model.md

@@ -71,11 +71,11 @@ def measure_run(release: Path, site: pd.DataFrame, run: int) -> Iterator[dict]:
     rng = np.random.default_rng(run)
     months = _months(site.drop(columns="center"), 12, rng)
 
-    def periods(given: list[pd.DataFrame]) -> list[dict]:
+    def periods(given: list[pd.DataFrame], **options: object) -> list[dict]:
         rows = pd.concat(given, ignore_index=True).assign(id=lambda rows: rows.index)
         as_of = months[len(given) - 1].day.iloc[0]
         return fedgauge.monitor(
-            release, rows, date_column="day", id_column="id", as_of=as_of
+            release, rows, date_column="day", id_column="id", as_of=as_of, **options
         ).periods
 
     def has_alert(found: list[dict]) -> bool:
@@ -90,6 +90,21 @@ def measure_run(release: Path, site: pd.DataFrame, run: int) -> Iterator[dict]:
     worse = [_with_lower_auc(month, 0.1, rng) for month in months[BEFORE : BEFORE + 3]]
     found = periods([*first, *worse])[BEFORE:]
     yield {"scenario": "AUC 10 points lower: an alert in 3 months", "happened": has_alert(found)}
+
+    def late(given: list[pd.DataFrame]) -> list[dict]:
+        """The newest month's outcomes are pending, and 7% of the others' never come."""
+        lossy = [rows.assign(label=rows.label.mask(_part(rows, 0.07, rng))) for rows in given]
+        return periods(lossy, outcome_delay=20)
+
+    lossy = "With lost and late outcomes"
+    yield {"scenario": f"{lossy}, a stable year: any alert", "happened": has_alert(late(months))}
+    fallen = [_with_lower_auc(month, 0.1, rng) for month in months[BEFORE : BEFORE + 6]]
+    found = late([*first, *fallen])[BEFORE:]
+    is_caught = has_alert(found[:3])
+    yield {"scenario": f"{lossy}, AUC 10 points lower: an alert in 3 months", "happened": is_caught}
+    if is_caught:
+        is_open = all(period["alerts"] for period in found[2:])
+        yield {"scenario": "That alert is open in the next 3 months", "happened": is_open}
 
     failed = [_with_lower_auc(month, 0.28, rng) for month in first]
     newest = periods([*failed, months[BEFORE].assign(label=np.nan)])[-1]

@@ -36,6 +36,35 @@ def _percent(rows: pd.DataFrame, value: str, index: list[str], columns: str) -> 
 
 def tables(trials: pd.DataFrame) -> Tables:
     """Every figure is a percentage of trials."""
+    parts = (
+        (trials[trials.route != "lost"], _of_routes),
+        (trials[trials.route == "lost"], _of_lost),
+    )
+    return {name: table for rows, make in parts if len(rows) for name, table in make(rows).items()}
+
+
+def _of_lost(rows: pd.DataFrame) -> Tables:
+    is_suitable = rows.result == "suitable"
+    rows = rows.assign(
+        passed=is_suitable.astype(float),
+        passed_in_silence=(is_suitable & rows.warned.eq(False)).astype(float),
+        partly=(rows.result == "partly_suitable").astype(float),
+    )
+    short = rows[rows.test == "short"]
+    passes = "With losses and the truth 3 points under the minimum: suitable"
+    return {
+        passes: _percent(short, "passed", ["loss"], "judged"),
+        f"{passes} without unknown_outcomes": _percent(
+            short, "passed_in_silence", ["loss"], "judged"
+        ),
+        "With losses and the truth 12 points over the minimum: suitable": _percent(
+            rows[rows.test == "ample"], "passed", ["data"], "judged"
+        ),
+        "partly_suitable": _percent(rows[rows.loss.isna()], "partly", ["test"], "data"),
+    }
+
+
+def _of_routes(trials: pd.DataFrame) -> Tables:
     every = marked(trials)
     rows = every[every.sector == ""]
     free = rows[(rows.labels == "none") & (rows.metric != "accuracy")]

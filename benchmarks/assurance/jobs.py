@@ -10,7 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.assurance import image_routes, label_routes, survival_routes, table_routes
+from benchmarks.assurance import (
+    image_routes,
+    label_routes,
+    lost_routes,
+    survival_routes,
+    table_routes,
+)
 from benchmarks.scored_tables import scored_table
 from benchmarks.shifts import DIGITS, runs
 from fedgauge.records import derive_seed
@@ -78,6 +84,12 @@ def _validate(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict
         yield from label_routes.validate_trials(site, rng)
 
 
+def _lost(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    rows = scored_table(job.data, job.model)
+    yield from lost_routes.lost_trials(rows, rng)
+    yield from lost_routes.group_trials(rows, rng)
+
+
 def _findings(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
     rows = label_routes.stroke_findings()
     for site in table_routes.some_sites(rows.assign(label=rows.label_early_death), rng):
@@ -96,6 +108,7 @@ ROUTES: dict[str, Callable[[Job, np.random.Generator, Path], Iterator[dict]]] = 
     "scores": _scores,
     "trees": _trees,
     "validate": _validate,
+    "lost": _lost,
     "findings": _findings,
     "survival": _survival,
     "network": _images,
@@ -114,6 +127,7 @@ def jobs(seeds: int) -> Iterator[Job]:
             yield from (Job("trees", table, known=known, seed=seed) for table in _TRAINED)
             yield from (Job("survival", table, known=known, seed=seed) for table in _TIMED)
         yield from (Job("validate", *scored, seed=seed) for scored in _SCORED)
+        yield from (Job("lost", *scored, seed=seed) for scored in _SCORED)
         yield from (Job("findings", "ist_country", str(part), seed=seed) for part in range(3))
         for sector, model in product(_SECTORS, ("logistic", "forest")):
             yield Job("scores", "mexico_covid", model, 8, sector, seed)

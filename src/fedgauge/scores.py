@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -62,6 +62,23 @@ class Decisions:
         """The same model, flagging the cases whose risk is at least `threshold`."""
         assert self.risk is not None
         return replace(self, threshold=threshold, flags=self.risk >= threshold)
+
+    def with_unscored(self, n: int) -> "Decisions":
+        """These decisions, and then those for `n` cases without a score, which are not flagged."""
+
+        def padded(values: np.ndarray | None, fill: object) -> Any:
+            return None if values is None else np.append(values, np.full(n, fill, values.dtype))
+
+        lowest = 0 if self.ranking is None else self.ranking.min(initial=0) - 1
+        return replace(
+            self,
+            predicted=padded(self.predicted, 1 - self.positive),
+            ranking=padded(self.ranking, lowest),
+            risk=padded(self.risk, 0),
+            # A threshold of 0 stands for treating everyone, which needs no score.
+            flags=padded(self.flagged, self.threshold == 0 and bool(self.flagged.all())),
+            alerts=padded(self.alerts, 0),
+        )
 
     def cases(self, rows: Rows) -> "Decisions":
         """The decisions on some of the cases."""

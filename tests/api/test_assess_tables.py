@@ -201,10 +201,10 @@ def test_the_audit_loop(release, file, tmp_path):
     )
 
 
-def test_labels_that_are_not_the_draw_are_refused(release):
+def test_labels_of_only_the_oldest_decide_nothing(release):
     rows = ROWS.assign(label=LABELS.where(ROWS.age > 70))
-    with pytest.raises(InputError, match="--labels-are-random"):
-        fedgauge.assess(release, rows)
+    found = fedgauge.assess(release, rows)
+    assert found.verdict == "collect_labels" and "unknown_outcomes" in found.reason_codes
     assert (
         making.pick(fedgauge.assess(release, rows, labels_are_random=True).estimates).n_labelled
         == rows.label.count()
@@ -224,7 +224,7 @@ def test_formats(release, file):
         io.StringIO(making.command("assess", release, file, "--format", "csv").stdout),
         float_precision="round_trip",
     )
-    assert list(document)[:5] == ["verdict", "reasons", "checks", "estimates", "reason_codes"]
+    assert set(document) >= {"verdict", "scorecard", "reasons", "checks", "reason_codes"}
     assert list(table) == list(document["estimates"][0]) == COLUMNS
     assert table.estimate[0] == document["estimates"][0]["estimate"]
     assert making.command("assess", release, file).stdout.startswith(

@@ -90,7 +90,7 @@ def test_a_stated_threshold_needs_a_net_benefit(release, threshold, suitable):
     treated = making.pick(found.estimates, metric="flagged").estimate
     right = treated and treated * making.pick(found.estimates, "measured", "ppv").estimate
     benefit = round(1000 * (right - (treated - right) * threshold / (1 - threshold)))
-    assert f"is {benefit} with the model" in found.reasons[found.reason_codes.index("net_benefit")]
+    assert f"finding {benefit} cases" in found.reasons[found.reason_codes.index("net_benefit")]
 
 
 def test_no_minimum_is_low_enough_for_a_useless_model(release):

@@ -94,7 +94,7 @@ def test_the_paired_difference_is_delongs():
     assert [row["difference"], row["low"], row["high"]] == pytest.approx(
         [gap, gap - margin, gap + margin], abs=1e-9
     )
-    assert '"score" is better than "other"' in found.reasons[-1]
+    assert '"score" is better than "other"' in found.reasons[-2]
 
 
 def test_equal_models_are_seldom_told_apart():
@@ -108,12 +108,14 @@ def test_equal_models_are_seldom_told_apart():
     assert better <= 6
 
 
-def test_models_are_judged_on_the_patients_that_all_scored():
+def test_models_are_compared_on_the_patients_that_both_scored():
     rows = ROWS.assign(other=ROWS.other.mask(ROWS.index < 50))
     found = fedgauge.validate(rows, score_column=["score", "other"])
-    assert measured(found).auc == pytest.approx(
-        metrics.roc_auc_score(ROWS.label[50:], ROWS.score[50:])
+    assert measured(found).auc == pytest.approx(metrics.roc_auc_score(ROWS.label, ROWS.score))
+    first, other = (
+        metrics.roc_auc_score(ROWS.label[50:], ROWS[m][50:]) for m in ("score", "other")
     )
+    assert found.differences[0]["difference"] == pytest.approx(other - first)
     assert any('"other" did not score 50 of 600' in check["message"] for check in found.checks)
 
 
@@ -151,7 +153,7 @@ def test_json_has_the_keys_of_assess(tmp_path, score_release):
         (ROWS, {"threshold": 30}, "fraction between 0 and 1"),
         (ROWS, {"score_column": "points", "threshold": 0.3}, "units of the score"),
         (ROWS, {"per_patient": "max"}, "--id-column"),
-        (ROWS.assign(label=ROWS.label.where(ROWS.score > 0.2)), {}, "would mislead"),
+        (ROWS.assign(label=ROWS.label.where(ROWS.index < 20)), {}, "would mislead"),
         (ROWS.rename(columns={"score": "score_a", "other": "score_b"}), {}, "different models"),
         (LogisticRegression(), {}, r"model.predict_proba\(X\)\[:, 1\]"),
     ],

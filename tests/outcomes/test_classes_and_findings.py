@@ -201,10 +201,10 @@ def test_a_narrow_failure_among_several_findings_may_be_chance():
     assert found.verdict == "collect_cases" and "may_be_chance" in found.reason_codes
 
 
-def test_a_finding_that_is_labelled_only_when_flagged_is_a_data_problem():
+def test_a_finding_that_is_labelled_only_when_flagged_needs_more_labels():
     rows = with_findings(900)
     rows["label_Nodule"] = rows.label_Nodule.where(rows.score_Nodule > 0.3)
-    assert fedgauge.validate(rows).verdicts["Nodule"] == "check_data"
+    assert fedgauge.validate(rows).verdicts["Nodule"] == "collect_labels"
 
 
 def test_one_release_and_one_audit_serve_all_findings(tmp_path):

@@ -44,10 +44,10 @@ def test_the_page_is_complete_self_contained_and_prints(page, hostile, tmp_path)
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "report.html").as_uri())
     sections = page.eval_on_selector_all("section", "found => found.map(section => section.id)")
-    assert sections[:4] == ["verdict", "against-minimum", "thousand", "purpose"]
+    assert sections[:5] == ["verdict", "scorecard", "against-minimum", "thousand", "purpose"]
     assert {"estimates", "thresholds", "data", "groups", "limits", "provenance"} < set(sections)
     assert "--" not in page.inner_text("body")
-    assert found.reasons[0] in page.inner_text("#verdict")
+    assert found.reasons[0] in page.inner_text("#scorecard")
     assert sum(map(int, page.locator("#thousand li strong").all_inner_texts())) == 1000
     assert all(MARKUP in page.inner_text(part) for part in ("h1", "#data", "#groups"))
     assert (page.locator("img, script[src]").count(), len(requests)) == (0, 1)

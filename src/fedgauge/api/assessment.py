@@ -10,12 +10,12 @@ import pandas as pd
 from fedgauge.api.asking import with_labels
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
-from fedgauge.api.results import check_as_dict, table_of, thresholds_of
+from fedgauge.api.results import account_of, check_as_dict, entry_as_dict, table_of, thresholds_of
 from fedgauge.assessment.comparison import Comparison, compare
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.followed_plan import followed_plan
 from fedgauge.assessment.result import Result
-from fedgauge.assessment.several import named, overall
+from fedgauge.assessment.several import named, overall, scorecard_of
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import assess_whole
 from fedgauge.inputs.cases.reading import Data
@@ -31,7 +31,12 @@ class Assessment:
     Attributes
     ----------
     verdict : str
-        One of check_data, collect_cases, unsuitable, suitable and collect_labels.
+        One of check_data, collect_cases, unsuitable, partly_suitable, suitable and collect_labels.
+    scorecard : list of dict
+        What was met, what failed and what is unknown, with the keys topic, group, model, standing
+        and message.
+    account : list of dict
+        What became of every row, with the keys model, fate, n_rows, n_patients and reason.
     verdicts : dict
         With several models or findings, each one's own verdict, by its name.
     reasons, reason_codes : list of str
@@ -66,12 +71,14 @@ class Assessment:
         wholes = [(result.task, result.whole) for result in results]
         are_findings = results[0].task.outcome.finding is not None
         are_several = are_findings or len(results) > 1
-        comparison = Comparison([], []) if are_findings else compare(wholes)
+        comparison = Comparison([], []) if are_findings else compare(results)
         verdict, reasons = overall(wholes)
         self._shown = results, verdict, reasons, comparison
         reasons = [*reasons, *comparison.conclusions]
 
         self.verdict: str = verdict
+        self.scorecard: list[dict[str, str]] = list(map(entry_as_dict, scorecard_of(wholes)))
+        self.account: list[dict[str, Any]] = account_of(wholes)
         self.verdicts: dict[str, str] = {task.name: whole.verdict for task, whole in wholes}
         self.reasons: list[str] = [reason.text for reason in reasons]
         self.reason_codes: list[str] = [reason.code for reason in reasons]

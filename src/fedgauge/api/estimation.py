@@ -77,8 +77,8 @@ def estimate(predictions: str | PathLike[str] | Mapping[str, Any], *, plan: Plan
     Returns
     -------
     pandas.DataFrame
-        The results table of docs/results.md. Its ``attrs`` hold the ``verdict``, the ``reasons``,
-        their ``reason_codes``, the ``checks`` and the ``plan``, as an `Assessment` does.
+        The results table of docs/results.md. Its ``attrs`` hold the ``verdict``, ``scorecard``,
+        ``reasons``, ``reason_codes``, ``checks`` and ``plan``, as an `Assessment` does.
 
     References
     ----------
@@ -104,7 +104,7 @@ def estimate(predictions: str | PathLike[str] | Mapping[str, Any], *, plan: Plan
     if plan.report is not None:
         assessment.to_html(plan.report, force=plan.force)
     table = _table(task, result.whole)
-    for name in ("verdict", "reasons", "reason_codes", "checks", "plan"):
+    for name in ("verdict", "scorecard", "reasons", "reason_codes", "checks", "plan"):
         table.attrs[name] = getattr(assessment, name)
     return table
 

@@ -15,7 +15,7 @@ from fedgauge.assessment.audit.matching import SheetLines, read_sheet
 from fedgauge.assessment.audit.sheet_file import SheetFile
 from fedgauge.assessment.cohorts import target_of
 from fedgauge.assessment.new_sheet import draw_sheet
-from fedgauge.assessment.several import overall
+from fedgauge.assessment.several import further_reasons, overall, scorecard_of
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import assess_whole, prepared
 from fedgauge.errors import InputError
@@ -27,7 +27,7 @@ from fedgauge.metrics.intervals import confidence_of
 from fedgauge.plans.defaults import LABEL, SCORE
 from fedgauge.plans.options import Plan
 from fedgauge.records import Json
-from fedgauge.report.wording import HEADLINES, without_flags
+from fedgauge.report.wording import HEADLINES, entry_in_words, without_flags
 from fedgauge.store.overwriting import require_replaceable
 
 # Columns whose names begin so may hold a model's answer, or an earlier label.
@@ -201,6 +201,12 @@ def _judge(tasks: Sequence[Task], sheet: SheetFile) -> Json:
         except InputError as error:
             why = without_flags(str(error))
             return {"verdict": "", "headline": "Cannot tell yet", "reasons": [why]}
-        verdict, reasons = overall([(result.task, result.whole) for result in results])
-    texts = [text for reason in reasons if (text := without_flags(reason.text))]
+    parts = [(result.task, result.whole) for result in results]
+    verdict, reasons = overall(parts)
+    scorecard = scorecard_of(parts)
+    texts = [
+        *(entry_in_words(entry, are_several=len(parts) > 1) for entry in scorecard),
+        *(reason.text for reason in further_reasons(reasons, scorecard)),
+    ]
+    texts = list(filter(None, map(without_flags, texts)))
     return {"verdict": verdict, "headline": HEADLINES[verdict], "reasons": texts}

@@ -12,19 +12,20 @@ from fedgauge.api.asking import with_labels
 from fedgauge.api.assessment import require_report_path
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
-from fedgauge.api.results import check_as_dict, signal_as_dict, table_of
+from fedgauge.api.results import account_of, check_as_dict, entry_as_dict, signal_as_dict, table_of
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.followed_plan import followed_plan
 from fedgauge.assessment.monitoring.history import PeriodResult, Watch, Watched
 from fedgauge.assessment.monitoring.periods import Calendar, complete_until
-from fedgauge.assessment.several import named, overall
+from fedgauge.assessment.several import named, overall, scorecard_of
 from fedgauge.assessment.task import Task
 from fedgauge.errors import InputError
 from fedgauge.inputs.cases.reading import Data
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import confidence_of
 from fedgauge.plans.options import Plan
+from fedgauge.report.present import present_state
 from fedgauge.report.text import records
 from fedgauge.store.files import write_bytes
 from fedgauge.store.overwriting import is_report, require_replaceable
@@ -35,9 +36,11 @@ class History:
 
     Attributes
     ----------
+    present : dict
+        How things stand now, with the keys state, since, headline, evidence and action.
     periods : list of dict
-        In order, with the keys period, n, n_rows, n_labelled, labels, verdict, reasons,
-        reason_codes, groups, alerts, notices, checks and estimates. See docs/monitor.md.
+        In order, with the keys period, n, n_rows, n_labelled, labels, verdict, scorecard, reasons,
+        reason_codes, account, groups, alerts, notices, checks and estimates. See docs/monitor.md.
     alerts : list of dict
         Those of all periods, each with its ``period``.
     checks : list of dict
@@ -56,6 +59,7 @@ class History:
 
     def __init__(self, watched: Sequence[Watched], checks: list[Message]) -> None:
         self._shown = watched, checks
+        self.present: dict[str, str] = present_state(watched)
         self.periods: list[dict[str, Any]] = []
         tables: list[pd.DataFrame] = []
         tasks = [each.task for each in watched]
@@ -97,7 +101,8 @@ class History:
 def _described(parts: list[tuple[Task, PeriodResult]]) -> dict[str, Any]:
     """One period, of the model or of all its findings."""
     first = parts[0][1]
-    verdict, reasons = overall([(task, period.result.whole) for task, period in parts])
+    wholes = [(task, period.result.whole) for task, period in parts]
+    verdict, reasons = overall(wholes)
     described = {
         "period": first.period.name,
         "n": max(period.result.whole.n_patients for _, period in parts),
@@ -105,6 +110,8 @@ def _described(parts: list[tuple[Task, PeriodResult]]) -> dict[str, Any]:
         "n_labelled": max(period.n_labelled for _, period in parts),
         "labels": first.labels,
         "verdict": verdict,
+        "scorecard": list(map(entry_as_dict, scorecard_of(wholes))),
+        "account": account_of(wholes),
         "reasons": [reason.text for reason in reasons],
         "reason_codes": [reason.code for reason in reasons],
     }

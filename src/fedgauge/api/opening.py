@@ -117,7 +117,7 @@ def open_scores(data: Data, plan: Plan, is_for_release: bool = False) -> list[Ta
         if is_for_release:
             outputs = replace(outputs, gives_risk=True, has_threshold=True)
         tasks.append(Task.of(plan, predictor, scored, outputs, card, model=model, names=names))
-    return _on_the_same_rows(tasks) if others else tasks
+    return _noting_unscored(tasks) if others else tasks
 
 
 def _layout(cases: Cases, prefix: str, plan: Plan) -> ScoreLayout:
@@ -129,13 +129,10 @@ def _layout(cases: Cases, prefix: str, plan: Plan) -> ScoreLayout:
     return ScoreLayout.of(table, prefix, label, plan.classes)
 
 
-def _on_the_same_rows(tasks: Sequence[Task]) -> list[Task]:
-    """Models are judged on the same patients, so a row that one did not score counts for none."""
+def _noting_unscored(tasks: Sequence[Task]) -> list[Task]:
+    """Say which model left rows unscored, since models are compared on those that both scored."""
     scored = {task.name: task.cases.scores.is_scored for task in tasks if task.cases.scores}
-    by_all = np.all(list(scored.values()), axis=0)
-    if by_all.all():
-        return list(tasks)
-    if not by_all.any():
+    if not np.all(list(scored.values()), axis=0).any():
         raise InputError(
             f"{tasks[0].cases.table.source}: no row has a score from each of {listing(scored)}, so "
             "they cannot be compared. Validate one at a time, with one --score-column."
@@ -143,23 +140,22 @@ def _on_the_same_rows(tasks: Sequence[Task]) -> list[Task]:
     account = tuple(
         Message(
             "not_scored_by_all",
-            f'"{model}" did not score {(~rows).sum():,} of {len(rows):,} rows. Every model is '
-            "judged on the rows that all of them scored.",
+            f'"{model}" did not score {(~rows).sum():,} of {len(rows):,} rows. At a threshold they '
+            "count as not flagged. Other differences are on the rows that both models scored.",
             "caution",
             (model,),
         )
         for model, rows in scored.items()
         if not rows.all()
     )
-    narrowed = []
+    noted = []
     for task in tasks:
-        given = task.cases.scores
-        assert given is not None
-        given = replace(given, values=np.where(by_all[:, None], given.values, np.nan))
-        table = replace(task.cases.table, account=task.cases.table.account + account)
-        cases = replace(task.cases, table=table, scores=given, account=task.cases.account + account)
-        narrowed.append(task.with_cases(cases))
-    return narrowed
+        cases = task.cases
+        table = replace(cases.table, account=cases.table.account + account)
+        noted.append(
+            replace(task, cases=replace(cases, table=table, account=cases.account + account))
+        )
+    return noted
 
 
 def open_predictions(predictions: str | PathLike[str] | Mapping[str, Any], plan: Plan) -> Task:

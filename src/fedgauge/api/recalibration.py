@@ -4,6 +4,8 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from fedgauge.api.asking import settle_patients, with_labels
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
@@ -13,7 +15,7 @@ from fedgauge.assessment.cohorts import cohort_of, judged, release_evidence
 from fedgauge.assessment.evaluation import evaluate
 from fedgauge.assessment.part import Part
 from fedgauge.assessment.task import Task
-from fedgauge.assessment.whole_file import prepared, refuse_unusable_scores
+from fedgauge.assessment.whole_file import assess_whole, prepared, refuse_unusable_scores
 from fedgauge.disclosure.cells import cases_per_cell
 from fedgauge.disclosure.metrics import withheld
 from fedgauge.errors import InputError
@@ -24,12 +26,17 @@ from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import RiskSource, RiskSummary
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.reading import Data
+from fedgauge.metrics.registry import PREVALENCE
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.outcomes.base import Labels
 from fedgauge.plans.options import Plan
 from fedgauge.records import Json
 from fedgauge.release.derived import derived_release
 from fedgauge.release.folder import Release
+from fedgauge.release.score_column import ScoreSummary
 from fedgauge.scores import RiskScores
+
+_MAX_LEVEL_DOUBT = 1.25  # the ratio of observed to expected outcomes that still counts as right
 
 
 @command("recalibrate")
@@ -86,8 +93,8 @@ def recalibrate(
 
     fitted, basis = _fit(task, part, cohort)
     fitted = _with_evidence(fitted, task, part, cohort)
-    moved = f"level {fitted.level:+.2f}, slope {1 + fitted.slope:.2f}"
-    text = f"Recalibrated for {task.site_name} to {basis} ({moved}). It is for that site alone."
+    applied = _in_words(fitted, task.summary)
+    text = f"Recalibrated for {task.site_name} to {basis}: {applied}. It is for that site alone."
     # The threshold is now a recalibrated risk, which no longer corresponds to the same score.
     cleared: Json = {"score_threshold": None} if parent.card.from_scores else {}
     changes = {"parent": parent.id, "recalibration": text} | cleared
@@ -98,6 +105,36 @@ def recalibrate(
     summary = task.summary.model_copy(update={"recalibration": fitted} | cleared)
     derived_release(parent, card, summary).write(path)
     return path
+
+
+def _in_words(fitted: Recalibration, summary: object) -> str:
+    """The intercept and slope that turn the model's original output into the new log odds."""
+    ends = np.array([0.0, 1.0])
+    term = "the log odds of the original release's risk"
+    if isinstance(summary, ScoreSummary):
+        scale = summary.scale
+        ends = summary.calibration.log_odds((ends - scale.centre) / scale.spread)
+        term = scale.formula()
+    intercept, at_one = fitted.apply(ends)
+    slope = at_one - intercept
+    return f"the new log odds are intercept {intercept:#.4g} + slope {slope:#.4g} × {term}"
+
+
+def _refuse_if_too_many_are_missing(task: Task, labels: Labels) -> None:
+    """The level of risk is fitted to the known outcomes, so the missing must not matter much."""
+    if not labels.n_missing:
+        return
+    whole = assess_whole(task).whole
+    assert whole.estimator is not None
+    prevalence = whole.best[PREVALENCE.name].estimate
+    highest = prevalence + whole.estimator.allowance(PREVALENCE).up
+    if highest > _MAX_LEVEL_DOUBT * prevalence:
+        raise InputError(
+            f"{task.cases.name}: {labels.n_missing:,} outcomes are missing, so the share with the "
+            f"outcome may be {highest:.1%} and not {prevalence:.1%}, and the new risks could be "
+            "far too low. Find those outcomes, or give --prevalence. If the known ones really are "
+            "a random sample, add --labels-are-random."
+        )
 
 
 def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
@@ -120,6 +157,7 @@ def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
             f"Recalibrating needs {MIN_PATIENTS} labels with both outcomes among them, or as many "
             "patients and --prevalence."
         )
+    _refuse_if_too_many_are_missing(task, cohort.labels)
     source = task.source_from(task.summary.model_copy(update={"recalibration": None}))
     assert isinstance(source, RiskSource)
     fitted = recalibration.to_labels(

@@ -1,6 +1,6 @@
 """Results in the forms that the API documents: dicts, and the results table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.monitoring.signals import Signal
 from fedgauge.assessment.result import Result
+from fedgauge.assessment.scorecard import Entry
 from fedgauge.assessment.task import Task
 from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.messages import Message
@@ -18,6 +19,7 @@ _FLAG_METRICS = {metric.name for metric in metrics_of(["flag"])}
 _NOTES_BY_REASON = {
     "too_few_cases": ("too_small", "too small to judge"),
     "one_outcome": ("one_outcome", "every label is the same"),
+    "short_follow_up": ("too_small", "too few were followed until the horizon"),
 }
 
 
@@ -44,7 +46,9 @@ def signal_as_dict(signal: Signal) -> dict[str, Any]:
         "code": signal.message.code,
         "column": signal.column,
         "metric": signal.message.metric,
+        "group": signal.message.group or None,
         "since": signal.since,
+        "last_seen": signal.last_seen,
         "message": signal.message.text,
         "action": signal.action,
     }
@@ -100,3 +104,19 @@ def rows_of(evaluation: Evaluation, disease: str | None) -> Iterator[Json]:
             noted = noted.noting(positive_class=f"the positive class is {disease}")
         truth = evaluation.truth.get(estimate.model, {}).get(estimate.metric)
         yield noted.row() | {"n": evaluation.n_patients, "truth": truth}
+
+
+def entry_as_dict(entry: Entry) -> dict[str, str]:
+    """An entry of the scorecard, with the keys that docs/api.md lists."""
+    return {
+        "topic": entry.topic,
+        "group": entry.group,
+        "model": entry.model,
+        "standing": entry.standing,
+        "message": entry.message.text,
+    }
+
+
+def account_of(parts: Sequence[tuple[Task, Evaluation]]) -> list[Json]:
+    """What became of the rows, for each model or finding."""
+    return [{"model": task.name} | plain(fate) for task, found in parts for fate in found.flow]

@@ -10,8 +10,11 @@ from fedgauge.api.opening import open_scores
 from fedgauge.assessment.checks.choice import faults_of_validation_scores
 from fedgauge.assessment.checks.codes import UNUSABLE
 from fedgauge.assessment.checks.overruling import overruled
-from fedgauge.assessment.cohorts import judged, part_of
+from fedgauge.assessment.cohorts import judged
+from fedgauge.assessment.completeness import missing_in_words
+from fedgauge.assessment.part import part_of
 from fedgauge.assessment.task import Task
+from fedgauge.assessment.whole_file import assess_whole
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.reading import Data
@@ -25,7 +28,7 @@ from fedgauge.outcomes.binary import Binary
 from fedgauge.parameters import Purpose, Study
 from fedgauge.plans.defaults import LABEL
 from fedgauge.plans.options import Plan
-from fedgauge.records import IntArray, plain
+from fedgauge.records import IntArray, Json, plain
 from fedgauge.release.class_scores import ClassScoreSchema, release_from_class_scores
 from fedgauge.release.findings import FindingsSchema, release_of_findings
 from fedgauge.release.folder import ReleaseContents
@@ -33,6 +36,8 @@ from fedgauge.release.from_scores import ScoreTable, release_from_scores
 from fedgauge.scores import ClassScores, RiskScores
 
 logger = logging.getLogger(__name__)
+
+_MAX_FLATTERY = 0.02  # of a metric that has a minimum. It is a judgement.
 
 
 def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
@@ -46,9 +51,9 @@ def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
         table.column(plan.site_column, "the site")
     log_account(table.source, dict.fromkeys(m for task in tasks for m in task.cases.account))
     if first.outputs.class_names:
-        return _of_classes(first)
+        return _with_what_is_missing(_of_classes(first), first)
     if not first.outputs.findings:
-        return _of_one_score(first, table)
+        return _with_what_is_missing(_of_one_score(first, table), first)
 
     # One finding's outcomes and scores must not be described as another's predictors.
     roles = {task.name: _role_columns(task) for task in tasks}
@@ -56,7 +61,7 @@ def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
     for task in tasks:
         others = set().union(*roles.values()) - roles[task.name]
         narrowed = replace(table, cells=table.cells.drop(columns=list(others)))
-        findings[task.name] = _of_one_score(task, narrowed)
+        findings[task.name] = _with_what_is_missing(_of_one_score(task, narrowed), task)
     schema = FindingsSchema(
         score=first.model or "",
         label=plan.label_column or LABEL,
@@ -64,6 +69,27 @@ def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
         with_images=first.cases.images is not None,
     )
     return release_of_findings(findings, schema)
+
+
+def _with_what_is_missing(contents: ReleaseContents, task: Task) -> ReleaseContents:
+    """State on the card how many of the validation rows lacked a score or an outcome.
+
+    If those could plausibly have flattered the model, it cannot pass elsewhere without labels.
+    """
+    assert task.cases.scores is not None
+    if (task.cases.scores.is_scored & task.labels.known).all():
+        return contents
+    result = assess_whole(task, with_details=False)
+    if not (missing := missing_in_words(result.cohorts[""])):
+        return contents
+    card = contents.card
+    text = f"The figures of this release leave out {missing} in the validation data."
+    if all(each.down <= _MAX_FLATTERY for each in result.whole.allowances.values()):
+        change: Json = {"cautions": [*card.cautions, text]}
+    else:
+        text += " They may flatter the model, so only a site's own labels can show it suitable."
+        change = {"objections": [*card.objections, ("lost_patients", text)]}
+    return replace(contents, card=card.model_copy(update=change))
 
 
 def _role_columns(task: Task) -> set[str]:

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from fedgauge.assessment.flow import Fate
+from fedgauge.estimators.combined import Unscored
 from fedgauge.estimators.target import Target
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import Labels
+from fedgauge.records import IntArray
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Cohort:
     target : Target
         The model's scores on the cases, and their patients.
     labels : Labels
-        The known ones are nearly all, or a random sample.
+        They were sought for all the cases, or for a random sample.
     checks : list of Message
         What the data checks found.
     objections : list of Message
@@ -26,6 +29,16 @@ class Cohort:
         Complete labels that the release was fitted on. What they measure is listed in the results,
         but they are no test of the release, so they have no part in any estimate or verdict.
     is_subgroup : bool
+    unscored : Unscored or None
+        Further cases, to which the model gave no score.
+    keys : ndarray of int, or None
+        For each case and then each unscored one, a number that is the same for another model.
+    is_said_to_be_random : bool
+        Whether only the user's word makes the labels a random sample.
+    unit : str
+        What the cases are: patients, rows or images.
+    flow : list of Fate
+        What became of each row that it was made from.
     """
 
     name: str
@@ -35,3 +48,13 @@ class Cohort:
     objections: list[Message] = field(default_factory=list)
     reused_labels: Labels | None = None
     is_subgroup: bool = False
+    unscored: Unscored | None = None
+    keys: IntArray | None = None
+    is_said_to_be_random: bool = False
+    unit: str = "patients"
+    flow: list[Fate] = field(default_factory=list)
+
+    @property
+    def n_unscored(self) -> int:
+        """The number of cases that have no score."""
+        return 0 if self.unscored is None else len(self.unscored.labels.classes)

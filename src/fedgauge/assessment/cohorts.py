@@ -1,5 +1,6 @@
 """Taking some of a task's cases as a cohort: a whole file, a subgroup or a period."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,9 +9,10 @@ import numpy as np
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.checks.relations import WEAKENED
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.label_status import LabelledShare, labelled_share, outputs_differ
-from fedgauge.assessment.part import Part, usable
+from fedgauge.assessment.flow import Fate, fates_of
+from fedgauge.assessment.part import Part
 from fedgauge.assessment.task import Task
+from fedgauge.estimators.combined import Unscored
 from fedgauge.estimators.measured import Measurement
 from fedgauge.estimators.risk.sketch import are_reused
 from fedgauge.estimators.risk.source import RiskSummary
@@ -20,8 +22,11 @@ from fedgauge.messages import Message
 from fedgauge.metrics.registry import AUC
 from fedgauge.outcomes.base import Labels
 from fedgauge.patients import Patients
-from fedgauge.records import FloatArray, IntArray
+from fedgauge.records import BoolArray, FloatArray, IntArray
 from fedgauge.scores import RiskScores, Scores
+
+_SURELY_SELECTED = 4.0  # standard errors
+_NOTICEABLY_SELECTED = 0.2  # standard deviations
 
 
 def release_evidence(task: Task) -> Mapping[str, Measurement]:
@@ -37,38 +42,6 @@ def release_evidence(task: Task) -> Mapping[str, Measurement]:
     return {name: measured for name, measured in evidence.items() if name == AUC.name}
 
 
-def part_of(task: Task, rows: IntArray, within: Part | None = None) -> Part:
-    """Take some `rows`. If they are `within` an audited part, they keep its draw."""
-    given_rows = rows
-    rows, data, left_out = usable(task.checks, rows, len(task.cases))
-    patients = task.cases.patients_among(rows)
-    labels = task.labels if len(rows) == len(task.cases) else task.labels.cases(rows)
-    if task.plan.per_patient and len(rows):
-        labels = task.outcome.labels_of_patients(labels, patients)
-
-    if within is not None and within.label_status == "audit" and labels.known.any():
-        drawn = within.labels.cases(np.searchsorted(within.rows, rows))
-        share = LabelledShare("audit", inclusion=drawn.inclusion)
-    else:
-        share = labelled_share(labels, rows, task.design, task.plan.labels_are_random)
-    if share.status == "not_random" and task.outcome.is_one_of_several:
-        return _labelled_part(task, rows, labels, left_out)
-    if not labels.are_complete:
-        labels = replace(labels, inclusion=share.inclusion)
-    return Part(given_rows, rows, data, left_out, share.status, share.lacking, labels, patients)
-
-
-def _labelled_part(task: Task, rows: IntArray, labels: Labels, left_out: list[Message]) -> Part:
-    """A finding that is labelled for only some cases is judged on those, if they are typical."""
-    known = labels.known
-    text = f"Left out {(~known).sum():,} cases that have no label for this finding."
-    lost = Message("unlabelled", text, "caution", count=int((~known).sum()), unit="rows")
-    if outputs_differ(outputs_of(task, rows), known):
-        text += " Their scores differ from the others', so the labelled cases are not typical."
-        lost = replace(lost, text=text, severity="problem")
-    return replace(part_of(task, rows[known]), left_out=[*left_out, lost])
-
-
 def outputs_of(task: Task, rows: IntArray) -> FloatArray:
     """The main model's outputs on some rows, of shape (n_rows, n_outputs)."""
     scores = task.scores
@@ -77,6 +50,19 @@ def outputs_of(task: Task, rows: IntArray) -> FloatArray:
     if not scores.has_logits:
         return np.eye(scores.classes)[scores.preds[-1, rows]]
     return scores.probabilities(len(scores.preds) - 1)[rows]
+
+
+def outputs_differ(outputs: FloatArray, chosen: BoolArray, sure: float = _SURELY_SELECTED) -> bool:
+    """Whether the `chosen` cases' mean outputs, of shape (n_cases, n_outputs), are not the rest's.
+
+    The gap must be noticeable, and at least `sure` standard errors.
+    """
+    if chosen.all() or not chosen.any():
+        return False
+    gap = np.abs(outputs[chosen].mean(axis=0) - outputs[~chosen].mean(axis=0))
+    error = math.sqrt(1 / chosen.sum() + 1 / (~chosen).sum())
+    least = max(_NOTICEABLY_SELECTED, sure * error)
+    return bool((gap > least * (outputs.std(axis=0) + 1e-12)).any())
 
 
 def judged(task: Task, part: Part, prior: FloatArray | None) -> tuple[Target, Labels, IntArray]:
@@ -116,19 +102,21 @@ def cohort_of(
 ) -> Cohort:
     """Run the data checks on a part, and decide which of its labels may be used."""
     target, labels, rows = judged(task, part, prior)
-    use_labels = use_labels and part.label_status in ("all", "audit")
+    use_labels = use_labels and part.label_status in ("all", "partial", "audit")
     label_checks = _about_labels(task, part, target, labels, rows) if use_labels else []
     reused = [check for check in label_checks if check.code == "labels_reused"]
     row_labels = part.labels
-    reused_labels = labels if reused and labels.are_complete else None
-    if reused or not use_labels:
+    reused_labels = labels if reused and labels.are_for_all else None
+    use_labels = use_labels and not reused
+    if not use_labels:
         labels = Labels.unknown(len(rows))
         row_labels = Labels.unknown(len(part.rows))
 
     checks = [*part.left_out, *(part.data.run(row_labels.classes) if len(rows) else [])]
-    checks += [*_about_repeats(task, part.patients), *label_checks, *task.site_cautions()]
+    checks += [*_about_repeats(task, part.all_patients), *label_checks, *task.site_cautions()]
     checks = overruled(checks, task.plan.accept)
     doubts = [check for check in checks if check.code == WEAKENED]
+    unscored, keys = _unscored(task, part, rows, use_labels)
     return Cohort(
         name=name,
         target=target,
@@ -136,7 +124,46 @@ def cohort_of(
         checks=checks,
         objections=[*task.objections(), *reused, *doubts],
         reused_labels=reused_labels,
+        unscored=unscored,
+        keys=keys,
+        is_said_to_be_random=task.plan.labels_are_random and part.label_status == "audit",
+        unit=task.unit,
+        flow=_flow(task, part, use_labels),
     )
+
+
+def _unscored(
+    task: Task, part: Part, scored: IntArray, use_labels: bool
+) -> tuple[Unscored | None, IntArray]:
+    """The cases without a score, and the keys of the `scored` cases and of these.
+
+    Where each patient is judged once, a patient has no score only if none of their rows has.
+    """
+    patients = task.cases.patients
+    places = np.flatnonzero(~part.is_scored)
+    if task.plan.per_patient:
+        places = places[~np.isin(patients[part.counted[places]], patients[scored])]
+        places = places[np.unique(patients[part.counted[places]], return_index=True)[1]]
+    rows = np.concatenate([scored, part.counted[places]])
+    keys = patients[rows] if task.plan.per_patient else rows
+    if not len(places):
+        return None, keys
+    labels = part.all_labels.cases(places) if use_labels else Labels.unknown(len(places))
+    return Unscored(labels, task.cases.patients_among(rows)), keys
+
+
+def _flow(task: Task, part: Part, use_labels: bool) -> list[Fate]:
+    why = "their outcome is unknown"
+    if not use_labels and part.all_labels.known.any():
+        why = "their outcomes were not used, so the figures for them are estimates"
+    elif not part.all_labels.are_for_all:
+        why = "they have no label, so the figures for them are estimates"
+    numbers = part.all_patients.numbers
+    patients = np.arange(len(part.counted)) if numbers is None else numbers
+    flow = fates_of(patients, part.is_scored, part.all_labels.known & use_labels, why)
+    if n_without_id := len(part.given_rows) - len(part.counted):
+        flow.insert(0, Fate(fate="no_id", n_rows=n_without_id, reason="they have no id"))
+    return flow
 
 
 def _about_labels(
@@ -157,12 +184,6 @@ def _about_labels(
                 "random sample, and would mislead."
             )
             return [Message("unlabelled", text, "problem")]
-    if part.lacking_labels:
-        text = (
-            f"{part.lacking_labels} cases that should have a label have none. If they differ from "
-            "the rest, the result is biased."
-        )
-        return [Message("labels", text, "caution")]
     return []
 
 
@@ -186,7 +207,7 @@ def _are_reused(task: Task, scores: Scores, labels: Labels, rows: IntArray) -> b
 def _about_repeats(task: Task, patients: Patients) -> list[Message]:
     if not patients.repeat:
         return []
-    counts = f"{patients.n_cases:,} cases are of {patients.count:,} patients"
+    counts = f"{patients.n_cases:,} {task.cases.row_unit} are of {patients.count:,} patients"
     if column := task.cases.patient_column:
         counts += f', by the column "{column}"'
     if rule := task.plan.per_patient:

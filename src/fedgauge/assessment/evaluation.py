@@ -2,29 +2,35 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 
 from fedgauge.assessment.audit.weights import gain
 from fedgauge.assessment.cohort import Cohort
+from fedgauge.assessment.completeness import missing_in_words
 from fedgauge.assessment.details import Details, details_of
+from fedgauge.assessment.flow import Fate
+from fedgauge.assessment.scorecard import Entry
+from fedgauge.assessment.topics import all_entries
 from fedgauge.assessment.verdict import Grounds, Verdict, decide
 from fedgauge.estimators.auto import Auto
 from fedgauge.estimators.combined import ModelEstimates, ModelEstimator
 from fedgauge.estimators.measured import Measurement
 from fedgauge.estimators.registry import Source, auto_for, estimators_for
 from fedgauge.estimators.results import GLOBAL, Estimate
+from fedgauge.estimators.unknowns import Allowance
 from fedgauge.messages import Message, worst_first
+from fedgauge.metrics.intervals import critical_z
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
-from fedgauge.metrics.sample import Sample
+from fedgauge.metrics.registry import OE_RATIO
 from fedgauge.outcomes.base import Observations
 from fedgauge.records import FloatArray
 
 _GUESS_WORTH = 5  # the number of labels that `auto`'s guess at the class distribution counts as
-_CANNOT_BE_JUDGED = ("too_few_cases", "one_outcome")
+_CANNOT_BE_JUDGED = ("too_few_cases", "one_outcome", "short_follow_up")
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,15 @@ class Evaluation:
     name : str
     n_patients, n_cases, n_labelled : int
         The numbers of patients, of rows or images, and of patients whose labels were used.
-    complete : bool
-        Whether nearly every case had a label, so that the verdict rests on measured values.
+    is_measured : bool
+        Whether an outcome was sought for every case, so that the verdict rests on measured values.
     verdict : str
     reasons, checks : list of Message
         Why that is the verdict, and what the data checks found.
+    scorecard : list of Entry
+        What was met, what failed and what is unknown.
+    flow : list of Fate
+        What became of each row.
     estimates : list of Estimate
         Every estimator's rows, for every model.
     best : dict
@@ -51,8 +61,10 @@ class Evaluation:
         By metric, what this site's labels show of the main model, for later periods to use.
     details : Details or None
         What only the report shows.
-    labelled : Sample or None
-        With `details`, the main model's labelled cases, for a comparison with another model.
+    allowances : dict
+        By metric that has a minimum, how far the missing outcomes and scores could move it.
+    estimator : ModelEstimator or None
+        With `details`, the main model's cases, for a comparison with another model.
     failure_z : float
         For the verdict ``unsuitable``, the standard errors by which the clearest failure misses.
     """
@@ -61,16 +73,19 @@ class Evaluation:
     n_patients: int
     n_cases: int
     n_labelled: int
-    complete: bool
+    is_measured: bool
     verdict: Verdict
     reasons: list[Message]
     checks: list[Message]
+    scorecard: list[Entry]
+    flow: list[Fate]
     estimates: list[Estimate]
     best: dict[str, Estimate]
     truth: dict[str, dict[str, float]]
     evidence: dict[str, Measurement]
     details: Details | None = None
-    labelled: Sample | None = None
+    allowances: dict[str, Allowance] = field(default_factory=dict)
+    estimator: ModelEstimator | None = None
     failure_z: float = 0.0
 
     @property
@@ -123,6 +138,7 @@ def evaluate(
             target.patients,
             cohort.labels,
             earlier if model == main_model else {},
+            cohort.unscored,
         )
         for model, index in auto.models.items()
     }
@@ -137,21 +153,27 @@ def evaluate(
         class_distribution=_class_distribution(cohort, estimators[main_model], main),
         values={name: row.estimate for name, row in main.best.items()},
         is_subgroup=cohort.is_subgroup,
+        unit=cohort.unit,
     )
     checks = worst_first([*cohort.checks, *auto.checks()])
     objections = [*cohort.objections, *auto.objections()]
     size_per_label = partial(_size_per_label, estimators[main_model], minimums)
-    grounds = Grounds(seen, main, objections, size_per_label)
-    verdict, reasons, failure_z = decide(target.outcome, grounds, minimums, checks)
-    can_be_used = verdict != "check_data" and reasons[0].code not in _CANNOT_BE_JUDGED
+    allowance = cache(estimators[main_model].allowance)
+    grounds = Grounds(seen, main, objections, size_per_label, allowance, missing_in_words(cohort))
+    decision = decide(target.outcome, grounds, minimums, checks)
+    reasons = list(decision.reasons)
+    can_be_used = bool(decision.entries)  # or else the data are broken, or too few
     if can_be_used:
         reasons += [*_remarks(auto, seen, main, metrics[0]), *target.outcome.remarks(seen)]
+    scorecard = all_entries(cohort, grounds, decision, minimums)
 
     details = None
     if with_details:
         details = details_of(cohort, source, estimators[main_model], main, can_be_used)
-        if details.calibration and verdict != "check_data":
-            reasons += details.calibration.warnings()
+        if details.calibration and can_be_used and OE_RATIO not in metrics:
+            scorecard += [Entry("calibration", "failed", m) for m in details.calibration.warnings()]
+    failures = [entry.message for entry in scorecard if entry.standing == "failed"]
+    reasons += [failure for failure in failures if failure not in reasons]
 
     rows = [
         row
@@ -166,21 +188,39 @@ def evaluate(
         rows += estimator.estimate(target, source)
     return Evaluation(
         name=cohort.name,
-        n_patients=target.patients.count,
-        n_cases=target.scores.n,
+        n_patients=(cohort.unscored.everyone if cohort.unscored else target.patients).count,
+        n_cases=target.scores.n + cohort.n_unscored,
         n_labelled=seen.n_labelled,
-        complete=seen.complete,
-        verdict=verdict,
+        is_measured=seen.is_measured,
+        verdict=decision.verdict,
         reasons=reasons,
         checks=checks,
+        scorecard=scorecard,
+        flow=cohort.flow,
         estimates=sorted(rows, key=lambda row: row.model != GLOBAL),
         best=main.best,
-        truth=_truth(by_model, estimators, metrics) if _all_known(seen) else {},
-        evidence=main.evidence,
+        truth=_truth(by_model, estimators, metrics)
+        if _all_known(seen) and not cohort.unscored
+        else {},
+        evidence=_allowing_for_unknowns(main, metrics, grounds),
         details=details,
-        labelled=seen.labelled if with_details and seen.labelled.n else None,
-        failure_z=failure_z,
+        allowances={name: allowance(wanted.metric) for name, wanted in minimums.items()},
+        estimator=estimators[main_model] if with_details else None,
+        failure_z=max((e.clarity for e in decision.entries if e.standing == "failed"), default=0),
     )
+
+
+def _allowing_for_unknowns(
+    found: ModelEstimates, metrics: Sequence[Metric], grounds: Grounds
+) -> dict[str, Measurement]:
+    """Later periods know nothing of the outcomes that are missing here, so those cost certainty."""
+    evidence = dict(found.evidence)
+    for metric in metrics if grounds.seen.labels.n_missing else ():
+        if metric.name in evidence:
+            allowance = grounds.allowance(metric)
+            doubt = max(allowance.down, allowance.up) / critical_z()
+            evidence[metric.name] = evidence[metric.name].less_certain(metric, doubt**2)
+    return evidence
 
 
 def _size_per_label(
@@ -199,14 +239,17 @@ def _of_no_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Evaluation:
     notes = {"undefined": "there are no cases"}
     best = {m.name: Estimate(estimator="auto", metric=m.name, notes=notes) for m in metrics}
     problems = [check for check in cohort.checks if check.is_problem]
+    reasons = problems or [Message("too_few_cases", "There are no cases.")]
     return Evaluation(
         name=cohort.name,
         n_patients=0,
         n_cases=0,
         n_labelled=0,
-        complete=False,
+        is_measured=False,
         verdict="check_data" if problems else "collect_cases",
-        reasons=problems or [Message("too_few_cases", "There are no cases.")],
+        reasons=reasons,
+        scorecard=[Entry("data", "failed" if r.is_problem else "unknown", r) for r in reasons],
+        flow=cohort.flow,
         checks=cohort.checks,
         estimates=list(best.values()),
         best=best,
@@ -218,11 +261,11 @@ def _of_no_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Evaluation:
 def _class_distribution(
     cohort: Cohort, estimator: ModelEstimator, found: ModelEstimates
 ) -> FloatArray:
-    """From complete labels; else as the user stated it; else from `auto` and any labels."""
+    """From labels for all; else as the user stated it; else from `auto` and any labels."""
     classes = len(cohort.target.outcome.class_names)
     labelled = estimator.labelled
     counts = np.bincount(labelled.outcomes.astype(int), labelled.weights, classes)
-    if cohort.labels.are_complete and counts.any():
+    if cohort.labels.are_for_all and counts.any():
         return np.asarray(counts / counts.sum())
     if cohort.target.prior is not None:
         return cohort.target.prior

@@ -7,6 +7,7 @@ from scipy import special
 
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.metrics.intervals import critical_z
+from fedgauge.metrics.metric import Metric
 from fedgauge.records import Record
 
 _FALSE_ALARMS = 0.05  # the chance that a report on groups that are alike flags any gap
@@ -28,8 +29,8 @@ class Gap(Record):
     flagged: bool
 
 
-def gaps_between(groups: Sequence[Evaluation], metrics: Sequence[str]) -> list[Gap]:
-    """Compare each group with the largest of its column, on each of the named metrics.
+def gaps_between(groups: Sequence[Evaluation], metrics: Sequence[Metric]) -> list[Gap]:
+    """Compare each group with the largest of its column, on each of the `metrics`.
 
     The two groups' intervals are combined by Newcombe's (1998) method, and widened by Bonferroni's.
     """
@@ -39,24 +40,27 @@ def gaps_between(groups: Sequence[Evaluation], metrics: Sequence[str]) -> list[G
         same_column = [other for other in groups if other.name.partition("=")[0] == column]
         reference = max(same_column, key=lambda other: other.n_patients)
         for metric in metrics if reference is not group else ():
-            if not math.isnan(group.best[metric].future_low + reference.best[metric].future_low):
+            if not math.isnan(
+                group.best[metric.name].future_low + reference.best[metric.name].future_low
+            ):
                 pairs.append((group, reference, metric))
 
     widening = -special.ndtri(_FALSE_ALARMS / 2 / max(len(pairs), 1)) / critical_z()
     gaps = []
     for group, reference, metric in pairs:
-        own = group.best[metric]
-        other = reference.best[metric]
-        gap = own.estimate - other.estimate
-        down = math.hypot(own.estimate - own.future_low, other.future_high - other.estimate)
-        up = math.hypot(own.future_high - own.estimate, other.estimate - other.future_low)
-        low = max(gap - widening * down, -1)
-        high = min(gap + widening * up, 1)
+        row = group.best[metric.name]
+        other = reference.best[metric.name]
+        gap = row.estimate - other.estimate
+        down = math.hypot(row.estimate - row.future_low, other.future_high - other.estimate)
+        up = math.hypot(row.future_high - row.estimate, other.estimate - other.future_low)
+        widest = 1 if metric.scale == "proportion" else math.inf
+        low = max(gap - widening * down, -widest)
+        high = min(gap + widening * up, widest)
         gaps.append(
             Gap(
                 group=group.name,
                 reference=reference.name,
-                metric=metric,
+                metric=metric.name,
                 gap=gap,
                 low=low,
                 high=high,

@@ -40,6 +40,22 @@ def groups_by(table: Table, asked: str, date_format: str | None = None) -> dict[
     return {f"{column}={band}": rows for band, rows in _by_band(table, column, edges).items()}
 
 
+def by_patient(
+    groups: dict[str, IntArray], patients: IntArray, rule: str | None
+) -> dict[str, IntArray]:
+    """Where a `rule` judges each patient once, put all their rows in one of a column's `groups`.
+
+    It is the group of their first row that has a value or, under the rule "last", of their last.
+    """
+    if rule is None:
+        return groups
+    group_of_row = pd.Series(np.nan, range(len(patients)))
+    for number, (name, rows) in enumerate(groups.items()):
+        group_of_row.iloc[rows] = np.nan if name.endswith(f"={_MISSING}") else number
+    settled = group_of_row.groupby(patients).transform("last" if rule == "last" else "first")
+    return _rows_of_groups(list(groups), settled.fillna(len(groups) - 1).to_numpy(dtype=int))
+
+
 def _by_band(table: Table, column: str, written_edges: str) -> dict[str, IntArray]:
     values, is_text = numbers(table.column(column, "to group by"))
     edges = np.unique(pd.to_numeric(written_edges.split(","), errors="coerce"))

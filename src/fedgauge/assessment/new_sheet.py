@@ -66,6 +66,8 @@ def draw_sheet(
     drawn = pd.concat(
         [_drawn(tasks, cases, name, rows, n, earlier) for name, rows in parts.items()]
     )
+    if drawn.empty and sheet is None:
+        raise InputError(f"{cases.table.source}: no row has a score, so none can be drawn.")
     codes = pd.Series(write_codes(drawn, cases.ids.iloc[drawn.index].astype("str")), drawn.index)
     is_new = line_of_case[codes.index] < 0
     new_lines = _new_lines(tasks, cases, codes[is_new])

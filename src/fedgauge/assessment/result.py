@@ -8,16 +8,16 @@ import numpy as np
 from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.cohorts import cohort_of, outputs_of, part_of
+from fedgauge.assessment.cohorts import cohort_of, outputs_differ, outputs_of
 from fedgauge.assessment.evaluation import Evaluation, evaluate
 from fedgauge.assessment.fairness import Gap, gaps_between
-from fedgauge.assessment.label_status import outputs_differ
-from fedgauge.assessment.part import Part
-from fedgauge.assessment.remarks import gap_message, site_remarks
+from fedgauge.assessment.part import Part, part_of
+from fedgauge.assessment.remarks import gap_message, group_entries, site_remarks
 from fedgauge.assessment.task import Task
 from fedgauge.estimators.measured import Measurement
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.messages import Message
+from fedgauge.metrics.registry import SENSITIVITY
 from fedgauge.records import IntArray
 
 # A subgroup is another population if the model's outputs for it differ from those for the rest of
@@ -30,6 +30,7 @@ class Result:
     """A task's evaluation for a site or a period, that of each subgroup, and their gaps.
 
     `differences` are the main traits of the data, at the source and here, if a report needs them.
+    `cohorts` are what was evaluated, by the group's name. The whole part's is "".
     """
 
     task: Task
@@ -37,6 +38,7 @@ class Result:
     groups: list[Evaluation]
     gaps: list[Gap]
     differences: list[Difference]
+    cohorts: dict[str, Cohort]
 
 
 def assess_part(
@@ -76,16 +78,24 @@ def assess_part(
         by_group.append(evaluated(replace(group, checks=[*group.checks, *shared]), name))
 
     sound = [group for group in by_group if group.can_be_judged and group.verdict != "check_data"]
-    compared = [
-        name for name, wanted in task.minimums.items() if wanted.metric.scale == "proportion"
-    ]
-    if "sensitivity" in whole.best and "sensitivity" not in compared:
-        compared.append("sensitivity")
+    compared = [wanted.metric for wanted in task.minimums.values()]
+    if SENSITIVITY in task.outcome.metrics and SENSITIVITY not in compared:
+        compared.append(SENSITIVITY)
     gaps = gaps_between(sound, compared)
-    remarks = [*site_remarks(task, whole, by_group)]
+    of_groups = group_entries(by_group, task.outcome.n_findings)
+    failing = [
+        entry.group for entry in of_groups if entry.topic == "group" and entry.standing == "failed"
+    ]
+    remarks = [*site_remarks(task, whole, by_group, failing)]
     remarks += [gap_message(gap, task.outcome) for gap in gaps if gap.flagged]
-    whole = replace(whole, reasons=[*whole.reasons, *remarks])
-    return Result(task, whole, by_group, gaps, part.data.differences() if with_details else [])
+    whole = replace(
+        whole,
+        verdict="partly_suitable" if whole.verdict == "suitable" and failing else whole.verdict,
+        reasons=[*whole.reasons, *remarks],
+        scorecard=[*whole.scorecard, *of_groups],
+    )
+    differences = part.data.differences() if with_details else []
+    return Result(task, whole, by_group, gaps, differences, {"": cohort} | groups)
 
 
 def _group_cohort(task: Task, part: Part, whole: Cohort, name: str, rows: IntArray) -> Cohort:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from scipy import special
 
 from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.scorecard import Entry
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.verdict import Verdict
 from fedgauge.messages import Message
@@ -16,6 +17,7 @@ _WORST_FIRST: tuple[Verdict, ...] = (
     "unsuitable",
     "collect_labels",
     "collect_cases",
+    "partly_suitable",
     "suitable",
 )
 
@@ -39,7 +41,7 @@ def overall(parts: Sequence[tuple[Task, Evaluation]]) -> tuple[Verdict, list[Mes
                 "chance. More labels would settle it."
             )
             remarks.append(Message("may_be_chance", text))
-            verdicts.append("collect_cases" if found.complete else "collect_labels")
+            verdicts.append("collect_cases" if found.is_measured else "collect_labels")
         else:
             verdicts.append(found.verdict)
 
@@ -51,3 +53,18 @@ def overall(parts: Sequence[tuple[Task, Evaluation]]) -> tuple[Verdict, list[Mes
 def named(message: Message, task: Task) -> Message:
     """A message about one of several models or findings, with that one's name in front."""
     return replace(message, text=f"{task.name}: {message.text}")
+
+
+def scorecard_of(parts: Sequence[tuple[Task, Evaluation]]) -> list[Entry]:
+    """The one scorecard of all the models or findings, with whatever failed first."""
+    entries = [
+        replace(entry, model=task.name) for task, found in parts for entry in found.scorecard
+    ]
+    return sorted(entries, key=lambda entry: entry.standing != "failed")
+
+
+def further_reasons(reasons: Sequence[Message], scorecard: Sequence[Entry]) -> list[Message]:
+    """The reasons for a verdict that its scorecard does not already give."""
+    said = {entry.message.text for entry in scorecard}
+    said |= {f"{entry.model}: {entry.message.text}" for entry in scorecard}
+    return [reason for reason in reasons if reason.text not in said]

@@ -13,7 +13,7 @@ from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.choice import checks_for
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.criteria import minimum_of, prior_of
-from fedgauge.assessment.groups import groups_by
+from fedgauge.assessment.groups import by_patient, groups_by
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
@@ -29,8 +29,9 @@ from fedgauge.metrics.minimums import Requirement, parse_minimum
 from fedgauge.outcomes.base import Labels, OutcomeType
 from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.outcomes.registry import outcome_of
+from fedgauge.patients import Patients
 from fedgauge.plans.options import Plan
-from fedgauge.records import FloatArray, IntArray
+from fedgauge.records import BoolArray, FloatArray, IntArray
 from fedgauge.release.folder import Release
 from fedgauge.release.model_card import ModelCard
 from fedgauge.release.predictor import Predictor
@@ -64,6 +65,8 @@ class Task:
         Those of all the cases.
     run_model : callable
         Gives the scores. The model runs on the first call, after the options have been checked.
+    has_sheet : bool
+        Whether the labels are from an audit sheet, and not from the export.
     """
 
     plan: Plan
@@ -81,6 +84,7 @@ class Task:
     design: Design | None
     checks: DataChecks
     run_model: Callable[[], Scores]
+    has_sheet: bool = False
 
     @classmethod
     def of(
@@ -119,7 +123,8 @@ class Task:
             )
         groups: dict[str, IntArray] = {}
         for column in plan.group_by:
-            groups |= groups_by(cases.table, column, plan.date_format)
+            by_row = groups_by(cases.table, column, plan.date_format)
+            groups |= by_patient(by_row, cases.patients, plan.per_patient)
         return cls(
             plan=plan,
             release=release,
@@ -136,13 +141,6 @@ class Task:
             design=None,
             checks=checks_for(cases, predictor.summary),
             run_model=cache(partial(predictor.scores, cases)),
-        )
-
-    def with_cases(self, cases: Cases) -> Self:
-        """The same task, after a change to the scores of its cases."""
-        run_model = cache(partial(self.predictor.scores, cases))
-        return replace(
-            self, cases=cases, checks=checks_for(cases, self.summary), run_model=run_model
         )
 
     def columns_of(self, table: Table) -> TableOutcomes:
@@ -183,7 +181,7 @@ class Task:
     def with_sheet(self, sheet: Data, periods: Sequence[IntArray] = ()) -> Self:
         """The task with an audit sheet's labels. `periods` are their rows, if it has any."""
 
-        def read_labels(table: Table) -> Labels:
+        def read_labels(table: Table) -> tuple[Labels, BoolArray]:
             pairs = zip(self.outcome.export_columns, self.outcome.sheet_columns, strict=True)
             names = [
                 in_export
@@ -196,10 +194,10 @@ class Task:
                 raise InputError(
                     f'{table.source}: column "{names[-1]}" is empty. Fill in the labels first.'
                 )
-            return labels
+            return labels, (table.text(names[-1]) != "").to_numpy()
 
         labels, design = labels_from_sheet(self.cases, sheet, self.plan, read_labels, periods)
-        return replace(self, labels=labels, design=design)
+        return replace(self, labels=labels, design=design, has_sheet=True)
 
     @property
     def scores(self) -> Scores:
@@ -238,6 +236,14 @@ class Task:
     def name(self) -> str:
         """The name of the finding or the score column that is judged, or else that of the model."""
         return self.outcome.finding or self.model or GLOBAL
+
+    @cached_property
+    def unit(self) -> str:
+        """What the figures count: patients, or the rows or images if a patient has several."""
+        cases = self.cases
+        if self.plan.per_patient:
+            return "patients"
+        return cases.row_unit if Patients.of(cases.patients).repeat else cases.unit
 
     @property
     def stated_threshold(self) -> float | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.estimators.combined import ModelEstimator
+from fedgauge.estimators.combined import ModelEstimator, Unscored
 from fedgauge.estimators.registry import Source, auto_for
 from fedgauge.estimators.results import Estimate
 from fedgauge.metrics.registry import FLAGGED, NET_BENEFIT, NPV, PPV, SENSITIVITY, SPECIFICITY
@@ -55,7 +55,7 @@ class Thresholds:
 
     def table(self) -> list[ThresholdRow]:
         """A row for round thresholds over the range of the scores, and for the model's own."""
-        if self.cohort.labels.are_complete and not self.estimator.labelled.is_interim:
+        if self.cohort.labels.are_for_all and not self.estimator.labelled.is_interim:
             return self._measured_table()
         return [
             ThresholdRow(threshold=threshold, **{name: row.estimate for name, row in rows.items()})
@@ -91,7 +91,7 @@ class Thresholds:
         return scores
 
     @property
-    def _own(self) -> float:
+    def _chosen(self) -> float:
         points = self._points_threshold
         return self.estimator.decisions.threshold if points is None else points
 
@@ -100,22 +100,22 @@ class Thresholds:
         scores = self._scores(self._sampled.decisions)
         distinct = np.unique(scores)
         if len(distinct) <= _MOST_THRESHOLDS and self._points_threshold is not None:
-            return sorted({*distinct[1:].tolist(), self._own})
+            return sorted({*distinct[1:].tolist(), self._chosen})
         low, high = np.quantile(scores, [0.01, 0.99])
         if self._points_threshold is None:
-            low, high = 0, min(max(high, 1.2 * self._own, 0.01), 0.99)
+            low, high = 0, min(max(high, 1.2 * self._chosen, 0.01), 0.99)
         least_step = (high - low) / _MOST_THRESHOLDS or 1
         power = 10.0 ** math.floor(math.log10(least_step))
         step = next(digit * power for digit in (1, 2, 5, 10) if digit * power >= least_step)
         multiples = range(math.floor(low / step) + 1, math.floor(high / step) + 1)
-        return sorted({*(float(f"{k * step:.12g}") for k in multiples), self._own})
+        return sorted({*(float(f"{k * step:.12g}") for k in multiples), self._chosen})
 
     def _risk_at(self, threshold: float) -> float:
         """The risk that corresponds to a threshold, which sets the cost of a false alarm."""
         if self._points_threshold is None:
             return threshold
         decisions = self._sampled.decisions
-        if threshold == self._own or decisions.risk is None:
+        if threshold == self._chosen or decisions.risk is None:
             return decisions.threshold
         order = decisions.order
         return float(np.interp(threshold, self._scores(decisions)[order], decisions.risk[order]))
@@ -130,18 +130,21 @@ class Thresholds:
                 decisions, threshold=self._risk_at(threshold), flags=scores >= threshold
             )
             estimates[threshold] = self._estimate(moved)
-        estimates[self._own] = {m.name: self.best[m.name] for m in _COLUMNS if m.name in self.best}
+        estimates[self._chosen] = {
+            m.name: self.best[m.name] for m in _COLUMNS if m.name in self.best
+        }
         return estimates
 
     def _estimate(self, decisions: Decisions) -> dict[str, Estimate]:
         metrics = [metric for metric in _COLUMNS if metric.name in self.best]
-        if self.cohort.labels.are_complete and not self.estimator.labelled.is_interim:
+        if self.cohort.labels.are_for_all and not self.estimator.labelled.is_interim:
             return replace(self._sampled, decisions=decisions).measured([NET_BENEFIT])
         return replace(self._sampled, decisions=decisions).estimate(metrics).best
 
     def _measured_table(self) -> list[ThresholdRow]:
         """Count every labelled case once, in the interval between two thresholds."""
-        labelled = self.estimator.labelled
+        labelled = self.estimator.labelled_with_unscored
+        everyone = self.estimator.everyone
         grid = np.array(self._grid)
 
         def at_or_above(decisions: Decisions, weights: FloatArray | None) -> FloatArray:
@@ -151,8 +154,8 @@ class Thresholds:
         events, *found = at_or_above(labelled.decisions, labelled.events * labelled.each_weight)
         cases, *flagged = at_or_above(labelled.decisions, labelled.weights)
         of_all = np.array([cases, *flagged])
-        if labelled.weights is not None or labelled.n < self.cohort.target.scores.n:
-            of_all = at_or_above(self.estimator.decisions, None)
+        if labelled.weights is not None or labelled.n < everyone.n:
+            of_all = at_or_above(everyone.decisions, None)
         rows = []
         for place, threshold in enumerate(self._grid):
             false_alarms = flagged[place] - found[place]
@@ -183,15 +186,23 @@ class Thresholds:
         if target.scores.n <= _MOST_CASES:
             return estimator
         rows = np.random.default_rng(0).choice(target.scores.n, _MOST_CASES, replace=False)
-        if not labels.are_complete:
+        if not labels.are_for_all:
             rows = np.union1d(rows, np.flatnonzero(labels.known))
         smaller = replace(
             target, scores=target.scores.cases(rows), patients=target.patients.cases(rows)
         )
+        patients = smaller.patients
+        unscored = estimator.unscored
+        if unscored is not None:
+            n = len(unscored.labels.classes)
+            kept = np.linspace(0, n - 1, math.ceil(n * len(rows) / target.scores.n)).astype(int)
+            everyone = unscored.everyone.cases(np.concatenate([rows, target.scores.n + kept]))
+            unscored = Unscored(unscored.labels.cases(kept), everyone)
         return replace(
             estimator,
+            unscored=unscored,
             auto=auto_for(smaller, self.source),
             decisions=estimator.decisions.cases(rows),
-            patients=smaller.patients,
+            patients=patients,
             labels=labels.cases(rows),
         )

@@ -1,26 +1,37 @@
 """The verdict, and its reasons in plain words. docs/assess.md states the rule."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
+from fedgauge.assessment.scorecard import Entry, Topic, topic_of
 from fedgauge.estimators.combined import ModelEstimates
+from fedgauge.estimators.unknowns import Allowance
 from fedgauge.messages import Message
-from fedgauge.metrics.intervals import Z, critical_z, interval, unit_variance
+from fedgauge.metrics.intervals import RANGES, Z, critical_z, interval, unit_variance
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.outcomes.base import Observations, OutcomeType
 
 Verdict: TypeAlias = Literal[
-    "check_data", "collect_cases", "unsuitable", "suitable", "collect_labels"
+    "check_data", "collect_cases", "unsuitable", "partly_suitable", "suitable", "collect_labels"
 ]
 
-# How a metric stands against a requirement. In the last three its interval meets the requirement,
+# How a metric stands against a requirement. In the last four its interval would decide,
 # but that is not enough: see `_standing`.
 _Standing: TypeAlias = Literal[
-    "met", "failed", "undefined", "straddles", "labels_fail", "too_close", "unsupported"
+    "met",
+    "failed",
+    "undefined",
+    "straddles",
+    "rests_on_unknowns",
+    "labels_fail",
+    "too_close",
+    "unsupported",
 ]
 _CODES = {"met": "above_minimum", "failed": "below_minimum", "undefined": "undefined"}
 
@@ -45,25 +56,36 @@ class Grounds:
         Reasons why label-free estimates are no evidence here. Only labels can then pass a model.
     size_per_label : callable
         For a metric, the effective sample size that one more label would add.
+    allowance : callable
+        For a metric, how far the missing outcomes and scores could move it.
+    missing : str
+        Who those are, such as "140 patients whose outcome is unknown". It is empty if nobody is.
     """
 
     seen: Observations
     estimates: ModelEstimates
     objections: list[Message]
     size_per_label: Callable[[Metric], float]
+    allowance: Callable[[Metric], Allowance]
+    missing: str
 
     @property
     def is_audit(self) -> bool:
         """Whether a sample of the cases has labels."""
-        return self.seen.n_labelled > 0 and not self.seen.complete
+        return self.seen.n_labelled > 0 and not self.seen.is_measured
+
+    def bounds(self, metric: Metric) -> tuple[float, float]:
+        """A metric's interval for future patients, widened for what is plausible of the missing."""
+        row = self.estimates.best[metric.name]
+        return self.allowance(metric).plausible(row.future_low, row.future_high)
 
 
 class Decision(NamedTuple):
-    """A verdict, its reasons and, if it is ``unsuitable``, the standard errors of the failure."""
+    """A verdict, its reasons, and the scorecard's entry for each requirement."""
 
     verdict: Verdict
     reasons: list[Message]
-    failure_z: float = 0.0
+    entries: Sequence[Entry] = ()
 
 
 def decide(
@@ -82,31 +104,96 @@ def decide(
         return Decision("check_data", [*problems, warning])
     too_few = outcome.too_few_cases(grounds.seen)
     if too_few:
+        lacks_most = grounds.seen.labels.n_missing > grounds.seen.labels.known.sum()
+        if lacks_most:
+            return Decision("collect_labels", [too_few, _find_the_missing(grounds)])
         return Decision("collect_cases", [too_few])
 
     rules = list(outcome.trivial_rules(grounds.seen, minimums))
     failures = [rule for rule in rules if isinstance(rule, Message)]
     required = [*minimums.values(), *(rule for rule in rules if isinstance(rule, Requirement))]
     standings = [(wanted, _standing(grounds, wanted)) for wanted in required]
+    entries = [Entry(_topic_of_failure(failure), "failed", failure) for failure in failures]
     reasons = list(failures)
     for wanted, standing in standings:
-        if not wanted.trivial_rule:
-            reasons.append(_reason(grounds, wanted, standing))
-        elif standing not in ("met", "unsupported") and not failures:
-            reasons.append(_trivial_rule_reason(grounds, wanted, standing))
+        entry = _entry(grounds, wanted, standing)
+        is_implied = standing in ("met", "unsupported") or bool(failures)
+        if not (wanted.trivial_rule and is_implied):
+            reasons.append(entry.message)
+        has_minimum = any(topic_of(other.metric) == entry.topic for other in minimums.values())
+        if not (wanted.trivial_rule and has_minimum and is_implied):
+            entries.append(entry)
     reasons = list(dict.fromkeys(reasons))
+    entries = list(dict.fromkeys(entries))
 
-    failed = [_shortfall(grounds, wanted) for wanted, standing in standings if standing == "failed"]
+    failed = [wanted for wanted, standing in standings if standing == "failed"]
     if failures or failed:
-        return Decision("unsuitable", reasons, math.inf if failures else max(failed))
+        doubt = [] if failures else _if_overturned(grounds, failed, is_pass=False)
+        return Decision("unsuitable", [*reasons, *doubt], entries)
     undecided = [wanted for wanted, standing in standings if standing != "met"]
     if not undecided:
-        beats_rules = Message("above_minimum", "It beats every trivial rule.")
-        return Decision("suitable", reasons or [beats_rules])
-    if not grounds.seen.complete:
+        reasons = reasons or [Message("above_minimum", "It beats every trivial rule.")]
+        return Decision("suitable", [*reasons, *_if_overturned(grounds, required, True)], entries)
+    if not grounds.seen.is_measured:
         reasons += grounds.objections
+    if any(standing == "rests_on_unknowns" for _, standing in standings):
+        advice = _find_the_missing(grounds)
+        lacks_only_scores = grounds.seen.is_measured and not grounds.seen.labels.n_missing
+        return Decision(
+            "check_data" if lacks_only_scores else "collect_labels", [*reasons, advice], entries
+        )
     verdict, advice = _what_would_decide(grounds, undecided)
-    return Decision(verdict, [*reasons, advice])
+    return Decision(verdict, [*reasons, advice], entries)
+
+
+def entries_for(grounds: Grounds, rules: Iterable[Requirement]) -> list[Entry]:
+    """The scorecard's entries for some trivial `rules` that have no part in the verdict."""
+    return [_entry(grounds, wanted, _standing(grounds, wanted)) for wanted in rules]
+
+
+def _entry(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Entry:
+    describe = _trivial_rule_reason if wanted.trivial_rule else _reason
+    message = describe(grounds, wanted, standing)
+    topic = topic_of(wanted.metric)
+    if standing == "failed":
+        return Entry(topic, "failed", message, clarity=_shortfall(grounds, wanted))
+    return Entry(topic, "met" if standing == "met" else "unknown", message)
+
+
+def _topic_of_failure(failure: Message) -> Topic:
+    return "usefulness" if failure.metric == "flagged" else "discrimination"
+
+
+def _if_overturned(grounds: Grounds, decided: list[Requirement], is_pass: bool) -> list[Message]:
+    """Say so if the extreme case would undo any part of a pass, or every part of a failure."""
+    undone = []
+    for wanted in decided:
+        row = grounds.estimates.best[wanted.metric.name]
+        allowance = grounds.allowance(wanted.metric)
+        bounds = allowance.extreme(row.future_low, row.future_high)
+        if not (all(map(wanted.holds, bounds)) if is_pass else wanted.excludes(*bounds)):
+            low, high = allowance.extreme(row.estimate, row.estimate)
+            is_lower = row.estimate > wanted.nearest_limit(row.estimate)
+            undone.append((wanted.metric, low if is_lower else high))
+    if not undone or not (is_pass or len(undone) == len(decided)):
+        return []
+    metric, value = undone[0]
+    shown = metric.format(float(np.clip(value, *RANGES[metric.scale])))
+    text = (
+        f"This verdict allows for what is plausible of the {grounds.missing}. But at "
+        f"{'worst' if is_pass else 'best'}, they would move the {metric.label} to {shown}, and "
+        "the verdict would not hold. Find out why they are missing."
+    )
+    return [Message("unknown_outcomes", text, metric=metric.name)]
+
+
+def _find_the_missing(grounds: Grounds) -> Message:
+    remedy = "Find those outcomes, or label a sample that fedgauge sample draws."
+    if not grounds.seen.labels.n_missing:
+        remedy = "Find out why the model gave them no score, and have that mended."
+    elif not grounds.seen.is_measured:
+        remedy = "Find those outcomes, or label more of the sheet."
+    return Message("unknown_outcomes", f"The verdict depends on the {grounds.missing}. {remedy}")
 
 
 def _shortfall(grounds: Grounds, wanted: Requirement) -> float:
@@ -116,7 +203,9 @@ def _shortfall(grounds: Grounds, wanted: Requirement) -> float:
     reach = (
         row.future_high - row.estimate if limit > row.estimate else row.estimate - row.future_low
     )
-    return critical_z() * abs(limit - row.estimate) / reach if reach > 0 else math.inf
+    low, high = grounds.allowance(wanted.metric).plausible(row.estimate, row.estimate)
+    gap = max(limit - high, low - limit)
+    return critical_z() * gap / reach if reach > 0 else math.inf
 
 
 def _z_to_pass(may_look_again: bool) -> float:
@@ -130,10 +219,11 @@ def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
     if math.isnan(row.estimate + row.future_low):
         return "undefined"
     bounds = (row.future_low, row.future_high)
-    if wanted.excludes(*bounds):
+    if wanted.excludes(*grounds.bounds(metric)):
         return "failed"
-    if not all(map(wanted.holds, bounds)):
-        return "straddles"
+    if not all(map(wanted.holds, grounds.bounds(metric))):
+        would_decide = wanted.excludes(*bounds) or all(map(wanted.holds, bounds))
+        return "rests_on_unknowns" if would_decide else "straddles"
     if metric.name in grounds.estimates.measured or metric.about == "workload":
         return "met"
 
@@ -143,12 +233,17 @@ def _standing(grounds: Grounds, wanted: Requirement) -> _Standing:
     rests_on_sample = grounds.is_audit or evidence is not None
     z = _z_to_pass(rests_on_sample and not wanted.trivial_rule)
     widening = z / critical_z()
-    if not all(wanted.holds(row.estimate + (end - row.estimate) * widening) for end in bounds):
+    low, high = (row.estimate + (end - row.estimate) * widening for end in bounds)
+    allowance = grounds.allowance(metric)
+    if not all(map(wanted.holds, allowance.plausible(low, high))):
         return "too_close"
     if not (grounds.objections or grounds.seen.labelled.is_interim):
         return "met"
     if evidence and all(
-        map(wanted.holds, interval(evidence.value, evidence.size, metric.scale, z))
+        map(
+            wanted.holds,
+            allowance.plausible(*interval(evidence.value, evidence.size, metric.scale, z)),
+        )
     ):
         return "met"
     return "unsupported"
@@ -164,7 +259,7 @@ def _reason(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Messa
         )
 
     how = "measured" if row.estimator == "measured" else "estimated"
-    labels = f", with {row.n_labelled:,} labels" if row.n_labelled else ""
+    labels = f", with the outcomes of {row.n_labelled:,} patients" if row.n_labelled else ""
     text = f"The {metric.label} is {how} at {metric.format(row.estimate)}{labels}. "
     likely = (
         f"For future patients it is likely between {metric.format(row.future_low)} and "
@@ -174,6 +269,8 @@ def _reason(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Messa
     if standing == "labels_fail":
         latest = metric.format(grounds.estimates.evidence[metric.name].latest)
         text += f"But the latest labels alone give {latest}, which does not meet {limit}."
+    elif standing == "rests_on_unknowns":
+        text += f"{likely}. {_allowing(grounds, metric)}, so it may or may not meet {limit}."
     elif standing == "too_close":
         text += f"{likely}, which is too close to {limit} for a sample of labels to settle."
     elif standing == "unsupported":
@@ -185,6 +282,14 @@ def _reason(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Messa
     return Message(code, text, metric=metric.name)
 
 
+def _allowing(grounds: Grounds, metric: Metric) -> str:
+    low, high = np.clip(grounds.bounds(metric), *RANGES[metric.scale])
+    return (
+        f"Allowing for the {grounds.missing}, it may be between {metric.format(low)} and "
+        f"{metric.format(high)}"
+    )
+
+
 def _trivial_rule_reason(grounds: Grounds, wanted: Requirement, standing: _Standing) -> Message:
     metric = wanted.metric
     row = grounds.estimates.best[metric.name]
@@ -192,18 +297,27 @@ def _trivial_rule_reason(grounds: Grounds, wanted: Requirement, standing: _Stand
         return _reason(grounds, wanted, standing)
     values = (row.estimate, row.future_low, row.future_high, wanted.low)
     estimate, low, high, least = map(metric.format, values)
+    if standing in ("met", "unsupported"):
+        verb = "beats" if standing == "met" else "is expected to beat"
+        text = (
+            f"The model {verb} {wanted.trivial_rule}: its {metric.label} is {estimate} ({low} to "
+            f"{high}), which is over {least}."
+        )
+        return Message("above_minimum", text, metric=metric.name)
     verb = "is" if standing == "failed" else "may be"
     text = (
         f"The model {verb} no better than {wanted.trivial_rule}. Its {metric.label} is {estimate} "
         f"({low} to {high}), and would have to exceed {least}."
     )
+    if standing == "rests_on_unknowns":
+        text += f" {_allowing(grounds, metric)}."
     return Message(wanted.code, text, metric=metric.name)
 
 
 def _what_would_decide(grounds: Grounds, undecided: list[Requirement]) -> tuple[Verdict, Message]:
     """More labels for these cases or, if that would take more than there are, more cases."""
     seen = grounds.seen
-    unlabelled = 0 if seen.complete else seen.patients.count - seen.n_labelled
+    unlabelled = seen.patients.count - seen.n_labelled
     needs = [(_labels_to_decide(grounds, wanted), wanted) for wanted in undecided]
     needs = [need for need in needs if not math.isnan(need[0])]
     if not needs and unlabelled:
@@ -240,7 +354,7 @@ def _labels_to_decide(grounds: Grounds, wanted: Requirement) -> float:
     limit = wanted.nearest_limit(row.estimate)
     gap = max(abs(row.estimate - limit), _CLOSEST_GAP)
     is_audited_pass = wanted.holds(row.estimate) and not (
-        wanted.trivial_rule or grounds.seen.complete
+        wanted.trivial_rule or grounds.seen.is_measured
     )
     z = _z_to_pass(is_audited_pass) + _POWER_MARGIN
     spread = unit_variance(limit, metric.scale)

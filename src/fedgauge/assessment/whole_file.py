@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fedgauge.assessment.checks.codes import UNUSABLE
-from fedgauge.assessment.cohorts import cohort_of, judged, part_of, release_evidence
-from fedgauge.assessment.part import Part
+from fedgauge.assessment.cohorts import cohort_of, judged, release_evidence
+from fedgauge.assessment.flow import excluded
+from fedgauge.assessment.part import Part, part_of
 from fedgauge.assessment.result import Result, assess_part
 from fedgauge.assessment.task import Task
 from fedgauge.errors import InputError
@@ -22,7 +23,10 @@ def assess_whole(task: Task, with_details: bool = True) -> Result:
     task, part = prepared(task)
     cohort = cohort_of(task, task.site_name, part, task.prior)
     refuse_unusable_scores(task, cohort.checks)
-    cohort = replace(cohort, checks=[*task.about_file(), *cohort.checks])
+    of_file = task.about_file()
+    cohort = replace(
+        cohort, checks=[*of_file, *cohort.checks], flow=[*excluded(of_file), *cohort.flow]
+    )
     earlier = {"": release_evidence(task)}
     return assess_part(task, part, cohort, earlier, with_details=with_details)
 
@@ -35,17 +39,19 @@ def prepared(task: Task) -> tuple[Task, Part]:
     cases = task.cases
     part = part_of(task, np.arange(len(cases)))
     if not len(part.rows):
-        column = part.left_out[0].columns[0]
+        column = part.left_out[-1].columns[0]
         raise InputError(
             f'{cases.table.source}: column "{column}" holds no score. Check the export.'
         )
     if part.label_status == "not_random":
+        why = "they are too few to stand for the others"
+        if task.has_sheet:
+            why = "they are not the cases that fedgauge sample drew from this export"
         raise InputError(
             f"{cases.name}: {part.labels.known.sum()} of {len(part.rows)} cases have labels, and "
-            "they are not the cases that fedgauge sample drew from this export. Labels that happen "
-            "to exist are usually the sickest patients', and would mislead. Label the drawn cases "
-            "from the top down, keep all the sheet's columns, and give it with --labels. If these "
-            "really are a random sample, add --labels-are-random."
+            f"{why}. Labels that happen to exist are usually the sickest patients', and would "
+            "mislead. Label the drawn cases from the top down, keep all the sheet's columns, and "
+            "give it with --labels. If these really are a random sample, add --labels-are-random."
         )
     if shortcoming := task.outcome.shortcoming(part.labels):
         raise InputError(f"{cases.name}: {shortcoming}")

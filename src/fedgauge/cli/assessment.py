@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
     from fedgauge.api.assessment import Assessment
 
+_JSON_KEYS = (
+    *("verdict", "scorecard", "reasons", "reason_codes", "account", "checks", "groups", "gaps"),
+    *("positive_class", "verdicts", "thresholds", "differences", "plan"),
+)
+
 
 @click.command()
 @options.release_and_data
@@ -65,11 +70,13 @@ def estimate(predictions: Path, style: str, **given: Any) -> None:
         click.echo(to_json(found | {"estimates": rows} if wants_verdict else rows))
         return
     if wants_verdict:
-        verdict = text.verdict(found["verdict"], found["reasons"], found["checks"])
+        verdict = text.verdict(
+            found["verdict"], found["scorecard"], found["reasons"], found["checks"]
+        )
         click.echo(verdict + "\n", err=style == "csv")
     if style == "csv":
         emit(results)
-    else:
+    elif style == "table" or not wants_verdict:
         shown = text.main_models_rows(results) if wants_verdict else results
         click.echo(text.as_table(shown, found["plan"]["confidence"]))
 
@@ -79,18 +86,17 @@ def _show(found: Assessment, style: str) -> None:
     from fedgauge.report import text
 
     if style == "json":
-        parts = {"verdict": found.verdict, "reasons": found.reasons, "checks": found.checks}
-        parts["estimates"] = text.records(found.estimates)
-        more = ("reason_codes", "groups", "gaps", "positive_class", "verdicts", "thresholds")
-        click.echo(
-            to_json(parts | {name: getattr(found, name) for name in (*more, "differences", "plan")})
-        )
+        parts = {name: getattr(found, name) for name in _JSON_KEYS}
+        click.echo(to_json(parts | {"estimates": text.records(found.estimates)}))
         return
     verdicts = found.verdicts if len(found.verdicts) > 1 else {}
-    summary = text.verdict(found.verdict, found.reasons, found.checks, verdicts, found.groups)
+    summary = text.verdict(found.verdict, found.scorecard, found.reasons, found.checks, verdicts)
     click.echo(summary, err=style == "csv")
     if style == "csv":
         emit(found.estimates)
+    elif style == "summary":
+        click.echo("\nFor every figure, add --format table or --report FILE.html.")
+    if style != "table":
         return
     shown = text.main_models_rows(found.estimates, list(found.verdicts))
     click.echo("\n" + text.as_table(shown, found.plan["confidence"]))

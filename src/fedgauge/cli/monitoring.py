@@ -40,9 +40,11 @@ def monitor(style: str, fail_on_alert: bool, alerts_from: str | None, **given: A
         raise InputError(f'--alerts-from is "{alerts_from}". Write a period, like {example}.')
     if style == "json":
         parts = {"periods": history.periods, "alerts": history.alerts, "checks": history.checks}
-        click.echo(to_json(parts | {"plan": history.plan}))
+        click.echo(to_json({"present": history.present} | parts | {"plan": history.plan}))
     else:
-        click.echo(text.history(history.periods, history.checks), err=style == "csv")
+        click.echo(
+            text.history(history.present, history.periods, history.checks), err=style == "csv"
+        )
     if style == "csv":
         click.echo(to_csv(history.estimates).encode(), nl=False)
     if fail_on_alert and any(alert["period"] >= (alerts_from or "") for alert in history.alerts):

@@ -62,9 +62,9 @@ release_and_data = together(click.argument("release", type=PATH), click.argument
 style = click.option(
     "--format",
     "style",
-    type=click.Choice(["table", "csv", "json"]),
-    default="table",
-    help="How to print the results.",
+    type=click.Choice(["summary", "table", "csv", "json"]),
+    default="summary",
+    help="Print the scorecard (the default), the table of every figure too, or CSV or JSON.",
 )
 output = click.option(
     "-o", "--output", type=PATH, help="Write to this file, not to standard output."

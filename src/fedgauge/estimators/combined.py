@@ -5,10 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from fedgauge.estimators.audit import audited, corrected_for_case_mix
 from fedgauge.estimators.auto import Auto
 from fedgauge.estimators.measured import Measurement, measured_estimate, measured_size
 from fedgauge.estimators.results import INTERVALS, Estimate
+from fedgauge.estimators.unknowns import Allowance, Unknowns
+from fedgauge.metrics.intervals import RANGES
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import NET_BENEFIT, PPV
 from fedgauge.metrics.sample import Sample
@@ -29,7 +33,7 @@ class ModelEstimates:
     auto : dict
         The label-free estimates, updated by a sample of labels and by earlier periods' labels.
     measured : dict
-        The values measured on complete labels. It is empty if the labels are not complete.
+        The values measured on the known outcomes. It is empty unless they were sought for all.
     evidence : dict
         What this site's labels show by themselves, the earlier ones included.
     """
@@ -45,6 +49,21 @@ class ModelEstimates:
 
 
 @dataclass(frozen=True)
+class Unscored:
+    """The cases that the model gave no score.
+
+    Attributes
+    ----------
+    labels : Labels
+    everyone : Patients
+        The patients of the scored cases, and then of these.
+    """
+
+    labels: Labels
+    everyone: Patients
+
+
+@dataclass(frozen=True)
 class ModelEstimator:
     """Estimates the metrics of one model on one set of cases.
 
@@ -57,9 +76,11 @@ class ModelEstimator:
     decisions : Decisions
     patients : Patients
     labels : Labels
-        The known ones are nearly all, or a random sample.
+        They were sought for all the cases, or for a random sample.
     earlier : mapping
         What earlier labels from the same site showed, by metric.
+    unscored : Unscored or None
+        Further cases, which count as not flagged.
     """
 
     auto: Auto
@@ -69,6 +90,7 @@ class ModelEstimator:
     patients: Patients
     labels: Labels
     earlier: Mapping[str, Measurement] = field(default_factory=dict)
+    unscored: Unscored | None = None
 
     @cached_property
     def expected(self) -> Sample:
@@ -86,12 +108,60 @@ class ModelEstimator:
         """The number of patients who have a label."""
         return self.patients.count_with(self.labels.known)
 
+    @cached_property
+    def everyone(self) -> Sample:
+        """All the cases, and then the unscored. A case without a label has the outcome -1."""
+        if self.unscored is None:
+            return Sample(self.decisions, self.labels.classes, self.patients)
+        unscored = self.unscored.labels.classes
+        classes = np.concatenate([self.labels.classes, unscored])
+        return Sample(self.decisions.with_unscored(len(unscored)), classes, self.unscored.everyone)
+
+    @cached_property
+    def labelled_with_unscored(self) -> Sample:
+        """`labelled`, and then any unscored cases that have a label, if it was sought for all."""
+        if self.unscored is None or not self.labels.are_for_all:
+            return self.labelled
+        labels = self.labels.followed_by(self.unscored.labels)
+        return self.outcome.sample(self.everyone.decisions, labels, self.unscored.everyone)
+
+    @cached_property
+    def unknowns(self) -> Unknowns:
+        """What is missing of these cases' outcomes and scores."""
+        labels = self.labels
+        unscored = np.empty(0, dtype=int) if self.unscored is None else self.unscored.labels.classes
+        missing = np.flatnonzero([] if labels.missing is None else labels.missing)
+        if not self.labelled.n:
+            nothing = self.decisions.cases(missing), np.empty(0)
+            return Unknowns(self.expected, self.expected.n, *nothing, unscored)
+        weights = np.ones(len(labels.classes)) if labels.inclusion is None else 1 / labels.inclusion
+        # The labelled and the missing cases stand for all that were scored.
+        weights *= len(weights) / (weights[labels.known].sum() + weights[missing].sum())
+        n_known = float(weights[labels.known].sum())
+        return Unknowns(
+            self.labelled, n_known, self.decisions.cases(missing), weights[missing], unscored
+        )
+
+    def allowance(self, metric: Metric) -> Allowance:
+        """How far the missing outcomes and scores could move a metric."""
+        is_complete = self.unscored is None and not self.labels.n_missing
+        return Allowance() if is_complete else self.unknowns.allowance(metric)
+
     def statistic(self, metric: Metric) -> Statistic:
         """A metric on the labelled cases."""
-        return metric.statistic(self.labelled)
+        counts_unscored = metric.counts_unscored
+        return metric.statistic(self.labelled_with_unscored if counts_unscored else self.labelled)
+
+    def _shifted(self, metric: Metric, value: float) -> float:
+        """Turn a value for the scored cases into one for all."""
+        if self.unscored is None:
+            return value
+        return float(
+            np.clip(value + self.unknowns.shift_for_unscored(metric), *RANGES[metric.scale])
+        )
 
     def estimate(self, metrics: Sequence[Metric]) -> ModelEstimates:
-        """Estimate these metrics. Complete labels leave `auto` as it is, and add `measured`."""
+        """Estimate these metrics. Labels for all leave `auto` as it is, and add `measured`."""
         free = self._label_free(metrics)
         found = ModelEstimates(auto=dict(free), measured={}, evidence={})
         for metric in metrics:
@@ -126,11 +196,17 @@ class ModelEstimator:
                 rows[metric.name] = self._counted(metric)
             elif not metric.label_free:
                 rows[metric.name] = self._needs_labels(metric)
+            elif self.unscored is not None:
+                row = rows[metric.name]
+                figures = {name: getattr(row, name) for name in ("estimate", *INTERVALS)}
+                rows[metric.name] = row.changed(
+                    **{name: self._shifted(metric, value) for name, value in figures.items()}
+                )
         return {m.name: rows[m.name].changed(model=self.model) for m in metrics}
 
     def _counted(self, metric: Metric) -> Estimate:
         """A metric that needs no outcomes is known exactly on these cases."""
-        statistic = metric.statistic(Sample(self.decisions, self.labels.classes, self.patients))
+        statistic = metric.statistic(self.everyone)
         size = measured_size(metric, statistic)
         return Estimate.with_intervals("auto", metric, statistic.value, math.inf, size)
 
@@ -153,35 +229,36 @@ class ModelEstimator:
             return
 
         statistic = self.statistic(metric)
-        complete = self.labels.are_complete
+        for_all = self.labels.are_for_all
         n_labelled = self.n_labelled
         unlabelled = self._share_unlabelled(statistic)
-        if complete:
+        if for_all:
             row = measured_estimate(metric, statistic, unlabelled)
             found.measured[name] = row.changed(model=self.model, n_labelled=n_labelled)
         size = measured_size(metric, statistic)
         if math.isnan(statistic.value) or not size > 0:
-            if not complete:
+            if not for_all:
                 note = f"the {n_labelled} labels say nothing of this metric"
                 found.auto[name] = found.auto[name].noting(uninformative_labels=note)
             return
 
         value = statistic.value
         gain = 1.0
-        if not complete and metric.label_free and metric.scale == "proportion":
+        if not for_all and metric.label_free and metric.scale == "proportion":
             expected = self.expected.cases(self.labels.known)
             on_sample = metric.statistic(replace(expected, weights=self.labelled.weights))
             on_all = metric.statistic(self.expected)
             if self.labelled.follow_up is None:  # censoring weights depend on the outcomes
                 value, gain = corrected_for_case_mix(statistic, on_sample, on_all)
+        latest = statistic.value
+        if not for_all:
+            value, latest = self._shifted(metric, value), self._shifted(metric, latest)
         # The error has two parts: from the sample to these cases, and from them to the long run.
         future_size = size / (unlabelled / gain + 1 - unlabelled)
-        measured_here = Measurement(
-            value=value, size=future_size, latest=statistic.value, expected=free.estimate
-        )
-        pooled = found.evidence[name] = measured_here.after(earlier, metric)
-        if not complete:
-            size_here = size * gain / unlabelled + (pooled.size - measured_here.size) * unlabelled
+        now = Measurement(value=value, size=future_size, latest=latest, expected=free.estimate)
+        pooled = found.evidence[name] = now.after(earlier, metric)
+        if not for_all:
+            size_here = size * gain / unlabelled + (pooled.size - now.size) * unlabelled
             row = audited(metric, free, pooled.value, size_here, pooled.size)
             found.auto[name] = row.without(*_ANSWERED_BY_LABELS).changed(n_labelled=n_labelled)
 
@@ -208,7 +285,7 @@ class ModelEstimator:
 
     def _net_benefit(self, ppv: Estimate) -> Estimate:
         """The share flagged is known, so the net benefit is as certain as the PPV is."""
-        flagged = float(self.decisions.flagged.mean())
+        flagged = float(self.everyone.decisions.flagged.mean())
         threshold = min(self.decisions.threshold, 1 - 1e-9)
         figures = {
             name: flagged * (getattr(ppv, name) - threshold) / (1 - threshold)

@@ -74,6 +74,11 @@ class Metric:
         uses_flags = self.needs in ("flag", "alerts") and self.about != "population"
         return uses_flags or self.name == "net_benefit"
 
+    @property
+    def counts_unscored(self) -> bool:
+        """Whether a case that has no score takes part, as one that was not flagged."""
+        return self.uses_threshold or self.about == "population"
+
     def statistic(self, sample: Sample) -> Statistic:
         """The metric on a sample, with its sampling error clustered by patient."""
         statistic = self.unclustered(sample)

@@ -19,9 +19,6 @@ from fedgauge.plans.options import Plan
 from fedgauge.records import BoolArray, FloatArray, IntArray, Json
 from fedgauge.scores import Decisions, Rows, Scores
 
-NEARLY_ALL = 0.95
-"""The share of cases that must have a label for the labels to count as complete."""
-
 
 @dataclass(frozen=True)
 class Labels:
@@ -35,11 +32,15 @@ class Labels:
         For a time-to-event outcome, the follow-up time, cut off at the horizon.
     inclusion : ndarray or None
         The probability with which an audit drew each labelled case, if these were unequal.
+    missing : ndarray of bool, or None
+        The cases whose outcome was sought and not found. Any other case without a label was left
+        out at random.
     """
 
     classes: IntArray
     times: FloatArray | None = None
     inclusion: FloatArray | None = None
+    missing: BoolArray | None = None
 
     @classmethod
     def unknown(cls, n: int) -> "Labels":
@@ -52,9 +53,23 @@ class Labels:
         return self.classes >= 0
 
     @cached_property
-    def are_complete(self) -> bool:
-        """Whether nearly all the cases have a label."""
-        return len(self.classes) > 0 and bool(self.known.mean() >= NEARLY_ALL)
+    def are_for_all(self) -> bool:
+        """Whether an outcome was sought for every case, and found for some."""
+        sought = self.known if self.missing is None else self.known | self.missing
+        return bool(self.known.any() and sought.all())
+
+    @property
+    def n_missing(self) -> int:
+        """The number of cases whose outcome was sought and not found, if any was found."""
+        return int(self.missing.sum()) if self.missing is not None and self.known.any() else 0
+
+    def followed_by(self, other: "Labels") -> "Labels":
+        """The labels of these cases and then of others, for all of which one was sought."""
+        classes = np.concatenate([self.classes, other.classes])
+        times = None
+        if self.times is not None and other.times is not None:
+            times = np.concatenate([self.times, other.times])
+        return Labels(classes, times, missing=classes < 0)
 
     def cases(self, rows: Rows) -> "Labels":
         """The labels of some of the cases."""
@@ -62,6 +77,7 @@ class Labels:
             self.classes[rows],
             None if self.times is None else self.times[rows],
             None if self.inclusion is None else self.inclusion[rows],
+            None if self.missing is None else self.missing[rows],
         )
 
 
@@ -82,6 +98,8 @@ class Observations:
         The best estimate of each metric, by name.
     is_subgroup : bool
         Whether the cases were chosen by a column, so that they may all be at low or high risk.
+    unit : str
+        What the cases are: patients, rows or images.
     """
 
     decisions: Decisions
@@ -91,11 +109,12 @@ class Observations:
     class_distribution: FloatArray
     values: Mapping[str, float]
     is_subgroup: bool = False
+    unit: str = "patients"
 
     @property
-    def complete(self) -> bool:
-        """Whether nearly every case has a label."""
-        return self.labels.are_complete
+    def is_measured(self) -> bool:
+        """Whether the figures are measured on all the outcomes that are known."""
+        return self.labels.are_for_all
 
     @cached_property
     def n_labelled(self) -> int:
@@ -256,6 +275,10 @@ class OutcomeType(ABC):
     def completed(self, decisions: Decisions, labels: Labels, patients: Patients) -> IntArray:
         """The class of each labelled case, and -1 for the others, to fit a calibration to."""
         return labels.classes
+
+    def benefit_rules(self, seen: Observations) -> Iterator[Requirement]:
+        """Yield what the model must beat for acting on it to help, at its threshold."""
+        yield from ()
 
     def remarks(self, seen: Observations) -> Iterator[Message]:
         """Yield anything else that a reader of the verdict should know."""

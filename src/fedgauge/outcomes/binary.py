@@ -140,7 +140,7 @@ class Binary(OutcomeType):
                 "right, more cases are needed, with both outcomes among them.",
             )
         n = seen.patients.count
-        if seen.complete:
+        if seen.is_measured:
             labelled = seen.labelled
             assert labelled.patients is not None
             is_event = labelled.outcomes == self.positive
@@ -156,7 +156,9 @@ class Binary(OutcomeType):
         if rarer > 0:
             rate = max(rarer / n, 1 / max(n, 1000))
             needed = max(needed, math.ceil(MIN_EVENTS / rate - 1e-9))
-        had = f"{events:.0f} had" if seen.complete else f"about {events:.0f} are expected to have"
+        had = (
+            f"{events:.0f} had" if seen.is_measured else f"about {events:.0f} are expected to have"
+        )
         return Message(
             "too_few_cases",
             f"There are too few patients to say anything: {n}, of whom {had} the outcome. "
@@ -168,26 +170,29 @@ class Binary(OutcomeType):
     ) -> Iterator[Requirement | Message]:
         if seen.decisions.ranking is not None:
             yield Requirement(AUC, 0.5, trivial_rule="giving every patient the same risk")
-        threshold = seen.decisions.threshold
-        if useless := self._useless_threshold(seen, minimums):
+        if useless := self._useless_threshold(seen):
             yield useless
-        elif self.threshold_is_stated and self.gives_risk:
-            # A model beats treating no one if its PPV is over the threshold, and beats treating
-            # everyone if the risk among the patients that it does not flag is under the threshold.
-            for metric, least, who in (
-                (PPV, threshold, "no one"),
-                (NPV, 1 - threshold, "everyone"),
-            ):
+        elif self.threshold_is_stated:
+            yield from self.benefit_rules(seen)
+
+    def benefit_rules(self, seen: Observations) -> Iterator[Requirement]:
+        # A model beats treating no one if its PPV is over the threshold, and beats treating
+        # everyone if the risk among the patients that it does not flag is under the threshold.
+        if not (self.has_threshold and self.gives_risk):
+            return
+        threshold = seen.decisions.threshold
+        flagged = seen.values["flagged"]
+        for metric, least, who, has_cases in (
+            (PPV, threshold, "no one", flagged > 0),
+            (NPV, 1 - threshold, "everyone", flagged < 1),
+        ):
+            if has_cases:
                 rule = f"treating {who}, in net benefit"
                 yield Requirement(metric, least, trivial_rule=rule, code="no_net_benefit")
 
-    def _useless_threshold(
-        self, seen: Observations, minimums: Mapping[str, Requirement]
-    ) -> Message | None:
-        """In a subgroup, the threshold counts only if the user's criteria depend on it."""
-        uses_flags = any(wanted.metric.needs == "flag" for wanted in minimums.values())
-        is_a_criterion = self.threshold_is_stated or uses_flags
-        if not self.has_threshold or (seen.is_subgroup and not is_a_criterion):
+    def _useless_threshold(self, seen: Observations) -> Message | None:
+        """A subgroup's patients may all be at high risk, or all at low risk, so it is exempt."""
+        if seen.is_subgroup or not self.has_threshold:
             return None
         flagged = seen.values["flagged"]
         prevalence = seen.class_distribution[self.positive]
@@ -195,7 +200,7 @@ class Binary(OutcomeType):
             return None
         who = "everyone" if flagged > 0.5 else "no one"
         if 0 < flagged < 1:
-            who = f"nearly {who} ({flagged:.1%} of the patients)"
+            who = f"nearly {who} ({flagged:.1%} of the {seen.unit})"
         text = (
             f"At this threshold the model flags {who}, which needs no model. To judge it at "
             "another, give --threshold."
@@ -218,9 +223,10 @@ class Binary(OutcomeType):
             treat_all = (prevalence - threshold) / (1 - threshold)
             yield Message(
                 "net_benefit",
-                f"At a threshold of {threshold:.1%}, the net benefit for 1,000 patients is "
-                f"{round(1000 * benefit):,} with the model, {round(1000 * treat_all):,} from "
-                "treating all, and 0 from treating none.",
+                f"For every 1,000 {seen.unit}, using the model at a threshold of {threshold:.1%} "
+                f"is worth as much as finding {round(1000 * benefit):,} cases with no false "
+                f"alarms. That net benefit is {round(1000 * treat_all):,} for treating all, and 0 "
+                "for treating none.",
             )
 
 

@@ -141,6 +141,13 @@ class Survival(Binary):
             "is empty where the event occurred",
             "Fill in the time of each event.",
         )
+        lacks_time = (events == 0) & np.isnan(times)
+        columns.refuse(
+            time_column,
+            lacks_time & (2 * lacks_time.sum() > (events == 0).sum()),
+            "is empty for most patients without the event",
+            "Give each of them the time of their last contact.",
+        )
         known = (events >= 0) & ~np.isnan(times)
         where = f'{columns.source}: column "{time_column}"'
         self._require_same_unit(where, times[known], int((events == 1).sum()))
@@ -183,6 +190,15 @@ class Survival(Binary):
             f'"{self.time_column}" of at most {reached:.2g}. Check that both are in the same unit, '
             "or use a shorter horizon. To use the follow-up so far, run fedgauge monitor."
         )
+
+    def too_few_cases(self, seen: Observations) -> Message | None:
+        if seen.is_subgroup and seen.labelled.is_interim:
+            text = (
+                f"Too few of these patients have been followed to the horizon of {self.horizon:g} "
+                "to judge the model there. Longer follow-up is needed."
+            )
+            return Message("short_follow_up", text)
+        return super().too_few_cases(seen)
 
     def labels_of_patients(self, labels: Labels, patients: Patients) -> Labels:
         """A follow-up time runs from one row's score, so each row keeps its label."""

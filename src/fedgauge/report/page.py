@@ -5,14 +5,21 @@ from collections.abc import Mapping, Sequence
 
 from fedgauge.assessment.comparison import Comparison
 from fedgauge.assessment.details import Details
+from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.result import Result
+from fedgauge.assessment.scorecard import topic_of
+from fedgauge.assessment.several import further_reasons, scorecard_of
 from fedgauge.messages import Message
 from fedgauge.records import Json
 from fedgauge.release.model_card import LIMITS
 from fedgauge.report import charts
 from fedgauge.report.templates import fill
 
-_GROUP_STATES = {"too_few_cases": "too small to judge", "one_outcome": "every label is the same"}
+_GROUP_STATES = {
+    "too_few_cases": "too small to judge",
+    "one_outcome": "every label is the same",
+    "short_follow_up": "too little follow-up",
+}
 _METHODS = {
     "auto": "fedgauge's own estimate",
     "measured": "Measured on this site's labels",
@@ -42,17 +49,26 @@ def render(
     """Format what was found of each model or finding, with its `details`, as one page."""
     tasks = [part.task for part in parts]
     cautions = dict.fromkeys(text for task in tasks for text in task.card.cautions)
+    scorecard = scorecard_of([(part.task, part.whole) for part in parts])
     return fill(
         "page.html",
         tasks,
         parts=[_shown(part, number) for number, part in enumerate(parts)],
         several=len(parts) > 1 or tasks[0].outcome.finding is not None,
         verdict=verdict,
-        reasons=reasons,
+        scorecard=scorecard,
+        reasons=further_reasons(reasons, scorecard),
+        by_group=_by_group(parts),
         comparison=comparison,
         group_states=_GROUP_STATES,
         limits=[*cautions, *(LIMITS if tasks[0].release else LIMITS[1:])],
     )
+
+
+def _by_group(parts: Sequence[Result]) -> dict[str, list[Evaluation | None]]:
+    """For each group, each model's evaluation in it."""
+    named = [{group.name: group for group in part.groups} for part in parts]
+    return {name: [each.get(name) for each in named] for groups in named for name in groups}
 
 
 def _shown(part: Result, number: int) -> Json:
@@ -80,6 +96,12 @@ def _shown(part: Result, number: int) -> Json:
         "main_metrics": [metric.name for metric in main],
         "thousand": _per_thousand({name: row.estimate for name, row in best.items()}),
         "steps": _slider_steps(details),
+        "threshold_counts": (
+            task.outputs.has_threshold
+            and any(topic_of(wanted.metric) == "usefulness" for wanted in task.minimums.values())
+        )
+        or task.stated_threshold is not None,
+        "scales": {metric.name: metric.scale for metric in metrics},
         "outlook": details.class_mix
         and charts.class_mix(details.class_mix, task.outcome.class_names),
         "calibration_ticks": charts.round_ticks([0, *(max(b.high, b.expected) for b in bins)]),

@@ -48,7 +48,7 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
         release=release,
         card=release.card if release else task.card,
         place=f"at {task.plan.site}" if task.plan.site else "here",
-        unit="patients" if task.plan.per_patient else task.cases.unit,
+        unit=task.unit,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         plan=as_yaml(followed_plan(tasks)),

@@ -41,26 +41,41 @@ def bullet(text: str) -> str:
 
 def verdict(
     overall: str,
+    scorecard: Sequence[Json],
     reasons: Sequence[str],
     checks: Sequence[Json],
     verdicts: Mapping[str, str] = {},
-    groups: Mapping[str, str] = {},
 ) -> str:
-    """The verdict and its reasons, those of any models, findings or groups, and the data checks."""
-    lines = [f"Verdict: {overall}", *map(bullet, reasons)]
+    """The verdict, any models' or findings' own, the scorecard, and all that it does not say."""
+    said = {entry["message"] for entry in scorecard}
+    said |= {f"{entry['model']}: {entry['message']}" for entry in scorecard}
+    further = [reason for reason in reasons if reason not in said]
     kinds = dict.fromkeys(check["kind"] for check in checks if check["severity"] == "problem")
     if kinds:
         flags = " ".join(f"--accept {kind}" for kind in kinds)
-        lines.append(bullet(f"If the data are right as they are, add {flags}."))
+        further.append(f"If the data are right as they are, add {flags}.")
     others = [f"{c['severity']}: {c['message']}" for c in checks if c["severity"] != "problem"]
-    for heading, items in {
-        "Separate verdicts:": [f"{name}: {found}" for name, found in verdicts.items()],
-        "Groups:": [f"{name}: {found}" for name, found in groups.items()],
-        "Data checks:": others,
-    }.items():
+    lines = [f"Verdict: {overall}", *(bullet(f"{name}: {of}") for name, of in verdicts.items())]
+    lines += _scorecard(scorecard)
+    for heading, items in {"Also:": further, "Data checks:": others}.items():
         if items:
             lines += ["", heading, *map(bullet, items)]
     return "\n".join(lines)
+
+
+def _scorecard(entries: Sequence[Json]) -> list[str]:
+    """The entries under a heading for each standing, with the failures first."""
+    are_several = len({entry["model"] for entry in entries}) > 1
+    lines = []
+    for standing in ("failed", "met", "unknown"):
+        texts = [
+            f"{entry['model']}: {entry['message']}" if are_several else entry["message"]
+            for entry in entries
+            if entry["standing"] == standing
+        ]
+        if texts:
+            lines += ["", f"{standing.capitalize()}:", *map(bullet, texts)]
+    return lines
 
 
 def main_models_rows(results: pd.DataFrame, models: Sequence[str] = ()) -> pd.DataFrame:
@@ -115,9 +130,13 @@ def _figure(value: float, metric: str) -> str:
     return f"{value:.{_DECIMALS[metric]}f}" if metric in _DECIMALS else f"{100 * value:.1f}"
 
 
-def history(periods: list[Json], checks: list[Json]) -> str:
-    """A line for each of `History.periods`, then each alert and notice as it was last worded."""
-    lines = [_period_line("period", "patients", "labelled", "", "estimate", "verdict", "alerts")]
+def history(present: Json, periods: list[Json], checks: list[Json]) -> str:
+    """The present state, a line for each period, and each alert and notice as last worded."""
+    lines = [present["headline"], bullet(f"This rests on: {present['evidence']}")]
+    lines += [bullet(f"What to do: {present['action']}"), *_scorecard(periods[-1]["scorecard"]), ""]
+    lines.append(
+        _period_line("period", "patients", "labelled", "", "estimate", "verdict", "alerts")
+    )
     latest: dict[tuple[object, ...], str] = {}
     for period in periods:
         row = _headline_row(period["estimates"])
@@ -141,6 +160,7 @@ def history(periods: list[Json], checks: list[Json]) -> str:
                 subject = (
                     signal["code"],
                     signal["column"] or signal["metric"],
+                    signal["group"],
                     signal.get("finding"),
                 )
                 latest[subject] = f"{when}: {signal['message']} {signal['action']}"
@@ -152,7 +172,7 @@ def history(periods: list[Json], checks: list[Json]) -> str:
 
 
 def _period_line(*cells: str) -> str:
-    return "{:<9}{:>9}{:>10}  {:<9}{:<20}{:<16}{}".format(*cells).rstrip()
+    return "{:<9}{:>9}{:>10}  {:<9}{:<20}{:<17}{}".format(*cells).rstrip()
 
 
 def _headline_row(estimates: list[Json]) -> Json:

@@ -4,17 +4,19 @@ import math
 from collections.abc import Sequence
 
 from fedgauge.assessment.monitoring.history import PeriodResult, Watched
-from fedgauge.assessment.monitoring.signals import Signal
-from fedgauge.assessment.several import named, overall
+from fedgauge.assessment.monitoring.signals import Signal, Subject
+from fedgauge.assessment.several import further_reasons, overall, scorecard_of
 from fedgauge.messages import Message
 from fedgauge.records import Json
 from fedgauge.report.charts import round_ticks
+from fedgauge.report.present import present_state
 from fedgauge.report.templates import fill
 
 _LABELS = {
     "none": "none",
     "audit": "a drawn sample",
     "all": "all",
+    "partial": "the others are missing",
     "unripe": "still coming in",
     "not_random": "some; not used",
 }
@@ -22,20 +24,19 @@ _LABELS = {
 
 def render(watched: Sequence[Watched], checks: list[Message]) -> str:
     """Format each model's or finding's periods, and the `checks` of the whole export, as a page."""
-    newest = [(each.task, each.periods[-1]) for each in watched]
-    verdict, reasons = overall([(task, of_period.result.whole) for task, of_period in newest])
+    newest = [(each.task, each.periods[-1].result.whole) for each in watched]
+    verdict, reasons = overall(newest)
+    scorecard = scorecard_of(newest)
     return fill(
         "timeline.html",
         [each.task for each in watched],
         parts=[_shown(each, number) for number, each in enumerate(watched)],
+        present=present_state(watched),
         verdict=verdict,
-        reasons=reasons,
-        last=newest[0][1],
-        newest_alerts=[
-            named(alert.message, task) if task.outcome.finding else alert.message
-            for task, of_period in newest
-            for alert in of_period.alerts
-        ],
+        scorecard=scorecard,
+        several=len(watched) > 1,
+        reasons=further_reasons(reasons, scorecard),
+        last=watched[0].periods[-1],
         checks=checks,
         label_states=_LABELS,
     )
@@ -68,7 +69,7 @@ def _episodes(signals: list[tuple[str, Signal]]) -> list[Json]:
     A signal starts a new episode if it is about something that began after the last one was raised.
     """
     episodes: list[Json] = []
-    latest: dict[tuple[str, str | None], Json] = {}
+    latest: dict[Subject, Json] = {}
     for period, signal in signals:
         episode = latest.get(signal.subject)
         if episode is None or signal.since > episode["periods"][0]:

@@ -1,11 +1,14 @@
 """What the pages say about each verdict. Their readers do not use the command line."""
 
 import re
+from collections.abc import Sequence
 
 from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.scorecard import Entry
 
 HEADLINES = {
     "suitable": "The model is expected to meet the minimum here",
+    "partly_suitable": "The model meets the minimum overall, but fails for some patients",
     "unsuitable": "The model is expected to fall short here",
     "collect_labels": "Cannot tell yet: some cases need labels",
     "collect_cases": "Cannot tell yet: more cases are needed",
@@ -13,6 +16,7 @@ HEADLINES = {
 }
 SHORT_VERDICTS = {
     "suitable": "Suitable",
+    "partly_suitable": "Fails in a group",
     "unsuitable": "Unsuitable",
     "collect_labels": "Needs labels",
     "collect_cases": "Needs more cases",
@@ -22,6 +26,7 @@ NEXT_STEPS = {
     "suitable": (
         "This supports a supervised trial. Keep checking outcomes once the model is in use."
     ),
+    "partly_suitable": "Do not use the model in the groups where it fails, and tell its maker.",
     "unsuitable": "Do not use the model here as it is. Tell its maker, who may retrain it.",
     "collect_labels": "Ask a clinician to label a random sample of cases, then assess again.",
     "collect_cases": "Export a longer period, with outcomes if you have them, and assess again.",
@@ -29,10 +34,20 @@ NEXT_STEPS = {
 }
 WHAT_WOULD_CHANGE = {
     "suitable": "Outcomes that fall short of the estimate, or other patients, equipment or coding.",
+    "partly_suitable": "A model that works in every group, or labels that show otherwise.",
     "unsuitable": "A better model, another minimum or threshold, or labels that show otherwise.",
     "collect_labels": "Labels for a random sample of these cases.",
     "collect_cases": "More cases, best with their outcomes.",
     "check_data": "A corrected export, or your analyst's confirmation that the data are right.",
+}
+STANDINGS = {"met": "Met", "failed": "Failed", "unknown": "Unknown"}
+TOPICS = {
+    "discrimination": "Telling patients apart",
+    "calibration": "Calibration",
+    "usefulness": "Usefulness",
+    "group": "Group",
+    "data": "Data",
+    "change": "Over time",
 }
 
 _SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z])")
@@ -46,6 +61,23 @@ def without_flags(text: str) -> str:
     return " ".join(s for s in sentences if not _FOR_THE_ANALYST.search(_QUOTED.sub("", s)))
 
 
+def entry_in_words(entry: Entry, are_several: bool) -> str:
+    """An entry of the scorecard as one line. Of several models or findings, it says which."""
+    model = f" ({entry.model})" if are_several else ""
+    return f"{STANDINGS[entry.standing]}{model}: {entry.message.text}"
+
+
+def next_step(verdict: str, scorecard: Sequence[Entry]) -> str:
+    """What to do. A pass is qualified by whatever else has failed, or rests on missing outcomes."""
+    text = NEXT_STEPS[verdict]
+    if verdict == "suitable" and any(entry.standing == "failed" for entry in scorecard):
+        return f"First deal with what has failed below. {text}"
+    if any(entry.message.code == "unknown_outcomes" for entry in scorecard):
+        text_of_doubt = "Find out why some outcomes or scores are missing, and recover them."
+        return f"{text_of_doubt} {text}" if verdict in ("suitable", "unsuitable") else text_of_doubt
+    return text
+
+
 def how_often(confidence: float) -> str:
     """Say how often intervals of this level are meant to hold the truth."""
     return "nine times in ten" if confidence == 0.9 else f"{100 * confidence:g} times in 100"
@@ -53,8 +85,9 @@ def how_often(confidence: float) -> str:
 
 def basis(found: Evaluation) -> str:
     """Say whether a verdict rests on this site's own labels."""
-    if found.complete:
-        return f"This site's own outcomes, for {found.n_labelled:,} patients."
+    if found.is_measured:
+        of_all = f" of its {found.n_patients:,}" if found.n_labelled < found.n_patients else ""
+        return f"This site's own outcomes, for {found.n_labelled:,}{of_all} patients."
     if found.n_labelled:
         return (
             f"This site's own labels, for a random sample of {found.n_labelled:,} of its "

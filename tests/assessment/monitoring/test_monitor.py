@@ -48,7 +48,8 @@ def test_a_stable_site_and_its_periods_as_assess_sees_them(watch, score_release)
 )
 def test_a_broken_feed_is_named_in_its_first_period(watch, column, factor):
     history = watch(STABLE.assign(**{column: STABLE[column].mask(LATE, STABLE[column] * factor)}))
-    assert raised(history) == [(f"2024-0{m}", "feed", column, "2024-06") for m in (6, 7, 8)]
+    broken = [alert for alert in raised(history) if alert[2]]  # the other one is not_judged
+    assert broken == [(f"2024-0{m}", "feed", column, "2024-06") for m in (6, 7, 8)]
     assert history.periods[5]["verdict"] == "check_data"
 
 
@@ -70,15 +71,18 @@ def test_other_patients_are_a_notice_and_alert_only_by_the_share_flagged(watch):
     assert '"age"' in history.periods[5]["notices"][0]["message"]
 
 
-def test_outcomes_that_are_not_all_in_are_not_used(watch):
-    rows = STABLE.assign(label=STABLE.label.mask(LATE & (STABLE.label == 0)))
-    for history, state, alerts in (
-        (watch(rows), "not_random", {"outcomes_lost"}),
-        (watch(STABLE, outcome_delay=60), "unripe", set()),
-    ):
-        assert [p["labels"] for p in history.periods] == ["all"] * 5 + [state] * 3
-        assert {alert["code"] for alert in history.alerts} == alerts
-        assert not history.estimates.query("period >= '2024-06'").n_labelled.any()
+def test_outcomes_that_are_not_ripe_are_not_used(watch):
+    history = watch(STABLE, outcome_delay=60)
+    assert [p["labels"] for p in history.periods] == ["all"] * 5 + ["unripe"] * 3
+    assert not history.alerts
+    assert not history.estimates.query("period >= '2024-06'").n_labelled.any()
+
+
+def test_periods_in_which_only_the_events_are_known_decide_nothing(watch):
+    history = watch(STABLE.assign(label=STABLE.label.mask(LATE & (STABLE.label == 0))))
+    late = {(period["labels"], period["verdict"]) for period in history.periods[5:]}
+    assert late == {("partial", "collect_labels")}
+    assert {alert["code"] for alert in history.alerts} == {"outcomes_lost", "not_judged"}
 
 
 def test_a_longer_export_changes_nothing_that_was_said(watch):
@@ -138,10 +142,10 @@ def test_false_alarms_do_not_pile_up():
     for _ in range(150):
         risks = rng.normal(-1.5, 1.2, (39, 200))
         periods = []
-        for z in risks:
+        for number, z in enumerate(risks):
             labels = (rng.random(200) < special.expit(z)).astype(int)
             decisions = Decisions(z > -1.5, z, risk=special.expit(z))
-            periods.append(LabelledPeriod("", Sample(decisions, labels), z))
+            periods.append(LabelledPeriod(str(number), Sample(decisions, labels), z))
         test = Degradation(periods[:3], [AUC, SENSITIVITY, OE_RATIO])
         alarms += any(list(test.changes(period)) for period in periods[3:])
     assert alarms <= 0.05 * 150

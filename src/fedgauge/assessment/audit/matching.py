@@ -34,16 +34,17 @@ def labels_from_sheet(
     cases: Cases,
     given: Data,
     plan: Plan,
-    read_labels: Callable[[Table], Labels],
+    read_labels: Callable[[Table], tuple[Labels, BoolArray]],
     periods: Sequence[IntArray] = (),
 ) -> tuple[Labels, Design]:
     """Give each case its label from a filled-in sheet, and return the design that it records.
 
-    `periods` are the rows of each period, if the cases are divided into any.
+    `read_labels` gives each line's label, and whether anything was written for it. `periods` are
+    the rows of each period, if the cases are divided into any.
     """
     table, cases = read_sheet(given, cases, plan)
     log_account(table.source, table.account)
-    found = read_labels(table)
+    found, is_answered = read_labels(table)
     lines = SheetLines.of(table, cases, must_match=found.known)
     labelled = lines.line_of_case(found.known)
     labels = Labels(
@@ -52,7 +53,8 @@ def labels_from_sheet(
     )
     n_rows = np.bincount(lines.id_of_case)[lines.id_of_case]
     is_shared = (labelled >= 0) & (lines.row_of_line[labelled] < 0) & (n_rows > 1)
-    return labels, Design(drawn_lines(table, cases, lines, periods), lines.id_of_case, is_shared)
+    drawn = drawn_lines(table, cases, lines, periods)
+    return labels, Design(drawn, lines.id_of_case, is_shared, lines.line_of_case(is_answered) >= 0)
 
 
 def design_in_export(cases: Cases) -> Design | None:
@@ -62,7 +64,8 @@ def design_in_export(cases: Cases) -> Design | None:
     codes = cases.table.text(DRAW).reset_index(drop=True)
     ids = cases.ids.astype("str").reset_index(drop=True)
     lines, is_intact = read_codes(codes[codes != ""], ids[codes != ""])
-    return Design(lines[is_intact], ids.factorize()[0], np.zeros(len(cases), dtype=bool))
+    nowhere = np.zeros(len(cases), dtype=bool)
+    return Design(lines[is_intact], ids.factorize()[0], nowhere, nowhere) if len(lines) else None
 
 
 def read_sheet(given: Data, cases: Cases, plan: Plan) -> tuple[Table, Cases]:

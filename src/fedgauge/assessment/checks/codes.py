@@ -14,6 +14,7 @@ CODES = {
     "relations": "A column no longer varies with the others as it did",
     "at_limit": "Many values are given only as beyond a limit, inside the model's usual range",
     "empty_rows": "Many rows have no predictor",
+    "no_id": "Many rows have no id, in a table where patients have several rows",
     # A score
     "no_score": "Many rows have no score",
     "scale": "The scores are on another scale than the model's",
@@ -40,7 +41,8 @@ CODES = {
     "absurd_dates": "Many dates lie far from all the others",
     "volume": "A period has far fewer rows than recent ones",
     "flagged": "The share of patients who are flagged has changed abruptly",
-    "outcomes_lost": "Earlier periods had all their outcomes, and this one does not",
+    "outcomes_lost": "A period lacks far more of its outcomes than earlier ones did",
+    "not_judged": "Outcomes are expected, but none could judge the model for three months",
 }
 """What each code means. ``--accept`` takes any of them, in every command."""
 

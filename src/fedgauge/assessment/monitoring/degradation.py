@@ -6,8 +6,8 @@ are compared as they are measured.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -26,6 +26,7 @@ FALSE_ALARMS = 0.03
 """The chance of any alert of this kind at a stable site, however long it is watched."""
 
 _PATIENCE = 6  # half of that chance is spent in so many periods
+_SURE = 2.0  # standard errors, for a recovery and for the effect of treatment
 _MIN_CHANGE = 0.03
 _MIN_LEVEL_CHANGE = 0.15  # in log odds
 
@@ -54,15 +55,21 @@ class LabelledPeriod:
 
 @dataclass(frozen=True)
 class Change:
-    """A metric's change of `size`, from the period `since`. For `oe_ratio` it is in log odds."""
+    """A metric's change of `size`, from the period `since`. For `oe_ratio` it is in log odds.
+
+    `may_be_treatment` says that since then only the flagged patients have had fewer outcomes.
+    """
 
     metric: Metric
     since: str
     size: float
+    may_be_treatment: bool = False
 
 
 class Degradation:
     """A change-point test after each period. The union bound holds it to `FALSE_ALARMS`.
+
+    A change that has been found stands until later periods show a recovery.
 
     Parameters
     ----------
@@ -70,8 +77,8 @@ class Degradation:
         The first periods, in which no change is looked for.
     metrics : sequence of Metric
         Those to watch. `oe_ratio` stands for the level of risk.
-    n_findings : int
-        The number of findings of the model that share the chance of a false alarm.
+    share : float
+        This test's share of the chance of a false alarm, among several findings or groups.
 
     References
     ----------
@@ -79,10 +86,10 @@ class Degradation:
     """
 
     def __init__(
-        self, baseline: Sequence[LabelledPeriod], metrics: Sequence[Metric], n_findings: int = 1
+        self, baseline: Sequence[LabelledPeriod], metrics: Sequence[Metric], share: float = 1.0
     ) -> None:
         self.metrics = metrics
-        self.n_findings = n_findings
+        self.share = share
         self.n_baseline = len(baseline)
         self.names = [period.name for period in baseline]
         self.usual = {metric.name: _baseline_value(metric, baseline) for metric in metrics}
@@ -96,6 +103,8 @@ class Degradation:
             fit = fit_logistic(ones, weights * events, [0.04], offset=offset, trials=weights)
             self.level = float(fit.coefficients[0])
         self.series = {m.name: [self._figure(m, period) for period in baseline] for m in metrics}
+        self.levels = [self._levels_by_flag(period) for period in baseline]
+        self.standing: dict[str, Change] = {}
 
     def _figure(self, metric: Metric, period: LabelledPeriod) -> tuple[float, float]:
         """The period's value or residual, and its precision if nothing has changed."""
@@ -117,9 +126,7 @@ class Degradation:
         events = period.sample.events
         weights = period.weights
         if metric is OE_RATIO:
-            information = float(weights @ (risk * (1 - risk))) + 1
-            variance = float(weights**2 @ (risk * (1 - risk))) + 1
-            return float(weights @ (events - risk)) / information, information**2 / variance
+            return _level(risk, events, weights)
         n_events = events.sum()
         n_others = np.count_nonzero(weights) - n_events
         if min(n_events, n_others) < MIN_EVENTS:
@@ -129,30 +136,76 @@ class Degradation:
         variance = auc_variance(min(usual, expected), n_events, n_others)
         return auc_statistic(log_odds, events, weights).value - expected, 1 / variance
 
-    def changes(self, period: LabelledPeriod) -> Iterator[Change]:
-        """Take in one more period, and test each period since the baseline as a change's start."""
+    def _levels_by_flag(self, period: LabelledPeriod) -> list[tuple[float, float]]:
+        """The level of risk and its precision, among the flagged and among the others."""
+        if period.log_odds is None:
+            return [(0.0, 0.0)] * 2
+        risk = special.expit(period.log_odds + self.level)
+        flagged = period.sample.decisions.flagged
+        weights = period.weights
+        levels = (
+            _level(risk, period.sample.events, weights * among) for among in (flagged, ~flagged)
+        )
+        return [(level, precision / period.cases_per_patient) for level, precision in levels]
+
+    def changes(self, period: LabelledPeriod) -> list[Change]:
+        """Take in one more period, and return the changes that now stand."""
         self.names.append(period.name)
+        self.levels.append(self._levels_by_flag(period))
         looks = len(self.names) - self.n_baseline
         spent = FALSE_ALARMS * _PATIENCE / ((looks + _PATIENCE - 1) * (looks + _PATIENCE))
         tests = sum(2 if metric.better == "within" else 1 for metric in self.metrics)
-        bound = -special.ndtri(spent / looks / tests / self.n_findings)
+        bound = -special.ndtri(spent * self.share / looks / tests)
         for metric in self.metrics:
             self.series[metric.name].append(self._figure(metric, period))
-            change = self._latest_change(metric, bound)
-            if change:
-                yield change
+            if metric.name in self.standing:
+                self._close_if_recovered(self.standing[metric.name])
+            if change := self._latest_change(metric, bound):
+                self.standing[metric.name] = change
+        return [
+            replace(change, may_be_treatment=self._only_flagged_did_better(change.since))
+            for change in self.standing.values()
+        ]
+
+    def _close_if_recovered(self, change: Change) -> None:
+        """The latest periods must be near the baseline, and surely under half as far off as before.
+
+        The periods in between are then forgotten, so that they raise no new alert.
+        """
+        metric = change.metric
+        series = self.series[metric.name]
+        start = self.names.index(change.since)
+        usual, _ = _mean(series[:start])
+        for recovery in range(start + 1, len(series)):
+            value, error = _mean(series[recovery:])
+            still_off = math.copysign(1, change.size) * (value - usual)
+            if still_off < _least(metric) and still_off + _SURE * error < abs(change.size) / 2:
+                series[start:recovery] = [(0.0, 0.0)] * (recovery - start)
+                del self.standing[metric.name]
+                return
+
+    def _only_flagged_did_better(self, since: str) -> bool:
+        """Whether outcomes surely fell among the flagged, while the rest did as before."""
+        start = self.names.index(since)
+        (flagged, error), (others, other_error) = (
+            (float(each[0]) for each in _shifts(list(levels), start))
+            for levels in zip(*self.levels, strict=True)
+        )
+        fell_more = others - flagged > _SURE * math.hypot(error, other_error)
+        # A model that ranks worse moves outcomes from the flagged to the others.
+        are_as_before = abs(others) < -flagged / 3
+        return flagged < -_SURE * error and fell_more and are_as_before
 
     def _latest_change(self, metric: Metric, bound: float) -> Change | None:
         """Find the clearest change, and then any later one (binary segmentation)."""
         series = self.series[metric.name]
-        least = _MIN_LEVEL_CHANGE if metric is OE_RATIO else _MIN_CHANGE
         change = None
         first = 0  # the first period of the level that later ones are compared with
         earliest = self.n_baseline  # the first period in which a change may start
         while earliest < len(series):
             shifts, errors = _shifts(series[first:], earliest - first)
             worse_by = {"higher": -shifts, "lower": shifts, "within": np.abs(shifts)}[metric.better]
-            evidence = np.where(worse_by >= least, worse_by / errors, 0)
+            evidence = np.where(worse_by >= _least(metric), worse_by / errors, 0)
             place = int(evidence.argmax())
             if evidence[place] <= bound:
                 break
@@ -160,6 +213,24 @@ class Degradation:
             earliest = first + 1
             change = Change(metric, self.names[first], float(shifts[place]))
         return change
+
+
+def _least(metric: Metric) -> float:
+    return _MIN_LEVEL_CHANGE if metric is OE_RATIO else _MIN_CHANGE
+
+
+def _level(risk: FloatArray, events: FloatArray, weights: FloatArray) -> tuple[float, float]:
+    """How far the log odds of the outcomes lie above the risks', and the precision of that."""
+    information = float(weights @ (risk * (1 - risk))) + 1
+    variance = float(weights**2 @ (risk * (1 - risk))) + 1
+    return float(weights @ (events - risk)) / information, information**2 / variance
+
+
+def _mean(series: list[tuple[float, float]]) -> tuple[float, float]:
+    """The mean of some periods' values, weighted by their precisions, and its standard error."""
+    values, precisions = np.transpose(series)
+    total = float(precisions.sum()) + 1e-12
+    return float(values @ precisions) / total, total**-0.5
 
 
 def _shifts(series: list[tuple[float, float]], earliest: int) -> tuple[FloatArray, FloatArray]:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,14 +12,18 @@ import numpy as np
 from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.cohorts import cohort_of, part_of, release_evidence
-from fedgauge.assessment.label_status import LabelStatus
+from fedgauge.assessment.cohorts import cohort_of, release_evidence
+from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.monitoring import feed
+from fedgauge.assessment.monitoring.open_alerts import OpenSignals, is_met_again
+from fedgauge.assessment.monitoring.outcomes import OutcomesWatch
 from fedgauge.assessment.monitoring.performance import PerformanceWatch
 from fedgauge.assessment.monitoring.periods import Period
-from fedgauge.assessment.monitoring.signals import Signal
-from fedgauge.assessment.part import Part
+from fedgauge.assessment.monitoring.pooling import WINDOWS, pooled
+from fedgauge.assessment.monitoring.signals import Signal, Subject
+from fedgauge.assessment.part import LabelStatus, Part, part_of
 from fedgauge.assessment.result import Result, assess_part
+from fedgauge.assessment.scorecard import Entry, Topic
 from fedgauge.assessment.task import Task
 from fedgauge.estimators.measured import measured_size
 from fedgauge.estimators.risk.source import RiskSource
@@ -34,7 +39,7 @@ PeriodLabels: TypeAlias = LabelStatus | Literal["unripe"]
 
 _UNUSED_LABELS = {
     "unripe": "Its outcomes are still coming in, so the known ones were not used.",
-    "not_random": "Its known outcomes are neither all nor a drawn sample, so they were not used.",
+    "not_random": "Its known outcomes are too few, or not those drawn, so they were not used.",
 }
 _MIN_DAYS_FOR_VOLUME = 7  # fewer days of an unfinished period may be a weekend or a holiday
 
@@ -94,8 +99,11 @@ class Watch:
         self._first_checks: DataChecks | None = None
         self._daily_rates: deque[float] = deque(maxlen=n_baseline)
         self._shares_flagged: deque[tuple[float, float]] = deque(maxlen=n_baseline)
-        self._had_all_outcomes = False
-        self._raised_since: dict[tuple[str, str | None], str] = {}
+        self._outcomes = OutcomesWatch(are_expected=complete_until is not None)
+        self._measured: deque[Period] = deque(maxlen=max(WINDOWS))
+        self._alerts = OpenSignals()
+        self._notices = OpenSignals()
+        self._raised_by_labels: set[Subject] = set()
 
     def add(self, period: Period, faults_of_export: Sequence[Message] = ()) -> PeriodResult:
         """Assess the next period. `faults_of_export` are problems that belong to no one period."""
@@ -109,43 +117,93 @@ class Watch:
         cohort = cohort_of(task, period.name, compared, task.prior, use_labels=is_ripe)
 
         # These alerts leave the period's labels usable, but without labels it cannot be suitable.
-        found = [
-            self._volume(period),
-            self._share_flagged(cohort),
-            self._outcomes_lost(cohort, labels, is_ripe),
-        ]
-        doubts = overruled([own for own in found if own], task.plan.accept)
-        doubts = [doubt for doubt in (*doubts, *faults_of_export) if doubt.is_problem]
-        cohort = replace(cohort, objections=[*cohort.objections, *doubts])
-        result = assess_part(task, part, cohort, self.performance.evidence)
+        found = [self._volume(period), self._share_flagged(cohort)]
+        found.append(self._outcomes.lost(part) if is_ripe else None)
+        doubts = self._problems([*found, *faults_of_export])
+        raised = {doubt.code for doubt in doubts}
+        objections = [*cohort.objections, *doubts, *self._open_failures()]
+        result = assess_part(
+            task, part, replace(cohort, objections=objections), self.performance.evidence
+        )
 
         faults = [check for check in result.whole.checks if check.is_problem]
+        is_tested = bool(result.whole.n_labelled) and not faults and "outcomes_lost" not in raised
         alerts = [Signal("feed", fault, period.name) for fault in (*faults, *doubts)]
-        notices = []
-        if not len(period.rows):
-            notices.append(Signal("empty", Message("no_cases", "It has no cases."), period.name))
-        if labels in _UNUSED_LABELS:
-            notices.append(Signal("labels", Message(labels, _UNUSED_LABELS[labels]), period.name))
+        notices = self._label_notices(period, labels)
+        if is_tested:
+            alerts += self.performance.changes(period.name, result)
+            self.performance.remember(result)
+            result = self._with_recent_periods(period, result, alerts)
+        whole = result.whole
         if not faults:
-            alerts += self.performance.add(period.name, cohort, result)
+            alerts += [
+                Signal("performance", m, period.name) for m in self.performance.failures(whole)
+            ]
             notices += self._patient_notices(period, part, cohort)
-            self._remember(period, cohort, result, {doubt.code for doubt in doubts})
-        self._had_all_outcomes |= labels == "all"
+            self._remember(period, cohort, result, raised)
+        if is_ripe:
+            unjudged = self._problems([self._outcomes.not_judged(period, part, whole)])
+            alerts += [Signal("feed", message, period.name) for message in unjudged]
         self.performance.age(period.days_until(period.end))
 
-        alerts, notices = self._dated(alerts), self._dated(notices)
-        self._raised_since = {signal.subject: signal.since for signal in (*alerts, *notices)}
+        if whole.n_labelled:
+            self._raised_by_labels |= {alert.subject for alert in alerts}
+        stays_open = partial(self._stays_open, period, result, is_ripe, is_tested)
+        alerts = self._alerts.update(period.name, alerts, stays_open)
+        notices = self._notices.update(period.name, notices, lambda notice: False)
+        result = replace(result, whole=_with_alerts(whole, alerts, period.name))
         n_labelled = part.patients.count_with(part.labels.known)
         return PeriodResult(period, n_labelled, labels, result, alerts, notices)
 
-    def _dated(self, signals: list[Signal]) -> list[Signal]:
-        """A signal that goes on keeps its first period, unless a test has dated the change."""
+    def _problems(self, found: Sequence[Message | None]) -> list[Message]:
+        """Those that the user has not overruled."""
+        messages = overruled([each for each in found if each], self.task.plan.accept)
+        return [message for message in messages if message.is_problem]
+
+    def _open_failures(self) -> list[Message]:
+        """While an alert about the whole site's performance is open, only labels can pass it."""
         return [
-            signal
-            if signal.kind == "performance" and signal.message.code == signal.message.metric
-            else replace(signal, since=self._raised_since.get(signal.subject, signal.since))
-            for signal in signals
-        ]
+            Message("open_alert", f"An alert has been open since {alert.since}.")
+            for alert in self._alerts.standing.values()
+            if alert.kind == "performance"
+            and alert.subject in self._raised_by_labels
+            and not alert.message.group
+        ][:1]
+
+    def _stays_open(
+        self, period: Period, result: Result, is_ripe: bool, is_tested: bool, alert: Signal
+    ) -> bool:
+        """Whether this period, which did not raise an open alert, is no evidence against it."""
+        whole = result.whole
+        if alert.is_change:
+            cohort = result.cohorts.get(alert.message.group or "")
+            return not (is_tested and cohort and cohort.labels.known.any())
+        if alert.kind == "performance" and alert.subject in self._raised_by_labels:
+            return not (is_tested and is_met_again(alert, whole))
+        if alert.message.code == "not_judged":
+            return not is_ripe
+        if alert.message.code == "outcomes_lost" and not is_ripe:
+            return True
+        if alert.message.code == "volume":
+            return period.days_until(self.last_day) < _MIN_DAYS_FOR_VOLUME
+        is_under_way = period.end > self.last_day
+        return not whole.n_cases or (is_under_way and whole.n_patients < MIN_PATIENTS)
+
+    def _with_recent_periods(self, period: Period, result: Result, alerts: list[Signal]) -> Result:
+        """Periods from before a change are not pooled with those after it."""
+        if not result.whole.is_measured:
+            return result
+        self._measured.append(period)
+        start = max((alert.since for alert in alerts if alert.is_change), default="")
+        recent = [each for each in self._measured if each.name >= start]
+        return replace(result, whole=pooled(self.task, result.whole, recent))
+
+    def _label_notices(self, period: Period, labels: PeriodLabels) -> list[Signal]:
+        if not len(period.rows):
+            return [Signal("empty", Message("no_cases", "It has no cases."), period.name)]
+        if labels in _UNUSED_LABELS:
+            return [Signal("labels", Message(labels, _UNUSED_LABELS[labels]), period.name)]
+        return []
 
     def _inputs(self, cohort: Cohort) -> FloatArray:
         """A sample of a table's inputs on [0, 1], or of the images' probabilities."""
@@ -190,13 +248,6 @@ class Watch:
             return None
         return feed.changed_share_flagged(self._shares_flagged, *flagged)
 
-    def _outcomes_lost(self, cohort: Cohort, labels: PeriodLabels, is_ripe: bool) -> Message | None:
-        are_expected = self._had_all_outcomes and is_ripe and cohort.target.scores.n >= MIN_PATIENTS
-        if not (are_expected and labels in ("none", "not_random")):
-            return None
-        text = "Earlier periods had all their outcomes, and this one does not."
-        return Message("outcomes_lost", text, "problem")
-
     def _patient_notices(self, period: Period, part: Part, cohort: Cohort) -> list[Signal]:
         """Add a sound period to the first ones, or say how its patients differ from theirs."""
         if cohort.target.patients.count < MIN_PATIENTS:
@@ -224,3 +275,18 @@ class Watch:
             self._shares_flagged.clear()
         if flagged and ("flagged" not in raised or is_confirmed):
             self._shares_flagged.append(flagged)
+
+
+def _with_alerts(whole: Evaluation, alerts: list[Signal], period: str) -> Evaluation:
+    """Add to a period's scorecard the open alerts that are not on it yet."""
+    said = [entry.message for entry in whole.scorecard if entry.standing == "failed"]
+    entries = []
+    for alert in alerts:
+        if alert.message not in said:
+            when = f"Since {alert.since}"
+            if alert.last_seen != period:
+                when += f", last seen in {alert.last_seen} and not yet cleared"
+            message = replace(alert.message, text=f"{when}: {alert.message.text}")
+            topic: Topic = "data" if alert.kind == "feed" else "change"
+            entries.append(Entry(topic, "failed", message, message.group or ""))
+    return replace(whole, scorecard=[*whole.scorecard, *entries])

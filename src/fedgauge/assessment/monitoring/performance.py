@@ -10,6 +10,7 @@ from fedgauge.assessment.monitoring.signals import Signal
 from fedgauge.assessment.result import Result
 from fedgauge.assessment.task import Task
 from fedgauge.estimators.measured import Measurement
+from fedgauge.estimators.unknowns import Allowance
 from fedgauge.messages import Message
 from fedgauge.metrics.calibration import log_odds_of
 from fedgauge.metrics.metric import Metric
@@ -19,6 +20,7 @@ from fedgauge.scores import RiskScores
 # How far a metric is taken to drift in 30 days, as the standard deviation of a random walk. It is
 # a judgement: after a year, labels count for about as much as one other site's do.
 _MONTHLY_DRIFT = 0.015
+_SHARE_OF_GROUPS = 1 / 3  # their chance of a false alarm, together, relative to the whole site's
 
 
 @dataclass
@@ -36,8 +38,8 @@ class PerformanceWatch:
     task: Task
     n_baseline: int
     evidence: dict[str, dict[str, Measurement]]
-    _baseline: list[LabelledPeriod] = field(default_factory=list)
-    _degradation: Degradation | None = None
+    _baselines: dict[str, list[LabelledPeriod]] = field(default_factory=dict)
+    _tests: dict[str, Degradation] = field(default_factory=dict)
 
     def age(self, days: int) -> None:
         """Let time pass, so that the evidence counts for less."""
@@ -47,25 +49,38 @@ class PerformanceWatch:
             for name, measurement in by_metric.items():
                 by_metric[name] = measurement.less_certain(metrics[name], variance)
 
-    def add(self, period: str, cohort: Cohort, result: Result) -> list[Signal]:
-        """Take in a period whose data are sound, and return its alerts."""
-        whole = result.whole
-        for key, found in [("", whole), *((group.name, group) for group in result.groups)]:
+    def changes(self, period: str, result: Result) -> list[Signal]:
+        """Take in a sound, labelled period. Return the changes in the site and in its groups.
+
+        A change of the whole site is not repeated for each group.
+        """
+        signals: list[Signal] = []
+        for key, cohort in result.cohorts.items():
+            if not cohort.labels.known.any():
+                continue
+            of_site = {signal.message.code for signal in signals if not signal.message.group}
+            signals += [
+                Signal("performance", _in_words(c, key), c.since, period, c.may_be_treatment)
+                for c in self._changes(key, _labelled(period, cohort))
+                if c.metric.name not in of_site
+            ]
+        return signals
+
+    def remember(self, result: Result) -> None:
+        """Keep what a sound period's labels showed."""
+        for key, found in [("", result.whole), *((group.name, group) for group in result.groups)]:
             if found.n_labelled:
                 self.evidence[key] = dict(found.evidence)
-        alerts = [Signal("performance", failure, period) for failure in self._failures(result)]
-        if whole.n_labelled:
-            changes = self._changes(_labelled(period, cohort))
-            alerts += [Signal("performance", _in_words(own), own.since) for own in changes]
-        return alerts
 
-    def _failures(self, result: Result) -> Iterator[Message]:
-        whole = result.whole
-        failures = list(self._missed_minimums(whole))
-        yield from failures
-        if whole.verdict == "unsuitable" and not failures:
-            yield next(r for r in whole.reasons if r.code not in ("above_minimum", "undecided"))
-        yield from (reason for reason in whole.reasons if reason.code == "group_unsuitable")
+    def failures(self, whole: Evaluation) -> Iterator[Message]:
+        """What a period falls short of, as a whole or in a group."""
+        missed = list(self._missed_minimums(whole))
+        yield from missed
+        failed = [entry for entry in whole.scorecard if entry.standing == "failed"]
+        if whole.verdict == "unsuitable" and not missed:
+            yield failed[0].message
+        else:
+            yield from (entry.message for entry in failed if entry.topic == "group" and not missed)
 
     def _missed_minimums(self, whole: Evaluation) -> Iterator[Message]:
         """One period may miss a minimum by chance. It counts if the labels so far miss it too."""
@@ -73,21 +88,24 @@ class PerformanceWatch:
             evidence = whole.evidence.get(name)
             if evidence is None or (whole.n_labelled and not whole.can_be_judged):
                 continue
-            if not (wanted.holds(evidence.value) or wanted.holds(whole.best[name].estimate)):
+            allowance = whole.allowances.get(name, Allowance())
+            values = (evidence.value, whole.best[name].estimate)
+            if all(wanted.excludes(*allowance.plausible(value, value)) for value in values):
                 text = (
                     f"This site's labels put the {wanted.metric.label} at "
                     f"{wanted.metric.format(evidence.value)}, which misses {wanted.describe()}."
                 )
                 yield Message("below_minimum", text, metric=name)
 
-    def _changes(self, period: LabelledPeriod) -> list[Change]:
-        if self._degradation is not None:
-            return list(self._degradation.changes(period))
-        self._baseline.append(period)
-        if len(self._baseline) == self.n_baseline:
-            self._degradation = Degradation(
-                self._baseline, self._watched_metrics(), self.task.outcome.n_findings
-            )
+    def _changes(self, key: str, period: LabelledPeriod) -> list[Change]:
+        if key in self._tests:
+            return self._tests[key].changes(period)
+        baseline = self._baselines.setdefault(key, [])
+        baseline.append(period)
+        if len(baseline) == self.n_baseline:
+            share = _SHARE_OF_GROUPS / len(self.task.groups) if key else 1
+            share /= self.task.outcome.n_findings
+            self._tests[key] = Degradation(baseline, self._watched_metrics(), share)
         return []
 
     def _watched_metrics(self) -> list[Metric]:
@@ -107,7 +125,7 @@ def _labelled(name: str, cohort: Cohort) -> LabelledPeriod:
     return LabelledPeriod(name, sample, None if risk is None else log_odds_of(risk))
 
 
-def _in_words(change: Change) -> Message:
+def _in_words(change: Change, group: str) -> Message:
     metric = change.metric
     if metric is OE_RATIO:
         way = "more" if change.size > 0 else "fewer"
@@ -117,4 +135,8 @@ def _in_words(change: Change) -> Message:
         size = abs(change.size)
         by = f"{100 * size:.0f} points" if metric.scale == "proportion" else metric.format(size)
         text = f"The {metric.label} has {way} by about {by}."
-    return Message(metric.name, text, metric=metric.name)
+    if change.may_be_treatment:
+        text += " Only the flagged patients did better, so treatment is a likely cause."
+    if group:
+        text = f"Where {group.replace('=', ' is ', 1)}: {text}"
+    return Message(metric.name, text, metric=metric.name, group=group)

@@ -50,6 +50,13 @@ class ScoreScale(Record):
             values = np.log(values + self.floor)
         return np.asarray((values - self.centre) / self.spread)
 
+    def formula(self) -> str:
+        """The transformation of the score, before it is standardised, as a reader can apply it."""
+        floor = f" + {self.floor:g}" if self.floor > 1e-9 else ""
+        if self.kind in ("risk", "percent"):
+            return f"ln((score{floor}) / ({self.domain[1]:g} − score{floor}))"
+        return {"linear": "score", "root": "√score", "log": f"ln(score{floor})"}[self.kind]
+
     @classmethod
     def of(cls, kind: Kind, scores: FloatArray) -> Self:
         """Set a kind of transformation up for these validation scores."""

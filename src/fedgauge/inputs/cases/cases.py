@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +15,7 @@ from fedgauge.inputs.cases.given_scores import GivenScores
 from fedgauge.inputs.tables.schema import Encoded, TableSchema, encode
 from fedgauge.inputs.tables.table import Table
 from fedgauge.patients import Patients
-from fedgauge.records import IntArray, Json, fingerprint_arrays
+from fedgauge.records import BoolArray, IntArray, Json, fingerprint_arrays
 
 if TYPE_CHECKING:  # The small install has no image libraries.
     from fedgauge.inputs.cases.images import SiteImages
@@ -101,9 +102,22 @@ class Cases:
         return self.images is not None and self.scores is None
 
     @property
+    def row_unit(self) -> str:
+        """What a count of the cases is of, if it is not of patients."""
+        return "rows" if self.images is None else "images"
+
+    @property
     def digest(self) -> str:
         """A short fingerprint of the data, for the report."""
         return fingerprint_arrays({"features": self.values.T})[:12]
+
+    @cached_property
+    def lacks_id(self) -> BoolArray:
+        """The rows that cannot be given to a patient: they have no id, and other ids repeat."""
+        if self.patient_column is None or self.images is not None:
+            return np.zeros(len(self), dtype=bool)
+        is_empty = (self.ids == "").to_numpy()
+        return np.asarray(is_empty & (is_empty.any() and not self.ids[~is_empty].is_unique))
 
     def patients_among(self, rows: IntArray) -> Patients:
         """The patients of some of the cases, as they would be if those were all the cases."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from fedgauge.estimators.bins import rounded
 from fedgauge.metrics.calibration import log_odds_of
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, FloatArray, IntArray
@@ -38,6 +39,11 @@ def means(values: FloatArray, patients: Patients) -> FloatArray:
     return patients.totals(values) / patients.totals(np.ones(len(values)))
 
 
+def _tied_means(values: FloatArray, patients: Patients) -> FloatArray:
+    """Means that are equal stay so, whatever rounding the order of their rows brings."""
+    return rounded(means(values, patients), digits=12)
+
+
 def combined_scores(
     rule: str, scores: Scores, patients: Patients, rows: IntArray, flagged: BoolArray
 ) -> Scores:
@@ -47,13 +53,13 @@ def combined_scores(
         return chosen
     if isinstance(scores, RiskScores) and isinstance(chosen, RiskScores):
         delivered = scores.delivered_risk
-        log_odds = log_odds_of(means(scores.calibrated_risk, patients))
+        log_odds = log_odds_of(_tied_means(scores.calibrated_risk, patients))
         return replace(
             chosen,
             # A model's raw output must keep the order of the risks, unless it is the score itself.
-            raw=log_odds if scores.raw_threshold is None else means(scores.raw, patients),
+            raw=log_odds if scores.raw_threshold is None else _tied_means(scores.raw, patients),
             log_odds=log_odds,
-            delivered_risk=None if delivered is None else means(delivered, patients),
+            delivered_risk=None if delivered is None else _tied_means(delivered, patients),
         )
     assert isinstance(scores, ClassScores)
 
