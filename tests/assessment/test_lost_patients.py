@@ -81,3 +81,20 @@ def test_risks_are_not_recalibrated_to_outcomes_of_which_many_are_missing(tmp_pa
     release = fedgauge.make_release(making.scored(2000, 9)[["score", "label"]], tmp_path / "old")
     with pytest.raises(fedgauge.InputError, match="outcomes are missing"):
         fedgauge.recalibrate(release, without("label", CHANCE < 0.5), tmp_path / "new")
+
+
+def test_a_model_that_scores_no_event_is_not_told_to_collect_more_cases():
+    rows = ROWS.assign(label=ROWS.label * (CHANCE < 0.1))
+    found = fedgauge.validate(rows.assign(score=rows.score.mask(rows.label == 1)))
+    assert found.verdict == "check_data"
+
+
+def test_a_group_with_too_little_follow_up_gets_no_verdict():
+    rng = np.random.default_rng(0)
+    hazard = np.exp(rng.normal(size=3000)) / 20
+    time, ward = rng.exponential(1 / hazard), rng.choice(["new", "old"], 3000)
+    end = np.where(ward == "new", 4, 30)
+    rows = pd.DataFrame({"score": 1 - np.exp(-10 * hazard), "time": np.minimum(time, end)})
+    rows = rows.assign(event=(time < end).astype(int), ward=ward)
+    found = fedgauge.validate(rows, horizon=10, group_by="ward", positive_label="1")
+    assert found.groups == {"ward=new": "collect_cases", "ward=old": "suitable"}

@@ -64,11 +64,11 @@ class CalibrationCurve:
         order = labelled.decisions.order if is_ranked else np.argsort(probabilities)
         bins = []
         for rows in np.split(order, starts):
-            own = weights[rows]
-            if own.any():
-                share = mean_statistic(events[rows], own).by_patient(patients.cases(rows))
-                expected = float(probabilities[rows] @ own / own.sum())
-                bounds = interval(share.value, share.size * own.sum() / (own @ own))
+            in_bin = weights[rows]
+            if in_bin.any():
+                share = mean_statistic(events[rows], in_bin).by_patient(patients.cases(rows))
+                expected = float(probabilities[rows] @ in_bin / in_bin.sum())
+                bounds = interval(share.value, share.size * in_bin.sum() / (in_bin @ in_bin))
                 bins.append(CalibrationBin(len(rows), expected, share.value, *bounds))
         variance = mean_statistic(probabilities, weights).by_patient(patients).outcome_variance
         observed = round(float(events @ weights))
@@ -145,8 +145,8 @@ def details_of(
 
     calibration = confusion = class_mix = None
     if labelled.n:
-        own = scores if labelled.n == scores.n else scores.cases(cohort.labels.known)
-        forecasts = outcome.forecasts(own, auto.models[estimator.model], labelled)
+        of_labelled = scores if labelled.n == scores.n else scores.cases(cohort.labels.known)
+        forecasts = outcome.forecasts(of_labelled, auto.models[estimator.model], labelled)
         if forecasts and (labelled.weights is None or labelled.weights.any()):
             calibration = CalibrationCurve.of(*forecasts, labelled)
         has_few_classes = len(outcome.class_names) <= _MAX_CONFUSION_CLASSES
@@ -168,7 +168,7 @@ def details_of(
         score_threshold=score_threshold,
         is_fedgauges_risk=is_points and score_threshold is not None,
         threshold=estimator.decisions.threshold if "flagged" in best else None,
-        known_ranges={name: own[1:] for name, own in ranges.items() if own},
+        known_ranges={name: spread[1:] for name, spread in ranges.items() if spread},
         calibration=calibration,
         decision_curve=curve,
         confusion=confusion,

@@ -12,9 +12,10 @@ from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.completeness import missing_in_words
 from fedgauge.assessment.details import Details, details_of
 from fedgauge.assessment.flow import Fate
+from fedgauge.assessment.grounds import Grounds, Verdict
 from fedgauge.assessment.scorecard import Entry
 from fedgauge.assessment.topics import all_entries
-from fedgauge.assessment.verdict import Grounds, Verdict, decide
+from fedgauge.assessment.verdict import decide
 from fedgauge.estimators.auto import Auto
 from fedgauge.estimators.combined import ModelEstimates, ModelEstimator
 from fedgauge.estimators.measured import Measurement

@@ -46,14 +46,15 @@ def site_remarks(
         yield Message("simulated", text)
 
 
-def group_entries(groups: list[Evaluation], n_findings: int) -> list[Entry]:
-    """An entry for each subgroup, and one more wherever its risks are clearly wrong.
+def group_entries(whole: Evaluation, groups: list[Evaluation], n_findings: int) -> list[Entry]:
+    """An entry for each subgroup, and one more if its risks are wrong and the site's are not.
 
     Among many groups one may fall short by chance, so a failure must be clear after Bonferroni's
     correction for those that could be judged.
     """
     n_looks = max(sum(group.can_be_judged for group in groups), 1) * n_findings
     needed = -special.ndtri((1 - confidence()) / 2 / n_looks)
+    failed = {entry.message.metric for entry in whole.scorecard if entry.standing == "failed"}
     entries = []
     for group in groups:
         where = f"Where {_in_words([group.name])} ({group.n_patients:,} patients)"
@@ -83,7 +84,10 @@ def group_entries(groups: list[Evaluation], n_findings: int) -> list[Entry]:
                 e, group=group.name, message=replace(e.message, text=f"{where}: {e.message.text}")
             )
             for e in group.scorecard
-            if e.message.code == "miscalibrated" and e.clarity >= needed
+            if e.message.code == "miscalibrated"
+            and e.clarity >= needed
+            and e.message.metric not in failed
+            and standing != "failed"
         ]
     return entries
 

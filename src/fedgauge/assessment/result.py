@@ -82,7 +82,7 @@ def assess_part(
     if SENSITIVITY in task.outcome.metrics and SENSITIVITY not in compared:
         compared.append(SENSITIVITY)
     gaps = gaps_between(sound, compared)
-    of_groups = group_entries(by_group, task.outcome.n_findings)
+    of_groups = group_entries(whole, by_group, task.outcome.n_findings)
     failing = [
         entry.group for entry in of_groups if entry.topic == "group" and entry.standing == "failed"
     ]

@@ -51,10 +51,10 @@ def risk_groups(labelled: Sample) -> list[RiskGroup]:
     times = np.linspace(0, follow_up.horizon, _CURVE_POINTS)
     groups = []
     for number in np.flatnonzero(np.bincount(group_of_case)):
-        own = follow_up.cases(group_of_case == number)
-        survival = own.curve().at(times[times <= own.times.max()])
+        of_group = follow_up.cases(group_of_case == number)
+        survival = of_group.curve().at(times[times <= of_group.times.max()])
         at_risk = [
-            int(np.count_nonzero(own.times >= time))
+            int(np.count_nonzero(of_group.times >= time))
             for time in np.linspace(0, follow_up.horizon, AT_RISK_POINTS)
         ]
         groups.append(RiskGroup(_NAMES[number], follow_up.horizon, survival.tolist(), at_risk))

@@ -6,9 +6,9 @@ from dataclasses import replace
 from scipy import special
 
 from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.grounds import Verdict
 from fedgauge.assessment.scorecard import Entry
 from fedgauge.assessment.task import Task
-from fedgauge.assessment.verdict import Verdict
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import confidence
 
@@ -56,11 +56,13 @@ def named(message: Message, task: Task) -> Message:
 
 
 def scorecard_of(parts: Sequence[tuple[Task, Evaluation]]) -> list[Entry]:
-    """The one scorecard of all the models or findings, with whatever failed first."""
+    """The one scorecard of all the models or findings, with the gravest failures first."""
     entries = [
         replace(entry, model=task.name) for task, found in parts for entry in found.scorecard
     ]
-    return sorted(entries, key=lambda entry: entry.standing != "failed")
+    failed = [entry for entry in entries if entry.standing == "failed"]
+    failed.sort(key=lambda entry: entry.topic == "calibration")
+    return [*failed, *(entry for entry in entries if entry.standing != "failed")]
 
 
 def further_reasons(reasons: Sequence[Message], scorecard: Sequence[Entry]) -> list[Message]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.completeness import completeness_in_words
+from fedgauge.assessment.grounds import Grounds
 from fedgauge.assessment.scorecard import Entry, Topic, calibration_entries, topic_of
-from fedgauge.assessment.verdict import Decision, Grounds, entries_for
+from fedgauge.assessment.verdict import Decision, entries_for
 from fedgauge.messages import Message
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import CALIBRATION_SLOPE, FLAGGED, OE_RATIO

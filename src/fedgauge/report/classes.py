@@ -29,14 +29,16 @@ def tables(run: Run) -> dict[str, pd.DataFrame]:
     """An empty figure was withheld under `min_cell`."""
     names, sites = _by_site(run)
     cells = [
-        (site, _rows(run, site), names[true], names[predicted], own.counts[true, predicted])
-        for site, own in sites.items()
-        for true, predicted in np.argwhere(np.isfinite(own.counts))
+        (site, _rows(run, site), names[true], names[predicted], confusion.counts[true, predicted])
+        for site, confusion in sites.items()
+        for true, predicted in np.argwhere(np.isfinite(confusion.counts))
     ]
     classes = [
         (site, _rows(run, site), *figures)
-        for site, own in sites.items()
-        for figures in zip(names, own.cases, own.recall, own.precision, strict=True)
+        for site, confusion in sites.items()
+        for figures in zip(
+            names, confusion.cases, confusion.recall, confusion.precision, strict=True
+        )
     ]
     matrix = pd.DataFrame(cells, columns=["site", "rows", "class", "predicted", "cases"])
     by_class = pd.DataFrame(
@@ -48,7 +50,9 @@ def tables(run: Run) -> dict[str, pd.DataFrame]:
 
 def figures(run: Run) -> dict[str, Figure]:
     names, sites = _by_site(run)
-    sites = {site: own for site, own in sites.items() if np.isfinite(own.cases).any()}
+    sites = {
+        site: confusion for site, confusion in sites.items() if np.isfinite(confusion.cases).any()
+    }
     if not sites or len(names) > _MOST_CLASSES:
         return {}
     shown, labels = list(sites.items())[:_MOST_SITES], [literal(name, 16) for name in names]
@@ -60,10 +64,10 @@ def figures(run: Run) -> dict[str, Figure]:
     ):
         size = max(side * columns, 7), side * rows + 0.6
         drawn[name], axes = panels(run, title, rows, columns, size)
-        for one, (site, own) in zip(axes, shown, strict=False):
+        for one, (site, confusion) in zip(axes, shown, strict=False):
             one.set(title=f"{literal(site, 22)} ({_rows(run, site)})", yticks=range(len(names)))
             one.set_yticklabels(labels)
-            draw(one, own, labels)
+            draw(one, confusion, labels)
             one.set_ylim(len(names) - 0.5, -0.5)
         for one in axes[len(shown) :]:
             one.set_visible(False)
@@ -76,10 +80,10 @@ def figures(run: Run) -> dict[str, Figure]:
     return drawn
 
 
-def _matrix(axes: Axes, own: Confusion, labels: list[str]) -> None:
-    shares = own.counts / own.cases.clip(1)[:, None]
+def _matrix(axes: Axes, confusion: Confusion, labels: list[str]) -> None:
+    shares = confusion.counts / confusion.cases.clip(1)[:, None]
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    for (true, predicted), count in np.ndenumerate(own.counts):
+    for (true, predicted), count in np.ndenumerate(confusion.counts):
         colour = "white" if shares[true, predicted] > 0.6 else "black"
         text = "·" if np.isnan(count) else f"{count:.0f}"
         axes.text(predicted, true, text, ha="center", va="center", color=colour, fontsize="small")
@@ -89,10 +93,10 @@ def _matrix(axes: Axes, own: Confusion, labels: list[str]) -> None:
     axes.set(xlabel="Predicted", ylabel="True class")
 
 
-def _bars(axes: Axes, own: Confusion, labels: list[str]) -> None:
+def _bars(axes: Axes, confusion: Confusion, labels: list[str]) -> None:
     for name, values, offset, colour in (
-        ("Recall", own.recall, -0.2, BLUE),
-        ("Precision", own.precision, 0.2, ORANGE),
+        ("Recall", confusion.recall, -0.2, BLUE),
+        ("Precision", confusion.precision, 0.2, ORANGE),
     ):
         bars = axes.barh(
             np.arange(len(labels)) + offset, np.nan_to_num(values), 0.38, color=colour, label=name

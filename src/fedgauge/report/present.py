@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from fedgauge.assessment.monitoring.history import Watched
+from fedgauge.assessment.monitoring.signals import Signal
 from fedgauge.assessment.several import overall, scorecard_of
+from fedgauge.metrics.registry import OE_RATIO
 from fedgauge.report import wording
 
 _ACTIONS = {
@@ -25,7 +27,7 @@ def present_state(watched: Sequence[Watched]) -> dict[str, str]:
         state, since = "alert", min(alert.since for alert in alerts)
         count = "An alert is open" if len(alerts) == 1 else f"{len(alerts)} alerts are open"
         headline = f"{count}, {'the first ' if len(alerts) > 1 else ''}since {since}"
-        action = " ".join(dict.fromkeys(alert.action for alert in alerts))
+        action = _what_to_do(alerts)
     else:
         verdicts = [overall(parts)[0] for parts in wholes]
         state = verdicts[-1]
@@ -52,3 +54,16 @@ def present_state(watched: Sequence[Watched]) -> dict[str, str]:
         "evidence": evidence,
         "action": action,
     }
+
+
+def _what_to_do(alerts: Sequence[Signal]) -> str:
+    """Each action once. Recalibrating is not advised for a model that falls short in other ways."""
+    graver = [a for a in alerts if a.kind == "performance" and a.message.code != OE_RATIO.name]
+    actions = dict.fromkeys(
+        a.action for a in alerts if a.kind == "feed" or a in graver or not graver
+    )
+    return " ".join(
+        action
+        for action in actions
+        if not any(other != action and other.startswith(action) for other in actions)
+    )

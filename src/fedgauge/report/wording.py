@@ -71,10 +71,11 @@ def next_step(verdict: str, scorecard: Sequence[Entry]) -> str:
     """What to do. A pass is qualified by whatever else has failed, or rests on missing outcomes."""
     text = NEXT_STEPS[verdict]
     if verdict == "suitable" and any(entry.standing == "failed" for entry in scorecard):
-        return f"First deal with what has failed below. {text}"
+        text = f"First deal with what has failed below. {text}"
     if any(entry.message.code == "unknown_outcomes" for entry in scorecard):
         text_of_doubt = "Find out why some outcomes or scores are missing, and recover them."
-        return f"{text_of_doubt} {text}" if verdict in ("suitable", "unsuitable") else text_of_doubt
+        is_the_only_need = verdict in ("collect_labels", "check_data")
+        return text_of_doubt if is_the_only_need else f"{text} {text_of_doubt}"
     return text
 
 

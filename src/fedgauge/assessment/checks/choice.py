@@ -1,12 +1,12 @@
 """Choosing the data checks that suit some cases, and what is known of their model."""
 
-from fedgauge.assessment.checks.check import DataChecks
-from fedgauge.assessment.checks.own_scores import (
+from fedgauge.assessment.checks.bare_scores import (
+    BareScoreChecks,
     ClassScoreChecks,
     NoChecks,
-    OwnScoreChecks,
     WithImages,
 )
+from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.scores import faults
 from fedgauge.assessment.checks.tables import TableChecks
 from fedgauge.estimators.classifier.source import ClassSummary
@@ -25,7 +25,7 @@ def checks_for(cases: Cases, summary: RiskSummary | ClassSummary | NoSource) -> 
         scores = None if given is None else given.values[:, 0]
         checks = TableChecks(cases.table, cases.encoded, cases.schema, summary, scores)
     elif given is not None and given.values.shape[1] == 1:
-        checks = OwnScoreChecks(given.columns[0], given.values[:, 0])
+        checks = BareScoreChecks(given.columns[0], given.values[:, 0])
     elif given is not None:
         is_wrong = given.not_probabilities() & given.are_probabilities
         checks = ClassScoreChecks(given.columns[0], given.values, is_wrong)

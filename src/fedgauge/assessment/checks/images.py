@@ -134,7 +134,9 @@ class ImageChecks(DataChecks):
             (self.traits.brightness - 0.5, np.mean(self.schema.mean) - 0.5, 0.04),
             (self.traits.contrast, self.schema.contrast, 0.02),
         ]
-        opposite = [own * np.sign(usual) < 0 for own, usual, clear in traits if abs(usual) > clear]
+        opposite = [
+            here * np.sign(usual) < 0 for here, usual, clear in traits if abs(usual) > clear
+        ]
         if not opposite:
             return 0.0
         return float(np.all(opposite, axis=0).mean()) * (1 if len(opposite) == 2 else 0.4)
@@ -144,7 +146,10 @@ class ImageChecks(DataChecks):
         schema = self.schema
         height, width = traits.sizes.most_common(1)[0][0]
         is_in_colour = (traits.colour >= _COLOURLESS).mean() > 0.5
-        colours = ("colour" if own else "grey" for own in (self._source_is_in_colour, is_in_colour))
+        colours = (
+            "colour" if has_colour else "grey"
+            for has_colour in (self._source_is_in_colour, is_in_colour)
+        )
         rows = [
             ("Size", f"{schema.original[1]} × {schema.original[0]}", f"{width} × {height}"),
             ("Colour", *colours),

@@ -41,7 +41,7 @@ class Tolerance:
     rows_per_patient : float
         A patient's rows are alike, so together they are one observation.
     fewest : int
-        The fewest rows that a finding may rest on.
+        The fewest rows that a message may rest on.
     """
 
     emptied: float

@@ -21,7 +21,7 @@ from fedgauge.metrics.intervals import Z
 from fedgauge.records import BoolArray
 
 WEAKENED = "weak_relations"
-"""The code of a finding that is too unsure for check_data, but rules out a pass without labels."""
+"""The code of a doubt that is too unsure for check_data, but rules out a pass without labels."""
 
 _WEAKEST = 0.1  # weaker correlations are ignored
 _ROUNDING = 20  # over n: half the step to which `Relations.of` rounds those of two yes/no columns

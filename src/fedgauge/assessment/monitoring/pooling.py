@@ -18,13 +18,13 @@ WINDOWS = (4, 12)
 """The numbers of periods that are tried in turn. Each is one more look, so there are only two."""
 
 
-def pooled(task: Task, own: Evaluation, recent: Sequence[Period]) -> Evaluation:
-    """A period's `own` figures, with the verdict of the fewest `recent` periods that decide.
+def pooled(task: Task, alone: Evaluation, recent: Sequence[Period]) -> Evaluation:
+    """A period's figures `alone`, with the verdict of the fewest `recent` periods that decide.
 
     `recent` are sound and ripe, and end with this period. Earlier periods cannot pass one whose
     own figures miss a minimum.
     """
-    found = own
+    found = alone
     for size in sorted({min(size, len(recent)) for size in WINDOWS} - {0, 1}):
         if found.verdict != "collect_cases":
             break
@@ -35,12 +35,12 @@ def pooled(task: Task, own: Evaluation, recent: Sequence[Period]) -> Evaluation:
         is_pass = whole.verdict in ("suitable", "partly_suitable")
         if whole.verdict == "check_data" or not whole.is_measured:
             break
-        if is_pass and own.can_be_judged and not _meets_minimums(task, own):
+        if is_pass and alone.can_be_judged and not _meets_minimums(task, alone):
             break
         text = f"This period is too small to decide alone, so {name} are judged together."
         note = Message("pooled", text)
         found = replace(
-            own,
+            alone,
             verdict=whole.verdict,
             reasons=[*whole.reasons, note],
             scorecard=[*whole.scorecard, Entry("data", "unknown", note)],

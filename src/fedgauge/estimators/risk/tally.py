@@ -14,6 +14,7 @@ from scipy import stats
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.disclosure.noise import count_deviation, sum_deviation
 from fedgauge.metrics.auc import auc
+from fedgauge.outcomes.binary import Binary
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, IntArray, Json, Number, Record
 from fedgauge.scores import Decisions
@@ -106,8 +107,10 @@ def mean_over_sites(rows: Sequence[Json]) -> dict[str, float]:
     """
     events = np.array([row["events"] for row in rows], dtype=float)
     others = np.array([row["labelled"] for row in rows], dtype=float) - events
-    weights = dict.fromkeys(_OF_EVENTS, events) | dict.fromkeys(_OF_OTHERS, others)
-    weights |= {"auc": events * (others > 0), "flagged": events + others}
+    compared = (metric.name for metric in Binary().compared_metrics)
+    weights = dict.fromkeys([*compared, "flagged"], events + others)
+    weights |= dict.fromkeys(_OF_EVENTS, events) | dict.fromkeys(_OF_OTHERS, others)
+    weights["auc"] = events * (others > 0)
     means = {}
     for name, weight in weights.items():
         values = np.array([row.get(name) for row in rows], dtype=float)

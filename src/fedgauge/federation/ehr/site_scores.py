@@ -133,8 +133,11 @@ class Truth(Record):
             rng = noise_at(prepared, rows, decisions.ranking, decisions.flagged)
             tally = Tally.of(own, labels, patients, exact, min_cell, rng)
             if split == Split.VALIDATION:  # `sum_outcomes` has given the ranks of its events
-                at_threshold = {name: tally.metrics[name] for name in (*AT_THRESHOLD, "flagged")}
-                tally = tally.model_copy(update={"metrics": at_threshold})
+                names = {metric.name for metric in Binary().compared_metrics} - {"auc"} | {
+                    "flagged"
+                }
+                kept = {name: value for name, value in tally.metrics.items() if name in names}
+                tally = tally.model_copy(update={"metrics": kept})
             elif found:
                 measured[split.name.lower()] = found
             tallies[split.name.lower()] = tally

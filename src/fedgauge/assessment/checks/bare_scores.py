@@ -32,15 +32,15 @@ class NoChecks(DataChecks):
         return []
 
 
-class OwnScoreChecks(NoChecks):
+class BareScoreChecks(NoChecks):
     """The checks of one column of scores, with NaN where missing, that has no release."""
 
     def __init__(self, name: str, values: FloatArray) -> None:
         self.name = name
         self.values = values
 
-    def subset(self, rows: IntArray) -> "OwnScoreChecks":
-        return OwnScoreChecks(self.name, self.values[rows])
+    def subset(self, rows: IntArray) -> "BareScoreChecks":
+        return BareScoreChecks(self.name, self.values[rows])
 
     def usable_rows(self) -> tuple[IntArray, list[Message]]:
         return scores.scored_rows(np.isfinite(self.values), self.name)
