@@ -17,6 +17,10 @@ _MULTITHREAD_CELLS = 500_000  # on smaller tables, more threads only slow XGBoos
 # While a leaf has too few patients, min_child_weight grows by this factor, to at least this value.
 _LEAF_WEIGHT_GROWTH = 1.6
 _FIRST_LEAF_WEIGHT = 0.1
+# min_child_weight and reg_lambda are sums of hessians. They apply in full to a tree whose rows have
+# this sum, which is about their number of events, and shrink in proportion below it. It is a
+# judgement: by default, no leaf then needs more than a tenth of its tree's sum.
+_FULL_HESSIAN = 10.0
 
 
 def focal_gradients(
@@ -40,7 +44,8 @@ def positive_weight(labels: IntArray, settings: Boosting) -> float:
     if settings.loss == "weighted_bce":
         return settings.alpha
     if settings.loss == "bce" and settings.scale_pos_weight is not None:
-        return settings.scale_pos_weight * float((labels == 0).sum() / (labels == 1).sum())
+        negatives, positives = np.bincount(labels, minlength=2).clip(min=1)
+        return settings.scale_pos_weight * float(negatives / positives)
     return 1.0
 
 
@@ -88,14 +93,19 @@ class TreeTrainer:
         over its patients, so each leaf must have `min_cell` of those that its tree was grown on.
         XGBoost can bound only a leaf's weight, so the trees are grown again with a higher bound
         until that holds.
+
+        With few events, the usual regularisation would allow no split at all, so it is scaled down.
         """
         self._matrix.set_base_margin(margin)
         samples = self.samples(seed)
-        min_child_weight = self.settings.min_child_weight
-        booster = self._train(samples, min_child_weight)
+        hessian = self.settings.subsample * float(self._weights @ self._gradients(margin)[1])
+        scale = min(hessian / _FULL_HESSIAN, 1.0)
+        min_child_weight = scale * self.settings.min_child_weight
+        reg_lambda = scale * self.settings.reg_lambda
+        booster = self._train(samples, min_child_weight, reg_lambda)
         while self._has_small_leaf(booster, samples):
             min_child_weight = max(_LEAF_WEIGHT_GROWTH * min_child_weight, _FIRST_LEAF_WEIGHT)
-            booster = self._train(samples, min_child_weight)
+            booster = self._train(samples, min_child_weight, reg_lambda)
         booster.set_param({"nthread": 0})
         trees = forest.without_node_statistics(bytes(booster.save_raw("json")))
         return with_round_splits(trees, self.inputs)
@@ -115,7 +125,7 @@ class TreeTrainer:
             samples.append(is_drawn if patients.numbers is None else is_drawn[patients.numbers])
         return samples
 
-    def _train(self, samples: list[BoolArray], min_child_weight: float) -> Any:
+    def _train(self, samples: list[BoolArray], min_child_weight: float, reg_lambda: float) -> Any:
         import xgboost
 
         settings = self.settings
@@ -124,7 +134,7 @@ class TreeTrainer:
             "base_score": 0.5,  # a margin of zero
             "max_depth": settings.max_depth,
             "learning_rate": settings.learning_rate,
-            "reg_lambda": settings.reg_lambda,
+            "reg_lambda": reg_lambda,
             "min_child_weight": min_child_weight,
             "nthread": self._threads,
         }
@@ -185,7 +195,8 @@ def train_centrally(
     The arguments are those of `TreeTrainer`, and a seed.
     """
     trainer = TreeTrainer(features, labels, settings, min_cell, patients)
-    base_score = float(labels.mean())
+    half_a_row = 0.5 / len(labels)  # keeps the log odds finite where all rows have one outcome
+    base_score = float(np.clip(labels.mean(), half_a_row, 1 - half_a_row))
     margin = base_margin(base_score, len(labels))
     rounds = []
     for number in range(1, settings.rounds + 1):
