@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from fedgauge.disclosure.metrics import publishable
 from fedgauge.estimators.risk.calibration import Calibration
@@ -30,6 +31,12 @@ NEARLY_NONE = 0.1
 ERRORS_ABOVE_CHANCE = 1.645
 """A model must beat chance by so many standard errors, which one useless model in twenty does."""
 
+LEAST_SPREAD = 0.1
+"""Risks are nearly constant if their log odds have a smaller standard deviation than this.
+
+It is a judgement. Such risks could be right only for a model whose AUC is under 0.53.
+"""
+
 
 @dataclass(frozen=True)
 class ValidationData:
@@ -47,6 +54,8 @@ class ValidationData:
         The patients' mean calibrated log odds.
     auc_noise : float
         The variance that disclosure control added to `auc`.
+    spread : float
+        The standard deviation of the patients' log odds, or NaN if that is not known.
     """
 
     n: int
@@ -56,13 +65,14 @@ class ValidationData:
     calibration: Calibration
     centre: float
     auc_noise: float = 0.0
+    spread: float = math.nan
 
     def objections(self, min_cell: int) -> list[Message]:
         """The reasons why these data cannot support a verdict without labels."""
         prevalence = self.events / max(self.n, 1)
         too_few = too_few_to_release(self.n, self.events, min_cell)
         return [
-            *(too_few or self._no_ranking()),
+            *(too_few or self._no_ranking() or self._constant_risks()),
             *one_decision(self.flagged, prevalence, "validation patients"),
         ]
 
@@ -74,6 +84,15 @@ class ValidationData:
             "events, that is no better than chance."
         )
         return [Message("no_ranking", text)]
+
+    def _constant_risks(self) -> list[Message]:
+        if not self.spread < LEAST_SPREAD:
+            return []
+        text = (
+            "The model gives nearly the same risk to all its validation patients: about "
+            f"{special.expit(self.centre):.1%}. That needs no model."
+        )
+        return [Message("no_better_than_constant", text)]
 
     def _auc_error(self, auc: float) -> float:
         events = min(max(self.events, 1), self.n - 1)

@@ -159,6 +159,7 @@ def release_from_scores(
         flagged=float(scores.flagged.mean()),
         calibration=model.calibration.model_copy(update={"covariance": covariance}),
         centre=round(scores.log_odds.mean(), 2),
+        spread=float(scores.log_odds.std()),
     )
     sites = given.sites
     evidence = {}

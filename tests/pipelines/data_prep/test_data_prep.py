@@ -26,11 +26,7 @@ def prepared(folder, rows=ROWS, **parameters):
         ),
         (lambda r: r.drop(columns="center"), {}, 'no column "center"'),
         (lambda r: r.assign(label=r.label + (r.age > 80)), {}, "an outcome has two values"),
-        (
-            lambda r: r.assign(label=r.label.where(r.center != "B", 0)),
-            {},
-            '"B".*a model needs both',
-        ),
+        (lambda r: r.assign(label=0), {"min_cell": 1}, "too few events to train on"),
         (lambda r: r[r.center == "A"], {}, "only one site"),
         (lambda r: r, {"federation": ["A", "b"]}, 'no site. Did you mean "B"'),
         (lambda r: r, {"predictors": ["agee"]}, 'Did you mean "age"'),

@@ -44,12 +44,18 @@ def data_prep(task: Task) -> Json:
             warnings.append(Message("no_outcome", text))
     warnings += limit_notices(reply.at_limit for reply in prepared.values())
     events = sum(reply.training_events for reply in prepared.values())
+    n_training = sum(reply.rows["training"] for reply in prepared.values())
+    if not 0 < events < n_training:
+        raise InputError(
+            f"There are too few events to train on: all the federation's {n_training:,} training "
+            'rows have the same outcome. Check "label_column", or add sites ("federation_size").'
+        )
     objections = [(own.code, own.text) for own in warnings if own.code == "outcome_leakage"]
     return {
         "roster": roster,
         "schema": schema,
         "splits": [{"site": site, **reply.rows} for site, reply in prepared.items()],
-        "base_score": events / sum(reply.rows["training"] for reply in prepared.values()),
+        "base_score": events / n_training,
         "warnings": [warning.text for warning in warnings],
     } | ({"objections": objections} if objections else {})
 
@@ -167,12 +173,6 @@ def prepare(site: Site, request: PrepareRequest[TableSchema]) -> Prepared:
     labels = schema.outcome.read(table)
     numbered = np.arange(len(table)) if patients.numbers is None else patients.numbers
     split = site.split(labels, numbered, request.federates)
-    trained_on = labels[split == Split.TRAINING]
-    if request.federates and trained_on.min() == trained_on.max():
-        raise InputError(
-            "Too few of its training rows have one of the outcomes, and a model needs both. "
-            'List the sites that should train in "federation".'
-        )
     arrays = {"features": encoded.features, "labels": labels, "split": split, "patients": numbered}
     site.store.write_prepared(site.key, arrays, {"schema": schema})
     return Prepared.of(

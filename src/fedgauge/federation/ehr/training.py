@@ -40,8 +40,8 @@ class Trained(Record):
         The metrics on the validation rows of all the sites together.
     patients, events : int
         The number of validation patients, and of those who had the outcome.
-    centre : float
-        Their mean log odds.
+    centre, spread : float
+        The mean and the standard deviation of their log odds.
     federation_auc : float
         The AUC that OFA's score is compared with.
     auc_noise : float
@@ -59,6 +59,7 @@ class Trained(Record):
     centre: float
     federation_auc: Number
     auc_noise: float = 0.0
+    spread: Number = math.nan
 
     @property
     def validation(self) -> ValidationData:
@@ -71,6 +72,7 @@ class Trained(Record):
             calibration=self.calibration,
             centre=self.centre,
             auc_noise=self.auc_noise,
+            spread=self.spread,
         )
 
     @property
@@ -113,6 +115,7 @@ def federated_training(task: Task) -> Json:
         patients=sums.patients,
         events=sums.patients_with_event,
         centre=float(calibration.log_odds(margins).mean()),
+        spread=float(calibration.log_odds(margins).std()),
         federation_auc=sums.auc(),
         auc_noise=sums.auc_noise(),
     )

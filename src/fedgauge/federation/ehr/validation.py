@@ -41,10 +41,11 @@ def validation_sums(
     events = sums.patients_with_event
     if min(events, sums.patients - events) < MIN_RELEASE_EVENTS:
         raise InputError(
-            f"There are too few events to calibrate the model or to choose its threshold. The "
-            f"federation's validation rows have {sums.patients:,} patients in all, of whom "
-            f"{events:,} had the outcome, and at least {MIN_RELEASE_EVENTS} of each outcome are "
-            'needed. Add sites ("federation_size"), or raise "validation_share".'
+            "The federation has too few events to calibrate a model or to choose its threshold. "
+            f"Its validation rows have {sums.patients:,} patients in all, of whom {events:,} had "
+            f"the outcome, and at least {MIN_RELEASE_EVENTS} of each outcome are needed. Add "
+            'patients or sites ("federation_size"). If the other rows have enough events to '
+            'spare, raise "validation_share". Do not choose sites by their number of events.'
         )
     return sums
 
