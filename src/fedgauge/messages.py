@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Literal, TypeAlias, get_args
 
 Severity: TypeAlias = Literal["problem", "caution", "note"]
+
+_THRESHOLD_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -54,3 +57,20 @@ def worst_first(messages: Iterable[Message]) -> list[Message]:
     """Sort messages by severity, and then by how much the model relies on their columns."""
     order = get_args(Severity)
     return sorted(messages, key=lambda m: (order.index(m.severity), -(m.weight or 0)))
+
+
+def stated_threshold(threshold: float, percent: bool = False) -> str:
+    """Write a threshold so that a reader who applies it flags the same patients.
+
+    It keeps six significant digits, and all those before the point. It is rounded down, because a
+    patient whose score equals the threshold is flagged.
+
+    Examples
+    --------
+    >>> stated_threshold(0.02176549), stated_threshold(2 / 3), stated_threshold(0.07, percent=True)
+    ('0.0217654', '0.666666', '7%')
+    """
+    # Twelve digits drop the error of binary fractions, by which 0.07 is not 7 in 100.
+    exact = Decimal(f"{100 * threshold if percent else threshold:.12g}")
+    digits = max(_THRESHOLD_DIGITS, exact.adjusted() + 1)
+    return f"{Context(digits, ROUND_FLOOR).normalize(exact):f}{'%' if percent else ''}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fedgauge.cli import options
+from fedgauge.messages import stated_threshold
 
 if TYPE_CHECKING:
     from fedgauge.release.model_card import ModelCard
@@ -42,7 +43,9 @@ def _in_brief(card: ModelCard) -> str:
         f"{name.replace('auc', 'AUC')} {validation.measured[name]:.3f} on {validation.n:,} patients"
     )
     threshold = card.threshold if card.score_threshold is None else card.score_threshold
-    return text if threshold is None else f"{text}, flagged at a score of {threshold:g}"
+    if threshold is None:
+        return text
+    return f"{text}, flagged at a score of {stated_threshold(threshold)}"
 
 
 @click.command()

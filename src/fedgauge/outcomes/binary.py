@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from fedgauge.errors import InputError
-from fedgauge.messages import Message
+from fedgauge.messages import Message, stated_threshold
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import AUC, NPV, PPV, metrics_of
@@ -223,7 +223,8 @@ class Binary(OutcomeType):
             treat_all = (prevalence - threshold) / (1 - threshold)
             yield Message(
                 "net_benefit",
-                f"For every 1,000 {seen.unit}, using the model at a threshold of {threshold:.1%} "
+                f"For every 1,000 {seen.unit}, using the model at a threshold of "
+                f"{stated_threshold(threshold, percent=True)} "
                 f"is worth as much as finding {round(1000 * benefit):,} cases with no false "
                 f"alarms. That net benefit is {round(1000 * treat_all):,} for treating all, and 0 "
                 "for treating none.",

@@ -5,6 +5,7 @@ import re
 
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.inputs.cases.per_patient import WORDING
+from fedgauge.messages import stated_threshold
 from fedgauge.parameters import Purpose, Track
 from fedgauge.records import Number, Record
 
@@ -153,9 +154,8 @@ class ModelCard(Record):
                 f"Threshold: a patient is flagged at a score of {self.score_threshold:g} or more"
             )
         elif self.threshold is not None:
-            facts.append(
-                f"Threshold: a patient is flagged at a risk of {self.threshold:.3f} or more"
-            )
+            risk = stated_threshold(self.threshold)
+            facts.append(f"Threshold: a patient is flagged at a risk of {risk} or more")
         if self.per_patient:
             facts.append(f"Judged on each patient's {WORDING[self.per_patient]}")
         if self.positive_class is not None:

@@ -9,7 +9,7 @@ from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.result import Result
 from fedgauge.assessment.scorecard import topic_of
 from fedgauge.assessment.several import further_reasons, scorecard_of
-from fedgauge.messages import Message
+from fedgauge.messages import Message, stated_threshold
 from fedgauge.records import Json
 from fedgauge.release.model_card import LIMITS
 from fedgauge.report import charts
@@ -153,7 +153,7 @@ def _slider_steps(details: Details) -> list[Json]:
     chosen = details.score_threshold if is_a_score else details.threshold
     return [
         {
-            "name": f"{row.threshold:.4g}" if is_a_score else f"{100 * row.threshold:.3g}%",
+            "name": stated_threshold(row.threshold, percent=not is_a_score),
             "counts": counts,
             "row": row,
             "is_chosen": row.threshold == chosen,

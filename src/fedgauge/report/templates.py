@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from fedgauge.assessment.followed_plan import followed_plan
 from fedgauge.assessment.task import Task
+from fedgauge.messages import stated_threshold
 from fedgauge.plans.writing import as_yaml
 from fedgauge.report import wording
 from fedgauge.version import __version__
@@ -32,6 +33,7 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters["plain"] = wording.without_flags
+    environment.filters["threshold"] = stated_threshold
     environment.filters["thousands"] = "{:,}".format
     environment.globals.update(
         shown=lambda metric, value: metrics[metric].format(value),
