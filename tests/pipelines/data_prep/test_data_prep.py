@@ -117,9 +117,10 @@ def test_a_study_may_have_no_outside_site(tmp_path):
             reporting.make_tables(results, False, *run.stages)["estimator_errors"].mae.isna().all()
         )
         assert "estimate_vs_truth" in reporting.draw_figures(results, False, *run.stages)
-        assert all(
-            "loss" in key or "accuracy" in key for key in reporting.log_scores(results, *run.stages)
-        )
+        tables = reporting.make_tables(results, False, *run.stages)
+        logged = reporting.log_scores(tables, *run.stages)
+        assert any(key.startswith("test.") for key in logged)
+        assert not any(key.startswith("outside.") or key.endswith("mae") for key in logged)
 
 
 def test_label_skew_shares_classes_unevenly(tmp_path):
