@@ -13,7 +13,7 @@ data_source: null       # where to get the data; shown when they are missing
 simulated: false        # mark results and releases as coming from simulated data
 
 # --- A table's columns ---
-encoding: null          # of a text file, such as cp1250; null: UTF-8, UTF-16 or Windows-1252
+encoding: null          # of a text file, such as cp1250; null: UTF-8
 sheet: null             # of a workbook; null: the one with the outcome column
 site_column: center
 label_column: label

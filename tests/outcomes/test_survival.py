@@ -97,7 +97,7 @@ def test_no_patients_time_enters_the_release(release):
     assert [
         column["name"] for column in json.loads((release / "schema.json").read_text())["columns"]
     ] == ["score", "age"]
-    horizon = json.loads((release / "source.json").read_text())["horizon"]
+    horizon = json.loads((release / "card.json").read_text())["outcome_settings"]
     assert horizon["long_time"] % 1 == 0 and len(horizon["timing"]) == 8
     assert str(rows.time[rows.event == 1].max()) not in text
 

@@ -27,7 +27,7 @@ from fedgauge.release.class_scores import ClassScorePredictor, ClassScoreSchema
 from fedgauge.release.findings import FindingsSchema
 from fedgauge.release.folder import SCHEMA, Release
 from fedgauge.release.loading import open_predictor
-from fedgauge.release.model_card import ModelCard
+from fedgauge.release.model_card import ModelCard, ModelKind
 from fedgauge.release.predictor import Predictor
 from fedgauge.release.unreleased import PredictionsFile, ScoreColumn
 from fedgauge.suggestions.questions import ask_about_score_columns
@@ -43,11 +43,13 @@ def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task
     if len(plan.score_column) > 1:
         raise InputError("A release is of one model, so give one --score-column.")
     plan = replace(plan, per_patient=plan.per_patient or release.card.per_patient)
+    if release.card.score_scale == "percent":  # which decides how the threshold is read too
+        plan = replace(plan, score_scale=plan.score_scale or "percent")
     if not release.card.findings:
         threshold = threshold_of(plan)
         predictor = open_predictor(release, threshold, plan)
         cases = predictor.read(data, plan)
-        outputs = _outputs(predictor, cases, plan, threshold)
+        outputs = _outputs(predictor, cases, plan, threshold, release.card)
         return [Task.of(plan, predictor, cases, outputs, release.card, release=release)]
 
     schema = release.read(FindingsSchema, SCHEMA)
@@ -60,22 +62,22 @@ def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task
         threshold = threshold_of(plan, name, names)
         predictor = open_predictor(of_finding, threshold, plan)
         cases = predictor.read(shared, replace(plan, score_column=(column,)))
-        outputs = _outputs(predictor, cases, plan, threshold)
-        outputs = replace(
-            outputs, finding=name, findings=names, label_column=schema.label, outcome_type=None
-        )
+        outputs = _outputs(predictor, cases, plan, threshold, release.card)
+        outputs = replace(outputs, finding=name, findings=names, label_column=schema.label)
         card = of_finding.card
         tasks.append(Task.of(plan, predictor, cases, outputs, card, release=release, names=names))
     return tasks
 
 
 def _outputs(
-    predictor: Predictor, cases: Cases, plan: Plan, threshold: float | None
+    predictor: Predictor, cases: Cases, plan: Plan, threshold: float | None, card: ModelCard
 ) -> ModelOutputs:
     return replace(
         predictor.outputs(cases, plan),
         threshold_is_stated=threshold is not None,
         label_column=predictor.coding.column,
+        outcome_type=card.outcome_type,
+        outcome_settings=card.outcome_settings,
     )
 
 
@@ -105,13 +107,13 @@ def open_scores(data: Data, plan: Plan, is_for_release: bool = False) -> list[Ta
         column = with_prefix(model, name) if are_findings else model
         threshold = threshold_of(plan, name, names)
         predictor: Predictor = ScoreColumn(threshold)
-        card = stand_in_card(f'the column "{column}"')
+        card = stand_in_card("score", f'the column "{column}"')
         if first.kind == "classes":
             schema = ClassScoreSchema(class_names=first.names, score=model)
             predictor = ClassScorePredictor(schema, NoSource(), threshold)
-            card = stand_in_card(f'the columns "{with_prefix(model, "…")}"')
+            card = stand_in_card("class_scores", f'the columns "{with_prefix(model, "…")}"')
         scored = predictor.read(cases, replace(plan, score_column=(column,)))
-        outputs = _outputs(predictor, scored, plan, threshold)
+        outputs = _outputs(predictor, scored, plan, threshold, card)
         if are_findings:
             outputs = replace(outputs, finding=name, findings=names)
         if is_for_release:
@@ -163,7 +165,7 @@ def open_predictions(predictions: str | PathLike[str] | Mapping[str, Any], plan:
     threshold = threshold_of(plan)
     predictor = PredictionsFile(read_predictions(predictions), threshold)
     cases = predictor.read(predictions, plan)
-    card = stand_in_card("the checkpoints in a predictions file")
+    card = stand_in_card("class_scores", "the checkpoints in a predictions file")
     return Task.of(plan, predictor, cases, predictor.outputs(cases, plan), card)
 
 
@@ -180,10 +182,11 @@ def open_any(release: Data | None, data: Data | None, plan: Plan) -> list[Task]:
     return open_scores(data, plan)
 
 
-def stand_in_card(model: str) -> ModelCard:
+def stand_in_card(kind: ModelKind, model: str) -> ModelCard:
     """The card of a `model` that has no release. It knows no site, and has no minimum."""
     return ModelCard(
-        track="ehr",
+        model_kind=kind,
+        outcome_type=None,
         task="",
         model=model,
         seed=0,
@@ -191,5 +194,4 @@ def stand_in_card(model: str) -> ModelCard:
         min_cell=1,
         minimum={},
         sites=[],
-        from_scores=True,
     )

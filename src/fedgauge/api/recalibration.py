@@ -71,7 +71,7 @@ def recalibrate(
         output, lambda card: bool(card.parent), plan.force, [release, data, plan.labels]
     )
     parent = Release.open(Path(release))
-    if parent.card.track != "ehr" or parent.card.findings:
+    if parent.card.is_classifier or parent.card.findings:
         raise InputError(
             f"{release}: is for images, classes or findings, and only a table's one risk can be "
             "recalibrated. Make a release from one column that fedgauge predict writes."

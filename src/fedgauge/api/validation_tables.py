@@ -7,9 +7,9 @@ import numpy as np
 
 from fedgauge.api.asking import with_labels
 from fedgauge.api.opening import open_scores
-from fedgauge.assessment.checks.choice import faults_of_validation_scores
 from fedgauge.assessment.checks.codes import UNUSABLE
 from fedgauge.assessment.checks.overruling import overruled
+from fedgauge.assessment.checks.scores import faults
 from fedgauge.assessment.cohorts import judged
 from fedgauge.assessment.completeness import missing_in_words
 from fedgauge.assessment.part import part_of
@@ -18,7 +18,6 @@ from fedgauge.assessment.whole_file import assess_whole
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.reading import Data
-from fedgauge.inputs.tables.follow_up import Horizon
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.score_columns import read_scores
 from fedgauge.inputs.tables.table import Table
@@ -120,6 +119,12 @@ def _minimum(task: Task) -> Minimum:
     return {name: wanted.stored() for name, wanted in task.minimums.items()}
 
 
+def _score_scale(task: Task) -> str:
+    given = task.cases.scores
+    assert given is not None
+    return task.plan.score_scale or ("probability" if given.are_probabilities else "points")
+
+
 def _of_one_score(task: Task, table: Table) -> ReleaseContents:
     cases = task.cases
     assert cases.scores is not None
@@ -127,9 +132,8 @@ def _of_one_score(task: Task, table: Table) -> ReleaseContents:
     read_scores(table, column, in_percent=task.plan.score_scale == "percent")  # which refuses text
     values = cases.scores.values[:, 0]
     rows = _usable_rows(task)
-    _refuse_faults(
-        faults_of_validation_scores(column, values[rows], task.labels.classes[rows]), task
-    )
+    found = faults(column, values[rows], task.labels.classes[rows], standard_errors=0)
+    _refuse_faults(list(found), task)
 
     target, labels, rows = judged(task, part_of(task, rows), None)
     outcome = task.outcome
@@ -144,16 +148,22 @@ def _of_one_score(task: Task, table: Table) -> ReleaseContents:
         study=_settings(task),
         outcome=outcome,
         score_column=column,
+        score_scale=_score_scale(task),
         site_column=task.plan.site_column,
         scores=target.scores.raw,
         observed=labels,
         patients=target.patients,
         rows=rows,
-        horizon=Horizon(**settings) if settings else None,
         images=None if cases.images is None else plain(cases.images.usual_schema),
     )
-    description = {"task": outcome.task_in_words(column), "per_patient": task.plan.per_patient}
-    return release_from_scores(given, task.stated_threshold, _minimum(task), **description)
+    return release_from_scores(
+        given,
+        task.stated_threshold,
+        _minimum(task),
+        task=outcome.task_in_words(column),
+        outcome_settings=settings,
+        per_patient=task.plan.per_patient,
+    )
 
 
 def _of_classes(task: Task) -> ReleaseContents:
@@ -188,6 +198,7 @@ def _of_classes(task: Task) -> ReleaseContents:
         _settings(task),
         _minimum(task),
         task=task.outcome.task_in_words(schema.score),
+        score_scale=_score_scale(task),
         threshold=task.stated_threshold,
         per_patient=task.plan.per_patient,
     )

@@ -9,13 +9,14 @@ from fedgauge.messages import Message
 from fedgauge.metrics.minimums import Minimum
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.release.builder import build_card
-from fedgauge.release.model_card import ModelCard, SiteRecord
+from fedgauge.release.model_card import ModelCard, ModelKind, SiteRecord
 
 logger = logging.getLogger(__name__)
 
 
 def federation_card(
     study_task: Task,
+    model_kind: ModelKind,
     outcome: OutcomeType,
     minimum: Minimum,
     measured: Mapping[str, tuple[int, Mapping[str, float | None]]],
@@ -46,7 +47,7 @@ def federation_card(
         logger.warning("%s", objection.text)
     return build_card(
         study_task.study,
-        study_task.sites.track,
+        model_kind,
         outcome,
         minimum,
         sites,

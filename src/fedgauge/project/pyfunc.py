@@ -40,7 +40,7 @@ class ReleaseModel:
         self.path = path
         release = Release.open(Path(path))
         self._id_column: str | None
-        if release.card.track == "ehr":
+        if not release.card.is_classifier:
             schema = release.read(TableSchema, SCHEMA)
             self.inputs = [column.name for column in schema.columns]
             if release.card.from_scores:
@@ -138,9 +138,9 @@ def log_release(release: Release, name: str) -> str:
 
 def _input_example(release: Release) -> pd.DataFrame:
     """Everyone who can see the run can see this example, so its values are invented."""
-    if release.card.track == "ehr":
-        return invented_patients(release, count=3)
-    return pd.DataFrame({"file": ["images/example.png"]})
+    if release.card.is_classifier:
+        return pd.DataFrame({"file": ["images/example.png"]})
+    return invented_patients(release, count=3)
 
 
 class ModelHooks:

@@ -21,9 +21,9 @@ from fedgauge.metrics.minimums import Minimum, stored_minimum
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_RELEASE_EVENTS, MIN_RELEASE_PATIENTS
 from fedgauge.outcomes.base import OutcomeType
-from fedgauge.parameters import Study, Track
+from fedgauge.parameters import Study
 from fedgauge.records import FloatArray
-from fedgauge.release.model_card import ModelCard, SiteRecord
+from fedgauge.release.model_card import ModelCard, ModelKind, SiteRecord
 
 NEARLY_NONE = 0.1
 """A decision is hardly ever made if it is made for under this share of those who need it."""
@@ -153,7 +153,7 @@ def measured_record(
 
 def build_card(
     study: Study,
-    track: Track,
+    model_kind: ModelKind,
     outcome: OutcomeType,
     minimum: Minimum,
     sites: list[SiteRecord],
@@ -162,7 +162,8 @@ def build_card(
 ) -> ModelCard:
     """Make a model card. `description` holds its other fields, such as `task` and `model`."""
     return ModelCard(
-        track=track,
+        model_kind=model_kind,
+        outcome_type=outcome.name,
         seed=study.seed,
         simulated=study.simulated,
         min_cell=study.min_cell,

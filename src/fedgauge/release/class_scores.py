@@ -44,7 +44,7 @@ class ClassScoreSchema(Record):
     score : str
         The prefix of the columns or, if `is_one_column`, the column's name.
     is_one_column : bool
-        Whether there is only the probability of class "1", as in some releases of format 3.
+        Whether there is only the probability of class "1", as in some earlier releases.
     are_probabilities : bool or None
         False for logits. None lets the values decide.
     images : dict or None
@@ -234,13 +234,12 @@ def release_from_class_scores(
     as_read = {"are_probabilities": cases.scores.are_probabilities, "images": images}
     card = build_card(
         study,
-        "images",
+        "class_scores",
         outcome,
         minimum or outcome.default_minimum,
         [record],
         [],
         model=f"another's classifier, validated on {patients.count:,} patients",
-        from_scores=True,
         **description,
     )
     return ReleaseContents(card, schema.model_copy(update=as_read), summary, {})

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import ConfigDict, ValidationError
 
 from fedgauge.disclosure.gate import let_out
 from fedgauge.disclosure.trees import require_bare_trees
@@ -46,7 +46,8 @@ R = TypeVar("R", bound=Record)
 class Manifest(Record):
     """The contents of manifest.json."""
 
-    track: str
+    model_config = ConfigDict(extra="ignore")  # it is read before any migration
+
     made_by: str
     files: dict[str, str]  # each file's SHA-256
 
@@ -115,7 +116,6 @@ class ReleaseContents:
         write_json(folder / SCHEMA, plain(self.schema))
         write_json(folder / SOURCE, plain(self.summary), indent=None)
         manifest = Manifest(
-            track=self.card.track,
             made_by=f"fedgauge {__version__}",
             files={name: checksum(folder / name) for name in sorted(names)},
         )
@@ -165,7 +165,7 @@ class Release:
             read_versioned_json(_listed_file(path, manifest, name))[0]
             for name in (CARD, SCHEMA, SOURCE)
         )
-        stored = StoredRelease(path, manifest.track, card, schema, source)
+        stored = StoredRelease(path, card, schema, source)
         migrate(stored, found)
         for warning in stored.warnings:
             logger.warning("%s: %s", path, warning)

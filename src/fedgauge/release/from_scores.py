@@ -20,14 +20,12 @@ from fedgauge.estimators.risk.site_evidence import SiteEvidence
 from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import ScoreProfile
 from fedgauge.estimators.risk.tally import Tally
-from fedgauge.inputs.cases.rows import PATH
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.column_summary import (
     ColumnSummary,
     describe_column,
     published_percentiles,
 )
-from fedgauge.inputs.tables.follow_up import Horizon
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema, encode
 from fedgauge.inputs.tables.shared_schema import agree_schema
@@ -36,9 +34,9 @@ from fedgauge.metrics.minimums import Minimum
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
-from fedgauge.outcomes.survival import reaches_horizon
 from fedgauge.parameters import Study
 from fedgauge.patients import Patients
+from fedgauge.plans.defaults import PATH
 from fedgauge.records import FloatArray, IntArray, Json
 from fedgauge.release.builder import ValidationData, build_card, measured_record, too_few_to_release
 from fedgauge.release.folder import ReleaseContents
@@ -62,10 +60,11 @@ class ScoreTable:
     study : Study
         It names the other columns, and has the settings.
     outcome : Binary
+    score_scale : {"probability", "percent", "points"}
+        How the file gave the score. Percentages are probabilities in `scores`.
     observed : Labels
     rows : ndarray of int
         Each row's place in the file.
-    horizon : Horizon or None
     images : dict or None
         The `ImageSchema` of the cases' images.
     """
@@ -74,12 +73,12 @@ class ScoreTable:
     study: Study
     outcome: Binary
     score_column: str
+    score_scale: str
     site_column: str | None
     scores: FloatArray
     observed: Labels
     patients: Patients
     rows: IntArray
-    horizon: Horizon | None = None
     images: Json | None = None
 
     def __post_init__(self) -> None:
@@ -124,14 +123,13 @@ class ScoreTable:
             own = self.observed.classes[rows]
             return may_give_outcomes(own, self.patients.cases(rows), self.study.min_cell)
 
-        def can_be_listed(rows: IntArray) -> bool:
-            own = self.observed.cases(rows)
-            if self.horizon is None or own.times is None:
-                return True
-            return reaches_horizon(own.times, own.classes, self.horizon.time)
-
-        followed = {name: rows for name, rows in by_name.items() if can_be_listed(rows)}
-        return {name: by_name[name] for name in listed_beside_total(followed, len(names), is_safe)}
+        measurable = {
+            name: rows
+            for name, rows in by_name.items()
+            if self.outcome.shortcoming(self.observed.cases(rows)) is None
+        }
+        listed = listed_beside_total(measurable, len(names), is_safe)
+        return {name: by_name[name] for name in listed}
 
 
 def release_from_scores(
@@ -200,20 +198,17 @@ def release_from_scores(
         points={},
         relations=relations,
         fitted_on=_sketches(given, covariates, list(sites.values())),
-        # A finding's release is a binary model's by itself.
-        outcome_type=Binary.name if given.outcome.finding else given.outcome.name,
-        horizon=given.horizon,
         images=given.images,
     )
     card = build_card(
         study,
-        "ehr",
+        "score",
         given.outcome,
         minimum or study.ehr.minimum,
         records,
         validation.objections(study.min_cell),
         model=f"a score, validated on {patients.count:,} patients",
-        from_scores=True,
+        score_scale=given.score_scale,
         threshold=scores.threshold,
         score_threshold=model.score_threshold,
         **description,
@@ -239,7 +234,7 @@ def _with_noise_for_gaps(
     exact: dict[str, float], given: ScoreTable, scores: RiskScores, rows: IntArray
 ) -> dict[str, float]:
     """A site's metrics for `site_mean`, which those that were withheld would otherwise bias."""
-    if given.horizon:  # a tally needs every patient's outcome
+    if given.observed.times is not None:  # a tally has no place for a censored patient
         return exact
     own = scores.cases(rows)
     labels = given.labels[rows]
@@ -252,6 +247,14 @@ def _with_noise_for_gaps(
 def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> ScoreModel:
     scores = given.scores
     study = given.study
+    is_probability = given.score_scale != "points"
+    if is_probability and (outside := np.count_nonzero((scores < 0) | (scores > 1))):
+        limit = "100%" if given.score_scale == "percent" else "1"
+        raise InputError(
+            f'{given.table.source}: the score "{column.name}" is taken for a risk, but {outside:,} '
+            f"of its {len(scores):,} values lie outside 0 to {limit}. Correct or empty them or, if "
+            "it is no risk, give --score-scale points."
+        )
     if threshold is None:
         threshold = default_threshold(scores, given.labels, study)
     elif not scores.min() < threshold <= scores.max():
@@ -260,7 +263,9 @@ def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> 
             f"score's own units: {column.expectation()}."
         )
     largest_tie = np.unique(scores, return_counts=True)[1].max() / len(scores)
-    profile = ScoreProfile.of(scores).model_copy(update={"largest_tie": round(largest_tie, 2)})
+    profile = ScoreProfile.of(scores).model_copy(
+        update={"is_probability": is_probability, "largest_tie": round(largest_tie, 2)}
+    )
     return ScoreModel(*fit_scale(scores, given.labels), profile, threshold)
 
 
@@ -300,8 +305,10 @@ def _schema(given: ScoreTable) -> TableSchema:
     study = given.study
 
     def summary_of(name: str) -> dict[str, ColumnSummary]:
-        cells = table.column(name)
-        return {name: describe_column(cells, given.labels, given.patients, study.min_cell)}
+        summary = describe_column(
+            table.column(name), given.labels, given.patients, study.min_cell, table=table.cells
+        )
+        return {name: summary}
 
     percentiles = published_percentiles(given.scores, given.patients, study.min_cell)
     low, *quartiles, high = percentiles
@@ -315,7 +322,7 @@ def _schema(given: ScoreTable) -> TableSchema:
             quartiles=quartiles,
         )
     ]
-    roles = [given.score_column, study.label_column, given.site_column, study.id_column, PATH]
+    roles = [given.score_column, given.site_column, study.id_column, PATH]
     roles += given.outcome.export_columns
     taken = {name_key(name) for name in roles if name}
     for name in table.cells.columns:
@@ -324,8 +331,9 @@ def _schema(given: ScoreTable) -> TableSchema:
         try:
             schema, warnings = agree_schema({"": summary_of(name)}, study, may_be_empty=True)
             encode(table, schema)
-        except InputError:
-            logger.warning('Left "%s" out of the checks: it is a date, an id or free text.', name)
+        except InputError as error:
+            reason = str(error).partition(". ")[0]  # the remedies that follow are a study's
+            logger.warning('Left "%s" out of the checks. %s.', name, reason.rstrip("."))
             continue
         columns += schema.columns
         for warning in warnings:

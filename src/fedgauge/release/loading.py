@@ -16,17 +16,17 @@ def open_predictor(release: Release, threshold: float | None, plan: Plan) -> Pre
         raise InputError(
             "This release holds its own model, so it takes no --score-column or --score-scale."
         )
-    if plan.network and (card.from_scores or card.track == "ehr"):
+    if plan.network and card.model_kind != "network":
         raise InputError("This release holds no network, so --network has no effect. Leave it out.")
-    if card.from_scores and card.track == "images":
+    if card.model_kind == "class_scores":
         from fedgauge.release.class_scores import ClassScorePredictor
 
         return ClassScorePredictor.of_release(release, threshold)
-    if card.from_scores:
+    if card.model_kind == "score":
         from fedgauge.release.score_column import ScorePredictor
 
         return ScorePredictor(release, threshold)
-    if card.track == "ehr":
+    if card.model_kind == "trees":
         from fedgauge.release.trees import TreePredictor
 
         return TreePredictor(release, threshold)

@@ -2,17 +2,22 @@
 
 import math
 import re
+from typing import Literal
 
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.inputs.cases.per_patient import WORDING
 from fedgauge.messages import stated_threshold
-from fedgauge.parameters import Purpose, Track
-from fedgauge.records import Number, Record
+from fedgauge.parameters import Purpose
+from fedgauge.records import Json, Number, Record
+
+ModelKind = Literal["trees", "network", "score", "class_scores"]
+"""A release holds trees or a network, or it reads a score, or one for each class, from a table."""
 
 LIMITS = (
     "Without labels, nothing can show that the same records or images lead to other outcomes at a "
     "site, as when treatment differs or the outcome is defined differently.",
-    "Intervals are meant to hold the truth nine times in ten. One time in ten they will not.",
+    "An interval is meant to hold the truth only as often as its confidence level says. The rest "
+    "of the time it will not.",
     "An estimate holds for patients like those assessed, recorded in the same way. Assess again "
     "when equipment, coding or referrals change.",
     "Good performance does not show that using the model helps patients. That needs clinical "
@@ -56,12 +61,22 @@ class SiteRecord(Record):
     measured: dict[str, Number]
 
 
-@declares("The model's task, threshold, default minimums and limits.")
+@declares(
+    "The model's task, threshold, default minimums and limits. For a time-to-event outcome, the "
+    "horizon and a rounded summary of the length of follow-up."
+)
 class ModelCard(Record):
     """A release's card.json.
 
     Attributes
     ----------
+    model_kind : {"trees", "network", "score", "class_scores"}
+        What gives a case its scores, and so which predictor opens the release.
+    outcome_type, outcome_settings : str and dict
+        The `name` of the outcome's type, and what its `settings_to_store` gave. The type is None
+        only in the stand-in for a model that has no release.
+    score_scale : {"probability", "percent", "points"} or None
+        How the validation table gave a vendor's scores. The thresholds here are never in percent.
     minimum : dict
         The default minimums, as `parse_minimum` reads them.
     threshold, score_threshold : float or None
@@ -72,9 +87,6 @@ class ModelCard(Record):
         Limits of this release, beyond `LIMITS`.
     objections : list of (str, str)
         The code and text of each reason why only a site's own labels can show it to be suitable.
-    from_scores : bool
-        Whether it was made from a vendor's scores. Its one federated site is then the whole
-        validation table.
     parent, recalibration : str or None
         The id of the release that was recalibrated to make this one, and how that was done.
     per_patient : str or None
@@ -83,7 +95,10 @@ class ModelCard(Record):
         Of a multi-label model. Each finding has a release of its own, within this one.
     """
 
-    track: Track
+    model_kind: ModelKind
+    outcome_type: str | None
+    outcome_settings: Json = {}
+    score_scale: Literal["probability", "percent", "points"] | None = None
     task: str
     model: str
     seed: int
@@ -98,17 +113,26 @@ class ModelCard(Record):
     cautions: list[str] = []
     objections: list[tuple[str, str]] = []
     purpose: Purpose = Purpose()
-    from_scores: bool = False
     parent: str | None = None
     recalibration: str | None = None
     per_patient: str | None = None
     findings: list[str] = []
 
     @property
+    def from_scores(self) -> bool:
+        """Whether the model is a vendor's. Its one federated site is then the validation table."""
+        return self.model_kind in ("score", "class_scores")
+
+    @property
+    def is_classifier(self) -> bool:
+        """Whether the model gives a score for each class, and not one risk."""
+        return self.model_kind in ("network", "class_scores")
+
+    @property
     def has_random_clients(self) -> bool:
         """Whether the model was trained on random parts of one data set, which are not sites."""
         names = [site.name for site in self.sites if site.federated]
-        return self.track == "images" and bool(names) and all(map(_RANDOM_CLIENT.fullmatch, names))
+        return self.is_classifier and bool(names) and all(map(_RANDOM_CLIENT.fullmatch, names))
 
     def threshold_for(self, positive: str | None) -> float | None:
         """A classifier's threshold, if it was set for this `positive` class."""
@@ -149,10 +173,11 @@ class ModelCard(Record):
         facts += [f"{name}: {text or 'not stated'}" for name, text in self.purpose.lines().items()]
         if self.recalibration:
             facts.append(f"{self.recalibration} The figures are of its parent, {self.parent}.")
+        if self.score_scale is not None:
+            facts.append(f"Scale of the score: {self.score_scale}")
         if self.score_threshold is not None:
-            facts.append(
-                f"Threshold: a patient is flagged at a score of {self.score_threshold:g} or more"
-            )
+            score = stated_threshold(self.score_threshold, self.score_scale == "percent")
+            facts.append(f"Threshold: a patient is flagged at a score of {score} or more")
         elif self.threshold is not None:
             risk = stated_threshold(self.threshold)
             facts.append(f"Threshold: a patient is flagged at a risk of {risk} or more")
@@ -170,7 +195,7 @@ class ModelCard(Record):
 
     def _table(self, title: str, heading: str, federated: bool) -> list[str]:
         metrics = ["auc", "sensitivity", "specificity"]
-        if self.track == "images":
+        if self.is_classifier:
             metrics = ["accuracy", "balanced_accuracy"]
         rows = []
         for site in [*self.sites, *filter(None, [self.tested])]:

@@ -14,12 +14,11 @@ from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.cases.given_scores import read_given_scores, require_on_scale
 from fedgauge.inputs.cases.reading import Data, read_cases, require_any_column
 from fedgauge.inputs.tables.cells import name_key
-from fedgauge.inputs.tables.follow_up import Horizon
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.plans.options import Plan
-from fedgauge.records import FloatArray, Json, plain
+from fedgauge.records import FloatArray, Json
 from fedgauge.release.folder import SCHEMA, SOURCE, Release
 from fedgauge.scores import Covariates, RiskScores
 
@@ -38,10 +37,6 @@ class ScoreSummary(RiskSummary):
     score_threshold : float or None
         The score at which a patient is flagged. A recalibrated release has none: it flags at the
         risk `threshold`.
-    outcome_type : str or None
-        The name of the model's `OutcomeType`. If it is not stated, `horizon` decides.
-    horizon : Horizon or None
-        For a time-to-event outcome.
     images : dict or None
         The `ImageSchema` of the validation images, if the table named them.
     """
@@ -50,8 +45,6 @@ class ScoreSummary(RiskSummary):
     scale: ScoreScale
     calibration: Calibration
     score_threshold: float | None
-    outcome_type: str | None = None
-    horizon: Horizon | None = None
     images: Json | None = None
 
 
@@ -100,6 +93,7 @@ class ScorePredictor:
         self.summary = summary = release.read(ScoreSummary, SOURCE)
         self.column = column = self.schema.columns[0]
         self.threshold = threshold
+        self.usual_scale = release.card.score_scale
         self.model = ScoreModel(
             summary.scale, summary.calibration, summary.score_profile, summary.score_threshold
         )
@@ -134,9 +128,9 @@ class ScorePredictor:
         cases = replace(data, table=table, usual_images=self.summary.images)
         return cases.with_scores(given, account).encoded_by(self.schema)
 
-    def _scale(self, plan: Plan) -> str:
+    def _scale(self, plan: Plan) -> str | None:
         """An export may give a probability in percent, but points stay points."""
-        usual = "probability" if self.summary.score_profile.is_probability else "points"
+        usual = self.usual_scale
         scale = plan.score_scale or usual
         if (scale == "points") != (usual == "points"):
             raise InputError(
@@ -146,12 +140,8 @@ class ScorePredictor:
         return scale
 
     def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:
-        summary = self.summary
-        return ModelOutputs(
-            threshold=summary.threshold if self.threshold is None else self.threshold,
-            outcome_type=summary.outcome_type or ("survival" if summary.horizon else "binary"),
-            outcome_settings=plain(summary.horizon) or {},
-        )
+        usual = self.summary.threshold
+        return ModelOutputs(threshold=usual if self.threshold is None else self.threshold)
 
     def scores(self, cases: Cases) -> RiskScores:
         """A row without a score gets a stand-in, and is left out before anything is judged."""

@@ -141,7 +141,7 @@ def test_a_release_of_format_1_reads_deep_images(tmp_path):
 def test_a_release_of_format_1_sees_images_as_dark_as_it_was_trained_on(tmp_path, mean, divisors):
     stored = json.loads((making.STORED / "images_release" / "schema.json").read_text())
     del stored["format"]
-    release = StoredRelease(tmp_path, "images", {}, stored | {"mean": [mean]}, {})
+    release = StoredRelease(tmp_path, {"track": "images"}, stored | {"mean": [mean]}, {})
     format_1_to_2.step.apply(release)
     deep = [GREY[0] * 4, GREY[1] * 16, GREY[2] * 64]
     for number, image in enumerate(deep):

@@ -38,7 +38,10 @@ def test_its_entries_load_and_its_stored_stages_give_the_same_report(study):
     assert len(loaded) == 25
     assert loaded["ehr.site_tables"]["B"]().shape == (250, 7)
     assert loaded["images.prediction_caches"]["west"]["round-0002-global"].shape == (200, 10)
-    assert (loaded["ehr.release"].card.track, len(catalog.load("ehr.table"))) == ("ehr", 1096)
+    assert (loaded["ehr.release"].card.model_kind, len(catalog.load("ehr.table"))) == (
+        "trees",
+        1096,
+    )
     assert catalog.load("params:study").ehr.rounds == 2
 
     before = {track: estimates(study, track).read_bytes() for track in TRACKS}

@@ -7,14 +7,11 @@ from fedgauge.assessment.checks.bare_scores import (
     WithImages,
 )
 from fedgauge.assessment.checks.check import DataChecks
-from fedgauge.assessment.checks.scores import faults
 from fedgauge.assessment.checks.tables import TableChecks
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.cases.cases import Cases
-from fedgauge.messages import Message
-from fedgauge.records import FloatArray, IntArray
 
 
 def checks_for(cases: Cases, summary: RiskSummary | ClassSummary | NoSource) -> DataChecks:
@@ -41,8 +38,3 @@ def checks_for(cases: Cases, summary: RiskSummary | ClassSummary | NoSource) -> 
         return ImageChecks(images.traits, images.files, images.schema)
     schema = ImageSchema(**cases.usual_images) if cases.usual_images else images.usual_schema
     return WithImages(checks, ImageChecks(images.traits, images.files, schema))
-
-
-def faults_of_validation_scores(name: str, scores: FloatArray, labels: IntArray) -> list[Message]:
-    """The faults of the scores, in the column `name`, that a release is to be made from."""
-    return list(faults(name, scores, labels, standard_errors=0))

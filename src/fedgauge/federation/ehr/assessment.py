@@ -169,6 +169,7 @@ def _model_card(
     trees = f"trees of depth {settings.max_depth}, loss {settings.loss}"
     return federation_card(
         task,
+        "trees",
         Binary(),
         settings.minimum,
         measured,

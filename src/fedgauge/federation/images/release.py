@@ -83,6 +83,7 @@ def model_card(
         model += f", with a second opinion from {auxiliary}"
     return federation_card(
         task,
+        "network",
         outcome,
         settings.minimum,
         measured,

@@ -5,16 +5,25 @@ are validated; stored.py describes each kind. Older files pass through it too::
 
     @step.changes(StoredRelease)
     def _rename_gain(release: StoredRelease) -> None:
-        if release.track == "ehr":
+        if "gain" in release.source:
             release.source["importance"] = release.source.pop("gain")
 
 List a new parameter in `new_defaults`.
 """
 
+from fedgauge.records import Json
 from fedgauge.store.migrations.step import Step
-from fedgauge.store.migrations.stored import StoredStage
+from fedgauge.store.migrations.stored import StoredRelease, StoredStage
 
 step = Step(format=4)
+
+# By a card's "track" and "from_scores"
+_MODEL_KINDS = {
+    ("ehr", False): "trees",
+    ("images", False): "network",
+    ("ehr", True): "score",
+    ("images", True): "class_scores",
+}
 
 
 @step.changes(StoredStage)
@@ -35,3 +44,29 @@ def _assume_the_true_class_distribution(stage: StoredStage) -> None:
     """The classes that a network predicted were not counted, so it is judged by its accuracy."""
     if stage.track == "images" and "references" in stage.content:
         stage.content["predicted"] = stage.content["references"][-1]["class_shares"]
+
+
+@step.changes(StoredRelease)
+def _state_the_model_of_a_release(release: StoredRelease) -> None:
+    _state_the_model(release.card, release.schema, release.source)
+
+
+@step.changes(StoredStage)
+def _state_the_model_of_a_stages_release(stage: StoredStage) -> None:
+    if parts := stage.content.get("release"):
+        _state_the_model(parts["card"], parts["schema"], parts["summary"])
+
+
+def _state_the_model(card: Json, schema: Json, source: Json) -> None:
+    """Put the kind of model, the type of outcome and the score's scale in place of the track."""
+    track = card.pop("track")
+    card["model_kind"] = _MODEL_KINDS[track, card.pop("from_scores", False)]
+    card["outcome_type"] = "binary" if track == "ehr" else "multiclass"
+    if card.get("findings"):
+        card["outcome_type"] = "multilabel"
+    if horizon := source.pop("horizon", None):
+        card |= {"outcome_type": "survival", "outcome_settings": horizon}
+    profile = source.get("score_profile") or {}
+    is_probability = profile.get("is_probability", schema.get("are_probabilities"))
+    if is_probability is not None:
+        card["score_scale"] = "probability" if is_probability else "points"

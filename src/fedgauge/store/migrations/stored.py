@@ -20,7 +20,6 @@ class StoredRelease(Stored):
 
     Attributes
     ----------
-    track : {"ehr", "images"}
     card, schema, source : dict
         The contents of card.json, schema.json and source.json.
     warnings : list of str
@@ -30,12 +29,16 @@ class StoredRelease(Stored):
         that may be used here but must not be copied into a release that is derived from this one.
     """
 
-    track: str
     card: Json
     schema: Json
     source: Json
     warnings: list[str] = field(default_factory=list)
     redactions: list[Callable[[Json], None]] = field(default_factory=list)
+
+    @property
+    def track(self) -> str:
+        """Either "ehr" or "images", as a card stated up to format 3."""
+        return str(self.card["track"])
 
 
 @dataclass
