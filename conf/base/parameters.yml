@@ -18,6 +18,7 @@ sheet: null             # of a workbook; null: the one with the outcome column
 site_column: center
 label_column: label
 id_column: null         # a patient's rows then stay in one split
+one_row_per_patient: false  # true: no column names the patient. A deployed site says this itself
 predictors: null        # null: every other column
 exclude_columns: []
 categorical_columns: [] # columns of numbers that are codes; text columns are found by themselves

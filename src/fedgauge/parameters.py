@@ -186,6 +186,7 @@ class Study(Group):
     site_column: Text = "center"
     label_column: Text = "label"
     id_column: Text | None = None
+    one_row_per_patient: bool = False
     predictors: Texts | None = None
     exclude_columns: Texts = []
     categorical_columns: Texts = []

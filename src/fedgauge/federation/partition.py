@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fedgauge.errors import InputError
+from fedgauge.federation.ehr.patients import STUDY_PARAMETERS, settle_patients
 from fedgauge.federation.roster import choose_federation
 from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.images.pixels import ArrayImages, FileImages, ImageSource
@@ -25,7 +26,7 @@ _DEFAULT_CLIENTS = 4  # for images.clients="auto", when the images are partition
 
 
 def partition_table(data: Table | dict[str, Table], study: Study) -> Partitions:
-    """Return each site's table, after checking that its outcomes can be read.
+    """Return each site's table, after checking that its outcomes and patients are clear.
 
     `data` is one table with a site column, or a table for each site by name.
     """
@@ -35,6 +36,17 @@ def partition_table(data: Table | dict[str, Table], study: Study) -> Partitions:
         first.column(study.label_column, 'set "label_column" to the outcome')  # raises the error
     for table in sites.values():
         Outcome.of(study).read(table)
+    # Ids may start afresh at each site, which hides them in one table of all the sites.
+    exports = [data, max(sites.values(), key=len)] if isinstance(data, Table) else sites.values()
+    for table in exports:
+        settle_patients(
+            table,
+            study.id_column,
+            study.one_row_per_patient,
+            study.label_column,
+            [study.site_column],
+            STUDY_PARAMETERS,
+        )
     return {name: (table, None) for name, table in sites.items()}
 
 

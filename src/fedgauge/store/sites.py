@@ -39,6 +39,7 @@ class SiteInfo(Record):
     class_names: list[str] = []
     meaning: Json = {}  # how to interpret a table's cells; see `Table.meaning`
     id_column: str | None = None  # as the site's operator named it
+    one_row_per_patient: bool = False  # the operator's word
     allowed_columns: list[str] = []  # as the operator listed them; the store has no others
 
 
@@ -74,10 +75,11 @@ class SiteStore:
         role: Role | None = None,
         id_column: str | None = None,
         allowed_columns: Sequence[str] = (),
+        one_row_per_patient: bool = False,
     ) -> None:
         """Store the data of the site `name`. If they are unchanged, its caches are kept.
 
-        The last two arguments are the site operator's own settings, which are kept in `info`.
+        The last three arguments are the site operator's own settings, which are kept in `info`.
         """
         is_store = (self.path / "site.json").exists()
         if not is_store and self.path.exists() and any(self.path.iterdir()):
@@ -89,8 +91,12 @@ class SiteStore:
                 about = _write_table(folder, data)
             else:
                 about = _write_images(folder, data)
+            settings: Json = {}
             if id_column or allowed_columns:
                 settings = {"id_column": id_column, "allowed_columns": list(allowed_columns)}
+            if one_row_per_patient:
+                settings["one_row_per_patient"] = True
+            if settings:
                 about |= settings | {"digest": fingerprint(about["digest"], settings)}
             info = SiteInfo(name=name, role=role, **about)
             write_json(folder / "site.json", dict(info))

@@ -47,6 +47,11 @@ from fedgauge.errors import InputError, listing
     help="The column of patient ids. It decides who is one patient, and is never sent.",
 )
 @click.option(
+    "--one-row-per-patient",
+    is_flag=True,
+    help="Say that every row of the table is a different patient.",
+)
+@click.option(
     "--column",
     "columns",
     multiple=True,
@@ -102,6 +107,7 @@ def site(
     min_cell: int,
     label_column: str,
     id_column: str | None,
+    one_row_per_patient: bool,
     columns: tuple[str, ...],
     encoding: str | None,
     sheet: str | None,
@@ -137,7 +143,16 @@ def site(
         lines: list[str] = []
         if table:
             lines += site_setup.load_table(
-                store, name, role, table, label_column, id_column, encoding, sheet, columns
+                store,
+                name,
+                role,
+                table,
+                label_column,
+                id_column,
+                encoding,
+                sheet,
+                columns,
+                one_row_per_patient,
             )
         if images:
             lines += site_setup.load_images(store, name, role, images)

@@ -7,12 +7,12 @@ import numpy as np
 from fedgauge.disclosure.cells import cases_per_cell, coded_event_share, is_mixed, may_give_outcomes
 from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, listing
+from fedgauge.federation.ehr.patients import declared_patients
 from fedgauge.federation.messages import Empty
 from fedgauge.federation.preparation import Prepared, PrepareRequest, enrol, prepare_sites
 from fedgauge.federation.site import Hello, HelloRequest, Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
-from fedgauge.inputs.cases.rows import patients_of
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column, identifies_people
@@ -86,7 +86,9 @@ def _table_and_patients(site: Site, id_column: str | None) -> tuple[Table, Patie
     """The site's table, without its own id column, which decides who its patients are."""
     table = site.store.table()
     own_id = site.store.info.id_column
-    patients = patients_of(table, own_id or id_column)
+    # Only the data's owner may say that a repeated "patient_id" does not name a patient.
+    owner = site.study if site.is_local else site.store.info
+    patients = declared_patients(table, own_id or id_column, owner.one_row_per_patient)
     return _without(table, [own_id] if own_id else []), patients
 
 

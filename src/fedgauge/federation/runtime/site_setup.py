@@ -8,8 +8,8 @@ import numpy as np
 from flwr.app import UserConfig
 
 from fedgauge.errors import InputError, listing
+from fedgauge.federation.ehr.patients import declared_patients, settle_patients
 from fedgauge.federation.permissions import Permissions
-from fedgauge.inputs.cases.rows import patients_of
 from fedgauge.inputs.images.image_sets import read_image_site, require_whole
 from fedgauge.inputs.images.manifest import is_manifest, read_manifest
 from fedgauge.inputs.splits import UNLABELLED
@@ -17,6 +17,7 @@ from fedgauge.inputs.tables.cells import categories
 from fedgauge.inputs.tables.table import read_table
 from fedgauge.progress import progress
 from fedgauge.store.sites import Role, SiteStore
+from fedgauge.suggestions.questions import PATIENT_FLAGS
 
 SENT_LOG = "sent.log"
 
@@ -31,6 +32,7 @@ def load_table(
     encoding: str | None,
     sheet: str | None,
     columns: Sequence[str] = (),
+    one_row_per_patient: bool = False,
 ) -> Iterator[str]:
     """Read a site's table into its store, and yield lines that describe what was read.
 
@@ -48,6 +50,8 @@ def load_table(
         The text encoding, and the sheet of a workbook. None leaves the choice to the reader.
     columns : sequence of str
         The only columns, besides those two, that a study may use. None listed allows all.
+    one_row_per_patient : bool
+        The operator's word that every row is a different patient.
     """
     id_columns = [id_column] if id_column else []
     table = read_table(path, [label_column], id_columns, encoding=encoding, sheet=sheet)
@@ -55,7 +59,8 @@ def load_table(
         table.column(label_column, "a trainer needs the outcome; set --label-column")
     if id_column:
         table.column(id_column, "--id-column")
-    patients = patients_of(table, id_column)
+    settle_patients(table, id_column, one_row_per_patient, label_column, [], PATIENT_FLAGS)
+    patients = declared_patients(table, id_column, one_row_per_patient)
     if columns:
         if patients.repeat and not id_column:
             raise InputError(f"{path}: some patients have several rows. Give --id-column too.")
@@ -72,7 +77,7 @@ def load_table(
             f'  "{label_column}" is filled for {patients.count_with(codes >= 0):,} of them, with '
             f"{listing(keys)}."
         )
-    SiteStore(store / "ehr").write(name, table, role, id_column, columns)
+    SiteStore(store / "ehr").write(name, table, role, id_column, columns, one_row_per_patient)
 
 
 def load_images(store: Path, name: str, role: Role, path: Path) -> Iterator[str]:

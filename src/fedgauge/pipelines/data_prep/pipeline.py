@@ -8,7 +8,8 @@ from fedgauge.pipelines.wiring import federated_inputs, inputs, on_track
 # Groups of parameters
 _FEDERATION = ("seed", "federation", "federation_size")
 _SPLITS = ("validation_share", "test_share", "min_cell")
-_COLUMN_ROLES = ("site_column", "id_column", "label_column", "positive_labels", "negative_labels")
+_COLUMN_ROLES = ("site_column", "label_column", "positive_labels", "negative_labels")
+_PATIENTS = ("id_column", "one_row_per_patient")
 _READING = ("encoding", "sheet")
 _PREDICTORS = ("predictors", "exclude_columns", "categorical_columns")
 _CLIENTS = ("image_layout", "images.clients", "images.label_skew")
@@ -22,7 +23,9 @@ def create_pipeline() -> Pipeline:
 def _for_tables() -> Pipeline:
     partition = Node(
         nodes.partition_table,
-        inputs=inputs(*_READING, *_COLUMN_ROLES, table="table", data="data_fingerprint"),
+        inputs=inputs(
+            *_READING, *_COLUMN_ROLES, *_PATIENTS, table="table", data="data_fingerprint"
+        ),
         outputs=["site_tables", "partition"],
         name="partition_by_site",
     )
@@ -33,6 +36,7 @@ def _for_tables() -> Pipeline:
             "criteria",
             *_SPLITS,
             *_COLUMN_ROLES,
+            *_PATIENTS,
             *_PREDICTORS,
             "image_data",
             *_READING,

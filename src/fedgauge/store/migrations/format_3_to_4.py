@@ -15,7 +15,7 @@ from fedgauge.records import Json
 from fedgauge.store.migrations.step import Step
 from fedgauge.store.migrations.stored import StoredRelease, StoredStage
 
-step = Step(format=4)
+step = Step(format=4, new_defaults={"one_row_per_patient": False})
 
 # By a card's "track" and "from_scores"
 _MODEL_KINDS = {
