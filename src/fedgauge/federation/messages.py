@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 from flwr.app import Array, ArrayRecord, ConfigRecord, RecordDict
 from pydantic import Field
 
+from fedgauge.assessment.checks.sites import SiteCheck
 from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.results import Estimate
 from fedgauge.records import Arrays, Json, Record, plain, to_json
@@ -26,9 +27,10 @@ class WithModel(Record):
 
 @declares("Estimates of the model's performance, made without labels.")
 class Estimates(Record):
-    """A reply with the estimates that a site made for itself."""
+    """A reply with the estimates that a site made for itself, and any faults of its data."""
 
     estimates: list[Estimate]
+    checks: list[SiteCheck] = []
 
 
 class Header(Record):

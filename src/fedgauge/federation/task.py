@@ -60,11 +60,13 @@ class Task:
         return sorted(sites, key=lambda site: -sum(counts[site][split] for split in splits))
 
     def estimates_at_sites(self, step: Step[Q, Estimates], request: Q | Callable[[str], Q]) -> Json:
-        """Run a step at every outside site, and return result rows under the key "estimates"."""
+        """Run a step at every outside site, and return the rows of "estimates" and of "checks"."""
         rows = []
+        checks = []
         for site, reply in self.sites.ask_outside(step, self.roster.outside, request).items():
             rows += self.site_rows(site, reply.estimates)
-        return {"estimates": rows}
+            checks += [{"site": site, **check.model_dump()} for check in reply.checks]
+        return {"estimates": rows, "checks": checks}
 
     def site_rows(self, site: str, estimates: list[Estimate]) -> list[Json]:
         """Return a site's estimates as rows of the results table."""

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from fedgauge.assessment.checks.codes import MEANINGS
 from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.federation.roster import Roster
@@ -75,6 +76,14 @@ class Run:
         """Return `rows(name)` as a DataFrame with exactly these columns, and NaN for gaps."""
         table = pd.DataFrame(self.rows(name)).reindex(columns=columns)
         return table.fillna(float("nan")).infer_objects()
+
+    def checks(self) -> pd.DataFrame:
+        """Return what the data checks found at the outside sites, with the problems first."""
+        found = self.table("checks", ["site", "severity", "code", "columns"])
+        found = found.assign(
+            columns=found["columns"].map(", ".join), meaning=found.code.map(MEANINGS)
+        )
+        return found.sort_values("severity", key=lambda kind: kind != "problem", kind="stable")
 
     def estimates(self) -> pd.DataFrame:
         """Return the table of estimates.csv: every estimate, beside the measured value (`truth`).
@@ -149,6 +158,9 @@ class Run:
                 notes[site].append(_why_no_truth("auc"))
             elif 0 < counts.labelled < (counts.n or 0):
                 notes[site].append(f"truth is measured on {counts.labelled} of {counts.n} patients")
+        problems = self.checks().query("severity == 'problem'")
+        for site, codes in problems.groupby("site").code:
+            notes[str(site)].append(f"the data checks found a problem: {', '.join(codes.unique())}")
         return notes
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.parameters import Track
 from fedgauge.report import study_wording as wording
@@ -120,7 +121,7 @@ def _title(results: TrackResults) -> str:
 
 
 def _findings(results: TrackResults) -> list[str]:
-    """The model's performance and the main estimators' errors, as sentences."""
+    """The model's performance, any faulty data and the main estimators' errors, as sentences."""
     metric = wording.METRICS[results.metric]
     performance = results.performance()
     of_model = performance[performance.model == GLOBAL].dropna(subset=results.metric)
@@ -131,6 +132,9 @@ def _findings(results: TrackResults) -> list[str]:
             place = f"at {_sites(row['sites'], 'outside')}"
         values.append(f"{row[results.metric]:.3f} {place}")
     findings = [f"The model's {metric}: {', and '.join(values)}."] if values else []
+    if faulty := results.run.checks().query("severity == 'problem'").site.unique().tolist():
+        where = _sites(len(faulty), "outside")
+        findings.append(f"The data checks found a problem at {where}: {listing(faulty, 3)}.")
 
     errors = results.errors().dropna(subset="mae").set_index("estimator")
     if errors.empty:
@@ -163,6 +167,7 @@ def _section(results: TrackResults) -> dict[str, Any]:
         "findings": _findings(results),
         "performance": _with_headings(performance),
         "errors": _with_headings(errors),
+        "checks": results.run.checks().rename(columns=str.capitalize),
         "figures": [
             (wording.figure_caption(name), results.figures[name])
             for name in wording.figure_order(results.figures)

@@ -1,5 +1,6 @@
 """The data checks of a study's site, in a form that may leave the site."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,6 +49,7 @@ def check_site(
     cases: "FloatArray | ImageTraits",
     summary: RiskSummary | None,
     cell: int,
+    knows_enough_sites: bool = False,
 ) -> list[SiteCheck]:
     """Run the checks of `fedgauge assess` at a site of a study. They are given no label.
 
@@ -61,6 +63,8 @@ def check_site(
         The release's. Images need none.
     cell : int
         The number of cases that make `min_cell` patients. What fewer cases show is left out.
+    knows_enough_sites : bool
+        Whether the release can pass a site without labels, on evidence that `summary` leaves out.
 
     Returns
     -------
@@ -70,6 +74,8 @@ def check_site(
     if isinstance(schema, TableSchema):
         assert isinstance(cases, np.ndarray) and summary is not None
         reference = Reference.of_release(schema, summary, fewest=cell)
+        if knows_enough_sites:
+            reference = replace(reference, can_pass_without_labels=True)
         comparison = Comparison(
             Profile.of(schema, cases), reference, np.full(len(cases), UNLABELLED)
         )

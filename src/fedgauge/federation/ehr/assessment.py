@@ -4,6 +4,8 @@ import logging
 
 import numpy as np
 
+from fedgauge.assessment.checks.reference import Reference
+from fedgauge.assessment.checks.sites import check_site
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import evaluate
 from fedgauge.disclosure.cells import may_give_outcomes
@@ -17,7 +19,7 @@ from fedgauge.estimators.risk.source import RiskSource
 from fedgauge.estimators.risk.tally import mean_over_sites
 from fedgauge.estimators.target import Target
 from fedgauge.federation.ehr.bagging import whole_forest
-from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send
+from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send, schema_of
 from fedgauge.federation.ehr.training import Trained, scorable_sites
 from fedgauge.federation.messages import Estimates
 from fedgauge.federation.model_card import federation_card
@@ -52,10 +54,20 @@ def assessment(task: Task) -> Json:
         return summary.source_for(site, schema.input_names).without_other_sites()
 
     from_all = source_without(None)
+    # The data checks need none of what single outside sites sent, which is large.
+    for_checks = summary.model_copy(
+        update={"evidence": {}, "measured": {}, "points": {}, "fitted_on": []}
+    )
+    knows_enough_sites = Reference.of_release(schema, summary).can_pass_without_labels
 
     def request(site: str) -> AssessRequest:
         source = source_without(site) if site in summary.evidence else from_all
-        return AssessRequest(**dict(trained.request), source=source)
+        return AssessRequest(
+            **dict(trained.request),
+            source=source,
+            summary=for_checks,
+            knows_enough_sites=knows_enough_sites,
+        )
 
     release = {"card": card, "schema": schema, "summary": summary}
     return task.estimates_at_sites(assess, request) | {"release": release}
@@ -141,18 +153,27 @@ def summarise_residuals(site: Site, request: ResidualsRequest) -> SiteEvidence:
 
 
 class AssessRequest(ScoresRequest):
+    """Asks an outside site to check its data against `summary`, and to run `auto`."""
+
     source: RiskSource
+    summary: TreeSummary
+    knows_enough_sites: bool
 
 
 @at_site("evaluate")
 def assess(site: Site, request: AssessRequest) -> Estimates:
-    """`auto`, by the code behind `fedgauge assess`. It is given no label."""
+    """The data checks and `auto`, by the code behind `fedgauge assess`. They are given no label."""
     scores = request.scores_at(site)
     target = Target(Binary(), scores, site.patients(), min_cell=site.min_cell)
-    cohort = Cohort(site.name, target, Labels.unknown(scores.n))
+    features = site.arrays["features"]
+    checks = check_site(
+        schema_of(site), features, request.summary, site.cell(), request.knows_enough_sites
+    )
+    messages = [check.message() for check in checks]
+    cohort = Cohort(site.name, target, Labels.unknown(scores.n), messages)
     metrics = target.outcome.label_free_metrics
     found = evaluate(cohort, request.source, metrics=metrics, study_stage="assessment")
-    return safe_to_send(found.estimates, scores, site)
+    return safe_to_send(found.estimates, scores, site).model_copy(update={"checks": checks})
 
 
 def _model_card(

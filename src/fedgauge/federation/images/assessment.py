@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fedgauge.assessment.checks.sites import check_site
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import evaluate
 from fedgauge.disclosure.metrics import few_on_a_side
@@ -22,6 +23,7 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.cases.positive_class import classifier_outcome, positive_class
 from fedgauge.inputs.images.schema import ImageSchema
+from fedgauge.inputs.images.traits import ImageTraits
 from fedgauge.inputs.splits import Split
 from fedgauge.metrics.minimums import parse_minimum
 from fedgauge.metrics.registry import AT_THRESHOLD, recall_name
@@ -80,16 +82,19 @@ class AssessRequest(OpinionsRequest):
 
 @at_site("evaluate")
 def assess(site: Site, request: AssessRequest) -> Estimates:
-    """`auto`, by the code behind `fedgauge assess`. It is given no label."""
+    """The data checks and `auto`, by the code behind `fedgauge assess`. They are given no label."""
     source = request.source
     scores = request.scores_at(site, Split.OUTSIDE)[0]
     scores = replace(scores, temperatures=temperatures_of(source.references))
     outcome = _outcome(site.study, schema_of(site))
     patients = site.patients(request.rows_at(site, Split.OUTSIDE))
     target = Target(outcome, scores, patients, min_cell=site.min_cell)
-    cohort = Cohort(site.name, target, Labels.unknown(scores.n))
+    checks = check_site(schema_of(site), ImageTraits(site.store.images().source), None, site.cell())
+    messages = [check.message() for check in checks]
+    cohort = Cohort(site.name, target, Labels.unknown(scores.n), messages)
     found = evaluate(cohort, source, metrics=outcome.label_free_metrics, study_stage="assessment")
-    return Estimates(estimates=_safe_to_send(found.estimates, ClassifierAuto(target, source)))
+    estimates = _safe_to_send(found.estimates, ClassifierAuto(target, source))
+    return Estimates(estimates=estimates, checks=checks)
 
 
 def _safe_to_send(estimates: list[Estimate], auto: ClassifierAuto) -> list[Estimate]:
