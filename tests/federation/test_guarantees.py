@@ -26,7 +26,9 @@ from tools.studies import layout_of
 def run_on(track, folder, copies=1):
     if track == "ehr":
         return making.run_table(
-            folder, pd.concat([making.patients().query("center != 'tiny'")] * copies)
+            folder,
+            pd.concat([making.patients().query("center != 'tiny'")] * copies),
+            one_row_per_patient=True,
         )
     arrays = {key: np.concatenate([array] * copies) for key, array in making.digit_arrays().items()}
     return making.run_images(folder, arrays, images={"rounds": 2})
@@ -94,6 +96,8 @@ def test_no_reply_holds_a_value_for_each_patient(tmp_path, intercept, track):
     assert len(sizes[1]) > 100
     sketches = [key for key in sizes[1] if key.endswith("sketch/sums")]
     assert all(sizes[2].pop(key) <= 100 and sizes[1].pop(key) for key in sketches)
+    if track == "images":  # the second copy of each image is a fault, which the site reports once
+        assert (sizes[1].pop("west/assess/checks"), sizes[2].pop("west/assess/checks")) == (0, 1)
     assert sizes[1] == {key: sizes[2][key] for key in sizes[1]}
     assert max(size for key, size in sizes[2].items() if key not in sizes[1] or size == 1) == 1
 
