@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn import metrics
 
 import fedgauge
@@ -98,3 +99,23 @@ def test_a_group_with_too_little_follow_up_gets_no_verdict():
     rows = rows.assign(event=(time < end).astype(int), ward=ward)
     found = fedgauge.validate(rows, horizon=10, group_by="ward", positive_label="1")
     assert found.groups == {"ward=new": "collect_cases", "ward=old": "suitable"}
+
+
+def test_a_case_without_a_class_counts_as_wrong():
+    rng = np.random.default_rng(0)
+    label = rng.integers(3, size=3000)
+    logits = rng.normal(size=(3000, 3)) + 3 * np.eye(3)[label]
+    is_lost = (label == 2) & (CHANCE < 0.12)
+    rows = pd.DataFrame(special.softmax(logits, 1), columns=["score_a", "score_b", "score_c"])
+    rows.loc[is_lost] = np.nan
+    found = measured(fedgauge.validate(rows.assign(label=np.array(list("abc"))[label])))
+    predicted = np.where(is_lost, -1, logits.argmax(axis=1))
+    assert found.accuracy == pytest.approx(metrics.accuracy_score(label, predicted))
+    assert found.recall_c == pytest.approx((predicted[label == 2] == 2).mean())
+
+
+@pytest.mark.parametrize("are_events", [True, False])
+def test_rows_without_an_id_are_a_problem_if_they_are_untypical(are_events):
+    lacks_id = (CHANCE < 0.1) & (ROWS.label == 1) if are_events else CHANCE < 0.03
+    rows = ROWS.assign(patient_id=(ROWS.index // 2).map("P{}".format).where(~lacks_id))
+    assert (fedgauge.validate(rows).verdict == "check_data") == are_events

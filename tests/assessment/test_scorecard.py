@@ -116,3 +116,23 @@ def test_a_recalibrated_release_states_what_is_applied_to_the_vendors_score(tmp_
     intercept, slope = map(float, re.search(r"intercept (\S+) \+ slope (\S+)", card).groups())
     stated = special.expit(intercept + slope * special.logit(here.score))
     np.testing.assert_allclose(fedgauge.predict(local, here).risk, stated, atol=1e-3)
+
+
+def test_recalibrating_the_level_again_keeps_the_slope(tmp_path):
+    source, here = (
+        making.scored(4000, seed, slope=s)[["score", "label"]] for seed, s in enumerate((1, 0.5))
+    )
+    local = fedgauge.recalibrate(
+        fedgauge.make_release(source, tmp_path / "a"), here, tmp_path / "b"
+    )
+    before = special.logit(fedgauge.predict(local, here).risk)
+    for name, option in (("c", {"prevalence": 0.2}), ("d", {"level_only": True})):
+        again = fedgauge.recalibrate(local, here, tmp_path / name, **option)
+        assert np.ptp(special.logit(fedgauge.predict(again, here).risk) - before) < 1e-3
+
+
+def test_a_group_in_which_every_event_is_missed_fails():
+    rows = making.scored(4000, 1)[["score", "label"]].assign(sex=["F", "M"] * 2000)
+    rows["score"] = rows.score.mask(rows.sex == "F", rows.score * 0.29)
+    found = fedgauge.validate(rows, threshold=0.3, group_by="sex", minimum={"auc": 0.6})
+    assert failed_groups(found.scorecard) == {"sex=F"} and found.verdict != "suitable"

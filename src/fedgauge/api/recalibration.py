@@ -1,10 +1,13 @@
 """Adapting a release's risks to one site."""
 
+import logging
+import math
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from scipy import special
 
 from fedgauge.api.asking import settle_patients, with_labels
 from fedgauge.api.keywords import command
@@ -12,6 +15,7 @@ from fedgauge.api.opening import open_release
 from fedgauge.api.releases import free_folder
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.cohorts import cohort_of, judged, release_evidence
+from fedgauge.assessment.completeness import missing_in_words
 from fedgauge.assessment.evaluation import evaluate
 from fedgauge.assessment.part import Part
 from fedgauge.assessment.task import Task
@@ -36,7 +40,9 @@ from fedgauge.release.folder import Release
 from fedgauge.release.score_column import ScoreSummary
 from fedgauge.scores import RiskScores
 
-_MAX_LEVEL_DOUBT = 1.25  # the ratio of observed to expected outcomes that still counts as right
+logger = logging.getLogger(__name__)
+
+_MAX_LEVEL_DOUBT = math.log(1.25)  # in log odds
 
 
 @command("recalibrate")
@@ -127,12 +133,12 @@ def _refuse_if_too_many_are_missing(task: Task, labels: Labels) -> None:
     whole = assess_whole(task).whole
     assert whole.estimator is not None
     prevalence = whole.best[PREVALENCE.name].estimate
-    highest = prevalence + whole.estimator.allowance(PREVALENCE).up
-    if highest > _MAX_LEVEL_DOUBT * prevalence:
+    low, high = whole.estimator.allowance(PREVALENCE).plausible(prevalence, prevalence)
+    if np.abs(special.logit([low, high]) - special.logit(prevalence)).max() > _MAX_LEVEL_DOUBT:
         raise InputError(
             f"{task.cases.name}: {labels.n_missing:,} outcomes are missing, so the share with the "
-            f"outcome may be {highest:.1%} and not {prevalence:.1%}, and the new risks could be "
-            "far too low. Find those outcomes, or give --prevalence. If the known ones really are "
+            f"outcome may be anywhere from {low:.1%} to {high:.1%}, and the new risks could be "
+            "far off. Find those outcomes, or give --prevalence. If the known ones really are "
             "a random sample, add --labels-are-random."
         )
 
@@ -143,9 +149,10 @@ def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
     patients = cohort.target.patients
     assert isinstance(scores, RiskScores) and isinstance(task.summary, RiskSummary)
     prevalence = task.plan.prevalence
+    slope = task.summary.recalibration.slope if task.summary.recalibration else 0.0
     if prevalence is not None and patients.count >= MIN_PATIENTS:
         basis = f"a stated prevalence of {prevalence:.1%}"
-        return recalibration.to_prevalence(scores, prevalence), basis
+        return recalibration.to_prevalence(scores, prevalence, slope), basis
 
     # Labels that the release has seen before are no test of it, but they can still be fitted.
     observed = judged(task, part, None)[1]
@@ -161,9 +168,11 @@ def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
     source = task.source_from(task.summary.model_copy(update={"recalibration": None}))
     assert isinstance(source, RiskSource)
     fitted = recalibration.to_labels(
-        scores, labels, patients, source.effects, not task.plan.level_only
+        scores, labels, patients, source.effects, slope if task.plan.level_only else None
     )
-    return fitted, f"{n_labelled:,} labels"
+    if missing := missing_in_words(cohort):
+        logger.warning("The fit leaves out %s. If they differ, the new risks are biased.", missing)
+    return fitted, f"{n_labelled:,} labels" + (f", leaving out {missing}" if missing else "")
 
 
 def _with_evidence(fitted: Recalibration, task: Task, part: Part, cohort: Cohort) -> Recalibration:

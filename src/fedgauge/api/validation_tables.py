@@ -76,10 +76,14 @@ def _with_what_is_missing(contents: ReleaseContents, task: Task) -> ReleaseConte
     If those could plausibly have flattered the model, it cannot pass elsewhere without labels.
     """
     assert task.cases.scores is not None
-    if (task.cases.scores.is_scored & task.labels.known).all():
+    if (task.cases.scores.is_scored & task.labels.known & ~task.cases.lacks_id).all():
         return contents
     result = assess_whole(task, with_details=False)
-    if not (missing := missing_in_words(result.cohorts[""])):
+    without_id = [check for check in result.whole.checks if check.code == "no_id"]
+    _refuse_faults(without_id, task)
+    parts = [missing_in_words(result.cohorts[""])]
+    parts += [f"{check.count:,} rows without an id" for check in without_id]
+    if not (missing := " and ".join(filter(None, parts))):
         return contents
     card = contents.card
     text = f"The figures of this release leave out {missing} in the validation data."

@@ -1,6 +1,5 @@
 """Taking some of a task's cases as a cohort: a whole file, a subgroup or a period."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from fedgauge.assessment.checks.relations import WEAKENED
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.flow import Fate, fates_of
 from fedgauge.assessment.part import Part
+from fedgauge.assessment.selection import outputs_differ, outputs_of
 from fedgauge.assessment.task import Task
 from fedgauge.estimators.combined import Unscored
 from fedgauge.estimators.measured import Measurement
@@ -22,11 +22,8 @@ from fedgauge.messages import Message
 from fedgauge.metrics.registry import AUC
 from fedgauge.outcomes.base import Labels
 from fedgauge.patients import Patients
-from fedgauge.records import BoolArray, FloatArray, IntArray
+from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import RiskScores, Scores
-
-_SURELY_SELECTED = 4.0  # standard errors
-_NOTICEABLY_SELECTED = 0.2  # standard deviations
 
 
 def release_evidence(task: Task) -> Mapping[str, Measurement]:
@@ -40,29 +37,6 @@ def release_evidence(task: Task) -> Mapping[str, Measurement]:
     if task.stated_threshold is None:
         return evidence
     return {name: measured for name, measured in evidence.items() if name == AUC.name}
-
-
-def outputs_of(task: Task, rows: IntArray) -> FloatArray:
-    """The main model's outputs on some rows, of shape (n_rows, n_outputs)."""
-    scores = task.scores
-    if isinstance(scores, RiskScores):
-        return scores.log_odds[rows, None]
-    if not scores.has_logits:
-        return np.eye(scores.classes)[scores.preds[-1, rows]]
-    return scores.probabilities(len(scores.preds) - 1)[rows]
-
-
-def outputs_differ(outputs: FloatArray, chosen: BoolArray, sure: float = _SURELY_SELECTED) -> bool:
-    """Whether the `chosen` cases' mean outputs, of shape (n_cases, n_outputs), are not the rest's.
-
-    The gap must be noticeable, and at least `sure` standard errors.
-    """
-    if chosen.all() or not chosen.any():
-        return False
-    gap = np.abs(outputs[chosen].mean(axis=0) - outputs[~chosen].mean(axis=0))
-    error = math.sqrt(1 / chosen.sum() + 1 / (~chosen).sum())
-    least = max(_NOTICEABLY_SELECTED, sure * error)
-    return bool((gap > least * (outputs.std(axis=0) + 1e-12)).any())
 
 
 def judged(task: Task, part: Part, prior: FloatArray | None) -> tuple[Target, Labels, IntArray]:
@@ -153,14 +127,14 @@ def _unscored(
 
 
 def _flow(task: Task, part: Part, use_labels: bool) -> list[Fate]:
-    why = "their outcome is unknown"
-    if not use_labels and part.all_labels.known.any():
+    labels = part.all_labels
+    why = "they have no label, so the figures for them are estimates"
+    if not use_labels and labels.known.any():
+        labels = Labels.unknown(len(part.counted))
         why = "their outcomes were not used, so the figures for them are estimates"
-    elif not part.all_labels.are_for_all:
-        why = "they have no label, so the figures for them are estimates"
     numbers = part.all_patients.numbers
     patients = np.arange(len(part.counted)) if numbers is None else numbers
-    flow = fates_of(patients, part.is_scored, part.all_labels.known & use_labels, why)
+    flow = fates_of(patients, part.is_scored, labels, why)
     if n_without_id := len(part.given_rows) - len(part.counted):
         flow.insert(0, Fate(fate="no_id", n_rows=n_without_id, reason="they have no id"))
     return flow

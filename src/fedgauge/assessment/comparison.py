@@ -91,6 +91,8 @@ def _advice(results: Sequence[Result], beaten: Mapping[str, str]) -> Message:
     else:
         which = listing(chosen) if len(chosen) == 1 else f"any of {listing(chosen)}"
         text = f"Try {which}" + (", but not in the groups where it fails." if best else ".")
+    if open_ones := [result.task.name for result in left if _rank(result) > best]:
+        text += f" The evidence does not show {listing(open_ones)} to be as suitable."
     if dropped:
         text += f" Drop {listing(dropped)}."
     return Message("recommendation", text)

@@ -25,8 +25,8 @@ def completeness_in_words(cohort: Cohort) -> str:
         sentences = [
             f"The model scored {n_scored / total:.1%} of the {cases}{_by_outcome(cohort)}."
         ]
-        if any(metric.counts_unscored for metric in cohort.target.outcome.metrics):
-            sentences.append("The others count as not flagged.")
+        has_flags = any(metric.uses_threshold for metric in cohort.target.outcome.metrics)
+        sentences.append(f"The others count as {'not flagged' if has_flags else 'wrong'}.")
     n_known = int(labels.known.sum())
     if labels.n_missing:
         sought = n_known + labels.n_missing
@@ -35,7 +35,8 @@ def completeness_in_words(cohort: Cohort) -> str:
             f"The outcome is unknown for {labels.n_missing:,} of the {sought:,} {how}."
         )
     elif labels.are_for_all:
-        sentences.append("Every outcome is known." if not cohort.n_unscored else "")
+        what = "outcome" if labels.times is None else "patient's follow-up"
+        sentences.append(f"Every {what} is known." if not cohort.n_unscored else "")
     elif cohort.is_said_to_be_random and n_known:
         sentences.append(
             f"The analyst states that the {n_known:,} with an outcome are a random sample. Nothing "
@@ -45,6 +46,8 @@ def completeness_in_words(cohort: Cohort) -> str:
         sentences.append(f"A random sample of {n_known:,} has an outcome.")
     else:
         sentences.append("No outcome was used.")
+    if set_aside := sum(fate.n_rows for fate in cohort.flow if fate.fate in ("excluded", "no_id")):
+        sentences.append(f"That leaves out {set_aside:,} that could not be used.")
     return " ".join(filter(None, sentences))
 
 

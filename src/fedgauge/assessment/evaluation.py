@@ -243,7 +243,7 @@ def _of_no_cases(cohort: Cohort, metrics: Sequence[Metric]) -> Evaluation:
     reasons = problems or [Message("too_few_cases", "There are no cases.")]
     return Evaluation(
         name=cohort.name,
-        n_patients=0,
+        n_patients=cohort.unscored.everyone.count if cohort.unscored else 0,
         n_cases=0,
         n_labelled=0,
         is_measured=False,

@@ -1,12 +1,15 @@
 """The account from rows to patients. Every row that was given ends in exactly one entry."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from fedgauge.messages import Message
-from fedgauge.records import IntArray, Record
+from fedgauge.outcomes.base import Labels
+from fedgauge.records import BoolArray, IntArray, Record
+
+Name: TypeAlias = Literal["excluded", "no_id", "unscored", "no_outcome", "judged"]
 
 
 class Fate(Record):
@@ -23,7 +26,7 @@ class Fate(Record):
         Why, in words that follow the count.
     """
 
-    fate: Literal["excluded", "no_id", "unscored", "no_outcome", "judged"]
+    fate: Name
     n_rows: int
     n_patients: int = 0
     reason: str = ""
@@ -41,16 +44,22 @@ def excluded(account: Iterable[Message]) -> list[Fate]:
 
 
 def fates_of(
-    patients: IntArray, is_scored: np.ndarray, is_judged: np.ndarray, why_no_outcome: str
+    patients: IntArray, is_scored: BoolArray, labels: Labels, why_no_label: str
 ) -> list[Fate]:
     """The entries of rows that belong to these `patients`. The last is always "judged"."""
-    stage = is_scored.astype(np.int8) + (is_scored & is_judged)
-    best = np.zeros(patients.max(initial=-1) + 1, dtype=np.int8)
+    is_missing = labels.missing if labels.missing is not None and labels.n_missing else False
+    stage = np.select([~is_scored, labels.known, is_missing], [0, 3, 2], default=1)
+    best = np.zeros(patients.max(initial=-1) + 1, dtype=int)
     np.maximum.at(best, patients, stage)
-    rows, people = np.bincount(stage, minlength=3), np.bincount(best, minlength=3)
-    entries = [
-        Fate(fate="unscored", n_rows=rows[0], n_patients=people[0], reason="they have no score"),
-        Fate(fate="no_outcome", n_rows=rows[1], n_patients=people[1], reason=why_no_outcome),
+    stages: list[tuple[Name, str]] = [
+        ("unscored", "they have no score"),
+        ("no_outcome", why_no_label),
+        ("no_outcome", "their outcome was sought, and is unknown"),
+        ("judged", ""),
     ]
-    judged = Fate(fate="judged", n_rows=rows[2], n_patients=people[2])
-    return [*(entry for entry in entries if entry.n_rows), judged]
+    rows, people = (np.bincount(each, minlength=len(stages)) for each in (stage, best))
+    return [
+        Fate(fate=fate, n_rows=rows[number], n_patients=people[number], reason=reason)
+        for number, (fate, reason) in enumerate(stages)
+        if rows[number] or fate == "judged"
+    ]

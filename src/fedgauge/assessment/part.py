@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from fedgauge.assessment.checks.check import DataChecks
+from fedgauge.assessment.selection import outputs_differ, outputs_of
 from fedgauge.assessment.task import Task
 from fedgauge.inputs.account import left_out
 from fedgauge.messages import Message, Severity
@@ -103,9 +104,19 @@ def _with_an_id(task: Task, rows: IntArray) -> tuple[IntArray, list[Message]]:
     lacking = task.cases.lacks_id[rows]
     severity: Severity = "problem" if lacking.sum() > _MAX_WITHOUT_ID * len(rows) else "caution"
     why = "they have no id, so they cannot be given to a patient"
+    if lacking.any() and _are_untypical(task, rows, lacking):
+        severity = "problem"
+        why += ". Their outcomes or predictions differ from the others', so the result is biased"
     account = left_out("no_id", rows[lacking], "rows", why, severity)
     columns = (task.cases.patient_column or "",)
     return rows[~lacking], [replace(entry, columns=columns) for entry in account]
+
+
+def _are_untypical(task: Task, rows: IntArray, chosen: BoolArray) -> bool:
+    classes = task.labels.classes[rows]
+    is_of_class = classes[:, None] == np.arange(len(task.outcome.class_names))
+    traits = np.column_stack([is_of_class, np.nan_to_num(outputs_of(task, rows))])
+    return outputs_differ(traits, chosen)
 
 
 def _settled_labels(

@@ -8,11 +8,12 @@ import numpy as np
 from fedgauge.assessment.checks.check import Difference
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.cohorts import cohort_of, outputs_differ, outputs_of
+from fedgauge.assessment.cohorts import cohort_of
 from fedgauge.assessment.evaluation import Evaluation, evaluate
 from fedgauge.assessment.fairness import Gap, gaps_between
 from fedgauge.assessment.part import Part, part_of
 from fedgauge.assessment.remarks import gap_message, group_entries, site_remarks
+from fedgauge.assessment.selection import outputs_differ, outputs_of
 from fedgauge.assessment.task import Task
 from fedgauge.estimators.measured import Measurement
 from fedgauge.inputs.tables.cells import name_key

@@ -86,7 +86,9 @@ def calibration_entries(
             is_met = least <= low and high <= most
             code, verb = ("calibrated", "is") if is_met else ("undecided", "may or may not be")
             is_widened = not is_met and (low, high) != (row.future_low, row.future_high)
-            subject = "Allowing for what is missing, that" if is_widened else "That"
-            text = f"The {figures}. {subject} {verb} within {least:g} to {most:g}."
+            text = f"The {figures}. That {verb} within {least:g} to {most:g}."
+            if is_widened:
+                ends = f"{metric.format(low)} to {metric.format(high)}"
+                text = f"The {figures}. Allowing for what is missing, it may be from {ends}."
             message = Message(code, text, metric=metric.name)
             yield Entry("calibration", "met" if is_met else "unknown", message)

@@ -123,7 +123,11 @@ class ModelEstimator:
         if self.unscored is None or not self.labels.are_for_all:
             return self.labelled
         labels = self.labels.followed_by(self.unscored.labels)
-        return self.outcome.sample(self.everyone.decisions, labels, self.unscored.everyone)
+        decisions = self.everyone.decisions
+        if decisions.predicted.dtype != bool:  # a case that was given no class has a wrong one
+            wrong = (self.unscored.labels.classes + 1) % decisions.classes
+            decisions = replace(decisions, predicted=np.r_[self.decisions.predicted, wrong])
+        return self.outcome.sample(decisions, labels, self.unscored.everyone)
 
     @cached_property
     def unknowns(self) -> Unknowns:

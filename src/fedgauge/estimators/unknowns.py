@@ -87,9 +87,12 @@ class Unknowns:
         return Allowance(-min(plausible), max(plausible), -min(extreme), max(extreme))
 
     def shift_for_unscored(self, metric: Metric) -> float:
-        """How a metric of the scored cases changes once the others count as not flagged."""
+        """How a metric of the scored cases changes once the others count as missed."""
         if not (metric.counts_unscored and len(self.unscored)):
             return 0.0
+        if metric.needs == "class":
+            n_cases = self.n_known + self.missing_weights.sum() + len(self.unscored)
+            return float(-np.nan_to_num(metric.value(self.known)) * len(self.unscored) / n_cases)
         counted = self._value(metric, *self._as_known(metric))
         shift = counted - self._value(metric, self._events, self._others)
         return 0.0 if math.isnan(shift) else shift
@@ -100,7 +103,7 @@ class Unknowns:
         statistic = metric.compute(known)
         if math.isnan(statistic.value):
             return Allowance()
-        n_missing = self.missing_weights.sum() + len(self.unscored)
+        n_missing = self.missing_weights.sum() + (self.unscored < 0).sum()
         odds = n_missing / self.n_known
         behind_it = min(statistic.size / known.n, 1)  # such as the share of one class
         if behind_it < 1:

@@ -76,8 +76,8 @@ class Metric:
 
     @property
     def counts_unscored(self) -> bool:
-        """Whether a case that has no score takes part, as one that was not flagged."""
-        return self.uses_threshold or self.about == "population"
+        """Whether a case that has no score takes part, as not flagged or as wrongly classed."""
+        return self.uses_threshold or self.needs == "class" or self.about == "population"
 
     def statistic(self, sample: Sample) -> Statistic:
         """The metric on a sample, with its sampling error clustered by patient."""

@@ -26,6 +26,7 @@ from fedgauge.scores import ClassScores, Decisions, Scores
 # A threshold is useless if it flags, or clears, so few patients that the sensitivity or the
 # specificity must be under this. It is a judgement, and was not fitted.
 _HARDLY_ANY = 0.05
+_MANY_EVENTS = 20
 
 
 @dataclass(frozen=True)
@@ -191,19 +192,32 @@ class Binary(OutcomeType):
                 yield Requirement(metric, least, trivial_rule=rule, code="no_net_benefit")
 
     def _useless_threshold(self, seen: Observations) -> Message | None:
-        """A subgroup's patients may all be at high risk, or all at low risk, so it is exempt."""
-        if seen.is_subgroup or not self.has_threshold:
+        if not self.has_threshold:
             return None
         flagged = seen.values["flagged"]
         prevalence = seen.class_distribution[self.positive]
         if _HARDLY_ANY * prevalence < flagged < 1 - _HARDLY_ANY * (1 - prevalence):
             return None
+        if seen.is_subgroup:
+            return None if flagged > 0.5 else self._all_missed(seen)
         who = "everyone" if flagged > 0.5 else "no one"
         if 0 < flagged < 1:
             who = f"nearly {who} ({flagged:.1%} of the {seen.unit})"
         text = (
             f"At this threshold the model flags {who}, which needs no model. To judge it at "
             "another, give --threshold."
+        )
+        return Message("no_better_than_constant", text, metric="flagged")
+
+    def _all_missed(self, seen: Observations) -> Message | None:
+        """A subgroup may rightly have no flag, unless many of its patients had the outcome."""
+        labelled = seen.labelled
+        assert labelled.patients is not None
+        events = labelled.patients.count_with(labelled.outcomes == self.positive)
+        if events < _MANY_EVENTS:
+            return None
+        text = (
+            f"At this threshold the model misses nearly all {events:,} patients with the outcome."
         )
         return Message("no_better_than_constant", text, metric="flagged")
 

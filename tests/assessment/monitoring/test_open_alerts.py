@@ -87,3 +87,10 @@ def test_treatment_is_named_if_only_the_flagged_did_better(watch, are_only_flagg
     alerts = watch(rows, threshold=0.3).periods[-1]["alerts"]
     (alert,) = (alert for alert in alerts if alert["code"] == "oe_ratio")
     assert ("do not recalibrate" in alert["action"]) == are_only_flagged
+
+
+def test_lost_scores_are_not_blamed_on_the_outcomes(watch):
+    rows = months(8, size=1000)
+    is_lost = (rows.day >= "2024-05") & (rows.label == 1) & (rows.index % 4 == 0)
+    history = watch(rows.assign(score=rows.score.mask(is_lost)))
+    assert [codes(period) for period in history.periods] == [set()] * 4 + [{"no_score"}] * 4

@@ -14,7 +14,7 @@ CODES = {
     "relations": "A column no longer varies with the others as it did",
     "at_limit": "Many values are given only as beyond a limit, inside the model's usual range",
     "empty_rows": "Many rows have no predictor",
-    "no_id": "Many rows have no id, in a table where patients have several rows",
+    "no_id": "Many rows, or untypical ones, have no id, where patients have several rows",
     # A score
     "no_score": "Many rows have no score",
     "scale": "The scores are on another scale than the model's",

@@ -193,7 +193,7 @@ class Degradation:
         )
         fell_more = others - flagged > _SURE * math.hypot(error, other_error)
         # A model that ranks worse moves outcomes from the flagged to the others.
-        are_as_before = abs(others) < -flagged / 3
+        are_as_before = flagged / 3 < others < min(-flagged / 2 - _SURE * other_error, other_error)
         return flagged < -_SURE * error and fell_more and are_as_before
 
     def _latest_change(self, metric: Metric, bound: float) -> Change | None:

@@ -118,7 +118,8 @@ class Watch:
 
         # These alerts leave the period's labels usable, but without labels it cannot be suitable.
         found = [self._volume(period), self._share_flagged(cohort)]
-        found.append(self._outcomes.lost(part) if is_ripe else None)
+        found.append(self._outcomes.scores_lost(part))
+        found.append(self._outcomes.outcomes_lost(part) if is_ripe else None)
         doubts = self._problems([*found, *faults_of_export])
         raised = {doubt.code for doubt in doubts}
         objections = [*cohort.objections, *doubts, *self._open_failures()]
@@ -127,12 +128,15 @@ class Watch:
         )
 
         faults = [check for check in result.whole.checks if check.is_problem]
-        is_tested = bool(result.whole.n_labelled) and not faults and "outcomes_lost" not in raised
+        is_tested = bool(result.whole.n_labelled) and not faults
         alerts = [Signal("feed", fault, period.name) for fault in (*faults, *doubts)]
         notices = self._label_notices(period, labels)
         if is_tested:
-            alerts += self.performance.changes(period.name, result)
             self.performance.remember(result)
+        # Who is missing has changed, and that would pass for a change in the model.
+        is_tested = is_tested and not raised & {"outcomes_lost", "no_score"}
+        if is_tested:
+            alerts += self.performance.changes(period.name, result)
             result = self._with_recent_periods(period, result, alerts)
         whole = result.whole
         if not faults:

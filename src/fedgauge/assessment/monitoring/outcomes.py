@@ -1,4 +1,4 @@
-"""Whether a site's outcomes keep coming, and whether they are enough to judge the model."""
+"""Whether a site's scores and outcomes keep coming, and are enough to judge the model."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,8 +10,9 @@ from fedgauge.assessment.monitoring.periods import Period
 from fedgauge.assessment.part import Part
 from fedgauge.messages import Message
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
+from fedgauge.records import BoolArray
 
-_MIN_LOST = 0.05  # the rise in the share of missing outcomes that matters
+_MIN_LOST = 0.05  # the rise in a missing share that matters
 _SURE = 4.0  # standard errors
 # The model may go unjudged for fewer ripe periods than this, or for fewer days.
 _PATIENCE = 3
@@ -19,8 +20,29 @@ _PATIENCE_IN_DAYS = 84
 
 
 @dataclass
+class UsualLoss:
+    """The share of something that has been missing in the sound periods so far."""
+
+    shares: list[float] = field(default_factory=list)
+
+    def rise(self, is_lost: BoolArray, n_patients: int, may_be_usual: bool = True) -> str:
+        """Such as "30% of rows, against 2% before", or nothing unless it has surely risen."""
+        if not n_patients:
+            return ""
+        share = float(is_lost.mean())
+        usual = float(np.median(self.shares or share))
+        middle = (share + usual) / 2
+        error = math.sqrt(2 * middle * (1 - middle) / n_patients)
+        if share - usual > max(_MIN_LOST, _SURE * error):
+            return f"{share:.0%} of rows, against {usual:.0%} before"
+        if may_be_usual:
+            self.shares.append(share)
+        return ""
+
+
+@dataclass
 class OutcomesWatch:
-    """Follows the ripe periods.
+    """Follows what is missing, period by period.
 
     Attributes
     ----------
@@ -29,24 +51,36 @@ class OutcomesWatch:
     """
 
     are_expected: bool
-    _shares_missing: list[float] = field(default_factory=list)
+    _outcomes: UsualLoss = field(default_factory=UsualLoss)
+    _scores: UsualLoss = field(default_factory=UsualLoss)
+    _scores_of_events: UsualLoss = field(default_factory=UsualLoss)
     _unjudged: list[Period] = field(default_factory=list)
 
-    def lost(self, part: Part) -> Message | None:
-        """Find out whether a period lacks far more outcomes than is usual here."""
-        n_patients = part.patients.count
-        if n_patients < MIN_PATIENTS or part.label_status == "audit":
+    def outcomes_lost(self, part: Part) -> Message | None:
+        """Find out whether a ripe period lacks far more outcomes than is usual here."""
+        if part.patients.count < MIN_PATIENTS or part.label_status == "audit":
             return None
-        share = 1 - float(part.labels.known.mean())
-        if self._shares_missing:
-            usual = float(np.median(self._shares_missing))
-            middle = (share + usual) / 2
-            error = math.sqrt(2 * middle * (1 - middle) / n_patients)
-            if share - usual > max(_MIN_LOST, _SURE * error):
-                text = f"The outcome is missing in {share:.0%} of rows, against {usual:.0%} before."
-                return Message("outcomes_lost", text, "problem")
-        if part.label_status in ("all", "partial"):
-            self._shares_missing.append(share)
+        were_sought = part.label_status in ("all", "partial")
+        rise = self._outcomes.rise(~part.labels.known, part.patients.count, were_sought)
+        return (
+            Message("outcomes_lost", f"The outcome is missing in {rise}.", "problem")
+            if rise
+            else None
+        )
+
+    def scores_lost(self, part: Part) -> Message | None:
+        """Find out whether far more patients lack a score, of all or of those with the outcome."""
+        patients = part.all_patients
+        if patients.count < MIN_PATIENTS or any(each.is_problem for each in part.left_out):
+            return None
+        if rise := self._scores.rise(~part.is_scored, patients.count):
+            return Message("no_score", f"The score is missing in {rise}.", "problem")
+        events = part.all_labels.classes == 1
+        if rise := self._scores_of_events.rise(
+            ~part.is_scored[events], patients.count_with(events)
+        ):
+            text = f"Where the outcome occurred, the score is missing in {rise}."
+            return Message("no_score", text, "problem")
         return None
 
     def not_judged(self, period: Period, part: Part, whole: Evaluation) -> Message | None:

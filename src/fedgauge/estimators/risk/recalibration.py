@@ -53,12 +53,17 @@ class Recalibration(Record):
 
 
 def to_labels(
-    scores: RiskScores, labels: IntArray, patients: Patients, effects: SiteEffects, with_slope: bool
+    scores: RiskScores,
+    labels: IntArray,
+    patients: Patients,
+    effects: SiteEffects,
+    kept_slope: float | None,
 ) -> Recalibration:
-    """Fit the level, and perhaps the slope, to a site's labels, of which -1 marks unknown ones.
+    """Fit the level and, unless one is kept, the slope to a site's labels. -1 marks unknown ones.
 
     The prior is what the known sites lead one to expect, so a few labels move the risks little.
     """
+    with_slope = kept_slope is None
     known = labels >= 0
     log_odds = scores.log_odds[known]
     slope_term = log_odds - effects.centre if with_slope else np.zeros(len(log_odds))
@@ -70,16 +75,16 @@ def to_labels(
         labels[known],
         rows_per_patient / prior_sd**2,
         prior_mean=prior_mean,
-        offset=log_odds,
+        offset=log_odds + (kept_slope or 0) * (log_odds - effects.centre),
         lower_bounds=[None, _MIN_SLOPE - 1],
     ).coefficients.round(3)
-    return Recalibration(level=level, slope=slope, centre=effects.centre)
+    return Recalibration(level=level, slope=kept_slope or slope, centre=effects.centre)
 
 
-def to_prevalence(scores: RiskScores, prevalence: float) -> Recalibration:
+def to_prevalence(scores: RiskScores, prevalence: float, kept_slope: float) -> Recalibration:
     """Move the level until the mean risk of these patients equals the prevalence."""
 
-    def excess(level: float) -> float:
-        return float(special.expit(scores.log_odds + level).mean() - prevalence)
+    def at(level: float) -> Recalibration:
+        return Recalibration(level=level, slope=kept_slope, centre=0)
 
-    return Recalibration(level=optimize.brentq(excess, -200, 200), slope=0, centre=0)
+    return at(optimize.brentq(lambda x: at(x).risk(scores.log_odds).mean() - prevalence, -200, 200))
