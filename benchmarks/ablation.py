@@ -55,7 +55,7 @@ def with_settings(table: pd.DataFrame) -> pd.DataFrame:
         site=site,
         opinion=np.where(rows.alone, "no second opinion", "second opinion"),
         metrics=rows.family,
-        class_mix=np.where(rows.stated, "stated", "not stated"),
+        class_mix=np.where(rows.prior == "none", "not stated", "stated"),
     )
     text = rows.select_dtypes(exclude="number")
     return rows.astype(dict.fromkeys(text, "category"))  # for speed

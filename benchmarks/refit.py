@@ -30,7 +30,6 @@ class _Coefficient(NamedTuple):
 
 _FREE, _POSITIVE, _SHARE = (None, None), (0, None), (0, 1)
 _DETECTING = {
-    "offset": _Coefficient(0, 2, _FREE),
     "slope": _Coefficient(3, 2, _POSITIVE),
     "features": _Coefficient(4, 4, _POSITIVE),
     "bare_offset": _Coefficient(2, 2, _FREE),
@@ -41,7 +40,6 @@ _BLENDING = {
     "trust_skill": _Coefficient(3, 3, _POSITIVE),
     "trust_novelty": _Coefficient(0.5, 0.5, _POSITIVE),
     "mixture": _Coefficient(0.5, 0.5, _SHARE),
-    "harder": _Coefficient(0.5, 0.5, _SHARE),
     "evener": _Coefficient(0.3, 0.5, _SHARE),
     "discount": _Coefficient(0.1, 0.5, _SHARE),
 }
@@ -49,7 +47,7 @@ _RANKING = {"ranking": _Coefficient(0.1, 0.5, _SHARE)}
 _DETECTING_PENALTY = 0.005
 _BLENDING_PENALTY = 0.0005
 
-_WIDTHS_START = np.array(Widths(0.012, 0.05, 0.025, 0.1, 1, 0.5, 0.2, 0.5, 0.5))
+_WIDTHS_START = np.array(Widths(shifted=0.05, alone=0.025, any_mix=1, unsure_mix=0.5))
 _WIDTHS_PENALTY = 2e-4
 _TAIL = (1 - LEVEL) / 2
 _SIDES = {"low": -1, "high": 1}
@@ -78,7 +76,7 @@ def fit(table: pd.DataFrame, without: Collection[str] = ()) -> Fitted:
     """Fit the constants to the rows of `candidates_table`.
 
     Two kinds of rows have no part. A target with the source's class distribution is just what
-    `auto` assumes, and so too easy. The planted shortcuts are kept as a test.
+    `auto` assumes, and so too easy. The planted shortcuts are kept to test the fit.
 
     `without` names the constants and overrides to take out, for `benchmarks.ablation`.
     """
@@ -95,7 +93,7 @@ def has_estimate(rows: pd.DataFrame) -> pd.Series:
 def _gate(values: dict[str, float], without: Collection[str]) -> Gate:
     """A coefficient that is taken out is 0, unless another value removes its term."""
     values = values | {name: 0.0 for name in values if name in without}
-    instead = {"bare_offset": values["offset"], "bare_slope": values["slope"], "trust": -np.inf}
+    instead = {"bare_slope": values["slope"], "trust": -np.inf}
     return Gate(**values | {name: instead[name] for name in instead if name in without})
 
 

@@ -45,7 +45,7 @@ class Candidates:
         The change in `novel` when the class distribution is made more uniform.
     below, above
         How far `novel` falls, and rises, over the plausible class distributions. Both are on the
-        arcsine scale of `angle`.
+        arcsine scale of `angle`, and are 0 if the user stated the class distribution.
     harder
         From 0 to 1: how clearly the class distribution that the ensemble predicts gives a lower
         accuracy than the assumed one. It is 0 if the user stated the class distribution.
@@ -56,8 +56,6 @@ class Candidates:
         1 if the ensemble has no second opinion, otherwise 0.
     ranks
         1 if the metric is the AUC, otherwise 0.
-    stated
-        1 if the user stated the class distribution, otherwise 0.
     needs_mix
         1 for PPV and NPV when the class distribution is not stated, otherwise 0.
     source_variance
@@ -84,7 +82,6 @@ class Candidates:
     feature_novelty: Any
     alone: Any
     ranks: Any
-    stated: Any
     needs_mix: Any
     source_variance: Any
     familiar_variance: Any
@@ -95,23 +92,22 @@ class Candidates:
 class Gate(NamedTuple):
     """The fitted coefficients of the blend.
 
-    The first five are fitted to detect domain shift, and the rest to minimise the absolute error.
+    The first four are fitted to detect domain shift, and the rest to minimise the absolute error.
 
     Attributes
     ----------
-    offset, slope
-        The logistic regression of domain shift on the log of the novelty.
+    slope
+        The log odds of domain shift are this multiple of the log of the novelty.
     features
         The weight of the feature novelty, relative to the logit novelty.
     bare_offset, bare_slope
-        The same regression where there are no image features.
+        The intercept and the slope of those log odds where there are no image features.
     trust, trust_skill, trust_novelty
         The log odds of keeping the familiar scenario despite domain shift: the intercept, the rise
         with the squared skill, and the fall with the log odds of domain shift.
     mixture
-        How far the familiar value moves towards `Candidates.at_mixture`.
-    harder
-        How far the novel value moves towards the familiar one, if that has the lower accuracy.
+        How far the familiar value moves towards `Candidates.at_mixture`. It does so under domain
+        shift only as far as `Candidates.harder` says.
     evener
         The weight of `Candidates.evener`: how far an imbalanced class distribution is expected to
         become more uniform at another site.
@@ -122,7 +118,6 @@ class Gate(NamedTuple):
         How far the AUC shrinks towards 0.5 under domain shift, even with a second opinion.
     """
 
-    offset: float
     slope: float
     features: float
     bare_offset: float
@@ -131,7 +126,6 @@ class Gate(NamedTuple):
     trust_skill: float
     trust_novelty: float
     mixture: float
-    harder: float
     evener: float
     discount: float
     ranking: float
@@ -142,27 +136,17 @@ class Widths(NamedTuple):
 
     Attributes
     ----------
-    always, shifted, alone
-        Constants: at any site, under domain shift, and under domain shift with no second opinion.
-    lost_skill
-        The model may have lost its skill.
-    any_mix, evener_mix, seen_mix
-        Under domain shift, the class distribution may be any plausible one, a more uniform one, or
-        the one that the ensemble sees.
-    stated_mix
-        A class distribution that the user stated may be somewhat wrong.
+    shifted, alone
+        Constants: under domain shift, and under domain shift with no second opinion.
+    any_mix
+        Under domain shift, a class distribution that is not stated may be any plausible one.
     unsure_mix
         Without domain shift, the estimates of the class distribution may still disagree.
     """
 
-    always: float
     shifted: float
     alone: float
-    lost_skill: float
     any_mix: float
-    evener_mix: float
-    seen_mix: float
-    stated_mix: float
     unsure_mix: float
 
 
@@ -176,7 +160,7 @@ class Fitted(NamedTuple):
 def _log_odds_of_shift(c: Any, gate: Gate) -> Any:
     feature_novelty = np.asarray(c.feature_novelty, dtype=float)  # NaN if there are no features
     novelty = c.logit_novelty + _NOVELTY_FLOOR
-    with_features = gate.offset + gate.slope * np.log(novelty + gate.features * feature_novelty)
+    with_features = gate.slope * np.log(novelty + gate.features * feature_novelty)
     bare = gate.bare_offset + gate.bare_slope * np.log(novelty)
     return np.where(np.isnan(feature_novelty), bare, with_features)
 
@@ -221,7 +205,6 @@ def readings(c: Candidates, gate: Gate) -> tuple[Any, Any]:
 
     discounted = c.chance + kept_skill(c, gate) * (c.novel - c.chance)
     novel = discounted + gate.evener * c.evener
-    novel = novel + gate.harder * c.harder * (familiar - novel)
     return familiar + residual, novel + residual
 
 
@@ -248,28 +231,17 @@ def error_terms(c: Candidates, gate: Gate, side: int) -> Any:
 
     Returns
     -------
-    ndarray of shape (..., 9)
+    ndarray of shape (..., 4)
         The size of each source on the arcsine scale, in the order of `Widths`.
     """
-    estimate = blended(c, gate)
     p_shift = newness(c, gate)
-
-    def beyond(start: Any, *values: Any) -> Any:
-        """How far the furthest of `values` lies from `start` on this side, or 0 if none does."""
-        distances = [side * (angle(value) - angle(start)) for value in values]
-        return np.max(distances, axis=0).clip(0)
-
-    by_mix = p_shift * (c.below if side < 0 else c.above)
+    # How far the familiar value moves to this side under each other estimate of the distribution.
+    moves = [side * (angle(value) - angle(c.familiar)) for value in (c.plain, c.at_mixture)]
     terms = Widths(
-        always=np.ones_like(p_shift),
         shifted=p_shift,
         alone=p_shift * c.alone,
-        lost_skill=p_shift * beyond(estimate, c.chance),
-        any_mix=(1 - c.stated) * by_mix,
-        evener_mix=p_shift * beyond(c.novel, c.novel + c.evener),
-        seen_mix=p_shift * beyond(estimate, c.at_mixture),
-        stated_mix=c.stated * by_mix,
-        unsure_mix=(1 - p_shift) * beyond(c.familiar, c.plain, c.at_mixture),
+        any_mix=p_shift * (c.below if side < 0 else c.above),
+        unsure_mix=(1 - p_shift) * np.max(moves, axis=0).clip(0),
     )
     return np.stack(terms, axis=-1)
 

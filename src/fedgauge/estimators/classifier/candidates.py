@@ -53,12 +53,14 @@ def candidates_of(
     evener = np.nan_to_num(values(shift.evener) - values(shift.novel))
     chance = values(np.broadcast_to(shift.assumed, shift.novel.shape))
 
-    # How far each metric moves as each class in turn is made rarer and commoner.
-    subsample = decisions.cases(shift.some_cases)
-    (centre,), *pairs = ([values(p, subsample) for p in pair] for pair in shift.at_other_mixes())
-    moves = np.nan_to_num(angle(np.array(pairs)) - angle(centre))
-    below = np.linalg.norm((-moves).max(axis=1).clip(0), axis=0)
-    above = np.linalg.norm(moves.max(axis=1).clip(0), axis=0)
+    below = above = np.zeros(len(metrics))
+    if not shift.stated:
+        # How far each metric moves as each class in turn is made rarer and commoner.
+        some = decisions.cases(shift.some_cases)
+        (centre,), *pairs = ([values(p, some) for p in pair] for pair in shift.at_other_mixes())
+        moves = np.nan_to_num(angle(np.array(pairs)) - angle(centre))
+        below = np.linalg.norm((-moves).max(axis=1).clip(0), axis=0)
+        above = np.linalg.norm(moves.max(axis=1).clip(0), axis=0)
 
     chance_accuracy = chance[0]
     kappa = (novel["accuracy"].value - chance_accuracy) / max(1 - chance_accuracy, 1e-3)
@@ -92,7 +94,6 @@ def candidates_of(
             feature_novelty=math.nan if shift.feature_novelty is None else shift.feature_novelty,
             alone=float(not shift.second_opinion),
             ranks=float(metric is AUC),
-            stated=float(shift.stated),
             needs_mix=float(metric.family == "precision" and not shift.stated),
             source_variance=residual_variance,
             familiar_variance=same_domain.outcome_variance,

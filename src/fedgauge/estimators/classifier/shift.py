@@ -30,10 +30,9 @@ from fedgauge.estimators.classifier.mixes import (
 )
 from fedgauge.records import FloatArray, IntArray
 
-# The standard deviation of the log of a class's proportion. These are fixed choices, and
-# docs/accuracy.md gives the coverage that was measured with them.
+# The standard deviation of the log of a class's proportion. It is a fixed choice, and
+# docs/accuracy.md gives the coverage that was measured with it.
 _SD_BETWEEN_SITES = 0.8
-_SD_ABOUT_STATED = 0.25  # the error of a class distribution that the user states
 
 _MOST_CASES = 4000  # bounds the work of trying other class distributions
 
@@ -158,8 +157,7 @@ class Shift:
 
     @cached_property
     def _factors(self) -> FloatArray:
-        spread = _SD_ABOUT_STATED if self.stated else _SD_BETWEEN_SITES
-        mixes = plausible_mixes(self.assumed, self.plain.mean(axis=0), spread)
+        mixes = plausible_mixes(self.assumed, self.plain.mean(axis=0), _SD_BETWEEN_SITES)
         return class_factors(self._positive_probs, mixes)
 
 
