@@ -30,6 +30,7 @@ _LONG_NUMBER = re.compile(r"\d{5}")  # longer than the digits of a diagnosis or 
 _MIN_PEOPLE = 20
 _MIN_RARE_VALUES = 50
 _MIN_MEASURED_VALUES = 10  # More different numbers than this are a measurement, such as age.
+_MIN_SHARING = 3  # With so many rows to a value, it shows whether those rows belong together.
 _NEARLY_ALL = 0.9
 _MOST_ROWS_COMPARED = 20_000  # for speed
 
@@ -77,11 +78,18 @@ def values_identify(
         return False
     sharing = patients_in(codes, patients, len(values))
     are_numbered = _look_like_record_numbers(values)
-    are_rare = (sharing[codes[codes >= 0]] < min_cell).mean() >= _NEARLY_ALL
+    sharing_of_row = sharing[codes[codes >= 0]]
+    n_shared = np.count_nonzero(sharing > 1)
+    # At a small site even a common code has fewer than min_cell patients, so rarity is not enough.
+    can_compare_rows = (
+        others is not None and n_shared >= _MIN_PEOPLE and np.median(sharing_of_row) >= _MIN_SHARING
+    )
+    are_rare = (sharing_of_row < min_cell).mean() >= _NEARLY_ALL and not (
+        is_text and can_compare_rows
+    )
     if is_text and are_rare and (are_numbered or len(values) >= _MIN_RARE_VALUES):
         return True
     rows = np.flatnonzero((codes >= 0) & (sharing[codes] > 1))
-    n_shared = np.count_nonzero(sharing > 1)
     if n_shared < _MIN_PEOPLE or (are_rare and not is_text):
         return False
     n_runs = 1 + np.count_nonzero(np.diff(codes[rows]))

@@ -1,16 +1,19 @@
 """Evidence that a column gives the outcome away: measured at each site, and judged on all of them.
 
 A column leaks if it ranks the outcome almost perfectly by itself, or if one of its values settles
-the outcome. Both tests allow for the prevalence and for chance.
+the outcome, or if it is filled in only for patients with one outcome. The tests allow for the
+prevalence and for chance.
 """
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
 from fedgauge.disclosure.cells import may_give_outcomes
 from fedgauge.disclosure.declarations import declares
+from fedgauge.disclosure.noise import private_generator
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import MOST_GRADES, name_key
 from fedgauge.metrics.auc import auc
@@ -30,10 +33,44 @@ _LEAST_SHARE = 0.05  # of the patients with an outcome, that a value must hold t
 _FEWEST_EXPECTED = 10
 # A site whose values all have a ratio under this gives none, and so cannot hide another's leak.
 _TELLING_RATIO = 4
+# A column that few patients have is judged on counts with noise, at the end of their range that is
+# kindest to it. So its limits are wider than those for exact counts.
+_FILLED_NOISE = 1.0  # the standard deviation at each site, in patients
+_FILLED_RATIO = 50
+_FILLED_MOST_EXCEPTIONS = 1 / 3  # as a share of the patients who have a value
 
 _DURATION_WORDS = {"time", "duration", "hours", "days", "weeks", "months", "years", "futime", "tte"}
 _FOLLOW_UP_WORDS = {"event", "survival", "surv", "follow", "up", "followup", "fu", "censoring"}
 _LINKING_WORDS = {"to", "until", "of", "in", "or", "last"}
+
+
+@declares(
+    "For a column that is mostly empty: the numbers of patients, of events, and of patients with a "
+    "value, and how many of the last had the outcome, with noise added."
+)
+class FilledCells(Record):
+    """Who has a value in a mostly empty column. A small site has too few for an exact count."""
+
+    patients: int
+    events: int
+    filled: int
+    filled_events: int
+
+    @classmethod
+    def of(cls, is_filled: BoolArray, labels: IntArray) -> Self | None:
+        """Count one row for each patient, or return None unless some, but under half, are filled.
+
+        Columns that the same patients have get the same noise, so it cannot be averaged out.
+        """
+        if not 0 < is_filled.mean() < 0.5:
+            return None
+        noise = private_generator(is_filled, labels).normal(0, _FILLED_NOISE)
+        return cls(
+            patients=len(labels),
+            events=int(labels.sum()),
+            filled=int(is_filled.sum()),
+            filled_events=int(labels[is_filled].sum()) + round(noise),
+        )
 
 
 @declares(
@@ -53,12 +90,14 @@ class Leakage(Record):
     exceptions, expected : int
         Nearly all the patients with the column's most telling value have one outcome. These count
         those with the other outcome, and how many there would be if the value were ordinary.
+    filled_cells : FilledCells or None
     """
 
     auc: float
     rarer: int
     exceptions: int
     expected: int
+    filled_cells: FilledCells | None = None
 
 
 def measure_leakage(
@@ -99,7 +138,13 @@ def measure_leakage(
     ]
     exceptions, expected = min(candidates, key=lambda pair: (pair[0] + 1) / pair[1], default=(0, 0))
     rarer = int(np.bincount(labels).min())
-    return Leakage(auc=round(ranking, 3), rarer=rarer, exceptions=exceptions, expected=expected)
+    return Leakage(
+        auc=round(ranking, 3),
+        rarer=rarer,
+        exceptions=exceptions,
+        expected=expected,
+        filled_cells=FilledCells.of(codes >= 0, labels),
+    )
 
 
 def _independent_rows(labels: IntArray, patients: Patients) -> IntArray:
@@ -154,6 +199,29 @@ def evidence_of_leakage(sites: Sequence[Leakage]) -> str | None:
             f"some of its values settle the outcome, with {exceptions:,} exceptions where at "
             f"least {expected:,} would be expected"
         )
+    return _filled_for_one_outcome([site.filled_cells for site in sites if site.filled_cells])
+
+
+def _filled_for_one_outcome(sites: Sequence[FilledCells]) -> str | None:
+    """Say so if, over all the sites, merely having a value nearly settles the outcome."""
+    if not sites:
+        return None
+    patients, events, filled, filled_events = np.sum(
+        [[site.patients, site.events, site.filled, site.filled_events] for site in sites], axis=0
+    )
+    margin = 1 + 2 * _FILLED_NOISE * math.sqrt(len(sites))
+    for who, n_outcome, agree in (
+        ("had", events, filled_events),
+        ("did not have", patients - events, filled - filled_events),
+    ):
+        exceptions = max(filled - agree, 0) + margin
+        share = (filled - exceptions) / n_outcome
+        if (
+            exceptions <= _FILLED_MOST_EXCEPTIONS * filled
+            and share >= max(_LEAST_SHARE, _FILLED_RATIO * exceptions / (patients - n_outcome))
+            and filled - agree - margin <= _MOST_EXCEPTIONS * filled
+        ):
+            return f"nearly all the {filled:,} patients who have a value in it {who} the outcome"
     return None
 
 

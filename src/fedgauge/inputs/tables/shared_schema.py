@@ -76,10 +76,10 @@ def agree_schema(
             continue
         column = _column(name, summaries, key in categorical)
         leakage = evidence_of_leakage([summary.leakage for summary in summaries if summary.leakage])
-        if column is None:
-            warnings.append(_left_out(name, "too few patients share a value in it"))
-        elif leakage and key not in listed:
+        if leakage and (key not in listed or column is None):
             warnings.append(_left_out(name, f"it may give the outcome away, since {leakage}"))
+        elif column is None:
+            warnings.append(_left_out(name, "too few patients share a value in it"))
         elif may_be_follow_up(name, study.label_column) and key not in listed:
             raise InputError(
                 f'Column "{name}" may be the length of follow-up, which is part of the outcome '
@@ -111,7 +111,7 @@ def agree_schema(
 
 
 def _left_out(name: str, why: str) -> Message:
-    return Message("column_left_out", f'"{name}" is left out: {why}.')
+    return Message("column_left_out", f'The column "{name}" is left out: {why}.')
 
 
 def _total(summaries: Sequence[ColumnSummary], field: str) -> int:
@@ -144,7 +144,8 @@ def _unusable(key: str, summaries: Sequence[ColumnSummary], categorical: bool) -
         )
     if all(summary.whole or not summary.percentiles for summary in summaries):
         named = _ID_NAME.fullmatch(key) and distinct > 0.2 * filled
-        counted = all(s.serial or not s.percentiles for s in summaries) and distinct > 0.9 * filled
+        serial = [summary.serial for summary in summaries if summary.percentiles]
+        counted = bool(serial) and all(serial) and distinct > 0.9 * filled
         if named or counted or (distinct == filled and filled >= 500):
             return "an identifier"
     return None
