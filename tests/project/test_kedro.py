@@ -92,6 +92,8 @@ def test_mlflow_names_the_run_and_its_data_and_opens_in_the_training_view(smoke)
     assert run.info.run_name == "ehr.rounds=2, ofa.rounds=2, ofa.epochs=1, images.rounds=2"
     datasets = {found.dataset.name for found in run.inputs.dataset_inputs}
     assert datasets == {"simulated cohort", "handwritten digits"}
+    assert (run.data.tags["ehr.useless"], run.data.tags["ehr.warnings"]) == ("false", "none")
+    assert "images.useless" in run.data.tags
     assert "study.html" in [file.path for file in client.list_artifacts(run.info.run_id)]
 
 

@@ -21,6 +21,7 @@ def federation_card(
     minimum: Minimum,
     measured: Mapping[str, tuple[int, Mapping[str, float | None]]],
     objections: Sequence[Message] = (),
+    other_cautions: Sequence[str] = (),
     **description: Any,
 ) -> ModelCard:
     """Make the card with `build_card`, which takes the `description`.
@@ -31,6 +32,8 @@ def federation_card(
         By site, the number of cases that the global model was measured on, and its metrics.
     objections : sequence of Message
         Those besides the ones that data_prep raised.
+    other_cautions : sequence of str
+        Those besides the ones about the data and about absent sites.
     """
     roster = study_task.roster
     sites = []
@@ -52,6 +55,6 @@ def federation_card(
         minimum,
         sites,
         [*of_data, *objections],
-        cautions=cautions,
+        cautions=[*study_task.given["data_prep"].get("cautions", []), *cautions, *other_cautions],
         **description,
     )

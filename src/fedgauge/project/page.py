@@ -14,7 +14,7 @@ from kedro.io import DataCatalog, DatasetError
 
 from fedgauge.errors import InputError
 from fedgauge.parameters import TRACKS, Study, Track
-from fedgauge.project.tracking import data_name, run_name
+from fedgauge.project.tracking import data_name, run_name, tag_objections
 from fedgauge.records import Json, fingerprint
 from fedgauge.report.run import Run
 from fedgauge.report.study_page import TrackResults, study_page, summary
@@ -46,6 +46,9 @@ class PageHooks:
     def after_pipeline_run(self, catalog: DataCatalog) -> None:
         page, tracks = self._write_page(catalog)
         reported = [results for results in tracks if f"{results.track}.tables" in self._saved]
+        for track in TRACKS:
+            if {f"{track}.release", f"{track}.tables"} & set(self._saved):
+                tag_objections(track, _objections(track, catalog))
         if not reported:
             return
         if mlflow.active_run() is not None:
@@ -117,8 +120,6 @@ def _stored_results(track: Track, catalog: DataCatalog, folder: Path) -> TrackRe
     if "example_assessment" in current:
         dataset: Any = catalog[f"{track}.example_assessment"]
         example = Path(os.path.relpath(dataset.path, folder)).as_posix()
-    has_release = _exists(catalog, f"{track}.release")
-    objections = catalog.load(f"{track}.release").card.objections if has_release else []
     return TrackResults(
         run=Run([stages.pop(f"{track}.schema"), *stages.values()]),
         data_name=stamps["data"],
@@ -128,8 +129,14 @@ def _stored_results(track: Track, catalog: DataCatalog, folder: Path) -> TrackRe
             name: file.read_bytes() for name, file in files.items() if name in stamps["drawn"]
         },
         example=example,
-        objections=[text for _, text in objections],
+        objections=[text for _, text in _objections(track, catalog)],
     )
+
+
+def _objections(track: Track, catalog: DataCatalog) -> list[tuple[str, str]]:
+    if not _exists(catalog, f"{track}.release"):
+        return []
+    return list(catalog.load(f"{track}.release").card.objections)
 
 
 def _state(stages: dict[str, Stage]) -> str:

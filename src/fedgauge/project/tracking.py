@@ -22,6 +22,7 @@ _NOT_IN_NAME = re.compile(r"out$|data_source$|purpose\.|runtime\.(?!kind$)")
 _LONGEST_NAME = 200
 _LONGEST_VALUE = 40
 _BUILT_IN_DATA = {"ehr": "simulated cohort", "images": "handwritten digits"}
+_USELESS = ("no_ranking", "no_better_than_constant")  # the codes of such a model's warnings
 
 
 class TrackingHooks:
@@ -68,6 +69,16 @@ class TrackingHooks:
                 name = data_name(self._study, track)
                 dataset = MetaDataset(CodeDatasetSource({}), name, digest)  # type: ignore[abstract]
                 mlflow.log_input(dataset, context=track)
+
+
+def tag_objections(track: Track, objections: Sequence[tuple[str, str]]) -> None:
+    """Tag the active run with the warnings on its model card, each given as a code and a text."""
+    if mlflow.active_run() is None:
+        return
+    codes = dict.fromkeys(code for code, _ in objections)
+    is_useless = any(code in _USELESS for code in codes)
+    mlflow.set_tag(f"{track}.useless", str(is_useless).lower())
+    mlflow.set_tag(f"{track}.warnings", ", ".join(codes) or "none")
 
 
 def run_name(study: Study, part: Sequence[str] = (), overridden: Sequence[str] = ()) -> str:

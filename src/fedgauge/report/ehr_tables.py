@@ -4,7 +4,7 @@ import pandas as pd
 
 from fedgauge.estimators.regression import fit_line
 from fedgauge.estimators.risk.ofa import LEAST_SITES
-from fedgauge.estimators.risk.tally import mean_over_sites
+from fedgauge.estimators.risk.tally import interval_over_sites, mean_over_sites
 from fedgauge.federation.ehr.training import scorable_sites
 from fedgauge.outcomes.binary import Binary
 from fedgauge.records import Json
@@ -70,11 +70,14 @@ def site_performance(run: Run) -> pd.DataFrame:
 
     The column `rows` is "test" for a federation site's test set, and "outside" for an outside site.
     `has_noise` marks a row in which a figure that could not be given exactly has noise added.
+    `auc_noise` and `sensitivity_noise` are the standard deviations of that noise.
     """
     metrics = [metric.name for metric in Binary().compared_metrics]
     metrics += ["raw_sensitivity", "raw_specificity"]
     keys = ["site", "rows", "model"]
-    table = run.table("tallies", [*keys, "labelled", "events", *metrics])
+    table = run.table(
+        "tallies", [*keys, "labelled", "events", *metrics, "auc_noise", "sensitivity_noise"]
+    )
     table = table[table.rows != "validation"].set_index(keys)
     exact = run.table("performance", [*keys, *metrics]).set_index(keys).reindex(table.index)
     table["has_noise"] = (table[metrics].notna() & exact.isna()).any(axis="columns")
@@ -86,7 +89,8 @@ def model_comparison(run: Run) -> pd.DataFrame:
     """Give each model's `mean_over_sites`, on the sites at which all the models were measured.
 
     For the federation's test sets this is the last row of the paper's Table 2. The outside sites
-    are those on which the estimators are scored.
+    are those on which the estimators are scored. The AUC and the sensitivity have an interval, and
+    rest on the `sites_with_events`.
     """
     metrics = ["auc", "sensitivity", "specificity", "raw_sensitivity", "raw_specificity"]
     metrics += ["ppv", "npv", "flagged"]
@@ -102,7 +106,13 @@ def model_comparison(run: Run) -> pd.DataFrame:
             tallies = [by_model[model][site] for site in shared]
             table.append({"rows": rows, "model": model, "sites": len(shared)})
             table[-1] |= mean_over_sites(tallies) | {"events": sum(t["events"] for t in tallies)}
-    return pd.DataFrame(table, columns=["rows", "model", *metrics, "sites", "events"])
+            table[-1]["sites_with_events"] = sum(tally["events"] > 0 for tally in tallies)
+            for metric in ("auc", "sensitivity"):
+                low, high = interval_over_sites(tallies, metric)
+                table[-1] |= {f"{metric}_low": low, f"{metric}_high": high}
+    counts = ["sites", "events", "sites_with_events"]
+    intervals = ["auc_low", "auc_high", "sensitivity_low", "sensitivity_high"]
+    return pd.DataFrame(table, columns=["rows", "model", *metrics, *counts, *intervals])
 
 
 def factor_ablation(run: Run) -> pd.DataFrame:

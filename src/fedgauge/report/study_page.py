@@ -1,7 +1,7 @@
 """One self-contained HTML page for a study, and its summary for the console."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -22,6 +22,10 @@ _SHOWN_METRICS = {
     "ehr": ["auc", "sensitivity", "specificity", "flagged"],
     "images": ["accuracy", "balanced_accuracy", "auc"],
 }
+_HEADLINE_COLUMNS = [
+    *("rows", "model", "auc", "auc_low", "auc_high", "accuracy"),
+    *("sites", "sites_with_events", "events"),
+]
 
 
 @dataclass(frozen=True)
@@ -70,10 +74,21 @@ class TrackResults:
         """The metric on which the estimators are compared."""
         return _SHOWN_METRICS[self.track][0]
 
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader must know about the data, such as which columns were left out, and why."""
+        return list(self.run.stages[0].content.get("cautions", []))
+
     def performance(self) -> pd.DataFrame:
         """Return each model's metrics as means over sites, by `rows` ("test" or "outside")."""
         columns = ["rows", "model", *_SHOWN_METRICS[self.track], "sites", "events"]
-        return self.tables["model_comparison"].reindex(columns=columns)
+        table = self.tables["model_comparison"]
+        shown = table.reindex(columns=columns)
+        for metric in ("auc", "sensitivity"):
+            if f"{metric}_low" in table:
+                intervals = [_interval(row, metric) for row in table.to_dict("records")]
+                shown.insert(list(shown).index(metric) + 1, f"{metric}_interval", intervals)
+        return shown
 
     def errors(self) -> pd.DataFrame:
         """Return each estimator's errors, smallest first. It is empty if none could be measured."""
@@ -108,6 +123,7 @@ def study_page(tracks: Sequence[TrackResults], unreported: Sequence[Track] = ())
 def summary(results: TrackResults) -> str:
     """Return a few lines for the console about one track."""
     warnings = [f"Warning: {text}" for text in results.objections]
+    warnings += [f"Caution: {text}" for text in results.cautions]
     return "\n  ".join([_title(results), *warnings, *_findings(results)])
 
 
@@ -122,16 +138,9 @@ def _title(results: TrackResults) -> str:
 
 def _findings(results: TrackResults) -> list[str]:
     """The model's performance, any faulty data and the main estimators' errors, as sentences."""
-    metric = wording.METRICS[results.metric]
-    performance = results.performance()
+    performance = results.tables["model_comparison"].reindex(columns=_HEADLINE_COLUMNS)
     of_model = performance[performance.model == GLOBAL].dropna(subset=results.metric)
-    values = []
-    for row in of_model.to_dict("records"):
-        place = f"on the test sets of {_sites(row['sites'], 'federation')}"
-        if row["rows"] == "outside":
-            place = f"at {_sites(row['sites'], 'outside')}"
-        values.append(f"{row[results.metric]:.3f} {place}")
-    findings = [f"The model's {metric}: {', and '.join(values)}."] if values else []
+    findings = [_headline(results, row) for row in of_model.to_dict("records")]
     if faulty := results.run.checks().query("severity == 'problem'").site.unique().tolist():
         where = _sites(len(faulty), "outside")
         findings.append(f"The data checks found a problem at {where}: {listing(faulty, 3)}.")
@@ -148,6 +157,30 @@ def _findings(results: TrackResults) -> list[str]:
     whose = "the AUC" if results.track == "ehr" else "the clients' accuracy"
     where = _sites(compared.sites.iloc[0], "outside")
     return [*findings, f"Mean error in estimating {whose} at {where}: {listed}. Best: {best}."]
+
+
+def _headline(results: TrackResults, row: Mapping[Any, Any]) -> str:
+    """State one row of model_comparison: its value, how sure that is, and which sites it covers."""
+    roster = results.run.roster
+    counted = int(row["sites"] if pd.isna(row["sites_with_events"]) else row["sites_with_events"])
+    if row["rows"] == "outside":
+        place, kind, n_sites = "at", "outside", len(roster.outside) + len(roster.too_small)
+        lack = "labels, or too few of one outcome"
+    else:
+        place, kind, n_sites = "on the test sets of", "federation", len(roster.federation)
+        lack = "test events" if results.track == "ehr" else "test images"
+    text = f"The model's {wording.METRICS[results.metric]}: {row[results.metric]:.3f} {place} "
+    text += _sites(n_sites, kind) if counted == n_sites else f"{counted} of {_sites(n_sites, kind)}"
+    if interval := _interval(row, results.metric):
+        text += f" ({int(row['events']):,} events; 90% interval {interval})"
+    if counted == n_sites:
+        return f"{text}."
+    return f"{text}. The {'other has' if n_sites - counted == 1 else 'others have'} too few {lack}."
+
+
+def _interval(row: Mapping[Any, Any], metric: str) -> str | None:
+    low, high = row.get(f"{metric}_low"), row.get(f"{metric}_high")
+    return None if pd.isna(low) else f"{low:.2f} to {high:.2f}"
 
 
 def _sites(count: int, kind: str) -> str:

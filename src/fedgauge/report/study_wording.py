@@ -11,6 +11,8 @@ HEADINGS = {
     "model": "Model",
     "auc": "AUC",
     "sensitivity": "Sensitivity",
+    "auc_interval": "90% interval of the AUC",
+    "sensitivity_interval": "90% interval of the sensitivity",
     "specificity": "Specificity",
     "flagged": "Share flagged",
     "accuracy": "Accuracy",

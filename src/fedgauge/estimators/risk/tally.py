@@ -13,7 +13,8 @@ from scipy import stats
 
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.disclosure.noise import count_deviation, sum_deviation
-from fedgauge.metrics.auc import auc
+from fedgauge.metrics.auc import auc, auc_variance
+from fedgauge.metrics.intervals import effective_size, interval
 from fedgauge.outcomes.binary import Binary
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, IntArray, Json, Number, Record
@@ -21,11 +22,12 @@ from fedgauge.scores import Decisions
 
 _OF_EVENTS = ("auc", "sensitivity", "raw_sensitivity")
 _OF_OTHERS = ("specificity", "raw_specificity")
+_NEAREST_TO_END = 0.05  # a variance is worked out no nearer to 0 or 1, where it would vanish
 
 
 @declares(
     "The same counts and metrics for the mean over sites. A metric that is withheld above has "
-    "noise added here.",
+    "noise added here, and the size of that noise is given.",
     no_small_cell("labelled"),
 )
 class Tally(Record):
@@ -37,11 +39,14 @@ class Tally(Record):
         The number of patients, and of those who had the outcome.
     metrics : dict
         Those with noise may lie outside the range from 0 to 1, so that their mean is right.
+    noise : dict
+        The standard deviation of the noise in the AUC and in the sensitivity, where there is any.
     """
 
     labelled: int
     events: int
     metrics: dict[str, Number]
+    noise: dict[str, float] = {}
 
     @classmethod
     def of(
@@ -72,13 +77,22 @@ class Tally(Record):
         raw = _at_threshold(margins >= 0, events, rng.normal(0, count_noise))
         values |= {f"raw_{name}": raw[name] for name in ("sensitivity", "specificity")}
         values["auc"] = auc(margins, labels) + rng.normal(0, rank_noise)
-        values |= {name: value for name, value in exact.items() if not math.isnan(value)}
-        return cls(labelled=patients.count, events=patients.count_with(events), metrics=values)
+        given = {name: value for name, value in exact.items() if not math.isnan(value)}
+        noise = {"auc": rank_noise}
+        if is_mixed and 0 < decisions.flagged.mean() < 1:
+            noise["sensitivity"] = count_noise / events.sum()
+        return cls(
+            labelled=patients.count,
+            events=patients.count_with(events),
+            metrics=values | given,
+            noise={name: size for name, size in noise.items() if size and name not in given},
+        )
 
     def row(self, site: str, rows: str, model: str) -> Json:
         """The tally as a row of a stage's table."""
         counts = {"labelled": self.labelled, "events": self.events}
-        return {"site": site, "rows": rows, "model": model} | counts | self.metrics
+        noise = {f"{name}_noise": size for name, size in self.noise.items()}
+        return {"site": site, "rows": rows, "model": model} | counts | self.metrics | noise
 
 
 def _at_threshold(flagged: BoolArray, events: BoolArray, noise: float) -> dict[str, float]:
@@ -121,3 +135,26 @@ def mean_over_sites(rows: Sequence[Json]) -> dict[str, float]:
     means["ppv"] = _share(found, found + (others.sum() - cleared))
     means["npv"] = _share(cleared, cleared + (events.sum() - found))
     return means
+
+
+def interval_over_sites(rows: Sequence[Json], metric: str) -> tuple[float, float]:
+    """The interval of the "auc" or the "sensitivity" that `mean_over_sites` gives for these `rows`.
+
+    It allows for chance in the sites' patients, and for the noise that the sites added. It is for
+    these sites, and says nothing of how much another site may differ.
+    """
+    mean = mean_over_sites(rows)[metric]
+    if math.isnan(mean):
+        return math.nan, math.nan
+    usual = min(max(mean, _NEAREST_TO_END), 1 - _NEAREST_TO_END)
+    all_events = variance = 0.0
+    for row in rows:
+        events, others = row["events"], row["labelled"] - row["events"]
+        if not events or (metric == "auc" and not others):
+            continue
+        chance = usual * (1 - usual) / events
+        if metric == "auc":
+            chance = auc_variance(usual, events, others)
+        variance += events**2 * (chance + row.get(f"{metric}_noise", 0) ** 2)
+        all_events += events
+    return interval(mean, effective_size(usual, variance / all_events**2))

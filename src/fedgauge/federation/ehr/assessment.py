@@ -8,7 +8,7 @@ from fedgauge.assessment.checks.reference import Reference
 from fedgauge.assessment.checks.sites import check_site
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.evaluation import evaluate
-from fedgauge.disclosure.cells import may_give_outcomes
+from fedgauge.disclosure.cells import is_mixed, may_give_outcomes
 from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError
 from fedgauge.estimators.risk import site_evidence
@@ -16,7 +16,7 @@ from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import SiteEvidence
 from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import RiskSource
-from fedgauge.estimators.risk.tally import mean_over_sites
+from fedgauge.estimators.risk.tally import interval_over_sites, mean_over_sites
 from fedgauge.estimators.target import Target
 from fedgauge.federation.ehr.bagging import whole_forest
 from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send, schema_of
@@ -40,6 +40,8 @@ from fedgauge.store.checkpoints import CheckpointFolder
 from fedgauge.store.tensors import tensor_bytes
 
 logger = logging.getLogger(__name__)
+
+_ENOUGH_TEST_EVENTS = 100  # the usual rule of thumb for validating a model
 
 
 def assessment(task: Task) -> Json:
@@ -199,7 +201,25 @@ def _model_card(
         model=f"XGBoost, federated for {settings.rounds} rounds; {trees}",
         threshold=summary.threshold,
         tested=_all_test_rows(task),
+        other_cautions=_few_test_events(task),
     )
+
+
+def _few_test_events(task: Task) -> list[str]:
+    """Say how uncertain the card's test figures are, if they rest on few events."""
+    tallies = [row for row in task.given["federated_training"]["tallies"] if row["rows"] == "test"]
+    events = sum(row["events"] for row in tallies)
+    others = sum(row["labelled"] for row in tallies) - events
+    auc, sensitivity = (interval_over_sites(tallies, name) for name in ("auc", "sensitivity"))
+    if events >= _ENOUGH_TEST_EVENTS or not is_mixed(events, others, task.study.min_cell):
+        return []
+    if np.isnan([auc, sensitivity]).any():
+        return [f"The test figures rest on only {events} events."]
+    return [
+        f"The test figures rest on only {events} events. The 90% interval is {auc[0]:.2f} to "
+        f"{auc[1]:.2f} for the AUC, and {sensitivity[0]:.2f} to {sensitivity[1]:.2f} for the "
+        "sensitivity."
+    ]
 
 
 def _all_test_rows(task: Task) -> SiteRecord | None:

@@ -1,5 +1,6 @@
 """data_prep for tables: agree on a schema, and have each site encode and split its rows."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column, identifies_people
+from fedgauge.inputs.tables.leakage import may_be_follow_up
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import TableSchema, encode
 from fedgauge.inputs.tables.shared_schema import agree_schema
@@ -50,14 +52,32 @@ def data_prep(task: Task) -> Json:
             f"There are too few events to train on: all the federation's {n_training:,} training "
             'rows have the same outcome. Check "label_column", or add sites ("federation_size").'
         )
-    objections = [(own.code, own.text) for own in warnings if own.code == "outcome_leakage"]
+    censoring = _censoring_cautions(described.values(), task.study)
+    for_card = {
+        "objections": [(w.code, w.text) for w in warnings if w.code == "outcome_leakage"],
+        "cautions": [w.text for w in warnings if w.code == "column_left_out"] + censoring,
+    }
     return {
         "roster": roster,
         "schema": schema,
         "splits": [{"site": site, **reply.rows} for site, reply in prepared.items()],
         "base_score": events / n_training,
-        "warnings": [warning.text for warning in warnings],
-    } | ({"objections": objections} if objections else {})
+        "warnings": [warning.text for warning in warnings] + censoring,
+    } | {name: found for name, found in for_card.items() if found}
+
+
+def _censoring_cautions(replies: Iterable["Columns"], study: Study) -> list[str]:
+    """Say that censoring is ignored, if a column that is not used may be the follow-up time."""
+    excluded = [n for n in study.exclude_columns if may_be_follow_up(n, study.label_column)]
+    names = [*excluded, *(name for reply in replies for name in reply.follow_up)]
+    if not names:
+        return []
+    return [
+        f'The column "{names[0]}" may be the length of follow-up, and the study does not use it. '
+        f'If follow-up differs between patients, the outcome "{study.label_column}" counts those '
+        "who were censored as having no event. The risks are then for no fixed period and may be "
+        "too low, and every figure may be biased. Define the outcome at a fixed time instead."
+    ]
 
 
 @at_site("query")
@@ -131,6 +151,7 @@ class Columns(Record):
     """A site's summary of each column, by its name."""
 
     columns: dict[str, ColumnSummary]
+    follow_up: list[str] = []  # the other columns whose names suggest the length of follow-up
 
 
 @at_site("query")
@@ -153,7 +174,10 @@ def describe(site: Site, request: Empty) -> Columns:
         )
         for name in _predictors(site, table)
     }
-    return Columns(columns=columns)
+    used = {name_key(name) for name in (*columns, site.study.label_column)}
+    unused = [name for name in table.cells.columns if name_key(name) not in used]
+    follow_up = [name for name in unused if may_be_follow_up(name, site.study.label_column)]
+    return Columns(columns=columns, follow_up=follow_up)
 
 
 @at_site("query")

@@ -137,7 +137,7 @@ class Truth(Record):
                     "flagged"
                 }
                 kept = {name: value for name, value in tally.metrics.items() if name in names}
-                tally = tally.model_copy(update={"metrics": kept})
+                tally = tally.model_copy(update={"metrics": kept, "noise": {}})
             elif found:
                 measured[split.name.lower()] = found
             tallies[split.name.lower()] = tally

@@ -70,3 +70,11 @@ def _state_the_model(card: Json, schema: Json, source: Json) -> None:
     is_probability = profile.get("is_probability", schema.get("are_probabilities"))
     if is_probability is not None:
         card["score_scale"] = "probability" if is_probability else "points"
+
+
+@step.changes(StoredStage)
+def _list_the_columns_that_were_left_out(stage: StoredStage) -> None:
+    """They were only logged, and are now shown on the page and the model card."""
+    warnings = stage.content.get("warnings", []) if stage.name == "data_prep" else []
+    if left_out := [f"The column {text}" for text in warnings if '" is left out: ' in text]:
+        stage.content["cautions"] = left_out
