@@ -163,12 +163,14 @@ def test_a_draft_is_a_plan_that_runs_and_holds_no_value(tmp_path):
     rows["pobyt"] = "ZX" + rows.pobyt.astype(str)
     text = fedgauge.plan(rows, tmp_path / "plan.yml")
     assert yaml.safe_load(text) == {
-        "id_column": "pobyt",
         "score_column": "sepsis_risk",
         "score_scale": "probability",
         "label_column": "died",
     }
     assert "ZX" not in text
+    with pytest.raises(fedgauge.InputError, match="Does it name the patient"):
+        fedgauge.validate(rows, plan=tmp_path / "plan.yml")
+    (tmp_path / "plan.yml").write_text(text.replace("# id_column:", "id_column:"))
     assert fedgauge.validate(rows, plan=tmp_path / "plan.yml").estimates.n[0] == 200
     with pytest.raises(fedgauge.InputError, match="exists already"):
         fedgauge.plan(rows, tmp_path / "plan.yml")

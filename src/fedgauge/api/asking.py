@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from fedgauge.assessment.task import Task
 from fedgauge.errors import InputError
-from fedgauge.plans.defaults import FILE, PATH
+from fedgauge.patients import Patients
+from fedgauge.plans.defaults import FILE, PATH, PATIENT_IDS
 from fedgauge.records import IntArray
 from fedgauge.suggestions import questions
 
@@ -14,15 +15,24 @@ def settle_patients(tasks: Sequence[Task]) -> None:
     plan = tasks[0].plan
     cases = tasks[0].cases
     table = cases.table
+    column = cases.patient_column
     if plan.one_row_per_patient:
-        if plan.id_column and len(set(cases.patients)) < len(cases):
+        if not plan.id_column:
+            usual = cases.schema.id_column if cases.schema else None
+            questions.ask_about_repeats(table, filter(None, [usual, *PATIENT_IDS]))
+        elif len(set(cases.patients)) < len(cases):
             raise InputError(
                 f'{table.source}: --one-row-per-patient contradicts the ids in "{plan.id_column}", '
                 "which repeat. Leave one of the two options out."
             )
-    elif cases.patient_column:
-        questions.ask_about_ids(table, cases.patient_column, is_declared=bool(plan.id_column))
-    elif len(table.cells.columns):
+        return
+    if column:
+        questions.ask_about_ids(table, column, is_declared=bool(plan.id_column))
+        if cases.images is None:  # an image may name its patient itself
+            questions.ask_about_empty_ids(table, column)
+    # A column that nobody named, and that never repeats, may only count the rows.
+    is_settled = column and (plan.id_column or Patients.of(cases.patients).repeat)
+    if len(table.cells.columns) and not is_settled:
         outcomes = [name for task in tasks for name in task.outcome.export_columns]
         scores = [name for task in tasks if task.cases.scores for name in task.cases.scores.columns]
         groups = [

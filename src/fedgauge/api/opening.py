@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fedgauge.assessment.criteria import threshold_of
+from fedgauge.assessment.criteria import threshold_of, written_threshold
 from fedgauge.assessment.task import Task
 from fedgauge.errors import InputError, listing
 from fedgauge.estimators.labels_only import NoSource
@@ -30,7 +30,7 @@ from fedgauge.release.loading import open_predictor
 from fedgauge.release.model_card import ModelCard, ModelKind
 from fedgauge.release.predictor import Predictor
 from fedgauge.release.unreleased import PredictionsFile, ScoreColumn
-from fedgauge.suggestions.questions import ask_about_score_columns
+from fedgauge.suggestions.questions import ask_about_percentages, ask_about_score_columns
 
 
 def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task]:
@@ -49,7 +49,7 @@ def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task
         threshold = threshold_of(plan)
         predictor = open_predictor(release, threshold, plan)
         cases = predictor.read(data, plan)
-        outputs = _outputs(predictor, cases, plan, threshold, release.card)
+        outputs = _outputs(predictor, cases, plan, release.card)
         return [Task.of(plan, predictor, cases, outputs, release.card, release=release)]
 
     schema = release.read(FindingsSchema, SCHEMA)
@@ -62,7 +62,7 @@ def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task
         threshold = threshold_of(plan, name, names)
         predictor = open_predictor(of_finding, threshold, plan)
         cases = predictor.read(shared, replace(plan, score_column=(column,)))
-        outputs = _outputs(predictor, cases, plan, threshold, release.card)
+        outputs = _outputs(predictor, cases, plan, release.card, name, names)
         outputs = replace(outputs, finding=name, findings=names, label_column=schema.label)
         card = of_finding.card
         tasks.append(Task.of(plan, predictor, cases, outputs, card, release=release, names=names))
@@ -70,8 +70,15 @@ def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task
 
 
 def _outputs(
-    predictor: Predictor, cases: Cases, plan: Plan, threshold: float | None, card: ModelCard
+    predictor: Predictor,
+    cases: Cases,
+    plan: Plan,
+    card: ModelCard,
+    name: str | None = None,
+    names: Sequence[str] = (),
 ) -> ModelOutputs:
+    threshold = written_threshold(plan, name, names)
+    _refuse_percent_of_points(cases, plan, threshold or "")
     return replace(
         predictor.outputs(cases, plan),
         threshold_is_stated=threshold is not None,
@@ -79,6 +86,24 @@ def _outputs(
         outcome_type=card.outcome_type,
         outcome_settings=card.outcome_settings,
     )
+
+
+def _refuse_percent_of_points(cases: Cases, plan: Plan, threshold: str) -> None:
+    """A sign of percent divides a number by 100, which has no meaning for a score in points."""
+    given = cases.scores
+    if given is None or given.are_probabilities:
+        return
+    where = f'{cases.table.source}: the score "{given.columns[0]}"'
+    if plan.score_scale == "points" and any(note.code == "percentages" for note in cases.account):
+        raise InputError(
+            f"{where} is written in percent, so it is no points. Correct --score-scale."
+        )
+    if threshold.endswith("%") and len(given.columns) == 1 and given.is_scored.any():
+        raise InputError(
+            f"{where} is read as points, so the threshold cannot be {threshold}. If the score is a "
+            "risk in percent, give --score-scale percent. Otherwise give the threshold in points, "
+            "without the sign."
+        )
 
 
 def open_scores(data: Data, plan: Plan, is_for_release: bool = False) -> list[Task]:
@@ -113,7 +138,7 @@ def open_scores(data: Data, plan: Plan, is_for_release: bool = False) -> list[Ta
             predictor = ClassScorePredictor(schema, NoSource(), threshold)
             card = stand_in_card("class_scores", f'the columns "{with_prefix(model, "…")}"')
         scored = predictor.read(cases, replace(plan, score_column=(column,)))
-        outputs = _outputs(predictor, scored, plan, threshold, card)
+        outputs = _outputs(predictor, scored, plan, card, name, names)
         if are_findings:
             outputs = replace(outputs, finding=name, findings=names)
         if is_for_release:
@@ -128,7 +153,10 @@ def _layout(cases: Cases, prefix: str, plan: Plan) -> ScoreLayout:
     names = [] if table.find(prefix) else suffixes(table, prefix)
     if len(names) > 1 and not plan.classes:
         ask_about_score_columns(table, prefix, names, label, plan.score_scale)
-    return ScoreLayout.of(table, prefix, label, plan.classes)
+    layout = ScoreLayout.of(table, prefix, label, plan.classes)
+    if layout.kind == "classes" and plan.score_scale is None:
+        ask_about_percentages(table, [with_prefix(prefix, name) for name in layout.names])
+    return layout
 
 
 def _noting_unscored(tasks: Sequence[Task]) -> list[Task]:

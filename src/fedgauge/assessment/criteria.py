@@ -21,20 +21,27 @@ def threshold_of(plan: Plan, name: str | None = None, names: Sequence[str] = ())
 
     One in percent is returned as a probability, as the scores are.
     """
+    text = written_threshold(plan, name, names)
+    return None if text is None else _threshold(text, plan)
+
+
+def written_threshold(plan: Plan, name: str | None, names: Sequence[str]) -> str | None:
+    """The same threshold as the user wrote it, with any sign of percent."""
     shared = []
-    named: dict[str, float] = {}
+    named: dict[str, str] = {}
     for item in plan.threshold:
-        owner, _, text = item.rpartition("=")
-        value = _threshold(text.strip(), plan)
-        if not owner.strip():
-            shared.append(value)
-        elif named.setdefault(_named(owner, names, "threshold"), value) != value:
-            raise InputError(f'There are two thresholds for "{owner.strip()}". Give one.')
-    if len(set(shared)) > 1 and (len(shared) != len(names) or named):
+        owner, _, text = (part.strip() for part in item.rpartition("="))
+        value = _threshold(text, plan)
+        if not owner:
+            shared.append(text)
+        elif _threshold(named.setdefault(_named(owner, names, "threshold"), text), plan) != value:
+            raise InputError(f'There are two thresholds for "{owner}". Give one.')
+    differ = len({_threshold(text, plan) for text in shared}) > 1
+    if differ and (len(shared) != len(names) or named):
         raise InputError(f"There are {len(shared)} thresholds. Give one, or one for each score.")
     if name in named:
         return named[name]
-    if len(set(shared)) > 1:
+    if differ:
         return shared[names.index(name)]
     return shared[0] if shared else None
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fedgauge.assessment.audit import weights as design_weights
 from fedgauge.assessment.audit.draw import Draw
+from fedgauge.assessment.audit.export_marks import export_marks
 from fedgauge.assessment.audit.matching import DRAW, ROW_CHECK, SheetLines, drawn_lines, read_sheet
 from fedgauge.assessment.audit.row_checks import row_checks
 from fedgauge.assessment.audit.sheet_file import SheetFile
@@ -68,7 +69,9 @@ def draw_sheet(
     )
     if drawn.empty and sheet is None:
         raise InputError(f"{cases.table.source}: no row has a score, so none can be drawn.")
-    codes = pd.Series(write_codes(drawn, cases.ids.iloc[drawn.index].astype("str")), drawn.index)
+    rows = drawn.index.to_numpy(dtype=int)
+    ids = cases.ids.iloc[rows].astype("str")
+    codes = pd.Series(write_codes(drawn, ids, export_marks(cases, rows)), drawn.index)
     is_new = line_of_case[codes.index] < 0
     new_lines = _new_lines(tasks, cases, codes[is_new])
     if sheet is None:

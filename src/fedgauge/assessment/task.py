@@ -11,7 +11,7 @@ from fedgauge.assessment.audit.design import Design
 from fedgauge.assessment.audit.matching import design_in_export, labels_from_sheet
 from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.choice import checks_for
-from fedgauge.assessment.checks.overruling import overruled
+from fedgauge.assessment.checks.overruling import overruled, require_accepted_columns
 from fedgauge.assessment.criteria import minimum_of, prior_of
 from fedgauge.assessment.groups import by_patient, groups_by
 from fedgauge.errors import InputError, listing, suggestion
@@ -121,6 +121,7 @@ class Task:
                 f"{cases.name}: to judge one score for each patient, name the column of their ids "
                 "with --id-column."
             )
+        require_accepted_columns(plan.accept, cases)
         groups: dict[str, IntArray] = {}
         for column in plan.group_by:
             by_row = groups_by(cases.table, column, plan.date_format)
@@ -156,13 +157,26 @@ class Task:
 
     def _read_labels(self, columns: TableOutcomes, names: list[str]) -> Labels:
         """Read the outcomes, and ask if they could mean something else."""
+        given = self.cases.scores if columns.table is self.cases.table else None
+        for name in names:
+            if given and columns.table.find(name) in given.columns:
+                raise InputError(
+                    f'{columns.source}: the column "{name}" cannot be both the score and the '
+                    "outcome. Name another column for one of them."
+                )
         labels = self.outcome.read_labels(columns, names)
-        given = self.cases.scores
-        if not self.plan.classes:
-            ask_about_numbered_labels(columns.table, names[-1], self.outputs.class_names)
-        is_export = columns.table is self.cases.table
-        if labels.times is not None and given and is_export and not columns.is_coded:
-            ask_about_events(columns.table, names[-1], labels, given.values[:, 0])
+        ask_about_numbered_labels(
+            columns.table,
+            names[-1],
+            self.outputs.class_names,
+            bool(self.plan.classes),
+            labels,
+            given,
+        )
+        if labels.times is not None and given and not columns.is_coded:
+            again = self.columns_of(columns.table)  # which keeps the account from repeating
+            times, events = again.numbers(names[0], "", ""), again.events(names[-1], "")
+            ask_about_events(columns.table, names[-1], times, events, given.values[:, 0])
         return labels
 
     def with_export_labels(self) -> Self:

@@ -121,8 +121,9 @@ def as_pairs(given: Minimum) -> list[tuple[str, str]]:
             for name, v in given.items()
         ]
     items = given if isinstance(given, list | tuple) else [given]
-    pairs = []
-    for item in ",".join(map(str, items)).split(","):
+    pairs = [pair for item in items if isinstance(item, Mapping) for pair in as_pairs(item)]
+    texts = [str(item) for item in items if not isinstance(item, Mapping)]
+    for item in (part for text in texts for part in text.split(",")):
         match = _ITEM.fullmatch(item.strip())
         name, sign, value = match.groups() if match else (item.strip(), "=", "")
         pairs.append((name, {">=": f"{value}..", "<=": f"..{value}", "=": value}[sign]))

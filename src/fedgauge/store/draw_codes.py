@@ -7,6 +7,9 @@ number, weight   The patient's, whose ratio decides the order of the draw
 part             Which draw the line is from, since each period has its own
 place            The patient's place in that draw, from 1
 population       The number of patients that it was drawn from
+
+Up to three *marks* follow the fields. Each is a hash of the patient's id with one of their cells,
+by which the export is recognised. The id makes equal cells give different marks.
 """
 
 import hashlib
@@ -26,7 +29,10 @@ NUMBER_BITS = 48
 _STEPS_PER_DOUBLING = 8
 _STEP_OF_ONE = 128
 # The first letter keeps a spreadsheet from taking a code for a number.
-_CODE = re.compile(r"d(([0-9a-f]{12})([0-9a-f]{2})([0-9a-f]{6})([0-9a-f]{7})([0-9a-f]{7}))(\w{4})")
+_CODE = re.compile(
+    r"d(([0-9a-f]{12})([0-9a-f]{2})([0-9a-f]{6})([0-9a-f]{7})([0-9a-f]{7})"
+    r"(?P<marks>(?:[0-9a-f]{2})*))(\w{4})"
+)
 
 
 def _steps(weights: FloatArray) -> np.ndarray:
@@ -60,12 +66,24 @@ def _checksum(body: str, patient: str) -> str:
     return _digest(f"{body} {cell_key(patient) or patient}", 2)
 
 
-def write_codes(lines: pd.DataFrame, ids: Iterable[str]) -> list[str]:
-    """The code of each of `lines`, which has the `FIELDS`, for the patients with these `ids`."""
+def mark(cell: str, patient: str) -> str:
+    """The mark of one of a patient's cells."""
+    return _checksum(cell, patient)[:2]
+
+
+def marks_in(code: str) -> list[str]:
+    """The marks that a code holds."""
+    match = _CODE.fullmatch(code.lower())
+    return re.findall("..", match["marks"]) if match else []
+
+
+def write_codes(lines: pd.DataFrame, ids: Iterable[str], marks: Iterable[str]) -> list[str]:
+    """The code of each of `lines`, which has the `FIELDS`, for these `ids` and joined `marks`."""
     bits = (lines.number.to_numpy(dtype=float) * 2**NUMBER_BITS).astype(np.int64)
     masked = (_steps(lines.weight.to_numpy(dtype=float)) + _STEP_OF_ONE) ^ bits % 256
     fields = zip(bits, masked, lines.part, lines.place, lines.population, strict=True)
     bodies = ["{:012x}{:02x}{:06x}{:07x}{:07x}".format(*map(int, line)) for line in fields]
+    bodies = [body + of_line for body, of_line in zip(bodies, marks, strict=True)]
     return [f"d{body}{_checksum(body, name)}" for body, name in zip(bodies, ids, strict=True)]
 
 
@@ -83,7 +101,7 @@ def read_codes(codes: pd.Series, ids: pd.Series) -> tuple[pd.DataFrame, BoolArra
     is_intact = []
     for line, code, patient in zip(codes.index, codes, ids, strict=True):
         if match := _CODE.fullmatch(code.lower()):
-            body, number, weight, *counts, checksum = match.groups()
+            body, number, weight, *counts, _, checksum = match.groups()
             fields[line] = [*number_and_weight(number, weight), *(int(n, 16) for n in counts)]
             is_intact.append(checksum == _checksum(body, patient))
     lines = pd.DataFrame(list(fields.values()), index=list(fields), columns=FIELDS, dtype=float)

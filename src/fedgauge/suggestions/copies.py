@@ -20,18 +20,23 @@ def count_copies(cells: pd.DataFrame, scores: Collection[str] = ()) -> int:
     """The number of rows that copy an earlier one, or 0 if they are few or could be chance.
 
     The columns of `scores` follow from the others, so a match in them is no further coincidence.
+    Any other column that differs in every row, as a row's number does, is left out.
     """
     n = len(cells)
     row_kind = np.zeros(n, dtype=np.int64)
-    for _, values in cells.items():
+    left_out = list(scores)
+    for name, values in cells.items():
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        if len(distinct) == n and name not in scores:
+            left_out.append(str(name))
+            continue
         row_kind, kinds = pd.factorize(row_kind * len(distinct) + codes)
         if len(kinds) > (1 - _MIN_SHARE) * n:
             return 0
     counts = np.bincount(row_kind)
     if len(counts) < _MIN_DISTINCT:
         return 0
-    one_of_each = cells.drop(columns=list(scores)).iloc[np.unique(row_kind, return_index=True)[1]]
+    one_of_each = cells.drop(columns=left_out).iloc[np.unique(row_kind, return_index=True)[1]]
     chance = np.prod([_chance_of_a_match(values) for _, values in one_of_each.items()])
     if chance * len(counts) < _MAX_BY_CHANCE:
         return n - len(counts)

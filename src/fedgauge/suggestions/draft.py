@@ -2,22 +2,26 @@
 
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fedgauge.errors import InputError
 from fedgauge.inputs.cases.ids import patient_column
-from fedgauge.inputs.tables.cells import categories, is_date, name_key, numbers, written_key
+from fedgauge.inputs.tables.cells import categories, is_date, name_key, written_key
 from fedgauge.inputs.tables.outcomes import NO, YES
+from fedgauge.inputs.tables.score_columns import read_scores
 from fedgauge.inputs.tables.score_layout import suffixes
 from fedgauge.inputs.tables.table import Table
-from fedgauge.plans.defaults import EVENT, LABEL, SCORE, TIME, with_prefix
+from fedgauge.plans.defaults import EVENT, LABEL, PATIENT_IDS, SCORE, TIME, with_prefix
 from fedgauge.plans.options import Plan
 from fedgauge.plans.writing import as_yaml
 from fedgauge.suggestions.copies import count_copies
 from fedgauge.suggestions.grouping import is_named_like_an_id, suspected_grouping
+from fedgauge.suggestions.questions import ask_about_empty_ids, ask_about_ids
 
 HEADING = "# A draft plan from fedgauge plan."
 
@@ -50,8 +54,8 @@ class _Entry:
 def draft_plan(table: Table, reading: dict[str, Any]) -> str:
     """Guess each column's role, and write the guesses as a plan for a person to check.
 
-    The text names columns, and holds none of their values. `reading` are the options that the
-    table was read with.
+    The text names columns, and holds none of their values. A line that would answer one of the
+    commands' questions is commented out. `reading` are the options that the table was read with.
     """
     columns = _Columns(table)
     entries = [
@@ -82,6 +86,18 @@ def _criteria(has_classes: bool) -> Iterator[_Entry]:
     yield _Entry("The level of the intervals. By default 0.9.", {"confidence": 0.95}, False)
 
 
+def _scale(scores: pd.Series, is_proposed: bool = False) -> Iterator[_Entry]:
+    """Only probabilities can be proposed, since their values show what they are."""
+    if scores.between(0, 1).all():
+        comment = (
+            "The scores are read as lying between 0 and 1. If they are no risks, write points."
+        )
+        yield _Entry(comment, {"score_scale": "probability"}, is_proposed)
+    elif scores.between(0, 100).all():
+        comment = "The scores lie between 0 and 100. Are they points, or risks in percent?"
+        yield _Entry(f"{comment} Write points or percent.", {"score_scale": "..."}, False)
+
+
 def _named(names: list[str], words: tuple[str, ...]) -> list[str]:
     """Those of `names` that hold one of the `words`. The first word's exact name comes first."""
     found = [name for name in names if any(word in name_key(name) for word in words)]
@@ -104,9 +120,11 @@ class _Columns:
         self.numbers: dict[str, pd.Series] = {}
         for name in names:
             cells = some.codes(name)
-            values, is_text = numbers(cells.str.rstrip("% ") if cells.dtype == "str" else cells)
-            if is_text.mean() < 0.1 and len(self.keys[name]) > 2:
-                self.numbers[name] = pd.Series(values).dropna()
+            with suppress(InputError):  # as for a column of both percentages and bare numbers
+                values = pd.Series(read_scores(some, name, allow_text=True)[0]).dropna()
+                n_filled = (categories(cells)[0] >= 0).sum()
+                if len(values) > 0.9 * n_filled and len(self.keys[name]) > 2:
+                    self.numbers[name] = values
         self.dates = [
             name
             for name in names
@@ -130,49 +148,58 @@ class _Columns:
 
     def patients(self) -> Iterator[_Entry]:
         table = self.table
-        column = patient_column(table, Plan())
-        if column is None:
+        column = patient_column(table, Plan()) or next(filter(is_named_like_an_id, self.keys), None)
+        is_default = column is not None and name_key(column) in PATIENT_IDS
+        if not (column and is_default and table.text(column).duplicated().any()):
             grouping = suspected_grouping(table, self.outcomes[:1], self.scores[:1], self.dates)
-            named = filter(is_named_like_an_id, self.keys)
-            column = grouping.column if grouping else next(named, None)
-        if column is not None:
-            counts = f"{table.text(column).nunique():,} different values in {len(table):,} rows"
-            yield _Entry(
-                f"The column that names the patient. It has {counts}.", {"id_column": column}
-            )
-        elif count_copies(table.cells, self.scores):
-            comment = "Many rows are exact copies. Remove them, unless they are different patients."
-            yield _Entry(comment, {"one_row_per_patient": True}, is_proposed=False)
-        else:
+            if grouping:
+                yield self._id_entry("Does this column name the patient?", grouping.column, False)
+                return
+            if count_copies(table.cells, self.scores[:1]):
+                comment = "Many rows are copies. Are they different patients? If not, remove them."
+                yield _Entry(comment, {"one_row_per_patient": True}, is_proposed=False)
+                return
+        if column is None:
             comment = (
-                "No column seems to group the rows into patients. If a patient can have several "
-                "rows, give id_column in place of this."
+                "No column seems to group the rows into patients. Is every row a different "
+                "patient? If not, give id_column in place of this."
             )
-            yield _Entry(comment, {"one_row_per_patient": True})
+            yield _Entry(comment, {"one_row_per_patient": True}, is_proposed=False)
+            return
+        try:
+            ask_about_ids(table, column, is_declared=False)
+            ask_about_empty_ids(table, column)
+        except InputError:  # The question itself may quote an id.
+            comment = "Does this column name each row's patient? fedgauge validate says more."
+            yield self._id_entry(comment, column, False)
+        else:
+            yield self._id_entry("The column that names the patient.", column, True)
+
+    def _id_entry(self, comment: str, column: str, is_proposed: bool) -> _Entry:
+        counts = f"{self.table.text(column).nunique():,} different values"
+        comment += f" It has {counts} in {len(self.table):,} rows."
+        return _Entry(comment, {"id_column": column}, is_proposed)
 
     def model(self) -> Iterator[_Entry]:
         if self.has_classes or self.has_findings:
             comment = (
-                "The classes or findings that have a column of scores. If the labels are numbers, "
-                "list the classes in their order, from 0."
+                "Are these the model's classes or findings? They are in their columns' order. "
+                "If the labels are numbers, put the classes in the order of those, from 0."
             )
-            yield _Entry(comment, {"classes": self.classes})
+            yield _Entry(comment, {"classes": self.classes}, is_proposed=False)
+            columns = [self.table.require(with_prefix(SCORE, name)) for name in self.classes]
+            yield from _scale(pd.concat([self.numbers[name] for name in columns]))
             return
         if not self.scores:
             comment = "No column looks like a score. A release that holds its model needs none."
             yield _Entry(comment, {"score_column": SCORE}, is_proposed=False)
             return
         score, *others = self.scores
-        yield _Entry(f"The model's score.{_or_else(others)}", {"score_column": score})
-        values = self.numbers[score]
-        if values.between(0, 1).all():
-            comment = "It lies between 0 and 1. Write points if it is not meant as a risk."
-            yield _Entry(comment, {"score_scale": "probability"})
-        else:
-            comment = "It does not lie between 0 and 1, so it is taken for points."
-            if values.between(0, 100).all():
-                comment += " If it is a risk in percent, write percent."
-            yield _Entry(comment, {"score_scale": "points"})
+        comment = "The model's score."
+        if not self.has_named_score:
+            comment = "No column is named like a score. Is it this one?"
+        yield _Entry(comment + _or_else(others), {"score_column": score}, self.has_named_score)
+        yield from _scale(self.numbers[score], self.has_named_score)
 
     def outcome(self) -> Iterator[_Entry]:
         if self.has_findings:

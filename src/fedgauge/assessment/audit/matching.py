@@ -9,6 +9,7 @@ import pandas as pd
 
 from fedgauge.assessment.audit.design import Design
 from fedgauge.assessment.audit.draw import numbers_of
+from fedgauge.assessment.audit.export_marks import require_same_export
 from fedgauge.assessment.audit.row_checks import rows_have_changed
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import log_account
@@ -64,6 +65,8 @@ def design_in_export(cases: Cases) -> Design | None:
     codes = cases.table.text(DRAW).reset_index(drop=True)
     ids = cases.ids.astype("str").reset_index(drop=True)
     lines, is_intact = read_codes(codes[codes != ""], ids[codes != ""])
+    for _, part in lines[is_intact].groupby("part"):
+        require_same_export(cases, codes[part.index], cases.table.source)
     nowhere = np.zeros(len(cases), dtype=bool)
     return Design(lines[is_intact], ids.factorize()[0], nowhere, nowhere) if len(lines) else None
 
@@ -89,7 +92,7 @@ def drawn_lines(
 ) -> pd.DataFrame:
     """What a sheet records of the draw, for each of the export's rows that it lists.
 
-    Raises `InputError` if a line's code was written for another patient.
+    Raises `InputError` if a line's code was written for another patient, or another export.
     """
     line_of_case = lines.line_of_case(np.ones(len(table), dtype=bool))
     rows = np.flatnonzero(line_of_case >= 0)
@@ -104,6 +107,8 @@ def drawn_lines(
             f'who was drawn for that line. The column "{cases.id_name}" or "{DRAW}" has been '
             "changed or sorted by itself. Copy the labels into the sheet as it was written."
         )
+    for _, part in drawn.groupby("part"):
+        require_same_export(cases, codes[part.index], table.source)
     if len(drawn):
         return drawn
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fedgauge.assessment.checks.codes import MEANINGS
 from fedgauge.errors import InputError, listing, suggestion
+from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.messages import Message
 
@@ -34,6 +35,22 @@ def overruled(checks: Sequence[Message], accept: Sequence[str]) -> list[Message]
             for check in result
         ]
     return result
+
+
+def require_accepted_columns(accept: Sequence[str], cases: Cases) -> None:
+    """Refuse a CODE:COLUMN whose column neither the table nor the model has."""
+    if cases.images is not None:  # their checks name traits, which are no columns
+        return
+    known = list(cases.table.cells.columns)
+    if cases.schema is not None:
+        known += [column.name for column in cases.schema.columns]
+    for word in accept:
+        column = word.partition(":")[2].strip()
+        if column and name_key(column) not in map(name_key, known):
+            raise InputError(
+                f'--accept names the column "{column}", which neither {cases.name} nor the model '
+                f"has.{suggestion(column, known)} Correct it, or leave it out."
+            )
 
 
 def _is_named(check: Message, code: str, column: str) -> bool:

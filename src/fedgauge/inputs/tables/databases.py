@@ -19,6 +19,8 @@ from fedgauge.inputs.tables.grid import Grid
 _BATCH_ROWS = 20_000
 SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential", re.IGNORECASE)
 _ODBC_SETTING = re.compile(r"([^=;]+)=(?:\{((?:[^}]|\}\})*)\}|([^;]*))")
+# SQLite's names for a lock, and the SQLSTATEs of a deadlock, a lack of resources and a lock.
+_BUSY_CODES = ("SQLITE_BUSY", "SQLITE_LOCKED", "40", "53", "55P03")
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.large_string()}
 
 
@@ -145,6 +147,13 @@ def _explain(error: Exception, url: URL, source: str) -> InputError:
     for secret in _secrets(url):
         reason = reason.replace(secret, "***")
     reason = reason.strip().partition("\n")[0]
+    cause = getattr(error, "orig", None)
+    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+    if str(code).startswith(_BUSY_CODES):
+        return PrivateInputError(
+            f"{source}: the database is busy ({reason}). Try again when other programs have "
+            "finished with it."
+        )
     if getattr(error, "statement", None):
         return PrivateInputError(f"{source}: the query failed ({reason}). Correct --query.")
     return PrivateInputError(f"{source}: cannot be read ({reason}). Check the URL and the login.")
