@@ -159,7 +159,7 @@ def test_warm_sites_behind_a_proxy_carry_nothing_from_one_study_to_the_next(
     tmp_path, tables, project
 ):
     """The certificate has the host's name alone. The first study stops in mid-training."""
-    make_certificates(tmp_path / "certificates", [HOST], own_names=[])
+    make_certificates(tmp_path / "certificates", [HOST], local_names=[])
     with Deployment(tmp_path) as deployment, forward_proxy(deployment.port) as (proxy, asked):
         address = f"{HOST}:{deployment.port}"
         for site, role in ROLES.items():

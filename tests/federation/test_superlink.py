@@ -38,7 +38,7 @@ PROTOBUF = {"content-type": "application/protobuf", https.VERSION_HEADER: __vers
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("superlink")
-    make_certificates(folder / "certificates", [HOST], own_names=[])
+    make_certificates(folder / "certificates", [HOST], local_names=[])
     making.patients({"A": 50}).to_csv(folder / "own.csv", index=False)
     with Deployment(folder) as deployment:
         yield deployment

@@ -45,7 +45,7 @@ def federation_card(
             sites.append(SiteRecord.model_validate(record | {"measured": values}))
     absences = study_task.given["federated_training"]["absences"]
     cautions = [f'Site "{gap["site"]}" was missing from round {gap["round"]}.' for gap in absences]
-    of_data = [Message(*own) for own in study_task.given["data_prep"].get("objections", [])]
+    of_data = [Message(*stored) for stored in study_task.given["data_prep"].get("objections", [])]
     for objection in objections:  # a run may end with the release, and so have no summary
         logger.warning("%s", objection.text)
     return build_card(

@@ -101,7 +101,9 @@ def model_comparison(run: Run) -> pd.DataFrame:
         for row in run.rows("tallies"):
             if row["rows"] == rows:
                 by_model.setdefault(row["model"], {})[row["site"]] = row
-        shared = [site for site in eligible if all(site in own for own in by_model.values())]
+        shared = [
+            site for site in eligible if all(site in by_site for by_site in by_model.values())
+        ]
         for model in sorted(by_model) if shared else []:
             tallies = [by_model[model][site] for site in shared]
             table.append({"rows": rows, "model": model, "sites": len(shared)})

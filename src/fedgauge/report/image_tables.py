@@ -31,8 +31,10 @@ def model_comparison(run: Run) -> pd.DataFrame:
     """Give the global model's `mean_over_sites`, on the test sets and at the outside sites."""
     table = []
     for rows in ("test", "outside"):
-        own = [r for r in run.rows("performance") if r["rows"] == rows and r["model"] == GLOBAL]
-        means, sizes = mean_over_sites(own)
+        measured = [
+            r for r in run.rows("performance") if r["rows"] == rows and r["model"] == GLOBAL
+        ]
+        means, sizes = mean_over_sites(measured)
         if sizes:
             table.append({"rows": rows, "model": GLOBAL, **means, "sites": len(sizes)})
     metrics = [name for row in table for name in row if name != "sites"]

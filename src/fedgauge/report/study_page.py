@@ -124,7 +124,7 @@ def summary(results: TrackResults) -> str:
     """Return a few lines for the console about one track."""
     warnings = [f"Warning: {text}" for text in results.objections]
     warnings += [f"Caution: {text}" for text in results.cautions]
-    return "\n  ".join([_title(results), *warnings, *_findings(results)])
+    return "\n  ".join([_title(results), *warnings, *_main_results(results)])
 
 
 def _title(results: TrackResults) -> str:
@@ -136,18 +136,18 @@ def _title(results: TrackResults) -> str:
     return title
 
 
-def _findings(results: TrackResults) -> list[str]:
+def _main_results(results: TrackResults) -> list[str]:
     """The model's performance, any faulty data and the main estimators' errors, as sentences."""
     performance = results.tables["model_comparison"].reindex(columns=_HEADLINE_COLUMNS)
     of_model = performance[performance.model == GLOBAL].dropna(subset=results.metric)
-    findings = [_headline(results, row) for row in of_model.to_dict("records")]
+    sentences = [_headline(results, row) for row in of_model.to_dict("records")]
     if faulty := results.run.checks().query("severity == 'problem'").site.unique().tolist():
         where = _sites(len(faulty), "outside")
-        findings.append(f"The data checks found a problem at {where}: {listing(faulty, 3)}.")
+        sentences.append(f"The data checks found a problem at {where}: {listing(faulty, 3)}.")
 
     errors = results.errors().dropna(subset="mae").set_index("estimator")
     if errors.empty:
-        return [*findings, "No outside site has enough labels to measure the estimators' errors."]
+        return [*sentences, "No outside site has enough labels to measure the estimators' errors."]
     # An estimator that gave no estimate somewhere was not scored on the same cases as the others.
     counts = errors.get("estimates", errors.sites)
     compared = errors[counts == counts.max()]
@@ -156,7 +156,7 @@ def _findings(results: TrackResults) -> list[str]:
     listed = ", ".join(f"{name} {compared.mae[name]:.3f}" for name in dict.fromkeys([*main, best]))
     whose = "the AUC" if results.track == "ehr" else "the clients' accuracy"
     where = _sites(compared.sites.iloc[0], "outside")
-    return [*findings, f"Mean error in estimating {whose} at {where}: {listed}. Best: {best}."]
+    return [*sentences, f"Mean error in estimating {whose} at {where}: {listed}. Best: {best}."]
 
 
 def _headline(results: TrackResults, row: Mapping[Any, Any]) -> str:
@@ -197,7 +197,7 @@ def _section(results: TrackResults) -> dict[str, Any]:
     return {
         "results": results,
         "title": _title(results),
-        "findings": _findings(results),
+        "main_results": _main_results(results),
         "performance": _with_headings(performance),
         "errors": _with_headings(errors),
         "checks": results.run.checks().rename(columns=str.capitalize),

@@ -107,7 +107,7 @@ def _summarise_source(task: Task, trained: Trained, validation: ValidationData) 
         gain={row["column"]: row["gain"] for row in training["importance"]},
         validation=trained.source,
         federation_auc=trained.federation_auc,
-        federation=validation.with_moments(np.sum([own.moments for own in replies], axis=0)),
+        federation=validation.with_moments(np.sum([reply.moments for reply in replies], axis=0)),
         profiles=list(ofa["profiles"].values()),
         evidence=task.sites.ask_outside(summarise_residuals, labelled, request),
         measured=scorable_sites(training, task.study.ofa),

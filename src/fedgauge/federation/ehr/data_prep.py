@@ -105,11 +105,11 @@ def hello(site: Site, request: HelloRequest) -> Hello:
 def _table_and_patients(site: Site, id_column: str | None) -> tuple[Table, Patients]:
     """The site's table, without its own id column, which decides who its patients are."""
     table = site.store.table()
-    own_id = site.store.info.id_column
+    site_id_column = site.store.info.id_column
     # Only the data's owner may say that a repeated "patient_id" does not name a patient.
     owner = site.study if site.is_local else site.store.info
-    patients = declared_patients(table, own_id or id_column, owner.one_row_per_patient)
-    return _without(table, [own_id] if own_id else []), patients
+    patients = declared_patients(table, site_id_column or id_column, owner.one_row_per_patient)
+    return _without(table, [site_id_column] if site_id_column else []), patients
 
 
 def _without(table: Table, names: list[str]) -> Table:

@@ -56,9 +56,9 @@ def ofa(task: Task) -> Json:
         if site in factors and site not in settings.held_out
     }
     estimates = []
-    for site, own in factors.items():
+    for site, site_factors in factors.items():
         rest = method.without(points, site)
-        rows = method.ofa_estimates(own, rest, trained.federation_auc, eta_from[site])
+        rows = method.ofa_estimates(site_factors, rest, trained.federation_auc, eta_from[site])
         estimates += task.site_rows(site, rows)
     splits = Importance(splits=np.array([row["splits"] for row in training["importance"]]))
     aligned = task.sites.ask_outside(align, points, splits) if settings.importance_alignment else {}
@@ -69,8 +69,8 @@ def ofa(task: Task) -> Json:
         "profiles": federation,
         "points": points,
         "factors": [
-            {"site": site, **dict(own), "alignment": alignment.get(site)}
-            for site, own in factors.items()
+            {"site": site, **dict(site_factors), "alignment": alignment.get(site)}
+            for site, site_factors in factors.items()
         ],
         "curves": curves(history),
         "absences": absences(history),
@@ -98,9 +98,9 @@ class Profiled(Record):
 @at_site("evaluate")
 def profile(site: Site, request: ScoresRequest) -> Profiled:
     scores = request.scores_at(site)
-    own = site_profile(scores.covariates, request.arrays, site.cell())
+    described = site_profile(scores.covariates, request.arrays, site.cell())
     p_pred = special.expit(scores.raw.astype(float)).mean()
-    return Profiled(profile=own, p_pred=p_pred, mean_risk=scores.risk.mean())
+    return Profiled(profile=described, p_pred=p_pred, mean_risk=scores.risk.mean())
 
 
 class Importance(Record):
@@ -118,9 +118,9 @@ def align(site: Site, request: Importance) -> Alignment:
     schema, rows = schema_of(site), np.flatnonzero(site.arrays["labels"] != UNLABELLED)
     features, labels = site.arrays["features"][rows], site.arrays["labels"][rows]
     model = boosting.train_centrally(features, labels, site.study.ehr, site.seed("align"))
-    own = np.bincount(schema.owner, forest.importance(model, len(schema.owner))[0])
-    lengths = np.linalg.norm(own) * np.linalg.norm(request.splits)
-    return Alignment(alignment=own @ request.splits / lengths if lengths else 0.0)
+    local_splits = np.bincount(schema.owner, forest.importance(model, len(schema.owner))[0])
+    lengths = np.linalg.norm(local_splits) * np.linalg.norm(request.splits)
+    return Alignment(alignment=local_splits @ request.splits / lengths if lengths else 0.0)
 
 
 def _in_sample(

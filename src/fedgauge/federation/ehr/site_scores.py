@@ -123,15 +123,15 @@ class Truth(Record):
         measured, tallies = {}, {}
         for split in splits:
             rows = (prepared["split"] == split) & (prepared["labels"] != UNLABELLED)
-            own, labels = decisions.cases(rows), prepared["labels"][rows]
+            in_split, labels = decisions.cases(rows), prepared["labels"][rows]
             patients = Patients.of(prepared["patients"][rows])
-            found = Performance.of(own, labels, patients, min_cell)
+            found = Performance.of(in_split, labels, patients, min_cell)
             # A split's number of events follows from its site's, since splits are stratified.
             if patients.count < min_cell or (split == Split.OUTSIDE and not found):
                 continue
             exact = found.metrics if found else {}
             rng = noise_at(prepared, rows, decisions.ranking, decisions.flagged)
-            tally = Tally.of(own, labels, patients, exact, min_cell, rng)
+            tally = Tally.of(in_split, labels, patients, exact, min_cell, rng)
             if split == Split.VALIDATION:  # `sum_outcomes` has given the ranks of its events
                 names = {metric.name for metric in Binary().compared_metrics} - {"auc"} | {
                     "flagged"
@@ -148,8 +148,8 @@ def truth_tables(replies: Mapping[str, Truth], model: str) -> Json:
     """Return the sites' replies about one `model` as a stage's "performance" and "tallies"."""
     tables: Json = {"performance": [], "tallies": []}
     for site, reply in replies.items():
-        tables["performance"] += [own.row(site, n, model) for n, own in reply.measured.items()]
-        tables["tallies"] += [own.row(site, n, model) for n, own in reply.tallies.items()]
+        tables["performance"] += [exact.row(site, n, model) for n, exact in reply.measured.items()]
+        tables["tallies"] += [tally.row(site, n, model) for n, tally in reply.tallies.items()]
     return tables
 
 

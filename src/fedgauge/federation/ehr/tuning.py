@@ -88,7 +88,7 @@ def _cross_validated(task: Task, settings: Boosting) -> dict[str, float]:
             f"No site has {MIN_EVENTS} patients of each outcome among its training and validation "
             "rows, so the settings cannot be compared. Keep the defaults, or add larger sites."
         )
-    events, aucs, deviations = np.array([(own.events, own.auc, own.sd) for own in scores]).T
+    events, aucs, deviations = np.array([(score.events, score.auc, score.sd) for score in scores]).T
     shares = events / events.sum()
     return {"auc": float(shares @ aucs), "auc_sd": float(np.linalg.norm(shares * deviations))}
 

@@ -86,7 +86,7 @@ def federation_threshold(
     def count_found(threshold: float) -> tuple[float, float]:
         request = ScoresRequest(digest=digest, calibration=calibration, threshold=threshold)
         replies = task.sites.ask(try_threshold, sites, request).values()
-        return sum(own.count for own in replies), sum(own.noise for own in replies)
+        return sum(reply.count for reply in replies), sum(reply.noise for reply in replies)
 
     settings = task.study.ehr
     return settings.threshold or threshold_for_sensitivity(

@@ -18,9 +18,9 @@ def agreement_estimation(task: Task) -> Json:
     references = [Reference(**reference) for reference in training["references"]]
     replies = task.sites.ask_outside(agree, task.roster.outside, trained.request)
     shares = {site: reply.agreement for site, reply in replies.items()}
-    for site, own in shares.items():
+    for site, site_shares in shares.items():
         for row, line in agreement_estimates(
-            references, trained.lineage, own, task.size(site), rule
+            references, trained.lineage, site_shares, task.size(site), rule
         ):
             estimates += task.site_rows(site, [row])
             lines.append(

@@ -54,7 +54,9 @@ def assessment(task: Task) -> Json:
     release = {"card": card, "schema": task.given["data_prep"]["schema"], "summary": summary}
 
     # `auto` does not need the agreement of every pair of checkpoints, which is large.
-    references = [own.model_copy(update={"agreement": np.empty(0)}) for own in summary.references]
+    references = [
+        reference.model_copy(update={"agreement": np.empty(0)}) for reference in summary.references
+    ]
     source = ClassSummary(
         rule=summary.rule,
         lineage=summary.lineage,

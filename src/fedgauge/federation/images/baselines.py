@@ -26,5 +26,7 @@ class BaselinesRequest(ScoresRequest):
 @at_site("evaluate")
 def estimate_baselines(site: Site, request: BaselinesRequest) -> Estimates:
     scores, _ = request.scores_at(site, Split.OUTSIDE)
-    rows = [row for own in request.references for row in baseline_estimates(own, scores)]
+    rows = [
+        row for reference in request.references for row in baseline_estimates(reference, scores)
+    ]
     return Estimates(estimates=rows)

@@ -45,7 +45,7 @@ def measure_models(task: Task, request: ScoresRequest) -> Json:
     return {
         "performance": _performance(task, replies),
         "sizes": {site: replies[site].n for site in task.roster.outside if site in replies},
-        "confusion": {site: own.confusion for site, own in replies.items() if own.confusion},
+        "confusion": {site: reply.confusion for site, reply in replies.items() if reply.confusion},
     }
 
 

@@ -121,8 +121,8 @@ def predict(site: Site, request: PredictRequest) -> Predicted:
     wanted = [name for name, key in keys.items() if not cache.holds(name, key)]
 
     def weights(name: str) -> Arrays:
-        own = (item for item in request.arrays.items() if item[0].startswith(f"{name}/"))
-        return {key.partition("/")[2]: array for key, array in own}
+        of_model = (item for item in request.arrays.items() if item[0].startswith(f"{name}/"))
+        return {key.partition("/")[2]: array for key, array in of_model}
 
     outputs = classifier.outputs(wanted, weights, source, predicted_rows(site))
     for name, logits in zip(wanted, outputs, strict=True):
@@ -138,16 +138,18 @@ def _summarise(task: Task, trained: Trained) -> tuple[list[Reference], IntArray]
     everyone, clients = trained.request, task.roster.federation
     models = everyone.models
 
-    def own(site: str) -> ScoresRequest:
+    def request_for(site: str) -> ScoresRequest:
         chosen = {m: models[m] for m in (str(clients.index(site)), GLOBAL) if m in models}
         return everyone.model_copy(update={"models": chosen})
 
     def scaled(site: str) -> ScaledRequest:
-        fitted = {model: totals[model].temperature(model) for model in own(site).models}
-        return ScaledRequest(**dict(own(site)), temperatures=fitted)
+        fitted = {model: totals[model].temperature(model) for model in request_for(site).models}
+        return ScaledRequest(**dict(request_for(site)), temperatures=fitted)
 
-    counts = task.sites.ask(count, clients, own, least=task.least)
-    owners = {model: [site for site in counts if model in own(site).models] for model in models}
+    counts = task.sites.ask(count, clients, request_for, least=task.least)
+    owners = {
+        model: [site for site in counts if model in request_for(site).models] for model in models
+    }
     totals = {
         m: SourceCounts.total([counts[s] for s in sites]) for m, sites in owners.items() if sites
     }

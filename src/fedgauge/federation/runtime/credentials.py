@@ -109,7 +109,7 @@ def key_fingerprint(key: ec.EllipticCurvePublicKey) -> str:
 
 
 def make_certificates(
-    folder: Path, hosts: Sequence[str], own_names: Sequence[str] = ("localhost", "127.0.0.1")
+    folder: Path, hosts: Sequence[str], local_names: Sequence[str] = ("localhost", "127.0.0.1")
 ) -> None:
     """Write a certificate authority, and a server certificate that it signed, with its key.
 
@@ -121,7 +121,7 @@ def make_certificates(
         Receives ca.crt, server.pem and server.key.
     hosts : sequence of str
         The names or IP addresses by which sites reach the SuperLink.
-    own_names : sequence of str
+    local_names : sequence of str
         Further names for which the certificate is valid.
     """
     authority_key = ec.generate_private_key(ec.SECP256R1())
@@ -140,7 +140,7 @@ def make_certificates(
         ),
     ]
     server_key = ec.generate_private_key(ec.SECP256R1())
-    names = dict.fromkeys([*hosts, *own_names])
+    names = dict.fromkeys([*hosts, *local_names])
     server_extensions = [
         x509.SubjectAlternativeName([_alternative_name(name) for name in names]),
         x509.ExtendedKeyUsage([x509.oid.ExtendedKeyUsageOID.SERVER_AUTH]),
