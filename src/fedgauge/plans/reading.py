@@ -117,7 +117,9 @@ def _read_file(path: Path) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         problem = f"line {mark.line + 1} is not valid YAML" if mark else "is not YAML in UTF-8"
         raise InputError(f"{path}: {problem}. Write lines such as id_column: patient") from None
-    if root is None:
+    if root is None and not path.read_bytes().strip():
+        raise InputError(f"{path}: is empty, so its criteria may have been lost. Check the file.")
+    if root is None:  # a draft may hold only comments
         return {}
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path}: is no plan. Write lines such as id_column: patient")

@@ -31,6 +31,7 @@ _FIXED = 0.7  # the same, for the outcome, if the groups are few and large
 _SHARE_OF_COLUMNS = 0.25  # so many of the other columns must be alike, and at least two
 _SURE = 4.0  # standard errors
 _MOST_COLUMNS = 40
+_FEWEST_PAIRS = 10  # fewer do not show their own standard error
 _MOST_PAIRS = 2000
 
 
@@ -146,7 +147,7 @@ class _Traits:
         within = self._distances(order[places], order[places + 1])
         between = self._distances(order[places], order[of_next_key])
         excess = pd.DataFrame(between - within, columns=self.names)
-        is_sure = excess.mean() > _SURE * excess.sem()
+        is_sure = (excess.mean() > _SURE * excess.sem()) & (excess.count() >= _FEWEST_PAIRS)
         # Neighbouring groups can be further apart than two random rows are.
         gain = np.minimum(excess.mean(), self.usual - pd.DataFrame(within).mean().to_numpy())
         varies = self.usual > 0

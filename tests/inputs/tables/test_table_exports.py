@@ -98,7 +98,8 @@ def test_rows_given_equal_rows_used_and_rows_reported(
     lines += [["(60 rows affected)"]] * footer
     found = fedgauge.assess(release, write_text(tmp_path_factory.mktemp("rows") / "p.csv", lines))
     reported = sum(check["count"] for check in found.checks if check["unit"] == "rows")
-    assert (found.estimates.n[0], reported) == (60, len(lines) - 1 - 60)
+    assert (found.account[-2]["n_rows"], reported) == (60, len(lines) - 1 - 60)  # scored rows
+    assert sum(fate["n_rows"] for fate in found.account) == len(lines) - 1
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ FEWEST_IMAGES = 30  # with fewer, the majority is too uncertain to compare with
 _MOST_FITTED = 2000  # images from which the majority is estimated, to bound the time
 _ITERATIONS = 3
 
-# These values are heuristic. tests/release/test_image_verdicts.py tests them on real X-rays.
+# These values are heuristic. tests/assessment/test_image_verdicts.py tests them on real X-rays.
 _MAJORITY = 0.6  # the share of the images that are assumed to be sound
 _TYPICAL_QUANTILE = 0.4  # of all distances; it is the unit of the next three
 _ODD = 2.2  # beyond this distance an image may be inverted or rotated
