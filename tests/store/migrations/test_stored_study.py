@@ -66,5 +66,7 @@ def test_it_goes_on_from_its_last_finished_round(study):
             old, new = (
                 t.query("metric == 'auc'")[["site", "estimator", "truth"]] for t in (old, new)
             )
+        else:  # a line through three pairs is no longer called a strong fit
+            old.loc[new.note.str.contains("too few to judge the fit", na=False), "note"] = new.note
         pair = (t[t.estimator != "auto"] for t in (old, new))
         pd.testing.assert_frame_equal(*pair, atol=0.05 if track == "ehr" else 1e-5)
