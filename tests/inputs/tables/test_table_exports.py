@@ -96,7 +96,8 @@ def test_rows_given_equal_rows_used_and_rows_reported(
         lines.insert(place, kinds[kind])
     lines[:0] = [["Export"]] * titles + [CELLS[0]]
     lines += [["(60 rows affected)"]] * footer
-    found = fedgauge.assess(release, write_text(tmp_path_factory.mktemp("rows") / "p.csv", lines))
+    path = write_text(tmp_path_factory.mktemp("rows") / "p.csv", lines)
+    found = fedgauge.assess(release, path, one_row_per_patient=True)
     reported = sum(check["count"] for check in found.checks if check["unit"] == "rows")
     assert (found.account[-2]["n_rows"], reported) == (60, len(lines) - 1 - 60)  # scored rows
     assert sum(fate["n_rows"] for fate in found.account) == len(lines) - 1
