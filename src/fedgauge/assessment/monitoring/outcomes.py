@@ -17,6 +17,7 @@ _SURE = 4.0  # standard errors
 # The model may go unjudged for fewer ripe periods than this, or for fewer days.
 _PATIENCE = 3
 _PATIENCE_IN_DAYS = 84
+_MOSTLY_KNOWN = 0.8  # with this share of its outcomes, even an undecided period would show a fall
 
 
 @dataclass
@@ -86,9 +87,8 @@ class OutcomesWatch:
     def not_judged(self, period: Period, part: Part, whole: Evaluation) -> Message | None:
         """Find out whether outcomes have failed to judge the model for too long."""
         self.are_expected |= part.label_status in ("all", "partial", "not_random")
-        is_blocked = whole.verdict in ("collect_labels", "check_data") and any(
-            reason.code == "unknown_outcomes" for reason in whole.reasons
-        )
+        is_blocked = whole.is_measured and whole.verdict in ("collect_labels", "check_data")
+        is_blocked = is_blocked and whole.n_labelled < _MOSTLY_KNOWN * whole.n_patients
         if whole.n_labelled and whole.can_be_judged and not is_blocked:
             self._unjudged.clear()
         elif self.are_expected:

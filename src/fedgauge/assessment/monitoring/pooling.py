@@ -26,7 +26,7 @@ def pooled(task: Task, alone: Evaluation, recent: Sequence[Period]) -> Evaluatio
     """
     found = alone
     for size in sorted({min(size, len(recent)) for size in WINDOWS} - {0, 1}):
-        if found.verdict != "collect_cases":
+        if found.verdict not in ("collect_cases", "collect_labels"):
             break
         periods = recent[-size:]
         name = f"{periods[0].name} to {periods[-1].name}"
