@@ -22,7 +22,7 @@ from tests import making
 from tools.deployment import Deployment
 
 SECRETS = [b"mrn7730999", b"mustermann", b"fabry", b"187.6543"]
-SIZES = dict.fromkeys("ABCD", 200)
+SIZES = dict.fromkeys("ABCD", 300)  # in fewer rows, an id that is so frequent raises a question
 
 
 def planted(rows):
@@ -104,7 +104,7 @@ def test_a_deployed_run_holds_nothing_of_the_planted_patient(tmp_path):
 
 @pytest.mark.parametrize("id_column", ["mrn", None])
 def test_a_score_release_and_a_report_hold_nothing_of_the_planted_patient(tmp_path, id_column):
-    rows = planted(making.scored(800).assign(center=np.repeat(list("ABCD"), 200)))
+    rows = planted(making.scored(1200).assign(center=np.repeat(list("ABCD"), 300)))
     release = fedgauge.make_release(rows, tmp_path / "r", id_column=id_column, site_column="center")
     assert found_in(*files_in(release)) == []
     fedgauge.assess(release, rows, id_column=id_column, report=tmp_path / "report.html")
