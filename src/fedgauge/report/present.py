@@ -37,15 +37,14 @@ def present_state(watched: Sequence[Watched]) -> dict[str, str]:
         action = action.replace(wording.NEXT_STEPS["suitable"], "Keep monitoring.")
 
     labelled = [
-        (name, count)
+        name
         for name, parts in zip(names, wholes, strict=True)
-        if (count := max(whole.n_labelled for _, whole in parts))
+        if any(whole.n_labelled for _, whole in parts)
     ]
     evidence = wording.basis(wholes[-1][0][1])
     if labelled:
-        name, count = labelled[-1]
-        evidence = f"This site's outcomes up to {name}, when {count:,} patients had one."
-        if name != names[-1]:
+        evidence = f"This site's outcomes up to {labelled[-1]}."
+        if labelled[-1] != names[-1]:
             evidence += " Later periods are estimates, and a change in the model there goes unseen."
     return {
         "state": state,
