@@ -21,7 +21,10 @@ def count_copies(cells: pd.DataFrame, scores: Collection[str] = ()) -> int:
 
     The columns of `scores` follow from the others, so a match in them is no further coincidence.
     Any other column that differs in every row, as a row's number does, is left out.
+    So are rows that hold nothing, or only one cell such as an id.
     """
+    if cells.shape[1] > 2:
+        cells = cells[(cells.notna() & (cells != "")).sum(axis=1) > 1]
     n = len(cells)
     row_kind = np.zeros(n, dtype=np.int64)
     left_out = list(scores)

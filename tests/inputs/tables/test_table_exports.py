@@ -134,13 +134,12 @@ def test_what_was_left_out_is_in_the_output_the_json_and_the_report(release, tmp
     path = saved(tmp_path, TEXT.replace(",,", ",NA,") + "\n(60 rows affected)\n")
     counts = assessed(release, path, "--report", tmp_path / "r.html")["counts"]
     assert (counts["blank_rows"], counts["missing_marks"]) == (2, ROWS.lab.isna().sum())
-    for text in (
-        (tmp_path / "r.html").read_text(),
-        making.command("assess", release, path).stdout,
-        making.command("predict", release, path).stderr,
-        making.command("sample", release, path).stderr + caplog.text,
-    ):
-        assert "Left out 2 rows" in text
+    assert "Left out 2 rows" in (tmp_path / "r.html").read_text()
+    assert "Left out 2 rows" in making.command("assess", release, path).stdout
+    for name in ("predict", "sample"):
+        caplog.clear()
+        # A study that ran in this process has taken over the log's handlers.
+        assert "Left out 2 rows" in making.command(name, release, path).stderr + caplog.text
 
 
 def with_notes(notes, first=False):
