@@ -224,7 +224,14 @@ def test_formats(release, file):
         io.StringIO(making.command("assess", release, file, "--format", "csv").stdout),
         float_precision="round_trip",
     )
-    assert set(document) >= {"verdict", "scorecard", "reasons", "checks", "reason_codes"}
+    assert list(document)[:6] == [
+        "verdict",
+        "scorecard",
+        "reasons",
+        "reason_codes",
+        "account",
+        "checks",
+    ]
     assert list(table) == list(document["estimates"][0]) == COLUMNS
     assert table.estimate[0] == document["estimates"][0]["estimate"]
     assert making.command("assess", release, file).stdout.startswith(

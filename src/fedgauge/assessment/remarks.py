@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from scipy import special
-
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.fairness import Gap
 from fedgauge.assessment.scorecard import Entry, Standing
 from fedgauge.assessment.task import Task
 from fedgauge.messages import Message
-from fedgauge.metrics.intervals import confidence
+from fedgauge.metrics.intervals import bonferroni_z
 from fedgauge.outcomes.base import OutcomeType
 
 
@@ -53,7 +51,7 @@ def group_entries(whole: Evaluation, groups: list[Evaluation], n_findings: int) 
     correction for those that could be judged.
     """
     n_looks = max(sum(group.can_be_judged for group in groups), 1) * n_findings
-    needed = -special.ndtri((1 - confidence()) / 2 / n_looks)
+    needed = bonferroni_z(n_looks)
     failed = {entry.message.metric for entry in whole.scorecard if entry.standing == "failed"}
     entries = []
     for group in groups:

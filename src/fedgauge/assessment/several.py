@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from scipy import special
-
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.grounds import Verdict
 from fedgauge.assessment.scorecard import Entry
 from fedgauge.assessment.task import Task
 from fedgauge.messages import Message
-from fedgauge.metrics.intervals import confidence
+from fedgauge.metrics.intervals import bonferroni_z
 
 _WORST_FIRST: tuple[Verdict, ...] = (
     "check_data",
@@ -33,7 +31,7 @@ def overall(parts: Sequence[tuple[Task, Evaluation]]) -> tuple[Verdict, list[Mes
     verdicts = []
     remarks = []
     n_findings = parts[0][0].outcome.n_findings
-    needed = -special.ndtri((1 - confidence()) / 2 / n_findings)
+    needed = bonferroni_z(n_findings)
     for task, found in parts:
         if found.verdict == "unsuitable" and n_findings > 1 and found.failure_z < needed:
             text = (

@@ -45,6 +45,11 @@ def critical_z() -> float:
     return float(special.ndtri((1 + confidence()) / 2))
 
 
+def bonferroni_z(n_looks: int) -> float:
+    """The standard errors by which one of so many results must fail, for that to be no chance."""
+    return float(-special.ndtri((1 - confidence()) / 2 / n_looks))
+
+
 def unit_variance(value: float, scale: Scale = "proportion") -> float:
     """The variance of one observation with this mean: binomial, Poisson or standard normal."""
     if scale == "proportion":

@@ -48,8 +48,10 @@ def test_a_stable_site_and_its_periods_as_assess_sees_them(watch, score_release)
 )
 def test_a_broken_feed_is_named_in_its_first_period(watch, column, factor):
     history = watch(STABLE.assign(**{column: STABLE[column].mask(LATE, STABLE[column] * factor)}))
-    broken = [alert for alert in raised(history) if alert[2]]  # the other one is not_judged
-    assert broken == [(f"2024-0{m}", "feed", column, "2024-06") for m in (6, 7, 8)]
+    expected = [(f"2024-0{m}", "feed", column, "2024-06") for m in (6, 7, 8)]
+    if column == "score" and np.isnan(factor):  # three months without a score are not_judged
+        expected.append(("2024-08", "feed", None, "2024-08"))
+    assert raised(history) == expected
     assert history.periods[5]["verdict"] == "check_data"
 
 

@@ -96,7 +96,7 @@ class OutcomesWatch:
         if len(self._unjudged) < _PATIENCE:
             return None
         first = self._unjudged[0]
-        if first.start.toordinal() + _PATIENCE_IN_DAYS > period.end.toordinal() + 1:
+        if (period.end - first.start).days + 1 < _PATIENCE_IN_DAYS:
             return None
         text = (
             f"No period from {first.name} on has had the outcomes to judge the model, although "
