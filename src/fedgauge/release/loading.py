@@ -26,7 +26,7 @@ def open_predictor(release: Release, threshold: float | None, plan: Plan) -> Pre
         from fedgauge.release.score_column import ScorePredictor
 
         return ScorePredictor(release, threshold)
-    if card.model_kind == "trees":
+    if card.model_kind in ("trees", "logistic"):
         from fedgauge.release.trees import TreePredictor
 
         return TreePredictor(release, threshold)

@@ -15,7 +15,18 @@ from fedgauge.records import Json
 from fedgauge.store.migrations.step import Step
 from fedgauge.store.migrations.stored import StoredRelease, StoredStage
 
-step = Step(format=4, new_defaults={"one_row_per_patient": False})
+step = Step(
+    format=4,
+    new_defaults={
+        "one_row_per_patient": False,
+        "ehr.model": "xgboost",
+        "ehr.penalty": 1.0,
+        "leave_one_site_out": False,
+        "privacy.epsilon": None,
+        "privacy.delta": 1e-5,
+        "privacy.codebook": None,
+    },
+)
 
 # By a card's "track" and "from_scores"
 _MODEL_KINDS = {
