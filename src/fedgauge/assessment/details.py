@@ -109,7 +109,7 @@ class Details:
     thresholds : list of ThresholdRow
         The model's performance at other thresholds.
     risk_groups : list of RiskGroup
-        For a time-to-event outcome, the Kaplan-Meier curve of each group of scores.
+        For a time-to-event outcome, the cumulative incidence in each group of scores.
     """
 
     threshold: float | None

@@ -1,4 +1,4 @@
-"""Kaplan-Meier curves by risk group, for a time-to-event outcome."""
+"""The cumulative incidence by risk group, for a time-to-event outcome."""
 
 from dataclasses import dataclass
 
@@ -20,22 +20,23 @@ class RiskGroup:
     ----------
     name : str
     horizon : float
-    survival : list of float
-        The share without the event, at evenly spaced times from 0 to the horizon. It ends when no
-        patient is left at risk.
+    incidence, competing : list of float
+        The shares who have had the event, and a competing event, at evenly spaced times from 0 to
+        the horizon. They end when no patient is left at risk.
     at_risk : list of int
         The number of labelled cases still followed, at `AT_RISK_POINTS` evenly spaced times.
     """
 
     name: str
     horizon: float
-    survival: list[float]
+    incidence: list[float]
+    competing: list[float]
     at_risk: list[int]
 
     @property
     def times(self) -> list[float]:
-        """The time of each value in `survival`."""
-        return np.linspace(0, self.horizon, _CURVE_POINTS)[: len(self.survival)].tolist()
+        """The time of each value in `incidence`."""
+        return np.linspace(0, self.horizon, _CURVE_POINTS)[: len(self.incidence)].tolist()
 
 
 def risk_groups(labelled: Sample) -> list[RiskGroup]:
@@ -52,10 +53,11 @@ def risk_groups(labelled: Sample) -> list[RiskGroup]:
     groups = []
     for number in np.flatnonzero(np.bincount(group_of_case)):
         of_group = follow_up.cases(group_of_case == number)
-        survival = of_group.curve().at(times[times <= of_group.times.max()])
+        seen = times[times <= of_group.times.max()]
+        events, competing = (of_group.incidence(seen, each).tolist() for each in (False, True))
         at_risk = [
             int(np.count_nonzero(of_group.times >= time))
             for time in np.linspace(0, follow_up.horizon, AT_RISK_POINTS)
         ]
-        groups.append(RiskGroup(_NAMES[number], follow_up.horizon, survival.tolist(), at_risk))
+        groups.append(RiskGroup(_NAMES[number], follow_up.horizon, events, competing, at_risk))
     return groups

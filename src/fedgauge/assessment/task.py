@@ -173,10 +173,10 @@ class Task:
             labels,
             given,
         )
-        if labels.times is not None and given and not columns.is_coded:
+        if given and not columns.is_coded:
             again = self.columns_of(columns.table)  # which keeps the account from repeating
-            times, events = again.numbers(names[0], "", ""), again.events(names[-1], "")
-            ask_about_events(columns.table, names[-1], times, events, given.values[:, 0])
+            if follow_up := self.outcome.reversible_events(again, names):
+                ask_about_events(columns.table, names[-1], *follow_up, given.values[:, 0])
         return labels
 
     def with_export_labels(self) -> Self:

@@ -36,11 +36,11 @@ def observed_over_expected(
         return Statistic.undefined(len(risk))
     observed = float((weights * events).mean())
     value = observed / expected
-    influence = weights * (events - observed) - value * risk_weights * (risk - expected)
-    influence /= expected * len(risk)
+    of_events = weights * (events - observed) / (expected * len(risk))
+    influence = of_events - value * risk_weights * (risk - expected) / (expected * len(risk))
     variance = float(influence @ influence)
     size = value / variance if variance > 0 and value > 0 else expected * len(risk)
-    return Statistic(value, influence, size)
+    return Statistic(value, influence, size, through_weights=of_events)
 
 
 def calibration_slope(risk: FloatArray, events: FloatArray, weights: Weights = 1) -> Statistic:

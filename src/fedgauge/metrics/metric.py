@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+import numpy as np
+
+from fedgauge.metrics.follow_up import FollowUp
 from fedgauge.metrics.intervals import Scale, unit_variance
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.statistic import Statistic
@@ -94,12 +97,33 @@ class Metric:
         is_labelled = sample.outcomes.dtype.kind != "f"
         if sample.weights is not None and is_labelled and self.label_free:
             statistic = replace(statistic, size=self._weighted_size(sample, statistic))
+        if sample.weights is not None and is_labelled and sample.follow_up is not None:
+            statistic = self._with_estimated_weights(sample.follow_up, statistic)
         if is_labelled and self.needs in ("ranking", "risk", "follow_up"):
-            sample.kept[self.name] = replace(statistic, gradient=None)
+            sample.kept[self.name] = replace(statistic, gradient=None, through_weights=None)
         return statistic
 
+    def _with_estimated_weights(self, follow_up: FollowUp, statistic: Statistic) -> Statistic:
+        """Allow for the censoring weights having been estimated from the same cases."""
+        if self.about == "workload" or self.needs == "follow_up" or not statistic.case_mix_variance:
+            return statistic
+        weighted = statistic.through_weights
+        added = follow_up.influence_through_weights(
+            statistic.influence if weighted is None else weighted
+        )
+        allowing = replace(statistic, influence=statistic.influence + added)
+        gain = statistic.case_mix_variance / allowing.case_mix_variance
+        return replace(allowing, size=statistic.size * gain)
+
     def _weighted_size(self, sample: Sample, measured: Statistic) -> float:
-        """The effective sample size that weights like these usually give."""
+        """The effective sample size that weights like these usually give.
+
+        Censoring weights alone depend on the outcomes, so only the real outcomes show their effect.
+        """
+        is_audit = sample.follow_up is None or np.ptp(sample.follow_up.drawn_weights) > 0
+        if not is_audit and measured.case_mix_variance > 1e-24:
+            spread = unit_variance(measured.value, self.scale)
+            return min(measured.size, spread / measured.case_mix_variance)
         usual = self.compute(sample.smoothed) if sample.n < _LARGE_SAMPLE else measured
         variance = usual.case_mix_variance + usual.outcome_variance
         if variance > 0:

@@ -38,6 +38,8 @@ class Statistic:
         The standard deviation that each case's unknown outcome gives the value, with its sign.
     outcome_variance : float
         The variance that comes from not knowing these cases' outcomes.
+    through_weights : ndarray of shape (n_cases,) or None
+        The part of `influence` that censoring weights apply to, if that is not all of it.
     """
 
     value: float
@@ -47,6 +49,7 @@ class Statistic:
     gradient: FloatArray | None = None
     outcome_deviation: FloatArray | None = None
     outcome_variance: float = 0.0
+    through_weights: FloatArray | None = None
 
     @classmethod
     def undefined(cls, n: int) -> "Statistic":

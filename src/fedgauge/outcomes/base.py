@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -35,12 +35,15 @@ class Labels:
     missing : ndarray of bool, or None
         The cases whose outcome was sought and not found. Any other case without a label was left
         out at random.
+    competing : ndarray of bool, or None
+        Where there are competing risks, the cases whose time is that of a competing event.
     """
 
     classes: IntArray
     times: FloatArray | None = None
     inclusion: FloatArray | None = None
     missing: BoolArray | None = None
+    competing: BoolArray | None = None
 
     @classmethod
     def unknown(cls, n: int) -> "Labels":
@@ -65,20 +68,26 @@ class Labels:
 
     def followed_by(self, other: "Labels") -> "Labels":
         """The labels of these cases and then of others, for all of which one was sought."""
-        classes = np.concatenate([self.classes, other.classes])
-        times = None
-        if self.times is not None and other.times is not None:
-            times = np.concatenate([self.times, other.times])
-        return Labels(classes, times, missing=classes < 0)
+        joined = {
+            name: np.concatenate([values, other._arrays[name]])
+            for name, values in self._arrays.items()
+            if name in other._arrays and name != "inclusion"
+        }
+        return replace(Labels(**joined), missing=joined["classes"] < 0)
 
     def cases(self, rows: Rows) -> "Labels":
         """The labels of some of the cases."""
-        return Labels(
-            self.classes[rows],
-            None if self.times is None else self.times[rows],
-            None if self.inclusion is None else self.inclusion[rows],
-            None if self.missing is None else self.missing[rows],
-        )
+        return Labels(**{name: values[rows] for name, values in self._arrays.items()})
+
+    def given_to(self, places: IntArray) -> "Labels":
+        """The labels of other cases, each of which takes the one at its place, or none for -1."""
+        labels = self.cases(places)
+        return replace(labels, classes=np.where(places < 0, -1, labels.classes))
+
+    @property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        arrays = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        return {name: values for name, values in arrays.items() if values is not None}
 
 
 @dataclass(frozen=True)
@@ -213,6 +222,17 @@ class OutcomeType(ABC):
     @property
     def positive_class(self) -> str | None:
         """Of two classes, the one for which a prevalence and a label of 1 stand."""
+        return None
+
+    @property
+    def time_frame(self) -> str | None:
+        """By when the model predicts the outcome, with its unit, for every page and card."""
+        return None
+
+    def reversible_events(
+        self, columns: OutcomeColumns, names: list[str]
+    ) -> tuple[FloatArray, IntArray] | None:
+        """Each case's whole follow-up time and its event, if a 1 there could mean censoring."""
         return None
 
     def hint(self, option: str, outputs: ModelOutputs) -> str:

@@ -85,7 +85,8 @@ class Binary(OutcomeType):
 
     def hint(self, option: str, outputs: ModelOutputs) -> str:
         can_have_horizon = type(self) is Binary and outputs.outcome_type is None
-        return ", or add --horizon" if can_have_horizon and option.endswith("_column") else ""
+        needs_horizon = option in ("time_column", "time_unit", "event_column", "competing_label")
+        return ", or add --horizon" if can_have_horizon and needs_horizon else ""
 
     def read_labels(self, columns: OutcomeColumns, names: list[str]) -> Labels:
         return Labels(columns.events(names[0], "the outcome"))

@@ -1,8 +1,10 @@
 """What an outcome type is given in order to recognise its models, and to read their outcomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from fedgauge.messages import Message
 from fedgauge.plans.defaults import LABEL
 from fedgauge.records import BoolArray, FloatArray, IntArray, Json
 
@@ -65,8 +67,14 @@ class OutcomeColumns(Protocol):
     def numbers(self, name: str, role: str, remedy: str) -> FloatArray:
         """Read numbers, with NaN where a cell is empty. Text is refused, with this `remedy`."""
 
-    def other_codes(self, name: str) -> BoolArray:
-        """Mark the numbers in a column of events that are neither outcome, and are unexplained."""
+    def events_beside(self, name: str, role: str, others: Sequence[str]) -> IntArray:
+        """Read as `events` does, with 2 for the cells that hold one of the `others`."""
+
+    def unexplained_values(self, name: str, others: Sequence[str]) -> list[str]:
+        """A column's values apart from `others`, if they are more than the event and censoring."""
+
+    def note(self, message: Message) -> None:
+        """Add to the account of what was reinterpreted."""
 
     def refuse(self, name: str, wrong: BoolArray, what: str, remedy: str) -> None:
         """Raise `InputError` if any row is `wrong`, quoting the first."""

@@ -3,6 +3,7 @@
 from fedgauge.errors import InputError
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.outcomes.binary import Binary, BinaryClassifier
+from fedgauge.outcomes.competing_risks import CompetingRisks
 from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.outcomes.multilabel import MultiLabel
 from fedgauge.outcomes.reading import ModelOutputs
@@ -13,6 +14,7 @@ OUTCOME_TYPES: list[type[OutcomeType]] = [
     MultiLabel,
     BinaryClassifier,
     MultiClass,
+    CompetingRisks,
     Survival,
     Binary,
 ]
@@ -34,7 +36,7 @@ def outcome_of(outputs: ModelOutputs, plan: Plan) -> OutcomeType:
             f'The release is for an outcome of the type "{outputs.outcome_type}", which this '
             "fedgauge does not know. Upgrade fedgauge."
         )
-    for kind in OUTCOME_TYPES:
+    for kind in reversed(OUTCOME_TYPES):  # so that a message names the plainest type
         for name in filter(plan.states, kind.options):
             if name not in outcome.options:
                 raise InputError(

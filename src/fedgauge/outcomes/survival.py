@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
-from fedgauge.errors import InputError
+from fedgauge.errors import InputError, PrivateInputError, listing
 from fedgauge.messages import Message
 from fedgauge.metrics.follow_up import FollowUp
 from fedgauge.metrics.metric import Output
@@ -17,9 +17,9 @@ from fedgauge.outcomes.base import Labels, Observations
 from fedgauge.outcomes.binary import Binary
 from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
 from fedgauge.patients import Patients
-from fedgauge.plans.defaults import EVENT, TIME
+from fedgauge.plans.defaults import EVENT, HOURS_IN, TIME
 from fedgauge.plans.options import Plan
-from fedgauge.records import FloatArray, IntArray, Json
+from fedgauge.records import BoolArray, FloatArray, IntArray, Json
 from fedgauge.scores import Decisions
 
 MIN_SHARE_FOLLOWED = 0.05
@@ -30,13 +30,8 @@ TIMING_STEPS = (0, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
 
 _INTERIM_SHARE_FOLLOWED = 0.25  # an interim result is at the time that so many have reached
 _OTHER_UNIT = 5  # the usual units of time differ by a factor of 7 or more
+_MOST_SHORT = 1 / 28  # of the horizon: the longest that a day is taken to be, as in four weeks
 _EVENT_ROLE = "whether the event occurred; name it with --event-column"
-
-
-def reaches_horizon(times: FloatArray, labels: IntArray, horizon: float) -> bool:
-    """Whether enough of the cases with these `times` and `labels` were followed to the horizon."""
-    without_event = times[labels == 0]
-    return not len(without_event) or bool(np.mean(without_event >= horizon) >= MIN_SHARE_FOLLOWED)
 
 
 @dataclass(frozen=True)
@@ -50,6 +45,8 @@ class Survival(Binary):
     Attributes
     ----------
     horizon : float
+    unit : str or None
+        That of the horizon and the times, if it was stated.
     timing : list of float
         The share of the horizon's cumulative hazard that is reached at each of `TIMING_STEPS`.
         With it, a cohort that has not reached the horizon is judged on its follow-up so far.
@@ -62,8 +59,9 @@ class Survival(Binary):
 
     name = "survival"
     description = "a score for a time-to-event outcome"
-    options = (
+    options: ClassVar[tuple[str, ...]] = (
         "horizon",
+        "time_unit",
         "time_column",
         "event_column",
         "positive_label",
@@ -73,6 +71,7 @@ class Survival(Binary):
     )
 
     horizon: float = 1.0
+    unit: str | None = None
     timing: list[float] = field(default_factory=list)
     time_column: str = TIME
     event_rate: float | None = None
@@ -89,6 +88,12 @@ class Survival(Binary):
                 f"--horizon is {plan.horizon:g}, but this release is for a horizon of {horizon:g}. "
                 "Leave --horizon out, or make a release for the other horizon."
             )
+        unit = stored.get("unit", plan.time_unit)
+        if plan.time_unit not in (None, unit):
+            raise InputError(
+                f"--time-unit is {plan.time_unit}, but this release's times are in {unit}. Convert "
+                f"the times to {unit}, and leave --time-unit out."
+            )
         if plan.per_patient in ("max", "mean"):
             raise InputError(
                 "A follow-up time runs from one score, so with a horizon --per-patient must be "
@@ -99,12 +104,15 @@ class Survival(Binary):
             label_column=plan.event_column or (outputs.label_column if stored else EVENT),
             time_column=plan.time_column or stored.get("column", TIME),
             horizon=horizon,
+            unit=unit,
             timing=stored.get("timing", []),
             event_rate=stored.get("event_rate"),
             long_time=stored.get("long_time"),
         )
 
     def hint(self, option: str, outputs: ModelOutputs) -> str:
+        if option == "competing_label":
+            return ", or make the release again with it"
         return ", and use --time-column and --event-column" if option == "label_column" else ""
 
     def missing_labels_remedy(self) -> str:
@@ -121,23 +129,49 @@ class Survival(Binary):
     def question(self, outcome_in_words: str | None) -> None:
         return None
 
+    @property
+    def time_frame(self) -> str:
+        if self.unit:
+            return self._with_unit(self.horizon)
+        return f'{self.horizon:g} (in the unit of the column "{self.time_column}")'
+
+    def _with_unit(self, time: float) -> str:
+        unit = self.unit or ""
+        return f"{time:g} {unit.removesuffix('s') if time == 1 else unit}".strip()
+
     def task_in_words(self, score_column: str) -> str:
-        return f"{super().task_in_words(score_column)}, by a time of {self.horizon:g}"
+        return f"{super().task_in_words(score_column)}, by a horizon of {self.time_frame}"
+
+    @property
+    def competing_values(self) -> tuple[str, ...]:
+        """The values of the event column that stand for a competing event."""
+        return ()
+
+    def read_events(self, columns: OutcomeColumns, name: str) -> IntArray:
+        """How each follow-up ended: 1 in the event, 2 in a competing one, 0 in censoring, or -1."""
+        if values := columns.unexplained_values(name, self.competing_values):
+            raise PrivateInputError(
+                f'{columns.source}: the event column "{name}" holds {listing(values)}. Is one of '
+                "them a competing risk: an event such as death from another cause, after which the "
+                "predicted event cannot occur? Name each with --competing-label and, unless it is "
+                "1, the predicted event with --positive-label. Empty the cells that mean unknown."
+            )
+        return columns.events_beside(name, _EVENT_ROLE, self.competing_values)
+
+    def reversible_events(
+        self, columns: OutcomeColumns, names: list[str]
+    ) -> tuple[FloatArray, IntArray] | None:
+        if self.competing_values:  # whoever names a third code has looked at the codes
+            return None
+        return _times(columns, names[0]), self.read_events(columns, names[1])
 
     def read_labels(self, columns: OutcomeColumns, names: list[str]) -> Labels:
         time_column, event_column = names
         times = _times(columns, time_column)
-        columns.refuse(
-            event_column,
-            columns.other_codes(event_column),
-            "is neither 0 nor 1",
-            "A third code stands for a competing risk, which is not supported. If the codes mean "
-            "just the event and censoring, name them with --positive-label and --negative-label.",
-        )
-        events = columns.events(event_column, _EVENT_ROLE)
+        events = self.read_events(columns, event_column)
         columns.refuse(
             time_column,
-            (events == 1) & np.isnan(times),
+            (events >= 1) & np.isnan(times),
             "is empty where the event occurred",
             "Fill in the time of each event.",
         )
@@ -152,7 +186,29 @@ class Survival(Binary):
         where = f'{columns.source}: column "{time_column}"'
         self._require_same_unit(where, times[known], int((events == 1).sum()))
         classes = np.where(known, (events == 1) & (times <= self.horizon), -1)
-        return Labels(classes, np.minimum(times, self.horizon))
+        competing = (events == 2) & (times <= self.horizon)
+        is_short = self._ends_a_day_short(times, events == 0)
+        if count := int(is_short.sum()):
+            text = (
+                f"The follow-up of {count:,} patients ends at most a day before the horizon of "
+                f"{self._with_unit(self.horizon)}. They count as followed up to it."
+            )
+            columns.note(Message("day_short", text, columns=(time_column,), count=count))
+        times = np.where(is_short, self.horizon, np.minimum(times, self.horizon))
+        return Labels(classes, times, competing=competing if self.competing_values else None)
+
+    def _ends_a_day_short(self, times: FloatArray, is_censored: BoolArray) -> BoolArray:
+        """Those censored on the last day, if that is where most follow-up ends.
+
+        Five calendar years can be 1,826 days, which is 4.9993 years. Without a stated unit, the
+        times may be in days, months or years.
+        """
+        units = [self.unit] if self.unit else ["days", "months", "years"]
+        days = [HOURS_IN["days"] / HOURS_IN[unit] for unit in units]
+        day = max((day for day in days if day <= _MOST_SHORT * self.horizon), default=0)
+        day *= 1.5  # a time may have been rounded, and a year has a quarter of a day more
+        is_short = is_censored & (times < self.horizon) & (times >= self.horizon - day)
+        return is_short & (is_short.sum() > (times >= self.horizon).sum())
 
     def _require_same_unit(self, where: str, times: FloatArray, events: int) -> None:
         """Another unit multiplies the times by some factor, and divides the event rate by it."""
@@ -166,36 +222,39 @@ class Survival(Binary):
             raise InputError(
                 f"{where} seems to be in another unit than the release's. Its times are about "
                 f"{longer:.2g} times those of the validation data. Convert it to the unit in which "
-                f"the horizon is {self.horizon:g}."
+                f"the horizon is {self._with_unit(self.horizon)}."
             )
 
     def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
         times = _times(columns, self.time_column)
-        events = int((columns.events(self.label_column, _EVENT_ROLE) == 1).sum())
+        events = int((self.read_events(columns, self.label_column) == 1).sum())
         return {
             "time": self.horizon,
             "column": self.time_column,
             "timing": np.round(self._timing_of(labels), 2).tolist(),
             "event_rate": float(f"{events / np.nansum(times):.1g}"),
             "long_time": float(f"{np.nanquantile(times, 0.75):.1g}"),
-        }
+        } | ({"unit": self.unit} if self.unit else {})
 
     def shortcoming(self, labels: Labels) -> str | None:
-        if labels.times is None or reaches_horizon(labels.times, labels.classes, self.horizon):
+        if labels.times is None:
             return None
-        reached = np.quantile(labels.times[labels.classes == 0], 1 - MIN_SHARE_FOLLOWED)
+        follow_up = self.follow_up(labels.cases(labels.known))
+        if _reaches_horizon(follow_up):
+            return None
+        reached = np.quantile(follow_up.times[~follow_up.has_ended], 1 - MIN_SHARE_FOLLOWED)
         return (
-            f"the horizon of {self.horizon:g} is beyond nearly all follow-up: "
+            f"the horizon of {self._with_unit(self.horizon)} is beyond nearly all follow-up: "
             f"{1 - MIN_SHARE_FOLLOWED:.0%} of the patients without the event have a "
-            f'"{self.time_column}" of at most {reached:.2g}. Check that both are in the same unit, '
+            f'"{self.time_column}" of at most {reached:.4g}. Check that both are in the same unit, '
             "or use a shorter horizon. To use the follow-up so far, run fedgauge monitor."
         )
 
     def too_few_cases(self, seen: Observations) -> Message | None:
         if seen.is_subgroup and seen.labelled.is_interim:
             text = (
-                f"Too few of these patients have been followed to the horizon of {self.horizon:g} "
-                "to judge the model there. Longer follow-up is needed."
+                f"Too few of these patients have been followed to the horizon of "
+                f"{self.time_frame} to judge the model there. Longer follow-up is needed."
             )
             return Message("short_follow_up", text)
         return super().too_few_cases(seen)
@@ -214,8 +273,8 @@ class Survival(Binary):
             return sample
         follow_up = self.follow_up(labels.cases(labels.known))
         decisions = sample.decisions
-        if not reaches_horizon(follow_up.times, follow_up.events.astype(int), self.horizon):
-            so_far = np.quantile(follow_up.times[~follow_up.events], 1 - _INTERIM_SHARE_FOLLOWED)
+        if not _reaches_horizon(follow_up):
+            so_far = np.quantile(follow_up.times[~follow_up.has_ended], 1 - _INTERIM_SHARE_FOLLOWED)
             follow_up = follow_up.until(float(so_far))
             decisions = replace(decisions, risk=self._risk_by(follow_up.horizon, decisions.risk))
         is_plain = sample.weights is None and not follow_up.censored.any()
@@ -231,7 +290,8 @@ class Survival(Binary):
         """The follow-up of cases that all have a label."""
         assert labels.times is not None
         drawn = np.ones(len(labels.times)) if labels.inclusion is None else 1 / labels.inclusion
-        return FollowUp(labels.times, labels.classes == 1, self.horizon, drawn)
+        competing = np.zeros(len(drawn), bool) if labels.competing is None else labels.competing
+        return FollowUp(labels.times, labels.classes == 1, competing, self.horizon, drawn)
 
     def _risk_by(self, time: float, risk: FloatArray | None) -> FloatArray | None:
         """Under proportional hazards, the risk by an earlier time. Without `timing` it is NaN."""
@@ -245,24 +305,25 @@ class Survival(Binary):
 
     def _timing_of(self, labels: Labels) -> list[float]:
         """Measure `timing` on cases that all have a label."""
-        survival = self.follow_up(labels).curve().at(self.horizon * np.array(TIMING_STEPS))
-        hazard = -np.log(np.maximum(survival, 1e-3))
+        hazard = _hazard(self.follow_up(labels), self.horizon * np.array(TIMING_STEPS))
         return [0.0, *(hazard[1:] / hazard[-1]).tolist()]
 
     def completed(self, decisions: Decisions, labels: Labels, patients: Patients) -> IntArray:
         """Give each censored patient an outcome, so that a binary model can be fitted.
 
         A censored patient's chance of the event follows from their score and from how much of the
-        hazard was still to come. Outcomes are dealt out in order of score, in those proportions.
+        hazard was still to come, given that they had had no competing event.
+        Outcomes are dealt out in order of score, in those proportions.
         """
         sample = self.sample(decisions, labels, patients)
         follow_up = sample.follow_up
         if follow_up is None or not (follow_up.censored.any() and follow_up.events.any()):
             return labels.classes
-        curve = follow_up.curve()
-        hazard = -np.log(np.maximum(curve.at(np.append(follow_up.times, self.horizon)), 1e-3))
+        hazard = _hazard(follow_up, np.append(follow_up.times, self.horizon))
         to_come = 1 - hazard[:-1] / hazard[-1]
         chance = -np.expm1(special.xlog1py(to_come, -sample.smoothed.events)) * follow_up.censored
+        ruled_out = follow_up.incidence(follow_up.times, competing=True) * np.exp(hazard[:-1])
+        chance = np.minimum(chance / np.maximum(1 - ruled_out, 1e-3), 1)
         order = sample.decisions.order
         dealt = np.diff(np.floor(np.cumsum(chance[order]) + 0.5), prepend=0)
         completed = labels.classes.copy()
@@ -275,17 +336,28 @@ class Survival(Binary):
         if follow_up is not None and follow_up.is_interim:
             yield Message(
                 "interim",
-                f"Few patients have been followed to the horizon of {self.horizon:g}, so the "
-                f"measured figures are at {follow_up.horizon:.2g}. They hold at the horizon only "
-                "if the model ranks late events as well as early ones, and if events are timed as "
-                "in the validation data.",
+                f"Few patients have been followed to the horizon of {self.time_frame}, so the "
+                f"measured figures are at {self._with_unit(float(f'{follow_up.horizon:.2g}'))}. "
+                "They hold at the horizon only if the model ranks late events as well as early "
+                "ones, and if events are timed as in the validation data.",
             )
         elif follow_up is not None and follow_up.censored.any():
             yield Message(
                 "censored",
                 f"{follow_up.censored.mean():.0%} of patients were censored before the horizon of "
-                f"{self.horizon:g}. The figures assume that this was unrelated to their risk.",
+                f"{self.time_frame}. The figures assume that this was unrelated to their risk.",
             )
+
+
+def _reaches_horizon(follow_up: FollowUp) -> bool:
+    """Whether enough of the cases without any event were followed to the horizon."""
+    times = follow_up.times[~follow_up.has_ended]
+    return not len(times) or bool(np.mean(times >= follow_up.horizon) >= MIN_SHARE_FOLLOWED)
+
+
+def _hazard(follow_up: FollowUp, times: FloatArray) -> FloatArray:
+    """The cumulative hazard by these times. With competing events, it is Fine and Gray's."""
+    return np.asarray(-np.log(np.maximum(1 - follow_up.incidence(times), 1e-3)))
 
 
 def _times(columns: OutcomeColumns, name: str) -> FloatArray:

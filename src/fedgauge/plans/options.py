@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fedgauge.plans import kinds
+from fedgauge.plans.defaults import HOURS_IN
 from fedgauge.plans.kinds import NAMES, SWITCH, TEXT, TEXTS, Kind
 
 T = TypeVar("T")
@@ -187,6 +188,13 @@ class Plan:
         "T",
         "For a time-to-event outcome, the time by which the score predicts the event.",
     )
+    time_unit: str | None = option(
+        None,
+        _WITH_PATIENTS,
+        kinds.choice(*HOURS_IN),
+        "UNIT",
+        "The unit of the horizon, and of times that are numbers, such as years or days.",
+    )
     time_column: str | None = option(
         None, _WITH_LABELS, TEXT, "NAME", "With a horizon, the follow-up time. By default time."
     )
@@ -196,6 +204,14 @@ class Plan:
         TEXT,
         "NAME",
         "With a horizon, 1 for the event and 0 if censored. By default event.",
+    )
+    competing_label: tuple[str, ...] = option(
+        (),
+        _WITH_LABELS,
+        TEXTS,
+        "VALUE",
+        "With a horizon, a value of the event column that rules the event out, such as death from "
+        "another cause.",
     )
     labels: Any = option(
         None, _WITH_SHEET, kinds.TABLE, "SHEET", "The sheet from fedgauge sample, filled in."

@@ -7,7 +7,10 @@ from typing import Literal
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.inputs.cases.per_patient import WORDING
 from fedgauge.messages import stated_threshold
+from fedgauge.outcomes.reading import ModelOutputs
+from fedgauge.outcomes.registry import outcome_of
 from fedgauge.parameters import Purpose
+from fedgauge.plans.options import Plan
 from fedgauge.records import Json, Number, Record
 
 ModelKind = Literal["trees", "network", "score", "class_scores"]
@@ -138,6 +141,19 @@ class ModelCard(Record):
         """A classifier's threshold, if it was set for this `positive` class."""
         return self.threshold if positive == self.positive_class else None
 
+    def purpose_lines(self, time_frame: str | None) -> dict[str, str | None]:
+        """The purpose under its headings. The outcome's `time_frame` joins the maker's words."""
+        stated = dict.fromkeys(filter(None, [self.purpose.time_horizon, time_frame]))
+        return self.purpose.model_copy(update={"time_horizon": "; ".join(stated) or None}).lines()
+
+    def _time_frame(self) -> str | None:
+        if not self.outcome_settings:
+            return None
+        stored = ModelOutputs(
+            outcome_type=self.outcome_type, outcome_settings=self.outcome_settings
+        )
+        return outcome_of(stored, Plan()).time_frame
+
     def markdown(self) -> str:
         """The card for people to read: MODEL_CARD.md."""
         lines = ["# Model card", ""]
@@ -170,7 +186,8 @@ class ModelCard(Record):
 
     def _facts(self) -> list[str]:
         facts = [f"Task: {self.task}", f"Model: {self.model}"]
-        facts += [f"{name}: {text or 'not stated'}" for name, text in self.purpose.lines().items()]
+        purpose = self.purpose_lines(self._time_frame())
+        facts += [f"{name}: {text or 'not stated'}" for name, text in purpose.items()]
         if self.recalibration:
             facts.append(f"{self.recalibration} The figures are of its parent, {self.parent}.")
         if self.score_scale is not None:

@@ -135,9 +135,14 @@ def class_mix(outlook: ClassMixOutlook, names: list[str]) -> Json:
 
 
 def survival(groups: Sequence[RiskGroup]) -> Json:
-    """Kaplan-Meier curves as steps, with the times at which the numbers at risk are given."""
+    """Each group's curve as steps, with the times at which the numbers at risk are given.
+
+    They are Kaplan-Meier curves or, if there were competing events, cumulative incidence curves.
+    """
     horizon = groups[0].horizon
-    y_ticks = round_ticks([min(min(group.survival) for group in groups), 1])
+    competes = any(group.competing[-1] for group in groups)
+    highest = max(max(group.incidence[-1], group.competing[-1]) for group in groups)
+    y_ticks = round_ticks([0, highest] if competes else [1 - highest, 1])
 
     def x(time: float) -> float:
         return round(130 + 420 * time / horizon, 1)
@@ -145,14 +150,17 @@ def survival(groups: Sequence[RiskGroup]) -> Json:
     def y(share: float) -> float:
         return round(195 - 185 * (share - y_ticks[0]) / (y_ticks[-1] - y_ticks[0]), 1)
 
-    lines = []
-    for group, colour in zip(groups, (_BLUE, _GREY, _ORANGE), strict=False):
-        steps = (
-            f"H{x(t)}V{y(share)}" for t, share in zip(group.times, group.survival, strict=True)
-        )
-        lines.append((group, colour, f"M{x(0)} {y(1)}{''.join(steps)}"))
-    x_ticks = np.linspace(0, horizon, AT_RISK_POINTS).tolist()
-    return {"x": x, "y": y, "x_ticks": x_ticks, "y_ticks": y_ticks, "lines": lines}
+    def path(group: RiskGroup, shares: list[float]) -> str:
+        heights = [y(share if competes else 1 - share) for share in (0, *shares)]
+        steps = (f"H{x(t)}V{height}" for t, height in zip(group.times, heights[1:], strict=True))
+        return f"M{x(0)} {heights[0]}{''.join(steps)}"
+
+    lines = [
+        (group, colour, path(group, group.incidence), path(group, group.competing))
+        for group, colour in zip(groups, (_BLUE, _GREY, _ORANGE), strict=False)
+    ]
+    ticks = {"x_ticks": np.linspace(0, horizon, AT_RISK_POINTS).tolist(), "y_ticks": y_ticks}
+    return {"x": x, "y": y, "lines": lines, "competes": competes} | ticks
 
 
 def agreement(found: AgreementLine) -> Json:

@@ -15,7 +15,6 @@ from fedgauge.errors import InputError
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.cases import ROW, Cases
 from fedgauge.inputs.cases.reading import Data, require_data
-from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import cell_key
 from fedgauge.inputs.tables.delimited import EncodingError
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame
@@ -48,10 +47,7 @@ def labels_from_sheet(
     found, is_answered = read_labels(table)
     lines = SheetLines.of(table, cases, must_match=found.known)
     labelled = lines.line_of_case(found.known)
-    labels = Labels(
-        np.append(found.classes, UNLABELLED)[labelled],
-        None if found.times is None else np.append(found.times, np.nan)[labelled],
-    )
+    labels = found.given_to(labelled)
     n_rows = np.bincount(lines.id_of_case)[lines.id_of_case]
     is_shared = (labelled >= 0) & (lines.row_of_line[labelled] < 0) & (n_rows > 1)
     drawn = drawn_lines(table, cases, lines, periods)

@@ -1,14 +1,15 @@
 """Reading the outcomes in an export or an audit sheet, for any outcome type."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError, PrivateInputError, listing
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import categories, numbers
-from fedgauge.inputs.tables.outcomes import LABEL_FLAGS, Outcome
+from fedgauge.inputs.tables.cells import categories, natural_order, numbers
+from fedgauge.inputs.tables.outcomes import LABEL_FLAGS, NO, YES, Outcome
 from fedgauge.inputs.tables.table import Table
 from fedgauge.messages import Message
 from fedgauge.outcomes.multiclass import no_positive_class
@@ -81,15 +82,35 @@ class TableOutcomes:
         self.refuse(name, is_text | np.isinf(values), "is not a number", remedy)
         return np.asarray(values, dtype=np.float64)
 
-    def other_codes(self, name: str) -> BoolArray:
-        nowhere = np.zeros(len(self.table), dtype=bool)
-        if not self.table.find(name) or (self.coding.positive and self.coding.negative):
-            return nowhere
-        codes = numbers(self.table.column(name))[0]
-        is_filled = ~np.isnan(codes)
-        if self.is_coded and len(np.unique(codes[is_filled])) <= 2:
-            return nowhere
-        return np.asarray(is_filled & (codes != 0) & (codes != 1))
+    def events_beside(self, name: str, role: str, others: Sequence[str]) -> IntArray:
+        self.table.column(name, role)
+        rest = np.flatnonzero(~self._holding(name, others))
+        labels = np.full(len(self.table), 2)
+        labels[rest] = replace(self, table=self.table.rows(rest)).events(name, role)
+        return labels
+
+    def unexplained_values(self, name: str, others: Sequence[str]) -> list[str]:
+        if not self.table.find(name):
+            return []
+        positive, negative = _keys(self.coding.positive or []), _keys(self.coding.negative or [])
+        stated = positive | negative | _keys(others)
+        held = set(categories(self.table.column(name, known=stated), stated)[1]) - _keys(others)
+        if held <= YES | NO or (len(held) <= 2 and not (positive and negative)):
+            return []
+        rest = held - positive
+        # Without a competing event, a second word for censoring may well be one.
+        is_explained = rest <= negative and bool(others)
+        is_explained |= len(rest) <= 1 and (rest <= negative or not negative)
+        return [] if is_explained else natural_order(held)
+
+    def _holding(self, name: str, labels: Sequence[str]) -> BoolArray:
+        """Whether each cell of a column is one of these labels, however it is spelt."""
+        wanted = _keys(labels)
+        codes, keys = categories(self.table.column(name, known=wanted), wanted)
+        return np.asarray(np.array([*(key in wanted for key in keys), False])[codes])
+
+    def note(self, message: Message) -> None:
+        self.account.append(message)
 
     def refuse(self, name: str, wrong: BoolArray, what: str, remedy: str) -> None:
         if wrong.any():
@@ -99,6 +120,10 @@ class TableOutcomes:
                 f'{table.source}: column "{name}" {what} in {wrong.sum():,} of {len(table):,} rows '
                 f'({table.where(row)}: "{table.text(name).iloc[row]}"). {remedy}'
             )
+
+
+def _keys(labels: Sequence[str]) -> set[str]:
+    return set(categories(pd.Series(labels, dtype="str"))[1])
 
 
 def classes_by_number(class_names: list[str], positive: str | None, what: str) -> list[str]:
