@@ -55,6 +55,13 @@ def test_lookup_tables_of_any_depth(tmp_path, sequence, bits, form):
     np.testing.assert_array_equal(shown(without_explicit_types(path)), 255 - SHADES)
 
 
+@pytest.mark.parametrize(("stated", "used"), [(16, 12), (16, 8), (16, 14), (12, 8), (8, 12)])
+def test_a_table_whose_entries_have_another_depth_than_it_states(tmp_path, stated, used):
+    table = lookup_table(np.arange(256) << (used - 8), stated)
+    path = write_dicom(tmp_path / "a.dcm", SHADES, VOILUTSequence=table)
+    np.testing.assert_array_equal(shown(path), SHADES)
+
+
 def test_a_table_of_65536_entries(tmp_path):
     table = lookup_table(np.arange(2**16)[::-1], 16, form="<u2")
     path = write_dicom(tmp_path / "a.dcm", SHADES * 257, VOILUTSequence=table)

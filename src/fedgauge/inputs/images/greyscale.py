@@ -16,6 +16,7 @@ from fedgauge.records import BoolArray, IntArray
 
 _WORD = 2**16
 _WINDOW_BITS = 8  # of a window's output
+_SPARE_BITS = 1  # A table whose brightest entry is over a quarter of white may be meant as it is.
 
 
 def transformed(stored: np.ndarray, attributes: Dataset) -> np.ndarray:
@@ -49,7 +50,8 @@ def stated_range(attributes: Dataset) -> Range | None:
         return 0, 2**_WINDOW_BITS - 1
     modality_table = _first_table(attributes, "ModalityLUTSequence")
     if modality_table is not None:
-        return range_of_bits(_entry_bits(modality_table, attributes))
+        fills_a_word = modality_table.LUTDescriptor[2] >= 16
+        return None if fills_a_word else range_of_bits(_entry_bits(modality_table, attributes))
     if _rescale(attributes) == (1, 0) and attributes.get("PixelRepresentation") == 0:
         return range_of_bits(attributes.get("BitsStored", attributes.BitsAllocated))
     return None
@@ -110,8 +112,14 @@ def _entries(table: Dataset, attributes: Dataset) -> IntArray:
 
 
 def _entry_bits(table: Dataset, attributes: Dataset) -> int:
-    """The stated depth of a table's entries, or their real depth if that is greater."""
-    return max(int(table.LUTDescriptor[2]), int(_entries(table, attributes).max()).bit_length())
+    """The stated depth of a table's entries, unless the entries show that it is wrong.
+
+    They may need more bits. Or they may need so many fewer that even the brightest would be nearly
+    black, as when a file states the size of a word and not of its contents.
+    """
+    stated = int(table.LUTDescriptor[2])
+    used = int(_entries(table, attributes).max()).bit_length()
+    return stated if 0 <= stated - used <= _SPARE_BITS else used
 
 
 def _look_up(values: np.ndarray, table: Dataset, attributes: Dataset, signed: bool) -> IntArray:
