@@ -90,6 +90,12 @@ def packed(line, millions):
     return lambda path: path.write_bytes(gzip.compress(line * 10**6) * millions)
 
 
+def scored(prefixes, count):
+    names = [f"{prefix}_{number}" for prefix in prefixes for number in range(count)]
+    rows = pd.DataFrame(np.tile([[0], [1]], len(names)), columns=names)
+    return lambda path: rows.to_csv(path, index=False)
+
+
 CASES = {
     "rows": (TABLES, "a.csv.gz", packed(b"1\n", 21), limits.ROWS),
     "parquet rows": (
@@ -124,6 +130,14 @@ CASES = {
     "repeated text": (TABLES, "a.ods", repeated_rows(200_000), limits.SHEET_TEXT),
     "repeated rows": (TABLES, "a.ods", repeated_rows(10**8), limits.SHEET_CELLS),
     "file": (TABLES, "a.csv", sparse, limits.BYTES),
+    "scored classes": (["validate"], "a.csv", scored(["score"], 2001), limits.SCORED_CLASSES),
+    "findings": (["validate"], "a.csv", scored(["score", "label"], 501), limits.FINDINGS),
+    "compared models": (
+        ["validate", *(f"--score-column=score_{number}" for number in range(101))],
+        "a.csv",
+        scored(["score"], 101),
+        limits.COMPARED_MODELS,
+    ),
     "label": (["estimate"], "a.npz", predictions(label=99_999), limits.CLASSES),
     "predicted class": (["estimate"], "a.npz", predictions(predicted=99_999), limits.CLASSES),
     "classes": (["estimate"], "a.npz", declared("id_logits", (2, 9, 5000)), limits.CLASSES),

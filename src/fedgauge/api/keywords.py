@@ -4,18 +4,25 @@ import functools
 import inspect
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 
 from fedgauge.errors import InputError, needing_full_install
+from fedgauge.inputs import limits
 from fedgauge.inputs.cases.reading import require_data
+from fedgauge.inputs.connection_strings import is_database_url, refuse_connection_string
 from fedgauge.metrics.intervals import confidence_of
-from fedgauge.plans.options import options_of
+from fedgauge.plans.options import Plan, flag, options_of
 from fedgauge.plans.reading import plan_for
+from fedgauge.store.overwriting import require_no_input
 
 R = TypeVar("R")
 
 _PLAN_HELP = "A plan: a YAML file or a mapping of these keywords. A keyword overrides it."
+# The data are the first of these that is given. Where a release is optional, it may be the data.
+_DATA_ARGUMENTS = ("data", "validation", "release")
 
 
 def command(name: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
@@ -37,7 +44,12 @@ def command(name: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
                 require_data(positional[0])
                 raise InputError(f"After its data, {function.__name__} takes only keywords.")
             passed_on = {p.name: keywords.pop(p.name) for p in arguments if p.name in keywords}
+            given = dict(zip((p.name for p in arguments), positional, strict=False)) | passed_on
+            _refuse_misplaced_databases(given | {"plan": plan} | keywords)
             resolved = plan_for(name, keywords, plan)
+            _refuse_misplaced_databases(vars(resolved))
+            _protect_inputs(given | {"plan": plan}, resolved)
+            limits.COMPARED_MODELS.check(len(resolved.score_column), flag("score_column"))
             with needing_full_install(), confidence_of(resolved.confidence):
                 return function(*positional, plan=resolved, **passed_on)
 
@@ -53,6 +65,36 @@ def command(name: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
         return public
 
     return decorate
+
+
+def _refuse_misplaced_databases(arguments: Mapping[str, Any]) -> None:
+    """Only the reader of databases can tell which parts of a connection string may be shown."""
+    data = next((name for name in _DATA_ARGUMENTS if arguments.get(name) is not None), None)
+    for name, value in arguments.items():
+        if name == "query" or (name == data and is_database_url(value)):
+            continue
+        called = f"The argument {name.upper()}" if name in _DATA_ARGUMENTS else flag(name)
+        for item in _items(value):
+            refuse_connection_string(item, called)
+
+
+def _protect_inputs(arguments: Mapping[str, Any], plan: Plan) -> None:
+    """Refuse an output that is any of the files that the arguments or the options name."""
+    inputs = [item for name in arguments if name != "output" for item in _items(arguments[name])]
+    options = [value for name, value in vars(plan).items() if name != "report"]
+    inputs += [plan.class_prior, *(value for value in options if isinstance(value, Path))]
+    for output in (arguments.get("output"), plan.report):
+        if isinstance(output, str | PathLike):
+            require_no_input(Path(output), inputs)
+
+
+def _items(value: object) -> Iterator[object]:
+    if isinstance(value, Mapping):
+        yield from (item for name, item in value.items() if name != "query")
+    elif isinstance(value, list | tuple):
+        yield from value
+    else:
+        yield value
 
 
 def _with_section(docstring: str, entries: dict[str, str]) -> str:

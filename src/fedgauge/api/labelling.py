@@ -28,7 +28,7 @@ from fedgauge.plans.defaults import LABEL, SCORE
 from fedgauge.plans.options import Plan
 from fedgauge.records import Json
 from fedgauge.report.wording import HEADLINES, entry_in_words, without_flags
-from fedgauge.store.overwriting import require_replaceable
+from fedgauge.store.overwriting import is_never_earlier_output, require_replaceable, write_output
 
 # Columns whose names begin so may hold a model's answer, or an earlier label.
 _HIDDEN_PREFIXES = (SCORE, LABEL, "risk", "prob", "pred", "flag", "alert", "logit")
@@ -90,14 +90,16 @@ def open_session(tasks: Sequence[Task], path: Path) -> Session:
             f"The page cannot ask for the outcome of {tasks[0].outcome.description}. Use fedgauge "
             "sample instead."
         )
+    for task in tasks:
+        task.run_model()  # so that a slow model runs now, and not between two answers
     exists = path.is_file() and path.stat().st_size > 0
     if exists and plan.n is None:
         sheet = SheetFile.read(path, tasks[0].cases.id_name, plan.encoding)
     else:
         sheet = draw_sheet(tasks, {}, path if exists else None)
-    for task in tasks:
-        task.run_model()  # so that a slow model runs now, and not between two answers
     questions = list(_questions(tasks, sheet, path))
+    if not exists:
+        write_output(path, sheet.to_csv(), is_never_earlier_output, force=False)
     return Session(
         sheet,
         path,

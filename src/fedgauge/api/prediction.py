@@ -19,8 +19,8 @@ from fedgauge.inputs.cases.reading import Data
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.messages import Message
 from fedgauge.plans.options import Plan
-from fedgauge.store.overwriting import is_predicted, require_replaceable
-from fedgauge.store.spreadsheets import write_csv
+from fedgauge.store.overwriting import is_predicted, require_replaceable, write_output
+from fedgauge.store.spreadsheets import to_csv
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def predict(
     frame = data if isinstance(data, pd.DataFrame) and plan.site is None else None
     predictions = one_row_each(tasks[0].cases, _predictions(tasks), frame)
     if output is not None:
-        write_csv(Path(output), predictions)
+        write_output(Path(output), to_csv(predictions), is_predicted, plan.force)
     return predictions
 
 

@@ -4,11 +4,14 @@ import errno
 import io
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
+import click
+
 from fedgauge.errors import DISK_ERRORS, InputError, WriteError, causes
+from fedgauge.inputs.connection_strings import without_passwords
 
 _SQLITE_DISK_ERRORS = ("SQLITE_FULL", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
@@ -22,10 +25,23 @@ def plain_errors() -> Iterator[None]:
         message = _message_for(error)
         if message is None:
             raise
+        message = without_passwords(message, sys.argv[1:])
         printable = "".join(c if c.isprintable() or c == "\n" else "?" for c in message)
         with suppress(OSError):  # standard error may be on the full disk too
             print(f"Error: {printable}", file=sys.stderr)
         sys.exit(2)
+
+
+@contextmanager
+def discreet_usage_errors(arguments: Sequence[str]) -> Iterator[None]:
+    """Hide any of the `arguments` that may hold a password, since click quotes a misplaced one."""
+    try:
+        yield
+    except click.UsageError as error:
+        message = without_passwords(error.format_message(), arguments)
+        if message == error.format_message():
+            raise
+        raise click.UsageError(message, error.ctx) from None
 
 
 def _message_for(error: BaseException) -> str | None:

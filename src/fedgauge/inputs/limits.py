@@ -37,6 +37,12 @@ SHEET_CELLS = Limit(
 SHEET_TEXT = Limit(500_000_000, "bytes of text in a sheet", "Delete long notes, or save as CSV")
 CATEGORIES = Limit(50_000, "categories", 'Group them, or list the column in "exclude_columns"')
 CLASSES = Limit(2_000, "classes", "Number the classes from 0, and write -1 for an unknown label")
+SCORED_CLASSES = Limit(
+    CLASSES.most, "classes or findings", "Name those to be judged with --classes"
+)
+FINDINGS = Limit(500, "findings", "Name those to be judged with --classes")
+COMPARED_MODELS = Limit(100, "models", "Compare them in several commands")
+PERIODS = Limit(1_000, "periods", "Check the dates and any --as-of, or choose a longer --period")
 CHECKPOINTS = Limit(2_000, "checkpoints", "Keep fewer, such as those of the last rounds")
 MODELS = Limit(500, "checkpoints to judge", 'Keep fewer, or add "client" and "round"')
 PIXELS = Limit(120_000_000, "pixels in an image", "Scale it down, or cut it into tiles")

@@ -17,9 +17,10 @@ from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.cases.images import SiteImages
 from fedgauge.inputs.cases.positive_class import positive_class
 from fedgauge.inputs.cases.reading import Data
+from fedgauge.inputs.connection_strings import is_database_url
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.tables.outcomes import Outcome
-from fedgauge.inputs.tables.sources import is_database_url, load_table
+from fedgauge.inputs.tables.sources import load_table
 from fedgauge.models.networks.pretrained import Backbone, Encoder, is_code
 from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.parameters import Network

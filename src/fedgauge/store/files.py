@@ -34,13 +34,16 @@ def _temporary_name(path: Path) -> Path:
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a temporary path to write. The file replaces `path` only once it is complete."""
+def atomic_file(path: Path, publish: Callable[[Path, Path], None] = os.replace) -> Iterator[Path]:
+    """Yield a temporary path to write. The file replaces `path` only once it is complete.
+
+    `publish` is given the complete file and `path`, and puts the first in place of the second.
+    """
     with writing(path):
         partial = _temporary_name(path)
         try:
             yield partial
-            os.replace(partial, path)
+            publish(partial, path)
         finally:
             if partial.exists():
                 partial.unlink()

@@ -1,6 +1,7 @@
 """A command may replace its own earlier output. Anything else is the user's, and needs `force`."""
 
 import csv
+import os
 import re
 import zipfile
 from collections.abc import Callable, Iterable
@@ -9,7 +10,8 @@ from os import PathLike
 from pathlib import Path
 
 from fedgauge.errors import InputError
-from fedgauge.store.files import writing
+from fedgauge.inputs.connection_strings import refuse_connection_string, sqlite_file
+from fedgauge.store.files import atomic_file, writing
 
 _REPORT = re.compile(
     rb"<!doctype html>.*<title>Model (?:assessment|history): .*with fedgauge \S+</p>", re.DOTALL
@@ -17,6 +19,53 @@ _REPORT = re.compile(
 # How much of an existing file is read to recognise it, so that a huge one does not fill the memory
 _REPORT_BYTES = 1 << 26
 _HEADER_CHARACTERS = 1 << 17
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+def write_output(
+    output: Path, text: str, is_earlier_output: Callable[[Path], bool], force: bool
+) -> None:
+    """Write a command's file, and check in the same step that it may be written.
+
+    A file may have appeared since the command began. The arguments are as for
+    `require_replaceable`, which a command calls first so that it does not work in vain.
+    """
+
+    def publish(complete: Path, path: Path) -> None:
+        try:
+            os.link(complete, path)  # Unlike a rename, this fails if the name is taken.
+        except OSError:  # Some file systems have no links.
+            require_replaceable(path, is_earlier_output, force)
+            os.replace(complete, path)
+
+    require_replaceable(output, is_earlier_output, force)
+    with atomic_file(output, publish) as partial:
+        partial.write_bytes(text.encode())
+
+
+def require_no_input(output: Path, inputs: Iterable[object]) -> None:
+    """Raise `InputError` if a command's `output` is a file that it reads, or that it could read.
+
+    An input can name others, as a table lists images and a database has a journal. Those files
+    are binary and every output is text, so no binary file is replaced.
+    """
+    if not output.is_file():
+        return
+    if any(os.path.exists(given) and output.samefile(given) for given in _paths_among(inputs)):
+        raise _input_error(output)
+    with output.open("rb") as file:
+        start = file.read(_HEADER_CHARACTERS)
+    if b"\0" in start and not start.startswith(_UTF_16_MARKS):
+        raise InputError(
+            f"{output}: is not text, and may be an image or a database, so it is never replaced. "
+            "Choose another name."
+        )
+
+
+def _input_error(output: Path) -> InputError:
+    return InputError(
+        f"{output}: this is one of the inputs, and would be lost. Choose another name."
+    )
 
 
 def require_replaceable(
@@ -38,16 +87,17 @@ def require_replaceable(
         The command's inputs. No input, and no user's file in an input folder, is replaced even
         with `force`. Items that are not paths are ignored.
     """
+    refuse_connection_string(output, "The name of the output")
+    if output.is_dir():
+        raise InputError(f"{output}: is a folder, but a file is written. Give the file's name.")
     if not output.exists():
         return
     is_ours = output.is_file() and (output.stat().st_size == 0 or is_earlier_output(output))
     for given in _paths_among(inputs):
-        is_same = given.exists() and output.samefile(given)
-        is_inside = given.is_dir() and output.resolve().is_relative_to(given.resolve())
+        is_same = os.path.exists(given) and output.samefile(given)
+        is_inside = os.path.isdir(given) and output.resolve().is_relative_to(given.resolve())
         if is_same or (is_inside and not is_ours):
-            raise InputError(
-                f"{output}: this is one of the inputs, and would be lost. Choose another name."
-            )
+            raise _input_error(output)
     if not (is_ours or force):
         raise InputError(
             f"{output}: exists already, and may hold labels or other work. Choose another name, or "
@@ -76,7 +126,14 @@ def require_free_folder(
 
 
 def _paths_among(inputs: Iterable[object]) -> list[Path]:
-    return [Path(given) for given in inputs if isinstance(given, str | PathLike)]
+    return [
+        sqlite_file(given) or Path(given) for given in inputs if isinstance(given, str | PathLike)
+    ]
+
+
+def is_never_earlier_output(path: Path) -> bool:
+    """Return False: a sheet or a plan may hold a person's work, whoever first wrote it."""
+    return False
 
 
 def is_report(path: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import csv
 import lzma
-import re
 import zipfile
 import zlib
 from collections.abc import Collection
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from fedgauge.errors import InputError, PrivateInputError
 from fedgauge.inputs import limits
+from fedgauge.inputs.connection_strings import refuse_connection_string
 from fedgauge.inputs.tables import statistical, workbooks
 from fedgauge.inputs.tables.delimited import OPENERS, read_delimited
 from fedgauge.inputs.tables.frames import read_parquet
@@ -29,8 +29,6 @@ SUFFIXES = {
 # Files that may well hold a table, but in a format that is not read.
 UNREAD = {".zip", ".7z", ".rds", ".rdata", ".rda", ".feather", ".mdb", ".accdb", ".dbf", ".numbers"}
 _SQLITE_SUFFIXES = {".db", ".sqlite", ".sqlite3"}
-# A URL that was made into a Path has lost one of its slashes. A Windows drive has one letter.
-_URL_AS_PATH = re.compile(r"(^|[/\\])[A-Za-z][\w+]+:[/\\]")
 _READ_ERRORS = (
     OSError,
     EOFError,
@@ -75,11 +73,7 @@ def read_grid(path: Path, names: Collection[str], encoding: str | None, sheet: s
 
 def _check_path(path: Path) -> None:
     suffix = path.suffix.lower()
-    if _URL_AS_PATH.search(str(path)) and not path.exists():
-        raise InputError(
-            "A URL was given where a file is needed. It is not shown here, since it may hold a "
-            "password. Export the table to a file, or see docs/data.md on databases."
-        )
+    refuse_connection_string(path, "The name of a table's file")
     if path.is_dir():
         raise InputError(f"{path}: is a folder, but a table is needed. Check the path.")
     if not path.is_file():

@@ -13,6 +13,7 @@ from typing import Literal, Self
 import numpy as np
 
 from fedgauge.errors import InputError, listing
+from fedgauge.inputs import limits
 from fedgauge.inputs.probabilities import not_probabilities, rounding_step
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.score_columns import read_scores
@@ -46,9 +47,11 @@ class ScoreLayout:
         If the user has `declared` the classes or findings, no other column is taken for one.
         """
         names = [] if table.find(score) else list(declared) or suffixes(table, score)
+        limits.SCORED_CLASSES.check(len(names), table.source)
         for name in names:
             table.require(with_prefix(score, name), "named in --classes")
         if any(table.find(with_prefix(label, name)) for name in names):
+            limits.FINDINGS.check(len(names), table.source)
             return cls("findings", names)
         if len(names) < 2:
             table.require(score, "the model's score; name it with --score-column")
@@ -57,6 +60,7 @@ class ScoreLayout:
         if not _are_separate_risks(table, columns):
             return cls("classes", names)
         if not table.find(label):
+            limits.FINDINGS.check(len(names), table.source)
             return cls("findings", names)
         raise InputError(
             f"{table.source}: the columns {listing(columns, 4)} do not sum to 1, so they are not "

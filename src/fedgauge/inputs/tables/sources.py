@@ -1,6 +1,5 @@
 """The one entry point for a table, whether it is in a file, a DataFrame or a database."""
 
-import re
 from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
@@ -8,14 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from fedgauge.errors import InputError
+from fedgauge.inputs.connection_strings import is_database_url
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame, table_from_grid
 
-_URL = re.compile(r"\s*[A-Za-z][\w+:-]+://")
-
-
-def is_database_url(data: object) -> bool:
-    """Return whether `data` is a URL. A URL must stay a string, and must never be shown."""
-    return isinstance(data, str) and _URL.match(data) is not None
+__all__ = ["is_database_url", "load_table"]
 
 
 def load_table(
