@@ -138,7 +138,7 @@ def test_postgresql(caplog):
             query="SELECT 0.10::numeric AS score, 123456789012345678901::numeric AS id, "
             "true AS label, date '2024-03-31' AS day, 'ab'::bytea AS note, 0.1::real AS lab",
         )
-        expected = ["0.10", "123456789012345678901", "True", "2024-03-31", "ab", "0.1"]
+        expected = ["0.1", "123456789012345678901", "True", "2024-03-31", "ab", "0.1"]
         assert [typed.text(name).item() for name in typed.cells] == expected
         wrong = refusal(url.replace(PASSWORD, f"{PASSWORD}y"))
         assert "password authentication failed" in wrong

@@ -40,6 +40,10 @@ _DASHES = {"–": "-", "—": "-", "−": "-"}
 # Padding, marks of byte order and of direction, zero-width spaces, and a terminal's colour codes.
 _INVISIBLE = re.compile(r"[\x00\ufeff\u200b\u200e\u200f]|\x1b\[[0-9;]*m")
 _BOOLEANS = {"true": "1", "false": "0"}
+# How databases export false and true: PostgreSQL and R, and then MySQL's BIT. Letters may be
+# categories, as F is for female, so they count only where the caller expects 0 and 1.
+_LETTER_FLAGS = [("f", "t"), ("F", "T")]
+_BIT_FLAGS = [("\0", "\1"), ("\\0", "\1"), ("b'0'", "b'1'"), ("0x00", "0x01")]
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"""(
@@ -184,9 +188,13 @@ def categories(column: pd.Series, known: Collection[str] = ()) -> tuple[IntArray
     keys : list of str
         The column's different keys, sorted.
     """
-    codes, distinct = pd.factorize(column)
+    expects_flag = bool({"0", "1"} & set(known)) and not {"f", "t"} & set(known)
+    codes, distinct = _distinct(column, expects_flag)
     written = [written_key(cell) for cell in distinct]
     keys = [cell_key(cell) for cell in distinct]
+
+    if set(known) == {"f", "t"}:  # The model learnt a Boolean from PostgreSQL's export.
+        keys = [{"0": "f", "1": "t"}.get(key or "", key) for key in keys]
 
     dash_is_a_result = "-" in known if known else any(map(PLUS.fullmatch, written))
     if dash_is_a_result:
@@ -232,7 +240,10 @@ def numbers(column: pd.Series, measured: bool = False) -> tuple[FloatArray, Bool
     if plain_values is not None:
         return plain_values, np.zeros(len(column), dtype=bool)
 
-    codes, distinct = pd.factorize(column)
+    if column.dtype.kind in "Mm":  # A date or a duration has no unit in which to be a number.
+        return np.full(len(column), np.nan), column.notna().to_numpy()
+
+    codes, distinct = _distinct(column, expects_flag=measured)
     keys = [cell_key(cell) or "" for cell in distinct]
     parsed = [_parse_number(key) for key in keys]
     has_fractions = any(number % 1 for number in parsed if number)
@@ -247,13 +258,45 @@ def numbers(column: pd.Series, measured: bool = False) -> tuple[FloatArray, Bool
     return values, np.isnan(values) & filled
 
 
+def _distinct(column: pd.Series, expects_flag: bool) -> tuple[IntArray, list[object]]:
+    """Each cell's position among the column's different values, or -1; and those values."""
+    codes, found = pd.factorize(column)
+    if found.dtype.kind in "Mm":
+        found = found.astype("str")  # A day without a time is then written as 2024-01-31.
+    elif _is_single_precision(found):
+        found = pd.Index(_widened(found))
+    distinct: list[object] = found.tolist()
+    if found.dtype != "str" or len(distinct) > MOST_GRADES:
+        return codes, distinct
+    filled = {cell for cell in distinct if cell == "\0" or written_key(cell) not in MISSING}
+    for false, true in _BIT_FLAGS + (_LETTER_FLAGS if expects_flag else []):
+        if filled <= {false, true} and filled != {"F"}:
+            return codes, [{false: "0", true: "1"}.get(str(cell), cell) for cell in distinct]
+    return codes, distinct
+
+
+def _is_single_precision(values: pd.Series | pd.Index) -> bool:
+    return values.dtype in (np.float32, pd.Float32Dtype())
+
+
 def _plain_numbers(column: pd.Series) -> FloatArray | None:
     """The fast path, for a column in which every cell is empty or an ordinary number."""
     try:
-        if pd.api.types.is_numeric_dtype(column):
+        if _is_single_precision(column):
+            values = _widened(column)
+        elif pd.api.types.is_numeric_dtype(column):
             values = column.to_numpy(dtype=np.float64, na_value=np.nan)
         else:
-            values = pa.chunked_array(pa.array(column)).cast(pa.float64()).to_numpy()
+            values = _parsed(pa.array(column))
     except (pa.ArrowException, TypeError):
         return None
     return None if (np.abs(values) >= _LARGEST_NUMBER).any() else values
+
+
+def _widened(values: pd.Series | pd.Index) -> FloatArray:
+    """Widened directly, a float32 of 0.7 is 0.699999988, and so falls below a threshold of 0.7."""
+    return _parsed(pa.array(values).cast(pa.large_string()))
+
+
+def _parsed(text: pa.Array | pa.ChunkedArray) -> FloatArray:
+    return np.asarray(pa.chunked_array(text).cast(pa.float64()).to_numpy())

@@ -40,12 +40,18 @@ def read_dates(
     account : Account
         The rows whose day is NaT.
     """
-    codes, written = table.text(column, "the date").factorize()
+    cells = table.column(column, "the date")
     where = f'{table.source}: column "{column}"'
     last_day = np.datetime64(today, "D")
-    days = parse_dates(written, date_format, last_day, where)[codes]
+    if cells.dtype.kind == "M":
+        days = cells.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
+        is_missing = np.isnat(days)
+    else:
+        cells = table.text(column)
+        codes, written = cells.factorize()
+        days = parse_dates(written, date_format, last_day, where)[codes]
+        is_missing = np.asarray(written == "")[codes]
 
-    is_missing = np.asarray(written == "")[codes]
     is_unreadable = np.isnat(days) & ~is_missing
     is_future = days > last_day
     is_absurd = days < _EARLIEST
@@ -62,7 +68,8 @@ def read_dates(
     ]:
         rows = np.flatnonzero(found)
         if len(rows):
-            example = f'{table.where(int(rows[0]))}: "{written[codes[rows[0]]]}"'
+            shown = cells.iloc[rows[:1]].astype("str").fillna("").item()
+            example = f'{table.where(int(rows[0]))}: "{shown}"'
             account += left_out(code, rows, "rows", f"{why} ({example})", "caution")
     if np.isnat(days).mean() > 0.5:
         commonest = max(account, key=lambda entry: entry.count or 0)

@@ -1,26 +1,30 @@
-"""Numbers written with a decimal comma, or with a mark between the thousands."""
+"""Numbers written with a decimal comma, or with a mark between the thousands.
 
-import re
-from collections.abc import Collection, Iterable
+Only text is looked at. A number that came with its type is never respelt.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 import pandas as pd
 
 from fedgauge.inputs.tables.cells import MISSING, holds, name_key, tidy
+from fedgauge.records import IntArray
 
 
-def _number_pattern(decimal_mark: str, thousands_mark: str) -> re.Pattern[str]:
+def _number_pattern(decimal_mark: str, thousands_mark: str) -> str:
     bound = r"([<>≤≥]=? ?)?"
     whole_part = rf"(\d*|[1-9]\d{{0,2}}([{thousands_mark} '’]\d{{3}})+)"
-    return re.compile(rf"{bound}[+−-]?{whole_part}([{decimal_mark}]\d*)?([eE][+-]?\d+)?")
+    return rf"{bound}[+−-]?{whole_part}([{decimal_mark}]\d*)?([eE][+-]?\d+)?"
 
 
 # Both are keyed by the decimal mark.
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ". '’")}
+_TO_PLAIN = {".": {",": ""}, ",": {"[. '’]": "", ",": "."}}
 
 
 def with_decimal_points(
-    cells: pd.DataFrame, text: Collection[str]
+    cells: pd.DataFrame, text: Collection[str], typed_cells: Mapping[str, IntArray]
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Respell numbers with a decimal point and no thousands marks.
 
@@ -32,6 +36,9 @@ def with_decimal_points(
     cells : DataFrame
     text : collection of str
         The keys of the names of columns that must stay as they are written.
+    typed_cells : mapping
+        For a column in which text was mixed with other values, the index of those others. They
+        stay as they are, and no other column decides how its text is read.
 
     Returns
     -------
@@ -39,47 +46,70 @@ def with_decimal_points(
     faults : dict
         A message for each column whose decimal mark nothing decides.
     """
-    names = [name for name in cells if name_key(name) not in text and cells[name].dtype == "str"]
-    if not any(holds(cells[name], b",") for name in names):
+    columns = {str(name): column for name, column in cells.items()}
+    written = {
+        name: column.mask(column.index.isin(typed_cells[name])) if name in typed_cells else column
+        for name, column in columns.items()
+        if column.dtype == "str" and name_key(name) not in text
+    }
+    found = {name: _Numerals.of(column) for name, column in written.items() if holds(column, b",")}
+    if not any(numerals.with_comma for numerals in found.values()):
         return cells, {}
-    numerals = {name: _numerals(cells[name]) for name in names}
-    column_marks = {name: _certain_marks(numerals[name].values()) for name in names}
-    table_marks = set().union(*column_marks.values())
-    cells = cells.copy(deep=False)
+    found |= {name: _Numerals.of(column) for name, column in written.items() if name not in found}
+    table_marks = set().union(*(numerals.certain_marks for numerals in found.values()))
     faults = {}
-    for name in names:
-        marks = column_marks[name] or table_marks
-        if len(marks) == 1:
-            cells[name] = _respell(cells[name], numerals[name], decimal_mark=min(marks))
-        elif unclear := [numeral for numeral in numerals[name].values() if "," in numeral]:
+    for name, numerals in found.items():
+        is_mixed = len(typed_cells.get(name, ())) > 0
+        marks = numerals.certain_marks or (set() if is_mixed else table_marks)
+        if len(marks) == 1 and len(numerals.tidied):
+            columns[name] = numerals.respelt(written[name], min(marks)).fillna(columns[name])
+        elif numerals.with_comma:
             faults[name] = (
-                f'in column "{name}", "{unclear[0]}" could have a decimal comma or a thousands '
-                "mark. Export numbers with a decimal point and no thousands marks."
+                f'in column "{name}", "{numerals.with_comma}" could have a decimal comma or a '
+                "thousands mark. Export numbers with a decimal point and no thousands marks."
             )
-    return cells, faults
+    return pd.DataFrame(columns, copy=False), faults
 
 
-def _numerals(column: pd.Series) -> dict[str, str]:
-    """Map each cell that is a number to its tidy text. Empty unless most cells are numbers."""
-    tidied = {cell: tidy(cell) for cell in column.dropna().unique()}
-    filled = {cell: text for cell, text in tidied.items() if text.casefold() not in MISSING}
-    numerals = {cell: text for cell, text in filled.items() if _possible_marks(text)}
-    return numerals if 2 * len(numerals) > len(filled) else {}
+@dataclass(frozen=True)
+class _Numerals:
+    """The different numbers in a column of text. It has none unless most of its cells are numbers.
 
+    Attributes
+    ----------
+    tidied : Series
+        Each number's tidy text, indexed by the cell as it is written.
+    certain_marks : set of str
+        The decimal marks of those numbers that can be read in only one way.
+    with_comma : str
+        The first number that has a comma, or nothing.
+    """
 
-def _possible_marks(text: str) -> list[str]:
-    return [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
+    tidied: pd.Series
+    certain_marks: set[str]
+    with_comma: str
 
+    @classmethod
+    def of(cls, column: pd.Series) -> "_Numerals":
+        distinct = column.dropna().unique()
+        tidied = pd.Series(distinct, distinct).str.strip()
+        is_untidy = tidied.str.contains("[^ -~]|  ").to_numpy()
+        if is_untidy.any():
+            tidied[is_untidy] = tidied[is_untidy].map(tidy).to_numpy()
+        tidied = tidied[~tidied.str.lower().isin(MISSING).to_numpy()]
+        point, comma = (tidied.str.fullmatch(_PATTERNS[mark]).to_numpy() for mark in ".,")
+        if 2 * (point | comma).sum() <= len(tidied):
+            return cls(tidied.iloc[:0], set(), "")
+        only = {".": point & ~comma, ",": comma & ~point}
+        tidied = tidied[point | comma]
+        with_comma = next(iter(tidied[tidied.str.contains(",").to_numpy()]), "")
+        return cls(tidied, {mark for mark in only if only[mark].any()}, with_comma)
 
-def _certain_marks(numerals: Iterable[str]) -> set[str]:
-    """The decimal marks of those numerals that can be read in only one way."""
-    return {marks[0] for marks in map(_possible_marks, numerals) if len(marks) == 1}
-
-
-def _respell(column: pd.Series, numerals: dict[str, str], decimal_mark: str) -> pd.Series:
-    changes = {}
-    for cell, text in numerals.items():
-        plain = text.translate(_TO_PLAIN[decimal_mark])
-        if plain != text:
-            changes[cell] = plain
-    return column.map(changes).fillna(column).astype("str") if changes else column
+    def respelt(self, column: pd.Series, decimal_mark: str) -> pd.Series:
+        """The column's cells that `decimal_mark` changes, in plain form. The others are missing."""
+        plain = self.tidied
+        for pattern, replacement in _TO_PLAIN[decimal_mark].items():
+            plain = plain.str.replace(pattern, replacement, regex=True)
+        changed = plain[(plain != self.tidied).to_numpy()]
+        codes, distinct = column.factorize()
+        return pd.Series(changed.reindex(distinct).array.take(codes, allow_fill=True), column.index)

@@ -1,5 +1,6 @@
-"""Tables whose columns have types: a DataFrame, an Arrow table, and Parquet."""
+"""Tables whose columns have types: a DataFrame, and Parquet."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,82 +9,69 @@ import pyarrow as pa
 from pyarrow import compute, parquet
 
 from fedgauge.inputs import limits
-from fedgauge.inputs.tables.cells import LARGEST_EXACT_INTEGER
+from fedgauge.inputs.tables.column_types import CollectionsError, as_text, typed
 from fedgauge.inputs.tables.grid import Grid
-
-
-def cell_text(value: object) -> str:
-    """Write a value as text. Bytes are read as UTF-8, and those that are not UTF-8 are escaped."""
-    if isinstance(value, bytes | bytearray | memoryview):
-        return bytes(value).decode("utf-8", "backslashreplace")
-    return str(value)
 
 
 def grid_from_frame(frame: pd.DataFrame, source: object) -> Grid:
     """Take a DataFrame's columns, and any named level of its index that is not among them.
 
-    Numeric columns stay numeric, and all others become text. `source` names the data in errors.
+    `source` names the data in errors.
     """
     limits.check_table_size(len(frame), frame.shape[1], source)
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if levels:
-        frame = frame.reset_index(level=levels)
-    columns = {
-        position: _numbers_or_text(frame.iloc[:, position].reset_index(drop=True))
-        for position in range(frame.shape[1])
-    }
-    cells = pd.DataFrame(columns, pd.RangeIndex(len(frame)), copy=False)
+    frame = frame.reset_index(level=levels) if levels else frame
+    columns = (column for _, column in frame.reset_index(drop=True).items())
     header = [str(name) for name in frame.columns]
-    return Grid(header, cells.set_axis(pd.RangeIndex(1, len(frame) + 1)), unit="row")
+    return grid_from_columns(header, columns, pd.RangeIndex(1, len(frame) + 1))
 
 
-def _numbers_or_text(column: pd.Series) -> pd.Series:
-    if column.dtype == np.float32:  # As a file would spell it: 0.1, not 0.10000000149.
-        return column.astype("str").astype("float64")
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    if isinstance(column.dtype, pd.DatetimeTZDtype):  # pandas cannot write a far-off local time.
-        column = column.where(column.dt.tz_convert(None).dt.year.between(2, 9998))
-    if column.dtype == object or column.dtype == "category":
-        column = column.astype(object).map(cell_text, na_action="ignore")
-    return column.astype("str")
+def grid_from_columns(header: list[str], columns: Iterable[pd.Series], lines: pd.Index) -> Grid:
+    """Keep each column's type. One that mixes text with other values becomes text.
 
-
-def grid_from_arrow(table: pa.Table, source: object) -> Grid:
-    """Take an Arrow table's columns as `grid_from_frame` takes a DataFrame's."""
-    for position, column in enumerate(table.columns):
-        if _needs_text(column):
-            name = table.field(position).name
-            table = table.set_column(position, name, column.cast(pa.large_string()))
-    # Without this mapping, the types that pandas stored in a file would undo the casts above.
-    text_types = {pa.large_string(): pd.api.types.pandas_dtype("str")}
-    return grid_from_frame(table.to_pandas(types_mapper=text_types.get), source)
-
-
-def _needs_text(column: pa.ChunkedArray) -> bool:
-    """Whether Arrow should turn the column into text before pandas sees it."""
-    if pa.types.is_dictionary(column.type):  # Arrow expands text faster than pandas does.
-        return bool(column.type.value_type in (pa.string(), pa.large_string()))
-    if pa.types.is_date(column.type):  # Python has no date past the year 9999.
-        return True
-    if pa.types.is_integer(column.type) and 0 < column.null_count < len(column):
-        ends = compute.min_max(column).as_py()  # With gaps, pandas makes integers floats.
-        return bool(max(-ends["min"], ends["max"]) >= LARGEST_EXACT_INTEGER)
-    return False
+    A column that cannot be read is left empty, with a fault that matters only if it is used.
+    `lines` are the rows' numbers in the source. The index of each column counts from 0.
+    """
+    cells = {}
+    typed_cells = {}
+    faults = {}
+    for position, given in enumerate(columns):
+        try:
+            column = typed(given)
+            if column.dtype == object:
+                is_text = column.map(lambda cell: isinstance(cell, str | bytes)).to_numpy(bool)
+                typed_cells[position] = lines[~is_text & column.notna().to_numpy()].to_numpy()
+                column = as_text(column)
+        except (pa.ArrowException, ArithmeticError, KeyError, TypeError, ValueError) as error:
+            what = "lists or records" if isinstance(error, CollectionsError) else "damaged values"
+            faults[position] = (
+                f'column "{header[position]}" holds {what}, which cannot be read. Export it as '
+                "numbers or as text, or leave it out."
+            )
+            column = pd.Series(np.full(len(lines), np.nan))
+        cells[position] = column
+    frame = pd.DataFrame(cells, pd.RangeIndex(len(lines)), copy=False).set_axis(lines)
+    return Grid(header, frame, unit="row", typed_cells=typed_cells, faults=faults)
 
 
 def read_parquet(path: Path) -> Grid:
-    """Read a Parquet file, after checking its size. Binary columns are text."""
+    """Read a Parquet file, after checking its size. Columns of lists or records are not read."""
     metadata = parquet.read_metadata(path)
     limits.check_table_size(metadata.num_rows, metadata.num_columns, path)
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     limits.BYTES.check(sum(group.total_byte_size for group in groups), path)
+    leaves = list(metadata.schema)
+    flat = [leaf.path for leaf in leaves if leaf.path == leaf.name]
     # Parquet stores a repeated text once. Read as a dictionary, it can be measured unexpanded.
-    texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
     with parquet.ParquetFile(path, metadata=metadata, read_dictionary=texts) as file:
-        table = file.read(use_pandas_metadata=True)
+        table = file.read(None if len(flat) == len(leaves) else flat, use_pandas_metadata=True)
+        read = set(table.column_names)
+        unread = [name for name in file.schema_arrow.names if name not in read]
     limits.BYTES.check(sum(map(_expanded_bytes, table.columns)), path)
-    return grid_from_arrow(table, path)
+    for name in unread:
+        table = table.append_column(name, pa.nulls(metadata.num_rows, pa.list_(pa.null())))
+    return grid_from_frame(table.to_pandas(types_mapper=pd.ArrowDtype), path)
 
 
 def _expanded_bytes(column: pa.ChunkedArray) -> int:

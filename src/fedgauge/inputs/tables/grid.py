@@ -7,6 +7,7 @@ import pandas as pd
 
 from fedgauge.inputs.account import Account, left_out
 from fedgauge.inputs.tables.cells import name_key
+from fedgauge.records import IntArray
 
 HEADER_ROWS = 60  # The header is sought in this many rows at the top of a file.
 
@@ -16,7 +17,9 @@ class Grid:
     """A file's cells, before its columns are named and its non-data rows are left out.
 
     The columns of `cells` are numbered from 0, and `header` holds their names as written.
-    `titles` are the rows above the header. The other attributes are those of `Table`.
+    `titles` are the rows above the header. Where a column mixed text with other values, and so
+    became text, `typed_cells` has the index of those others. It and `faults` are keyed by the
+    column's number. The other attributes are those of `Table`.
     """
 
     header: list[str]
@@ -25,6 +28,8 @@ class Grid:
     account: Account = ()
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     titles: Sequence[Sequence[str]] = ()
+    typed_cells: dict[int, IntArray] = field(default_factory=dict)
+    faults: dict[int, str] = field(default_factory=dict)
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int]:

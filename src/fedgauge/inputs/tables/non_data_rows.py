@@ -32,10 +32,13 @@ def refuse_second_table(cells: pd.DataFrame, source: str, unit: str) -> None:
     header = list(cells.columns)
     if len(header) < 2 or any(dtype != "str" for dtype in cells.dtypes):
         return
-    candidates = cells[cells[header[0]].isin(header)]
-    reordered = candidates.isin(header).all(axis=1) & (candidates != header).any(axis=1)
-    for line, row in candidates[reordered].iterrows():
-        if row.is_unique:
+    is_candidate = cells[header[0]].isin(header)
+    if not is_candidate.any():
+        return
+    candidates = cells[is_candidate]
+    names = set(header)
+    for line, row in zip(candidates.index, candidates.to_numpy().tolist(), strict=True):
+        if set(row) == names and row != header:
             raise InputError(
                 f"{source}: holds several tables: {unit} {line} is a header with the columns in "
                 "another order. Put them in one order, or give each table a file of its own."

@@ -19,15 +19,15 @@ class Epoch:
     seconds: float
 
     def moments(self, counts: FloatArray) -> np.ndarray:
-        """Return datetime64[s] values. They are NaT for NaN, and outside the years 1 to 9999."""
-        origin = np.datetime64(self.origin, "s")
+        """Return datetime64[ms] values. They are NaT for NaN, and outside the years 1 to 9999."""
+        origin = np.datetime64(self.origin, "ms")
         # The rounding undoes floating-point error, which could put midnight on the day before.
-        elapsed = np.floor(np.round(np.asarray(counts, dtype=np.float64) * self.seconds, 3))
+        elapsed = np.round(np.asarray(counts, dtype=np.float64) * (1000 * self.seconds))
         least = (_FIRST_MOMENT - origin).astype(np.int64)
         most = (_LAST_MOMENT - origin).astype(np.int64)
         valid = (elapsed >= least) & (elapsed <= most)
-        moments = origin + np.where(valid, elapsed, 0).astype("timedelta64[s]")
-        return np.where(valid, moments, np.datetime64("NaT", "s"))
+        moments = origin + np.where(valid, elapsed, 0).astype("timedelta64[ms]")
+        return np.where(valid, moments, np.datetime64("NaT", "ms"))
 
     def days(self, counts: FloatArray) -> np.ndarray:
         """Return the same as datetime64[D] values."""

@@ -16,7 +16,7 @@ from fedgauge.inputs.account import Account, counted, reinterpreted
 from fedgauge.inputs.tables.cells import tidy
 from fedgauge.inputs.tables.frames import grid_from_frame
 from fedgauge.inputs.tables.grid import Grid
-from fedgauge.inputs.tables.statistical_dates import with_written_dates
+from fedgauge.inputs.tables.statistical_dates import with_dates
 
 # For each suffix: the program, and pyreadstat's function.
 SUFFIXES = {
@@ -64,7 +64,7 @@ def read_statistical(path: Path, encoding: str | None) -> Grid:
             "export it as CSV."
         ) from None
 
-    frame = with_written_dates(frame, program, metadata.original_variable_types)
+    frame = with_dates(frame, program, metadata.original_variable_types)
     for name, stored_type in metadata.readstat_variable_types.items():
         if stored_type == "float" and frame[name].dtype == float:
             frame[name] = frame[name].astype(np.float32)

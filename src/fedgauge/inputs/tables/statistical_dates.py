@@ -39,10 +39,10 @@ _FORMATS = {
 _MONTHS_IN_A_STEP = {"months": 1, "quarters": 3, "half-years": 6}
 
 
-def with_written_dates(
+def with_dates(
     frame: pd.DataFrame, program: str, display_formats: dict[str, str | None]
 ) -> pd.DataFrame:
-    """Write out each column that has a date's display format, as in 2024-01-31.
+    """Give each column that is displayed as a date or a duration that type.
 
     `program` is "Stata", "SAS" or "SPSS". A date outside the years 1 to 9999 stays a number.
     """
@@ -54,18 +54,20 @@ def with_written_dates(
         kind = next(matching, None)
         if kind and pd.api.types.is_numeric_dtype(frame[name]):
             counts = frame[name].to_numpy(dtype=np.float64, na_value=np.nan)
-            frame[name] = _written(counts, kind).fillna(frame[name].astype("str"))
+            times = pd.Series(_times(counts, kind), frame.index)
+            is_far_off = times.isna() & ~np.isnan(counts)
+            frame[name] = (
+                times.astype(object).mask(is_far_off, counts) if is_far_off.any() else times
+            )
     return frame
 
 
-def _written(counts: FloatArray, kind: str) -> pd.Series:
+def _times(counts: FloatArray, kind: str) -> np.ndarray:
     if kind in ("time", "time-ms"):
-        epoch = EPOCHS["unix" if kind == "time" else "unix-ms"]
-        moments = pd.Series(epoch.moments(counts))
-        return moments.dt.strftime("%H:%M:%S").astype("str")
-    if kind in EPOCHS:
-        return pd.Series(EPOCHS[kind].moments(counts)).astype("str")
-    return pd.Series(_first_days(counts, kind)).astype("str")
+        return EPOCHS["unix" if kind == "time" else "unix-ms"].moments(counts) - np.datetime64(
+            0, "s"
+        )
+    return EPOCHS[kind].moments(counts) if kind in EPOCHS else _first_days(counts, kind)
 
 
 def _first_days(counts: FloatArray, period: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A user's table, with its cells still as they were written."""
+"""A user's table, with its cells still as they were written or stored."""
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -33,7 +33,8 @@ class Table:
     Attributes
     ----------
     cells : DataFrame
-        Each column is numeric or text. The index is each row's number in the source.
+        Each column holds numbers, Booleans, dates, durations or text, as `column_types` describes.
+        The index is each row's number in the source.
     source : str
         The name of the data, for messages.
     unit : {"line", "row"}
@@ -96,7 +97,7 @@ class Table:
         """Return a required column's cells, without applying any value labels."""
         found = self.require(name, role)
         if found in self.faults:
-            public = f'its column "{name}" is there twice, or has numbers that are ambiguous'
+            public = f'its column "{name}" is there twice, or has values that cannot be read'
             raise PrivateInputError(f"{self.source}: {self.faults[found]}", public)
         return self.cells[found]
 
@@ -186,7 +187,9 @@ def table_from_grid(grid: Grid, source: str, text: Collection[str]) -> Table:
         raise InputError(f"{source}: there are no patients in it. It needs a row for each.")
     non_data_rows.refuse_repeated_forms(cells, source, grid.unit)
     non_data_rows.refuse_totals(cells, source, grid.unit)
-    cells, number_faults = with_decimal_points(cells, set(map(name_key, text)))
+    # Of two columns with one name the first is kept, so it is written last here.
+    typed_cells = {tidy(grid.header[at]): rows for at, rows in reversed(grid.typed_cells.items())}
+    cells, number_faults = with_decimal_points(cells, set(map(name_key, text)), typed_cells)
     return Table(
         cells,
         source,
@@ -206,7 +209,9 @@ def _named_columns(grid: Grid) -> tuple[pd.DataFrame, dict[str, str], Account]:
         if not name or name.startswith("Unnamed: "):
             continue
         first = first_positions.setdefault(name_key(name), position)
-        if first != position and not grid.cells[first].equals(grid.cells[position]):
+        if first == position and position in grid.faults:
+            faults[name] = grid.faults[position]
+        elif first != position and not grid.cells[first].equals(grid.cells[position]):
             faults[names[first]] = f'more than one column is called "{name}". Rename one.'
     kept = list(first_positions.values())
     cells = grid.cells[kept].set_axis([names[position] for position in kept], axis="columns")

@@ -1,7 +1,7 @@
 """Reading the patients' sheet of a workbook: .xlsx, .xls or .ods."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -12,6 +12,7 @@ from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs import limits
 from fedgauge.inputs.account import counted, left_out, reinterpreted
 from fedgauge.inputs.tables.cells import name_key, numbers
+from fedgauge.inputs.tables.frames import grid_from_columns
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
 from fedgauge.inputs.tables.workbook_size import check_workbook
 from fedgauge.messages import Severity
@@ -42,7 +43,7 @@ class _Sheet:
 
 
 def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None) -> Grid:
-    """Read one sheet, with every cell as text.
+    """Read one sheet. Numbers, Booleans, dates and durations keep their types.
 
     Without `sheet_name`, it is the sheet with the most `expected` columns. If several sheets hold
     patients, that is an error.
@@ -69,19 +70,20 @@ def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None)
     account += reinterpreted("error_cells", text, error_cells)
     titles = chosen.top_rows[: chosen.header_position]
     account += titles_account(titles)
-    cells = cells.replace("", None).astype("str").set_axis(cells.index + 1)
-    cells = cells.reindex(columns=range(len(chosen.header)))
-    return Grid(chosen.header, cells, "line", account, titles=titles)
+    cells = cells.where(cells != "").reindex(columns=range(len(chosen.header)))
+    columns = (column for _, column in cells.reset_index(drop=True).items())
+    grid = grid_from_columns(chosen.header, columns, cells.index + 1)
+    return replace(grid, unit="line", account=account, titles=titles)
 
 
 def _cells(book: pd.ExcelFile, name: str, rows: int | None = None) -> pd.DataFrame:
-    return pd.read_excel(book, name, header=None, dtype="str", keep_default_na=False, nrows=rows)
+    return pd.read_excel(book, name, header=None, dtype=object, keep_default_na=False, nrows=rows)
 
 
 def _filled_sheets(book: pd.ExcelFile, expected: Collection[str]) -> list[_Sheet]:
     sheets = []
     for name in map(str, book.sheet_names):
-        top_rows = _cells(book, name, HEADER_ROWS).fillna("").to_numpy().tolist()
+        top_rows = _cells(book, name, HEADER_ROWS).astype("str").fillna("").to_numpy().tolist()
         if top_rows:
             sheets.append(_Sheet(name, top_rows, *find_header(top_rows, expected)))
     return sheets
