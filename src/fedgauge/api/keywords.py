@@ -14,7 +14,7 @@ from fedgauge.inputs import limits
 from fedgauge.inputs.cases.reading import require_data
 from fedgauge.inputs.connection_strings import is_database_url, refuse_connection_string
 from fedgauge.metrics.intervals import confidence_of
-from fedgauge.plans.options import Plan, flag, options_of
+from fedgauge.plans.options import OPTIONS, Plan, flag, options_of
 from fedgauge.plans.reading import plan_for
 from fedgauge.store.overwriting import require_no_input
 
@@ -73,7 +73,7 @@ def _refuse_misplaced_databases(arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
         if name == "query" or (name == data and is_database_url(value)):
             continue
-        called = f"The argument {name.upper()}" if name in _DATA_ARGUMENTS else flag(name)
+        called = flag(name) if name in OPTIONS else f"The argument {name.upper()}"
         for item in _items(value):
             refuse_connection_string(item, called)
 
