@@ -13,8 +13,8 @@ from fedgauge.parameters import Purpose
 from fedgauge.plans.options import Plan
 from fedgauge.records import Json, Number, Record
 
-ModelKind = Literal["trees", "network", "score", "class_scores"]
-"""A release holds trees or a network, or it reads a score, or one for each class, from a table."""
+ModelKind = Literal["trees", "logistic", "network", "score", "class_scores"]
+"""A release holds its model, or it reads a score, or one for each class, from a table."""
 
 LIMITS = (
     "Without labels, nothing can show that the same records or images lead to other outcomes at a "
@@ -66,14 +66,15 @@ class SiteRecord(Record):
 
 @declares(
     "The model's task, threshold, default minimums and limits. For a time-to-event outcome, the "
-    "horizon and a rounded summary of the length of follow-up."
+    "horizon and a rounded summary of the length of follow-up. A logistic regression's "
+    "coefficients, and a private study's guarantee."
 )
 class ModelCard(Record):
     """A release's card.json.
 
     Attributes
     ----------
-    model_kind : {"trees", "network", "score", "class_scores"}
+    model_kind : {"trees", "logistic", "network", "score", "class_scores"}
         What gives a case its scores, and so which predictor opens the release.
     outcome_type, outcome_settings : str and dict
         The `name` of the outcome's type, and what its `settings_to_store` gave. The type is None
@@ -86,6 +87,12 @@ class ModelCard(Record):
         The risk at which a patient is flagged and, for a vendor's score, the score.
     tested : SiteRecord or None
         The figures on the test rows of all the federation's sites together, for a table.
+    left_out : list of SiteRecord
+        Each federation site's figures for a model that the other sites trained.
+    coefficients : list of (str, float)
+        Each term of a logistic regression, with its coefficient.
+    guarantee : list of str
+        The paragraphs that state a private study's guarantee of differential privacy.
     cautions : list of str
         Limits of this release, beyond `LIMITS`.
     objections : list of (str, str)
@@ -113,6 +120,9 @@ class ModelCard(Record):
     positive_class: str | None = None
     sites: list[SiteRecord]
     tested: SiteRecord | None = None
+    left_out: list[SiteRecord] = []
+    coefficients: list[tuple[str, float]] = []
+    guarantee: list[str] = []
     cautions: list[str] = []
     objections: list[tuple[str, str]] = []
     purpose: Purpose = Purpose()
@@ -177,9 +187,17 @@ class ModelCard(Record):
                 lines += self._table(title, "Part", federated=True)
             else:
                 lines += self._table("Federation sites, on their test rows", "Site", federated=True)
-            if self.tested:
+            if self.tested and not self.guarantee:
                 lines += ["", _NOISE]
+            title = "Each federation site, with a model that the others trained"
+            lines += self._table(title, "Site", federated=True, sites=self.left_out)
             lines += self._table("Labelled outside sites", "Site", federated=False)
+        if self.coefficients:
+            lines += ["", "## Coefficients", "", "| Term | Log odds |", "| --- | --- |"]
+            lines += [f"| {_escaped(term)} | {value:.6g} |" for term, value in self.coefficients]
+        if self.guarantee:
+            lines += ["", "## Differential privacy"]
+            lines += [line for text in self.guarantee for line in ("", _escaped(text))]
         limits = [*self.cautions, *LIMITS]
         lines += ["", "## Limits", "", *(f"- {_escaped(text)}" for text in limits)]
         return "\n".join(lines) + "\n"
@@ -203,19 +221,24 @@ class ModelCard(Record):
         if self.positive_class is not None:
             facts.append(f"Positive class: {self.positive_class}")
         minimum = ", ".join(f"{metric} {value}" for metric, value in self.minimum.items())
+        protection = f"describes at least {self.min_cell} patients"
+        if self.guarantee:
+            protection = "comes from sums with noise added, and so do the numbers of cases"
         return [
             *facts,
             f"Default minimum: {minimum}",
             f"Seed: {self.seed}",
-            f"Every figure here and in source.json describes at least {self.min_cell} patients",
+            f"Every figure here and in source.json {protection}",
         ]
 
-    def _table(self, title: str, heading: str, federated: bool) -> list[str]:
+    def _table(
+        self, title: str, heading: str, federated: bool, sites: list[SiteRecord] | None = None
+    ) -> list[str]:
         metrics = ["auc", "sensitivity", "specificity"]
         if self.is_classifier:
             metrics = ["accuracy", "balanced_accuracy"]
         rows = []
-        for site in [*self.sites, *filter(None, [self.tested])]:
+        for site in [*self.sites, *filter(None, [self.tested])] if sites is None else sites:
             if site.federated == federated:
                 values = [site.measured.get(metric, math.nan) for metric in metrics]
                 figures = ["–" if math.isnan(value) else f"{value:.3f}" for value in values]
