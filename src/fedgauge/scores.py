@@ -13,6 +13,94 @@ from fedgauge.records import BoolArray, FloatArray, IntArray
 Rows: TypeAlias = IntArray | BoolArray | slice
 ALL = slice(None)
 
+SAME_TIME = 1e-6
+"""Times that differ by fewer hours than this differ only by rounding."""
+
+
+@dataclass(frozen=True)
+class Stays:
+    """The scores that each patient was given over time, up to any event. A case is one stay.
+
+    Attributes
+    ----------
+    sizes : ndarray of shape (n_cases,)
+        The number of each stay's rows, which may be 0.
+    hours, scores : ndarray of shape (n_rows,)
+        Stay after stay, and in order of time: the hours since the stay's first row, and the score,
+        which is NaN where it is missing.
+    event_hours : ndarray of shape (n_cases,)
+        The hours from the first row to the event, or NaN if there was none.
+    gap : float
+        The usual number of hours between a patient's rows.
+    window, silence : float
+        For how many hours before the event an alert is useful, and for how many it stops the next.
+    """
+
+    sizes: IntArray
+    hours: FloatArray
+    scores: FloatArray
+    event_hours: FloatArray
+    gap: float
+    window: float
+    silence: float
+
+    @cached_property
+    def starts(self) -> IntArray:
+        """The position of each stay's first row, and then the number of rows."""
+        return np.append(0, np.cumsum(self.sizes))
+
+    @cached_property
+    def lengths(self) -> FloatArray:
+        """The hours from each stay's first row to its last, plus the usual gap."""
+        return np.nan_to_num(self.combined(np.maximum, self.hours) + self.gap)
+
+    @cached_property
+    def in_window(self) -> BoolArray:
+        """Whether the event follows each row within the window."""
+        opens = self.event_hours - self.window - SAME_TIME
+        return self.hours >= np.repeat(opens, self.sizes)
+
+    @cached_property
+    def n_scores(self) -> FloatArray:
+        """The number of each stay's rows that have a score."""
+        return self.sizes - self.count(np.isnan(self.scores))
+
+    @cached_property
+    def kept(self) -> dict[object, Any]:
+        """What took long to compute from these stays, for other metrics to use again."""
+        return {}
+
+    def stay_of(self, rows: IntArray) -> IntArray:
+        """The stay of each of some rows, which are in increasing order."""
+        return np.repeat(np.arange(len(self.sizes)), np.diff(np.searchsorted(rows, self.starts)))
+
+    def count(self, chosen: BoolArray) -> FloatArray:
+        """The number of each stay's rows that are `chosen`."""
+        return np.diff(np.searchsorted(np.flatnonzero(chosen), self.starts)).astype(float)
+
+    def combined(self, function: np.ufunc, values: FloatArray) -> FloatArray:
+        """Reduce a value for each row to one for each stay, which is NaN if it has no row."""
+        has_rows = self.sizes > 0
+        result = np.full(len(self.sizes), np.nan)
+        result[has_rows] = function.reduceat(values, self.starts[:-1][has_rows])
+        return result
+
+    def cases(self, chosen: Rows) -> "Stays":
+        """Some of the stays."""
+        numbers = np.arange(len(self.sizes))[chosen]
+        if np.array_equal(numbers, np.arange(len(self.sizes))):
+            return self
+        sizes = self.sizes[numbers]
+        rows = np.repeat(self.starts[numbers] - np.cumsum(sizes) + sizes, sizes)
+        rows += np.arange(len(rows))
+        return replace(
+            self,
+            sizes=sizes,
+            hours=self.hours[rows],
+            scores=self.scores[rows],
+            event_hours=self.event_hours[numbers],
+        )
+
 
 @dataclass(frozen=True)
 class Decisions:
@@ -34,8 +122,10 @@ class Decisions:
         The risk at which a case is flagged.
     flags : ndarray of shape (n_cases,) or None
         Which cases are flagged, if these are not simply the ones predicted to be positive.
-    alerts : ndarray of shape (n_cases,) or None
-        If each case combines a patient's rows, the number of those rows that were flagged.
+    alerts, n_scores : ndarray of shape (n_cases,) or None
+        If each case combines a patient's rows, the number of those that were flagged, and of all.
+    stays : Stays or None
+        For an early-warning score, each case's scores over time.
     """
 
     predicted: IntArray | BoolArray
@@ -46,6 +136,8 @@ class Decisions:
     threshold: float = 0.5
     flags: BoolArray | None = None
     alerts: FloatArray | None = None
+    n_scores: FloatArray | None = None
+    stays: Stays | None = None
 
     @cached_property
     def order(self) -> IntArray:
@@ -78,6 +170,7 @@ class Decisions:
             # A threshold of 0 stands for treating everyone, which needs no score.
             flags=padded(self.flagged, self.threshold == 0 and bool(self.flagged.all())),
             alerts=padded(self.alerts, 0),
+            n_scores=padded(self.n_scores, 0),
         )
 
     def cases(self, rows: Rows) -> "Decisions":
@@ -89,6 +182,8 @@ class Decisions:
             risk=None if self.risk is None else self.risk[rows],
             flags=None if self.flags is None else self.flags[rows],
             alerts=None if self.alerts is None else self.alerts[rows],
+            n_scores=None if self.n_scores is None else self.n_scores[rows],
+            stays=None if self.stays is None else self.stays.cases(rows),
         )
 
 
@@ -153,7 +248,7 @@ class RiskScores:
         the risk after recalibration at a site.
     raw_threshold : float or None
         The raw output at which a patient is flagged, if the threshold is set on that scale.
-    alerts : ndarray of shape (n_cases,) or None
+    alerts, n_scores, stays
         As in `Decisions`.
     """
 
@@ -164,6 +259,8 @@ class RiskScores:
     delivered_risk: FloatArray | None = None
     raw_threshold: float | None = None
     alerts: FloatArray | None = None
+    n_scores: FloatArray | None = None
+    stays: Stays | None = None
 
     @property
     def n(self) -> int:
@@ -194,7 +291,13 @@ class RiskScores:
     @cached_property
     def _decisions(self) -> Decisions:
         return Decisions(
-            self.flagged, self.raw, risk=self.risk, threshold=self.threshold, alerts=self.alerts
+            self.flagged,
+            self.raw,
+            risk=self.risk,
+            threshold=self.threshold,
+            alerts=self.alerts,
+            n_scores=self.n_scores,
+            stays=self.stays,
         )
 
     def cases(self, rows: Rows) -> "RiskScores":
@@ -206,6 +309,8 @@ class RiskScores:
             covariates=replace(self.covariates, values=self.covariates.values[rows]),
             delivered_risk=None if self.delivered_risk is None else self.delivered_risk[rows],
             alerts=None if self.alerts is None else self.alerts[rows],
+            n_scores=None if self.n_scores is None else self.n_scores[rows],
+            stays=None if self.stays is None else self.stays.cases(rows),
         )
 
 
@@ -226,7 +331,7 @@ class ClassScores:
         Image features that no training changes, from which domain shift is measured.
     temperatures : mapping
         The temperature that calibrates each checkpoint, by its index, where one was fitted.
-    alerts : ndarray of shape (n_cases,) or None
+    alerts, n_scores : ndarray of shape (n_cases,) or None
         As in `Decisions`, for the main model.
     delivered : ndarray of shape (n_cases, classes) or None
         A single model's probabilities exactly as it gave them, which matters at a threshold.
@@ -239,6 +344,7 @@ class ClassScores:
     features: FloatArray | None = None
     temperatures: Mapping[int, float] = field(default_factory=dict)
     alerts: FloatArray | None = None
+    n_scores: FloatArray | None = None
     delivered: FloatArray | None = None
 
     @classmethod
@@ -276,7 +382,9 @@ class ClassScores:
         ranking = None
         if self.classes == 2 and self.has_logits:
             ranking = np.diff(self.logits(index)).ravel() / self.temperatures.get(index, 1)
-        return Decisions(self.preds[index], ranking, self.classes, alerts=self.alerts)
+        return Decisions(
+            self.preds[index], ranking, self.classes, alerts=self.alerts, n_scores=self.n_scores
+        )
 
     def cases(self, rows: Rows) -> "ClassScores":
         """The scores of some of the cases."""
@@ -292,6 +400,7 @@ class ClassScores:
             auxiliary=tuple(logits[chosen] for logits in self.auxiliary),
             features=None if self.features is None else self.features[chosen],
             alerts=None if self.alerts is None else self.alerts[chosen],
+            n_scores=None if self.n_scores is None else self.n_scores[chosen],
             delivered=None if self.delivered is None else self.delivered[chosen],
         )
 

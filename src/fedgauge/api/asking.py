@@ -16,6 +16,8 @@ def settle_patients(tasks: Sequence[Task]) -> None:
     cases = tasks[0].cases
     table = cases.table
     column = cases.patient_column
+    if cases.stays is not None:  # the ids were settled before the rows were gathered
+        return
     if plan.one_row_per_patient:
         if not plan.id_column:
             usual = cases.schema.id_column if cases.schema else None

@@ -23,6 +23,7 @@ from fedgauge.messages import Message
 from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.plans.defaults import LABEL, SCORE, with_prefix
 from fedgauge.plans.options import Plan
+from fedgauge.plans.reading import with_defaults
 from fedgauge.release.class_scores import ClassScorePredictor, ClassScoreSchema
 from fedgauge.release.findings import FindingsSchema
 from fedgauge.release.folder import SCHEMA, Release
@@ -45,6 +46,11 @@ def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task
     plan = replace(plan, per_patient=plan.per_patient or release.card.per_patient)
     if release.card.score_scale == "percent":  # which decides how the threshold is read too
         plan = replace(plan, score_scale=plan.score_scale or "percent")
+    plan = with_defaults(plan, release.card.options)
+    outcome = release.card.outcome_with_settings()
+    if outcome is not None and outcome.needs_outcomes:  # its release holds only those options
+        (task,) = open_scores(data, plan)
+        return [replace(task, release=release, card=release.card, model=None)]
     if not release.card.findings:
         threshold = threshold_of(plan)
         predictor = open_predictor(release, threshold, plan)
@@ -115,6 +121,7 @@ def open_scores(data: Data, plan: Plan, is_for_release: bool = False) -> list[Ta
         raise InputError("--network is for a release, so it has no effect here. Leave it out.")
     models = list(plan.score_column) or [SCORE]
     outcomes = [plan.label_column or LABEL, plan.time_column, plan.event_column]
+    outcomes += [plan.score_time_column, plan.event_time_column]
     cases = read_cases(data, plan, [*models, *filter(None, outcomes)], with_images=True)
     first, *others = (_layout(cases, model, plan) for model in models)
     is_same = all((o.kind, set(o.names)) == (first.kind, set(first.names)) for o in others)

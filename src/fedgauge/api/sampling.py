@@ -73,6 +73,7 @@ def sample(
 def open_for_labelling(release: Data | None, data: Data | None, plan: Plan) -> list[Task]:
     """Open the data as `open_any` does, and say what a user should know before labelling."""
     tasks = open_any(release, data, plan)
+    tasks[0].require_outcomes_not_needed("A sample of labels")
     settle_patients(tasks)
     log_account(tasks[0].cases.name, tasks[0].cases.account)
     if (disease := tasks[0].outcome.disease) not in (None, "1"):

@@ -8,7 +8,7 @@ import numpy as np
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.checks.relations import WEAKENED
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.flow import Fate, fates_of
+from fedgauge.assessment.flow import Fate, fates_of, fates_of_stays
 from fedgauge.assessment.part import Part
 from fedgauge.assessment.selection import outputs_differ, outputs_of
 from fedgauge.assessment.task import Task
@@ -66,7 +66,8 @@ def _target(
     else:
         probabilities = scores.probabilities(target.main_index)
         heights = probabilities.max(axis=1) if decisions.risk is None else decisions.risk
-    places = per_patient.representatives(rule, patients, heights)
+    times = None if task.score_times is None else task.score_times[rows]
+    places = per_patient.representatives(rule, patients, heights, times)
     combined = per_patient.combined_scores(rule, scores, patients, places, decisions.flagged)
     return replace(target, scores=combined, patients=Patients(len(places))), places
 
@@ -127,6 +128,8 @@ def _unscored(
 
 
 def _flow(task: Task, part: Part, use_labels: bool) -> list[Fate]:
+    if task.cases.stays is not None:
+        return fates_of_stays(task.cases.stays.cases(part.counted), use_labels)
     labels = part.all_labels
     why = "they have no label, so the figures for them are estimates"
     if not use_labels and labels.known.any():
@@ -186,5 +189,7 @@ def _about_repeats(task: Task, patients: Patients) -> list[Message]:
         counts += f', by the column "{column}"'
     if rule := task.plan.per_patient:
         text = f"The {counts}. Each patient is judged on their {per_patient.WORDING[rule]}."
+        if rule in ("first", "last") and task.score_times is None:
+            text += " The rows are taken to be in order of time, since no column gives it."
         return [Message("repeated", text)]
     return [Message("repeated", f"The {counts}. Sample sizes and intervals count patients.")]

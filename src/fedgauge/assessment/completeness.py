@@ -1,6 +1,7 @@
 """Saying what is missing from a cohort, in words."""
 
 from fedgauge.assessment.cohort import Cohort
+from fedgauge.inputs.account import counted
 
 
 def missing_in_words(cohort: Cohort) -> str:
@@ -10,11 +11,20 @@ def missing_in_words(cohort: Cohort) -> str:
         parts.append(f"{n_missing:,} {_unit(cohort, n_missing)} whose outcome is unknown")
     if n_unscored := cohort.n_unscored:
         parts.append(f"{n_unscored:,} {_unit(cohort, n_unscored)} without a score")
+    stays = cohort.target.stays
+    if stays is not None and (n_rows := len(stays.scores) - int(stays.n_scores.sum())):
+        parts.append(f"{counted(n_rows, 'rows')} without a score")
     return " and ".join(parts)
 
 
 def completeness_in_words(cohort: Cohort) -> str:
     """How many of the cases have a score, by outcome, and how many have an outcome."""
+    if (stays := cohort.target.stays) is not None and len(stays.scores):
+        return (
+            f"The model scored {stays.n_scores.sum() / len(stays.scores):.1%} of the "
+            f"{len(stays.scores):,} rows before any event. A patient without an event's time "
+            "counts as having had none."
+        )
     labels = cohort.labels
     n_scored = len(labels.classes)
     total = n_scored + cohort.n_unscored

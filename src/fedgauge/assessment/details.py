@@ -1,11 +1,13 @@
 """The curves and tables that the report shows beside the estimates."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from fedgauge.assessment.alert_details import AlertRow, RunUp, alert_table, run_up
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.risk_groups import RiskGroup, risk_groups
 from fedgauge.assessment.thresholds import DecisionCurve, ThresholdRow, Thresholds
@@ -106,10 +108,12 @@ class Details:
         Whether the model gives only points, so that the risks are fedgauge's calibration of those.
     known_ranges : dict
         For each calibration metric, the range that held most of the other labelled sites.
-    thresholds : list of ThresholdRow
+    thresholds : list of ThresholdRow, or of AlertRow
         The model's performance at other thresholds.
     risk_groups : list of RiskGroup
         For a time-to-event outcome, the cumulative incidence in each group of scores.
+    run_up : RunUp or None
+        For an early-warning score, its course before the events.
     """
 
     threshold: float | None
@@ -120,8 +124,9 @@ class Details:
     decision_curve: DecisionCurve | None
     confusion: Confusion | None
     class_mix: ClassMixOutlook | None
-    thresholds: list[ThresholdRow]
+    thresholds: Sequence[ThresholdRow | AlertRow]
     risk_groups: list[RiskGroup]
+    run_up: RunUp | None
     agreement_line: AgreementLine | None
 
 
@@ -155,9 +160,11 @@ def details_of(
     elif can_be_used:
         class_mix = auto.class_mix_outlook(best[outcome.metrics[0].name])
 
-    rows: list[ThresholdRow] = []
+    rows: Sequence[ThresholdRow | AlertRow] = []
     curve = None
-    if "flagged" in best and estimator.decisions.ranking is not None:
+    if target.stays is not None:
+        rows = alert_table(labelled)
+    elif "flagged" in best and estimator.decisions.ranking is not None:
         thresholds = Thresholds(cohort, source, estimator, best)
         rows = thresholds.table()
         curve = thresholds.decision_curve()
@@ -175,5 +182,6 @@ def details_of(
         class_mix=class_mix,
         thresholds=rows,
         risk_groups=risk_groups(labelled),
+        run_up=None if target.stays is None else run_up(target.stays),
         agreement_line=auto.agreement_line(),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import Labels
 from fedgauge.records import BoolArray, IntArray, Record
+from fedgauge.scores import Stays
 
 Name: TypeAlias = Literal["excluded", "no_id", "unscored", "no_outcome", "judged"]
 
@@ -41,6 +42,23 @@ def excluded(account: Iterable[Message]) -> list[Fate]:
         for entry in account
         if entry.count and entry.unit in ("rows", "files")
     ]
+
+
+def fates_of_stays(stays: Stays, use_labels: bool) -> list[Fate]:
+    """The entries of an early-warning score's rows before the event. The last is "judged"."""
+    n_scores, n_scored = int(stays.n_scores.sum()), int(np.count_nonzero(stays.n_scores))
+    unscored = Fate(
+        fate="unscored",
+        n_rows=len(stays.scores) - n_scores,
+        n_patients=len(stays.sizes) - n_scored,
+        reason="they have no score before any event, and so raise no alert",
+    )
+    flow = [unscored] if unscored.n_rows or unscored.n_patients else []
+    if use_labels:
+        return [*flow, Fate(fate="judged", n_rows=n_scores, n_patients=n_scored)]
+    why = "their outcomes were not used"
+    unused = Fate(fate="no_outcome", n_rows=n_scores, n_patients=n_scored, reason=why)
+    return [*flow, unused, Fate(fate="judged", n_rows=0)]
 
 
 def fates_of(

@@ -10,7 +10,7 @@ from fedgauge.errors import InputError
 from fedgauge.inputs.tables.cells import categories, is_date, natural_order, numbers, tidy
 from fedgauge.inputs.tables.dates import read_dates
 from fedgauge.inputs.tables.table import Table
-from fedgauge.records import IntArray
+from fedgauge.records import FloatArray, IntArray
 
 _MOST_GROUPS = 200
 _MISSING = "(missing)"
@@ -41,18 +41,21 @@ def groups_by(table: Table, asked: str, date_format: str | None = None) -> dict[
 
 
 def by_patient(
-    groups: dict[str, IntArray], patients: IntArray, rule: str | None
+    groups: dict[str, IntArray], patients: IntArray, rule: str | None, times: FloatArray | None
 ) -> dict[str, IntArray]:
     """Where a `rule` judges each patient once, put all their rows in one of a column's `groups`.
 
     It is the group of their first row that has a value or, under the rule "last", of their last.
+    Without their `times`, the rows are in order of time.
     """
     if rule is None:
         return groups
     group_of_row = pd.Series(np.nan, range(len(patients)))
     for number, (name, rows) in enumerate(groups.items()):
         group_of_row.iloc[rows] = np.nan if name.endswith(f"={_MISSING}") else number
-    settled = group_of_row.groupby(patients).transform("last" if rule == "last" else "first")
+    order = np.arange(len(patients)) if times is None else np.argsort(times, kind="stable")
+    in_order = group_of_row.iloc[order].groupby(patients[order])
+    settled = in_order.transform("last" if rule == "last" else "first").sort_index()
     return _rows_of_groups(list(groups), settled.fillna(len(groups) - 1).to_numpy(dtype=int))
 
 

@@ -80,8 +80,9 @@ def assess_part(
 
     sound = [group for group in by_group if group.can_be_judged and group.verdict != "check_data"]
     compared = [wanted.metric for wanted in task.minimums.values()]
-    if SENSITIVITY in task.outcome.metrics and SENSITIVITY not in compared:
-        compared.append(SENSITIVITY)
+    compared += [
+        m for m in task.outcome.metrics if m.name == SENSITIVITY.name and m not in compared
+    ]
     gaps = gaps_between(sound, compared)
     of_groups = group_entries(whole, by_group, task.outcome.n_findings)
     failing = [

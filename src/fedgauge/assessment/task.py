@@ -14,6 +14,7 @@ from fedgauge.assessment.checks.choice import checks_for
 from fedgauge.assessment.checks.overruling import overruled, require_accepted_columns
 from fedgauge.assessment.criteria import minimum_of, prior_of
 from fedgauge.assessment.groups import by_patient, groups_by
+from fedgauge.assessment.stay_checks import StayChecks
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
@@ -23,6 +24,8 @@ from fedgauge.estimators.risk.source import RiskSource, RiskSummary
 from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.cases.outcome_columns import TableOutcomes
 from fedgauge.inputs.cases.reading import Data
+from fedgauge.inputs.cases.stays import by_stay
+from fedgauge.inputs.cases.times import read_score_times
 from fedgauge.inputs.tables.table import Table
 from fedgauge.messages import Message
 from fedgauge.metrics.minimums import Requirement, parse_minimum
@@ -36,7 +39,13 @@ from fedgauge.release.folder import Release
 from fedgauge.release.model_card import ModelCard
 from fedgauge.release.predictor import Predictor
 from fedgauge.scores import ClassScores, Scores
-from fedgauge.suggestions.questions import ask_about_events, ask_about_numbered_labels
+from fedgauge.suggestions.questions import (
+    ask_about_events,
+    ask_about_ids,
+    ask_about_numbered_labels,
+)
+
+_ROWS_ASKED_ABOUT = 500_000  # an even sample of this size shows what is wrong with the ids
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,8 @@ class Task:
         Gives the scores. The model runs on the first call, after the options have been checked.
     has_sheet : bool
         Whether the labels are from an audit sheet, and not from the export.
+    score_times : ndarray of shape (n_cases,) or None
+        The hours that put each patient's rows in order, if a column gives them.
     """
 
     plan: Plan
@@ -85,6 +96,7 @@ class Task:
     checks: DataChecks
     run_model: Callable[[], Scores]
     has_sheet: bool = False
+    score_times: FloatArray | None = None
 
     @classmethod
     def of(
@@ -122,10 +134,11 @@ class Task:
                 "with --id-column."
             )
         require_accepted_columns(plan.accept, cases)
+        cases, checks, times = _in_time(cases, predictor, outcome, plan)
         groups: dict[str, IntArray] = {}
         for column in plan.group_by:
             by_row = groups_by(cases.table, column, plan.date_format)
-            groups |= by_patient(by_row, cases.patients, plan.per_patient)
+            groups |= by_patient(by_row, cases.patients, plan.per_patient, times)
         return cls(
             plan=plan,
             release=release,
@@ -140,8 +153,9 @@ class Task:
             groups=groups,
             labels=Labels.unknown(len(cases)),
             design=None,
-            checks=checks_for(cases, predictor.summary),
+            checks=checks,
             run_model=cache(partial(predictor.scores, cases)),
+            score_times=times,
         )
 
     def columns_of(self, table: Table) -> TableOutcomes:
@@ -194,6 +208,7 @@ class Task:
 
     def with_sheet(self, sheet: Data, periods: Sequence[IntArray] = ()) -> Self:
         """The task with an audit sheet's labels. `periods` are their rows, if it has any."""
+        self.require_outcomes_not_needed("--labels")
 
         def read_labels(table: Table) -> tuple[Labels, BoolArray]:
             pairs = zip(self.outcome.export_columns, self.outcome.sheet_columns, strict=True)
@@ -212,6 +227,14 @@ class Task:
 
         labels, design = labels_from_sheet(self.cases, sheet, self.plan, read_labels, periods)
         return replace(self, labels=labels, design=design, has_sheet=True)
+
+    def require_outcomes_not_needed(self, action: str) -> None:
+        """Refuse an `action`, such as an audit, if only the export's outcomes can judge."""
+        if self.outcome.needs_outcomes:
+            raise InputError(
+                f"{action} is not for {self.outcome.description}, which is judged on every "
+                "patient's outcome in the export. Use fedgauge validate, assess or monitor on that."
+            )
 
     @property
     def scores(self) -> Scores:
@@ -296,3 +319,21 @@ class Task:
         else:
             return []
         return [Message("site", text, "caution")]
+
+
+def _in_time(
+    cases: Cases, predictor: Predictor, outcome: OutcomeType, plan: Plan
+) -> tuple[Cases, DataChecks, FloatArray | None]:
+    """The cases as the outcome type takes them, their checks, and the times of their scores."""
+    if layout := outcome.stay_layout:
+        if cases.patient_column:
+            some = cases.table.rows(np.arange(0, len(cases), len(cases) // _ROWS_ASKED_ABOUT + 1))
+            ask_about_ids(some, cases.patient_column, is_declared=bool(plan.id_column))
+        cases = by_stay(cases, layout, plan)
+        assert cases.scores is not None and cases.stays is not None
+        return cases, StayChecks(cases.scores.columns[0], cases.stays), None
+    times = None
+    if plan.score_time_column and plan.per_patient:
+        is_scored = cases.scores.is_scored if cases.scores else np.ones(len(cases), dtype=bool)
+        times = read_score_times(cases.table, plan.score_time_column, is_scored, plan).hours
+    return cases, checks_for(cases, predictor.summary), times

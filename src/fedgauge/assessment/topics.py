@@ -45,6 +45,8 @@ def _calibration(grounds: Grounds, minimums: Mapping[str, Requirement]) -> Itera
         yield from calibration_entries(best, allowances)
     elif metrics:
         yield _unknown("calibration", "Only outcomes can show whether the model's risks come true.")
+    elif grounds.seen.decisions.stays is not None:
+        yield _unknown("calibration", "An early-warning score is not judged as a risk.")
     elif FLAGGED.name in best and OE_RATIO.name not in best:
         yield _unknown("calibration", "The score is not a probability, so it has no calibration.")
 

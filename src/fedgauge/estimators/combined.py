@@ -12,6 +12,7 @@ from fedgauge.estimators.auto import Auto
 from fedgauge.estimators.measured import Measurement, measured_estimate, measured_size
 from fedgauge.estimators.results import INTERVALS, Estimate
 from fedgauge.estimators.unknowns import Allowance, Unknowns
+from fedgauge.metrics.alerts import share_of_pairs_unscored
 from fedgauge.metrics.intervals import RANGES
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import NET_BENEFIT, PPV
@@ -148,6 +149,11 @@ class ModelEstimator:
 
     def allowance(self, metric: Metric) -> Allowance:
         """How far the missing outcomes and scores could move a metric."""
+        stays = self.decisions.stays
+        if stays is not None and metric.needs == "ranking":  # a missing score raises no alert
+            return Allowance.of_ranking(
+                share_of_pairs_unscored(stays), self.statistic(metric).value
+            )
         is_complete = self.unscored is None and not self.labels.n_missing
         return Allowance() if is_complete else self.unknowns.allowance(metric)
 

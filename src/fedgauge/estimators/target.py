@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.patients import Patients
 from fedgauge.records import FloatArray
-from fedgauge.scores import RiskScores, Scores
+from fedgauge.scores import RiskScores, Scores, Stays
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Target:
     patients: Patients
     prior: FloatArray | None = None
     min_cell: int = 1
+
+    @property
+    def stays(self) -> Stays | None:
+        """For an early-warning score, each case's scores over time."""
+        return self.scores.stays if isinstance(self.scores, RiskScores) else None
 
     @property
     def main_index(self) -> int:

@@ -40,6 +40,14 @@ class Allowance:
     worst_down: float = 0.0
     worst_up: float = 0.0
 
+    @classmethod
+    def of_ranking(cls, share: float, auc: float) -> "Allowance":
+        """For an AUC that leaves out this `share` of the pairs, which may be ranked at random."""
+        if math.isnan(auc):
+            return cls()
+        change = share * (0.5 - auc)
+        return cls(max(-change, 0), max(change, 0), share * auc, share * (1 - auc))
+
     def plausible(self, low: float, high: float) -> tuple[float, float]:
         """Widen an interval by the plausible changes."""
         return low - self.down, high + self.up

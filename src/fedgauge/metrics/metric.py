@@ -15,7 +15,7 @@ from fedgauge.records import IntArray
 from fedgauge.scores import Decisions
 
 # What may be known of each case: a predicted class, a ranking, a flag at a threshold, a risk, a
-# number of alerts, or a follow-up time.
+# number of alerts or their times, or a follow-up time.
 Output: TypeAlias = Literal["class", "ranking", "flag", "risk", "alerts", "follow_up"]
 
 _LARGE_SAMPLE = 5000  # so many weighted cases show their own variance well

@@ -87,19 +87,15 @@ class Statistic:
     def by_patient(self, patients: Patients) -> "Statistic":
         """Cluster the sampling error by patient, with a sandwich estimator.
 
-        The sandwich is too small with few patients. It is corrected for each patient's leverage,
-        and scaled to Student's t (Bell and McCaffrey, 2002). Unknown outcomes are taken to be
-        perfectly correlated within a patient, as they are when the outcome is the patient's own.
+        Unknown outcomes are taken to be perfectly correlated within a patient, as they are when the
+        outcome is the patient's own.
         """
         if not patients.repeat or math.isnan(self.value):
             return self
         n = len(self.influence)
         case_weights = np.full(n, 1 / n) if self.weights is None else self.weights
         weights = patients.totals(case_weights)
-        effective_patients = 1 / float(weights @ weights)
-        t = float(special.stdtrit(max(effective_patients - 1, 1), (1 + confidence()) / 2))
-        influence = patients.totals(self.influence) * (t / critical_z())
-        influence /= np.sqrt(1 - np.minimum(weights, _MAX_LEVERAGE))
+        influence = corrected_for_few(patients.totals(self.influence), weights)
 
         # The design effect if each patient's cases were copies of one another.
         if_copies = float(weights @ weights / (case_weights @ case_weights))
@@ -117,6 +113,17 @@ class Statistic:
             size=self.size / design_effect,
             outcome_variance=outcome_variance,
         )
+
+
+def corrected_for_few(influence: FloatArray, shares: FloatArray) -> FloatArray:
+    """Correct each patient's `influence`, given their `shares` of the metric's denominator.
+
+    The sandwich estimator is too small with few patients. It is corrected for each patient's
+    leverage, and scaled to Student's t (Bell and McCaffrey, 2002).
+    """
+    effective_patients = 1 / float(shares @ shares)
+    t = float(special.stdtrit(max(effective_patients - 1, 1), (1 + confidence()) / 2))
+    return influence * (t / critical_z()) / np.sqrt(1 - np.minimum(shares, _MAX_LEVERAGE))
 
 
 def mean_statistic(outcomes: FloatArray, among: BoolArray | FloatArray | None = None) -> Statistic:

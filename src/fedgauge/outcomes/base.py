@@ -12,7 +12,7 @@ from fedgauge.messages import Message
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.sample import Sample, with_mean_one
-from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
+from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns, StayLayout
 from fedgauge.patients import Patients
 from fedgauge.plans.defaults import LABEL
 from fedgauge.plans.options import Plan
@@ -152,6 +152,9 @@ class OutcomeType(ABC):
     is_one_of_several : bool
         Whether this outcome is judged beside others of the same model. It may then be labelled for
         only some cases, and a fault in it gives it a verdict without stopping the command.
+    needs_outcomes : bool
+        Whether only the outcomes in a site's export can judge such a model. Nothing is then
+        estimated, audited or recalibrated, and its release holds only its settings.
     finding, n_findings : str or None, and int
         The name of such an outcome, and their number.
     label_column : str
@@ -163,6 +166,7 @@ class OutcomeType(ABC):
     options: ClassVar[tuple[str, ...]]
     default_minimum: ClassVar[dict[str, float | str]]
     is_one_of_several: ClassVar[bool] = False
+    needs_outcomes: ClassVar[bool] = False
 
     class_names: list[str]
     label_column: str
@@ -225,6 +229,11 @@ class OutcomeType(ABC):
         return None
 
     @property
+    def stay_layout(self) -> StayLayout | None:
+        """If a case is not one row but a patient's whole series of scores, how to read those."""
+        return None
+
+    @property
     def time_frame(self) -> str | None:
         """By when the model predicts the outcome, with its unit, for every page and card."""
         return None
@@ -255,6 +264,7 @@ class OutcomeType(ABC):
         """What a release keeps of this outcome, from validation cases that all have `labels`.
 
         It comes back as `ModelOutputs.outcome_settings`, and must describe no single patient.
+        Any "options" in it are the defaults of later commands' plans.
         """
         return {}
 

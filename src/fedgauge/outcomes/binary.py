@@ -10,17 +10,19 @@ from scipy import special
 
 from fedgauge.errors import InputError
 from fedgauge.messages import Message, stated_threshold
+from fedgauge.metrics.intervals import critical_z
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import AUC, NPV, PPV, metrics_of
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_EVENTS, MIN_PATIENTS
+from fedgauge.metrics.statistic import Statistic
 from fedgauge.outcomes.base import Labels, Observations, OutcomeType
 from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
 from fedgauge.plans.defaults import LABEL
 from fedgauge.plans.options import Plan
-from fedgauge.records import FloatArray
+from fedgauge.records import FloatArray, Json
 from fedgauge.scores import ClassScores, Decisions, Scores
 
 # A threshold is useless if it flags, or clears, so few patients that the sensitivity or the
@@ -43,8 +45,10 @@ class Binary(OutcomeType):
         The number of the class that is the outcome.
     gives_risk : bool
         False for a score in points that no release turns into a risk.
-    per_patient : bool
-        Whether each case combines a patient's rows, whose alerts are then counted too.
+    per_patient : str or None
+        The rule by which each case combines a patient's rows, whose alerts are then counted too.
+    score_time_column : str or None
+        The column that puts those rows in order.
     has_threshold : bool
         False if neither the user nor a release has chosen one, so that fedgauge's is an example.
     """
@@ -64,7 +68,8 @@ class Binary(OutcomeType):
     class_names: list[str] = field(default_factory=lambda: ["0", "1"])
     positive: int = 1
     gives_risk: bool = True
-    per_patient: bool = False
+    per_patient: str | None = None
+    score_time_column: str | None = None
     has_threshold: bool = True
     label_column: str = LABEL
 
@@ -78,7 +83,8 @@ class Binary(OutcomeType):
         return cls(
             threshold_is_stated=outputs.threshold_is_stated,
             gives_risk=outputs.gives_risk,
-            per_patient=plan.per_patient is not None,
+            per_patient=plan.per_patient,
+            score_time_column=plan.score_time_column,
             has_threshold=outputs.has_threshold,
             label_column=plan.label_column or outputs.label_column,
         )
@@ -86,6 +92,8 @@ class Binary(OutcomeType):
     def hint(self, option: str, outputs: ModelOutputs) -> str:
         can_have_horizon = type(self) is Binary and outputs.outcome_type is None
         needs_horizon = option in ("time_column", "time_unit", "event_column", "competing_label")
+        if can_have_horizon and option == "silence":
+            return ", or add --window"
         return ", or add --horizon" if can_have_horizon and needs_horizon else ""
 
     def read_labels(self, columns: OutcomeColumns, names: list[str]) -> Labels:
@@ -101,6 +109,10 @@ class Binary(OutcomeType):
 
     def task_in_words(self, score_column: str) -> str:
         return f'predict "{self.label_column}" from the column "{score_column}"'
+
+    def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
+        column = self.score_time_column
+        return {"options": {"score_time_column": column}} if column else {}
 
     def require_usable_prior(self, prior: FloatArray) -> None:
         if not prior.all():
@@ -172,10 +184,21 @@ class Binary(OutcomeType):
     ) -> Iterator[Requirement | Message]:
         if seen.decisions.ranking is not None:
             yield Requirement(AUC, 0.5, trivial_rule="giving every patient the same risk")
+            yield from self.counting_rule(seen)
         if useless := self._useless_threshold(seen):
             yield useless
         elif self.threshold_is_stated:
             yield from self.benefit_rules(seen)
+
+    def counting_rule(self, seen: Observations) -> Iterator[Requirement]:
+        """Whoever stays longer has a higher maximum, and a later last score, even of pure noise."""
+        labelled = seen.labelled
+        counts = labelled.decisions.n_scores
+        if self.per_patient in (None, "first") or counts is None or not labelled.n:
+            return
+        counting = replace(labelled.decisions, ranking=counts if self.positive else -counts)
+        own, rival = AUC.unclustered(labelled), AUC.compute(replace(labelled, decisions=counting))
+        yield from rival_rule(AUC, own, rival, "counting a patient's scores")
 
     def benefit_rules(self, seen: Observations) -> Iterator[Requirement]:
         # A model beats treating no one if its PPV is over the threshold, and beats treating
@@ -244,6 +267,19 @@ class Binary(OutcomeType):
                 f"alarms. That net benefit is {round(1000 * treat_all):,} for treating all, and 0 "
                 "for treating none.",
             )
+
+
+def rival_rule(auc: Metric, own: Statistic, rival: Statistic, name: str) -> Iterator[Requirement]:
+    """Yield the requirement that a model's `own` AUC beats a `rival` that is better than chance.
+
+    The rival's AUC is measured too. The bar is raised so that clearing it needs the whole interval
+    of the paired difference to be above 0.
+    """
+    if rival.value > 0.5 and not math.isnan(own.value):
+        difference = own.influence - rival.influence
+        doubt = math.sqrt(difference @ difference) - math.sqrt(own.case_mix_variance)
+        least = min(rival.value + critical_z() * max(doubt, 0), 1)
+        yield Requirement(auc, least, trivial_rule=name)
 
 
 @dataclass(frozen=True)

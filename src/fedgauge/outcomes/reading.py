@@ -51,6 +51,16 @@ class ModelOutputs:
     outcome_settings: Json = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class StayLayout:
+    """How a table of repeated scores is to be read as `Stays`, which has the last two as well."""
+
+    score_time_column: str
+    event_time_column: str
+    window: float
+    silence: float
+
+
 class OutcomeColumns(Protocol):
     """The columns of an export or an audit sheet. Each method gives a value for each row."""
 

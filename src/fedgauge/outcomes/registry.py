@@ -4,6 +4,7 @@ from fedgauge.errors import InputError
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.outcomes.binary import Binary, BinaryClassifier
 from fedgauge.outcomes.competing_risks import CompetingRisks
+from fedgauge.outcomes.early_warning import EarlyWarning
 from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.outcomes.multilabel import MultiLabel
 from fedgauge.outcomes.reading import ModelOutputs
@@ -14,6 +15,7 @@ OUTCOME_TYPES: list[type[OutcomeType]] = [
     MultiLabel,
     BinaryClassifier,
     MultiClass,
+    EarlyWarning,
     CompetingRisks,
     Survival,
     Binary,
@@ -43,4 +45,10 @@ def outcome_of(outputs: ModelOutputs, plan: Plan) -> OutcomeType:
                     f"{flag(name)} has no effect on {outcome.description}, which this is taken to "
                     f"be. It is for {kind.description}. Leave it out{outcome.hint(name, outputs)}."
                 )
+    if plan.score_time_column and not (plan.per_patient or outcome.stay_layout):
+        raise InputError(
+            "--score-time-column has no effect by itself. For an early-warning score, add "
+            "--event-time-column and --window. To judge one score of each patient, add "
+            "--per-patient."
+        )
     return outcome

@@ -228,13 +228,17 @@ class Survival(Binary):
     def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
         times = _times(columns, self.time_column)
         events = int((self.read_events(columns, self.label_column) == 1).sum())
-        return {
-            "time": self.horizon,
-            "column": self.time_column,
-            "timing": np.round(self._timing_of(labels), 2).tolist(),
-            "event_rate": float(f"{events / np.nansum(times):.1g}"),
-            "long_time": float(f"{np.nanquantile(times, 0.75):.1g}"),
-        } | ({"unit": self.unit} if self.unit else {})
+        return (
+            super().settings_to_store(columns, labels)
+            | {
+                "time": self.horizon,
+                "column": self.time_column,
+                "timing": np.round(self._timing_of(labels), 2).tolist(),
+                "event_rate": float(f"{events / np.nansum(times):.1g}"),
+                "long_time": float(f"{np.nanquantile(times, 0.75):.1g}"),
+            }
+            | ({"unit": self.unit} if self.unit else {})
+        )
 
     def shortcoming(self, labels: Labels) -> str | None:
         if labels.times is None:

@@ -97,8 +97,16 @@ class Plan:
         _WITH_PATIENTS,
         kinds.choice("first", "last", "max", "mean"),
         "RULE",
-        "Judge one score for each patient: their first or last, in the order of the rows, their "
-        "max, or their mean. A patient has the outcome if any of their rows has.",
+        "Judge one score for each patient: their first or last, by the score's time or else in the "
+        "order of the rows, their max, or their mean. A patient has the outcome if any row has.",
+    )
+    score_time_column: str | None = option(
+        None,
+        _WITH_PATIENTS,
+        TEXT,
+        "NAME",
+        "When each score was given: a timestamp, or a number of hours. With a window, by default "
+        "score_time.",
     )
     site: str | None = option(
         None,
@@ -213,6 +221,29 @@ class Plan:
         "With a horizon, a value of the event column that rules the event out, such as death from "
         "another cause.",
     )
+    event_time_column: str | None = option(
+        None,
+        _WITH_LABELS - {"recalibrate"},
+        TEXT,
+        "NAME",
+        "For an early-warning score, when the patient had the event, or empty if they had none. By "
+        "default event_time.",
+    )
+    window: float | None = option(
+        None,
+        _WITH_LABELS - {"recalibrate"},
+        kinds.number("a number of hours, like 12"),
+        "HOURS",
+        "For an early-warning score, how long before the event an alert is useful.",
+        excludes=("horizon", "one_row_per_patient", "labels"),
+    )
+    silence: float | None = option(
+        None,
+        _WITH_LABELS - {"recalibrate"},
+        kinds.number("a number of hours, like 6, or 0", low=-1e-9),
+        "HOURS",
+        "For an early-warning score, how long an alert silences the next. By default 0.",
+    )
     labels: Any = option(
         None, _WITH_SHEET, kinds.TABLE, "SHEET", "The sheet from fedgauge sample, filled in."
     )
@@ -282,11 +313,11 @@ class Plan:
     )
     date_format: str | None = option(
         None,
-        _JUDGING | {"sample"},
+        _WITH_PATIENTS,
         TEXT,
         "FORMAT",
-        "How the dates are written, such as %d/%m/%Y.",
-        needs=("date_column", "group_by"),
+        "How the dates are written, such as %d/%m/%Y, or for times %d/%m/%Y %H:%M.",
+        needs=("date_column", "group_by", "score_time_column", "window"),
     )
     period: str = option(
         "month",

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -51,6 +52,12 @@ def plan_for(command: str, keywords: Mapping[str, Any], source: PlanSource | Non
     if unused := [name for name in shared if name not in taken]:
         logger.warning("%s does not use the plan's %s.", command, listing(unused))
     return Plan(**{name: shared[name] for name in shared if name in taken} | given)
+
+
+def with_defaults(plan: Plan, stored: Mapping[str, Any]) -> Plan:
+    """The plan, with a release's `stored` options wherever it has none of its own."""
+    values = _shared_options(stored)
+    return replace(plan, **{name: value for name, value in values.items() if not plan.states(name)})
 
 
 def _values(given: Mapping[str, Any], where: str) -> dict[str, Any]:

@@ -7,10 +7,12 @@ from typing import Literal
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.inputs.cases.per_patient import WORDING
 from fedgauge.messages import stated_threshold
+from fedgauge.outcomes.base import OutcomeType
 from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.outcomes.registry import outcome_of
 from fedgauge.parameters import Purpose
 from fedgauge.plans.options import Plan
+from fedgauge.plans.reading import with_defaults
 from fedgauge.records import Json, Number, Record
 
 ModelKind = Literal["trees", "logistic", "network", "score", "class_scores"]
@@ -67,7 +69,7 @@ class SiteRecord(Record):
 @declares(
     "The model's task, threshold, default minimums and limits. For a time-to-event outcome, the "
     "horizon and a rounded summary of the length of follow-up. A logistic regression's "
-    "coefficients, and a private study's guarantee."
+    "coefficients, and a private study's guarantee. An early-warning score's options."
 )
 class ModelCard(Record):
     """A release's card.json.
@@ -156,13 +158,19 @@ class ModelCard(Record):
         stated = dict.fromkeys(filter(None, [self.purpose.time_horizon, time_frame]))
         return self.purpose.model_copy(update={"time_horizon": "; ".join(stated) or None}).lines()
 
-    def _time_frame(self) -> str | None:
+    @property
+    def options(self) -> Json:
+        """The options that later commands take from this release, unless the user gives others."""
+        return dict(self.outcome_settings.get("options", {}))
+
+    def outcome_with_settings(self) -> OutcomeType | None:
+        """The outcome's type, if the release stores any settings of it, such as a horizon."""
         if not self.outcome_settings:
             return None
         stored = ModelOutputs(
             outcome_type=self.outcome_type, outcome_settings=self.outcome_settings
         )
-        return outcome_of(stored, Plan()).time_frame
+        return outcome_of(stored, with_defaults(Plan(per_patient=self.per_patient), self.options))
 
     def markdown(self) -> str:
         """The card for people to read: MODEL_CARD.md."""
@@ -204,7 +212,8 @@ class ModelCard(Record):
 
     def _facts(self) -> list[str]:
         facts = [f"Task: {self.task}", f"Model: {self.model}"]
-        purpose = self.purpose_lines(self._time_frame())
+        outcome = self.outcome_with_settings()
+        purpose = self.purpose_lines(outcome.time_frame if outcome else None)
         facts += [f"{name}: {text or 'not stated'}" for name, text in purpose.items()]
         if self.recalibration:
             facts.append(f"{self.recalibration} The figures are of its parent, {self.parent}.")

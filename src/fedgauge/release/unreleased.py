@@ -90,6 +90,7 @@ class ScoreColumn:
             covariates=Covariates.none(len(raw)),
             delivered_risk=risk,
             raw_threshold=threshold,
+            stays=cases.stays,
         )
 
     def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:

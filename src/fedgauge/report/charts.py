@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from fedgauge.assessment.alert_details import RunUp
 from fedgauge.assessment.risk_groups import AT_RISK_POINTS, RiskGroup
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.thresholds import DecisionCurve
@@ -161,6 +162,26 @@ def survival(groups: Sequence[RiskGroup]) -> Json:
     ]
     ticks = {"x_ticks": np.linspace(0, horizon, AT_RISK_POINTS).tolist(), "y_ticks": y_ticks}
     return {"x": x, "y": y, "lines": lines, "competes": competes} | ticks
+
+
+def run_up(found: RunUp, window: float, threshold: float) -> Json:
+    """The score's median and middle half in the hours before the event, with the usual ones."""
+    reach = max(*found.before, 2 * window)
+    ends = [end for quartiles in (*found.before.values(), found.usual) for end in quartiles]
+    y_ticks = round_ticks([*ends, threshold])
+
+    def x(hours: float) -> float:
+        return round(520 - 460 * hours / reach, 1)
+
+    def y(score: float) -> float:
+        return round(205 - 185 * (score - y_ticks[0]) / (y_ticks[-1] - y_ticks[0]), 1)
+
+    low, median, high = (
+        [f"{x(hours)},{y(quartiles[which])}" for hours, quartiles in found.before.items()]
+        for which in range(3)
+    )
+    ticks = {"x_ticks": [t for t in round_ticks([0, reach]) if t <= reach], "y_ticks": y_ticks}
+    return {"x": x, "y": y, "line": " ".join(median), "band": " ".join(low + high[::-1])} | ticks
 
 
 def agreement(found: AgreementLine) -> Json:

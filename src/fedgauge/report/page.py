@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from fedgauge.assessment.alert_details import AlertRow
 from fedgauge.assessment.comparison import Comparison
 from fedgauge.assessment.details import Details
 from fedgauge.assessment.evaluation import Evaluation
@@ -10,6 +11,7 @@ from fedgauge.assessment.result import Result
 from fedgauge.assessment.scorecard import topic_of
 from fedgauge.assessment.several import further_reasons, scorecard_of
 from fedgauge.messages import Message, stated_threshold
+from fedgauge.metrics.alerts import ALERT_RATE, LEAD_TIME, TRUE_ALERTS
 from fedgauge.records import Json
 from fedgauge.release.model_card import LIMITS
 from fedgauge.report import charts
@@ -82,6 +84,7 @@ def _shown(part: Result, number: int) -> Json:
     headline = best[metrics[0].name]
     bins = details.calibration.bins if details.calibration else []
     main = [m for m in metrics if m.needs != "risk" or m.name in task.minimums]
+    stays = task.cases.stays
     return {
         "key": f"-{number + 1}" if number else "",  # which keeps the sections' ids apart
         "task": task,
@@ -94,8 +97,11 @@ def _shown(part: Result, number: int) -> Json:
             if not math.isnan(best[name].estimate + best[name].future_low)
         ],
         "main_metrics": [metric.name for metric in main],
-        "thousand": _per_thousand({name: row.estimate for name, row in best.items()}),
-        "steps": _slider_steps(details),
+        "thousand": [] if stays else _per_thousand({m: row.estimate for m, row in best.items()}),
+        "steps": _alert_steps(part) if stays else _slider_steps(details),
+        "run_up": stays
+        and details.run_up
+        and charts.run_up(details.run_up, stays.window, details.threshold or 0),
         "threshold_counts": (
             task.outputs.has_threshold
             and any(topic_of(wanted.metric) == "usefulness" for wanted in task.minimums.values())
@@ -145,6 +151,28 @@ def _counts_at_threshold(values: Mapping[str, float]) -> list[int]:
     if math.isnan(caught + cleared):
         return []
     return [round(caught), flagged - round(caught), 1000 - flagged - round(cleared), round(cleared)]
+
+
+def _alert_steps(part: Result) -> list[Json]:
+    """The same as `_slider_steps` for an early-warning score, in the order of alerts.html."""
+    details = part.whole.details
+    assert details is not None
+    events = int(part.task.labels.classes.sum())
+    in_percent = part.task.plan.score_scale == "percent"
+    steps = []
+    for row in details.thresholds:
+        assert isinstance(row, AlertRow)
+        caught = round(events * row.sensitivity) if events else 0
+        figures = [LEAD_TIME.format(row.lead_time), ALERT_RATE.format(row.alerts_per_100_days)]
+        steps.append(
+            {
+                "name": stated_threshold(row.threshold, percent=in_percent),
+                "counts": [caught, events - caught, *figures, TRUE_ALERTS.format(1 - row.ppv)],
+                "row": row,
+                "is_chosen": row.threshold == details.threshold,
+            }
+        )
+    return steps
 
 
 def _slider_steps(details: Details) -> list[Json]:

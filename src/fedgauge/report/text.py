@@ -7,11 +7,16 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from fedgauge.estimators.results import FIGURES, GLOBAL
+from fedgauge.metrics.alerts import AT_A_THRESHOLD
 from fedgauge.metrics.registry import METRICS
 from fedgauge.records import Json, plain
 
 _HEADLINE_METRICS = ("auc", "accuracy")
-_DECIMALS = {metric.name: metric.digits for metric in METRICS if metric.scale != "proportion"}
+_DECIMALS = {
+    metric.name: metric.digits
+    for metric in (*METRICS, *AT_A_THRESHOLD)
+    if metric.scale != "proportion"
+}
 _DECIMALS["brier"] = 3
 _ALWAYS_PERCENT = ("r2", "oss")
 

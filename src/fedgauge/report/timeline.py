@@ -46,6 +46,10 @@ def _shown(watched: Watched, number: int) -> Json:
     periods = watched.periods
     lines = {name: wanted.limits for name, wanted in watched.task.minimums.items()}
     lines.setdefault("oe_ratio", [1])
+    if "alerts_per_100_days" in periods[-1].result.whole.best:
+        lines = lines | {
+            name: lines.get(name, []) for name in ("sensitivity", "alerts_per_100_days")
+        }
     lines.setdefault("flagged", [])
     charts = [_chart(periods, metric, limits) for metric, limits in lines.items()]
     return {

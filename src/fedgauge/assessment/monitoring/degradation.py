@@ -28,6 +28,7 @@ FALSE_ALARMS = 0.03
 _PATIENCE = 6  # half of that chance is spent in so many periods
 _SURE = 2.0  # standard errors, for a recovery and for the effect of treatment
 _MIN_CHANGE = 0.03
+_MIN_RELATIVE_CHANGE = 0.15  # of a metric that has a unit, such as hours
 _MIN_LEVEL_CHANGE = 0.15  # in log odds
 
 
@@ -167,6 +168,13 @@ class Degradation:
             for change in self.standing.values()
         ]
 
+    def _least(self, metric: Metric) -> float:
+        """The smallest change that matters."""
+        if metric is OE_RATIO:
+            return _MIN_LEVEL_CHANGE
+        is_relative = metric.scale == "ratio"
+        return _MIN_RELATIVE_CHANGE * self.usual[metric.name] if is_relative else _MIN_CHANGE
+
     def _close_if_recovered(self, change: Change) -> None:
         """The latest periods must be near the baseline, and surely under half as far off as before.
 
@@ -179,7 +187,7 @@ class Degradation:
         for recovery in range(start + 1, len(series)):
             value, error = _mean(series[recovery:])
             still_off = math.copysign(1, change.size) * (value - usual)
-            if still_off < _least(metric) and still_off + _SURE * error < abs(change.size) / 2:
+            if still_off < self._least(metric) and still_off + _SURE * error < abs(change.size) / 2:
                 series[start:recovery] = [(0.0, 0.0)] * (recovery - start)
                 del self.standing[metric.name]
                 return
@@ -205,7 +213,7 @@ class Degradation:
         while earliest < len(series):
             shifts, errors = _shifts(series[first:], earliest - first)
             worse_by = {"higher": -shifts, "lower": shifts, "within": np.abs(shifts)}[metric.better]
-            evidence = np.where(worse_by >= _least(metric), worse_by / errors, 0)
+            evidence = np.where(worse_by >= self._least(metric), worse_by / errors, 0)
             place = int(evidence.argmax())
             if evidence[place] <= bound:
                 break
@@ -213,10 +221,6 @@ class Degradation:
             earliest = first + 1
             change = Change(metric, self.names[first], float(shifts[place]))
         return change
-
-
-def _least(metric: Metric) -> float:
-    return _MIN_LEVEL_CHANGE if metric is OE_RATIO else _MIN_CHANGE
 
 
 def _level(risk: FloatArray, events: FloatArray, weights: FloatArray) -> tuple[float, float]:

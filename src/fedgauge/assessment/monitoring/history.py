@@ -240,7 +240,8 @@ class Watch:
     def _flagged(self, cohort: Cohort) -> tuple[float, float] | None:
         """The share flagged and its effective sample size, if the outcome has a threshold."""
         target = cohort.target
-        if FLAGGED not in target.outcome.metrics or target.patients.count < MIN_PATIENTS:
+        has_flags = any(metric.name == FLAGGED.name for metric in target.outcome.metrics)
+        if not has_flags or target.patients.count < MIN_PATIENTS:
             return None
         decisions = target.outcome.decisions(target.scores, target.main_index)
         statistic = FLAGGED.statistic(Sample(decisions, cohort.labels.classes, target.patients))
@@ -257,6 +258,8 @@ class Watch:
         if cohort.target.patients.count < MIN_PATIENTS:
             return []
         inputs = self._inputs(cohort)
+        if not inputs.size:  # nothing is known of the patients but their scores
+            return []
         if len(self._first_inputs) < self.n_baseline:
             self._first_inputs.append(inputs)
             self._first_rows.append(part.rows)

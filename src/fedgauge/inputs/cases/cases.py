@@ -16,6 +16,7 @@ from fedgauge.inputs.tables.schema import Encoded, TableSchema, encode
 from fedgauge.inputs.tables.table import Table
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, IntArray, Json, fingerprint_arrays
+from fedgauge.scores import Stays
 
 if TYPE_CHECKING:  # The small install has no image libraries.
     from fedgauge.inputs.cases.images import SiteImages
@@ -54,6 +55,8 @@ class Cases:
         The columns that a release expects, and the rows as those inputs.
     values : ndarray of shape (n_cases, n_values)
         The numbers by which the data, and each row, can be recognised later.
+    stays : Stays or None
+        For an early-warning score, each case is a patient, and these are their scores over time.
     """
 
     table: Table
@@ -69,6 +72,7 @@ class Cases:
     schema: TableSchema | None = None
     encoded: Encoded | None = None
     values: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    stays: Stays | None = None
 
     @classmethod
     def of_table(cls, table: Table, id_column: str | None) -> Self:

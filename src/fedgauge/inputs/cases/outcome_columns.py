@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from fedgauge.errors import InputError, PrivateInputError, listing
+from fedgauge.errors import InputError, listing
+from fedgauge.inputs.cases.times import refuse_cells
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories, natural_order, numbers
 from fedgauge.inputs.tables.outcomes import LABEL_FLAGS, NO, YES, Outcome
@@ -113,13 +114,7 @@ class TableOutcomes:
         self.account.append(message)
 
     def refuse(self, name: str, wrong: BoolArray, what: str, remedy: str) -> None:
-        if wrong.any():
-            table = self.table
-            row = int(wrong.argmax())
-            raise PrivateInputError(
-                f'{table.source}: column "{name}" {what} in {wrong.sum():,} of {len(table):,} rows '
-                f'({table.where(row)}: "{table.text(name).iloc[row]}"). {remedy}'
-            )
+        refuse_cells(self.table, name, wrong, what, remedy)
 
 
 def _keys(labels: Sequence[str]) -> set[str]:

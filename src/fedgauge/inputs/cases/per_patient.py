@@ -12,23 +12,28 @@ from fedgauge.records import BoolArray, FloatArray, IntArray
 from fedgauge.scores import ClassScores, RiskScores, Scores
 
 WORDING: dict[str, str] = {
-    "first": "first score, in the order of the file",
-    "last": "last score, in the order of the file",
+    "first": "first score",
+    "last": "last score",
     "max": "highest score",
     "mean": "mean score",
 }
 
 
-def representatives(rule: str, patients: Patients, heights: FloatArray) -> IntArray:
+def representatives(
+    rule: str, patients: Patients, heights: FloatArray, times: FloatArray | None = None
+) -> IntArray:
     """One row for each patient, in the order of their numbers. For "mean" it is the first.
 
-    `heights` are the scores that "max" compares.
+    `heights` are the scores that "max" compares. Without their `times`, rows are in order of time.
+    Of two scores at one time, the higher counts.
     """
     rows = np.arange(patients.n_cases)
     if patients.numbers is None:
         return rows
-    preference = {"last": -rows, "max": -heights}.get(rule, rows)
-    order = np.lexsort((preference, patients.numbers))
+    when = rows if times is None else times
+    preference = {"last": -when, "max": -heights}.get(rule, when)
+    ties = () if times is None else (-heights,)
+    order = np.lexsort((*ties, preference, patients.numbers))
     return order[np.diff(patients.numbers[order], prepend=-1) != 0]
 
 
@@ -48,7 +53,8 @@ def combined_scores(
     rule: str, scores: Scores, patients: Patients, rows: IntArray, flagged: BoolArray
 ) -> Scores:
     """The scores of each patient, whose `representatives` are `rows`, with their alerts counted."""
-    chosen = replace(scores.cases(rows), alerts=patients.totals(flagged))
+    n_scores = patients.totals(np.ones(len(flagged)))
+    chosen = replace(scores.cases(rows), alerts=patients.totals(flagged), n_scores=n_scores)
     if rule != "mean" or not patients.repeat:
         return chosen
     if isinstance(scores, RiskScores) and isinstance(chosen, RiskScores):
@@ -77,4 +83,5 @@ def combined_scores(
         features=None if scores.features is None else means(scores.features, patients),
         temperatures=scores.temperatures,
         alerts=chosen.alerts,
+        n_scores=n_scores,
     )
