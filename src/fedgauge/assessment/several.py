@@ -1,6 +1,6 @@
 """One verdict for several findings of a multi-label model, or for several models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from fedgauge.assessment.evaluation import Evaluation
@@ -65,6 +65,10 @@ def scorecard_of(parts: Sequence[tuple[Task, Evaluation]]) -> list[Entry]:
 
 def further_reasons(reasons: Sequence[Message], scorecard: Sequence[Entry]) -> list[Message]:
     """The reasons for a verdict that its scorecard does not already give."""
-    said = {entry.message.text for entry in scorecard}
-    said |= {f"{entry.model}: {entry.message.text}" for entry in scorecard}
+    said = already_said((entry.model, entry.message.text) for entry in scorecard)
     return [reason for reason in reasons if reason.text not in said]
+
+
+def already_said(entries: Iterable[tuple[str, str]]) -> set[str]:
+    """The texts of the reasons that would repeat a scorecard's entries, each a model and a text."""
+    return {wording for model, text in entries for wording in (text, f"{model}: {text}")}

@@ -9,7 +9,8 @@ from fedgauge.assessment.several import overall, scorecard_of
 from fedgauge.metrics.registry import OE_RATIO
 from fedgauge.report import wording
 
-_ACTIONS = {
+_ACTIONS = wording.NEXT_STEPS | {
+    "suitable": "Keep monitoring.",
     "collect_cases": "Keep monitoring. Later periods will add to the evidence.",
     "collect_labels": "Wait for the outcomes, or have a clinician label a random sample of cases.",
 }
@@ -33,8 +34,7 @@ def present_state(watched: Sequence[Watched]) -> dict[str, str]:
         state = verdicts[-1]
         since = names[-len(list(takewhile(lambda other: other == state, reversed(verdicts))))]
         headline = f"No alert is open. {wording.HEADLINES[state]}, since {since}"
-        action = _ACTIONS.get(state) or wording.next_step(state, scorecard_of(wholes[-1]))
-        action = action.replace(wording.NEXT_STEPS["suitable"], "Keep monitoring.")
+        action = wording.next_step(state, scorecard_of(wholes[-1]), _ACTIONS)
 
     labelled = [
         name

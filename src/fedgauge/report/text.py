@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from fedgauge.assessment.several import already_said
 from fedgauge.estimators.results import FIGURES, GLOBAL
 from fedgauge.metrics.alerts import AT_A_THRESHOLD
 from fedgauge.metrics.registry import METRICS
@@ -52,8 +53,7 @@ def verdict(
     verdicts: Mapping[str, str] = {},
 ) -> str:
     """The verdict, any models' or findings' own, the scorecard, and all that it does not say."""
-    said = {entry["message"] for entry in scorecard}
-    said |= {f"{entry['model']}: {entry['message']}" for entry in scorecard}
+    said = already_said((entry["model"], entry["message"]) for entry in scorecard)
     further = [reason for reason in reasons if reason not in said]
     kinds = dict.fromkeys(check["kind"] for check in checks if check["severity"] == "problem")
     if kinds:

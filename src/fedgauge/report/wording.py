@@ -1,7 +1,7 @@
 """What the pages say about each verdict. Their readers do not use the command line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.scorecard import Entry
@@ -67,9 +67,9 @@ def entry_in_words(entry: Entry, are_several: bool) -> str:
     return f"{STANDINGS[entry.standing]}{model}: {entry.message.text}"
 
 
-def next_step(verdict: str, scorecard: Sequence[Entry]) -> str:
+def next_step(verdict: str, scorecard: Sequence[Entry], steps: Mapping[str, str] = NEXT_STEPS) -> str:
     """What to do. A pass is qualified by whatever else has failed, or rests on missing outcomes."""
-    text = NEXT_STEPS[verdict]
+    text = steps[verdict]
     if verdict == "suitable" and any(entry.standing == "failed" for entry in scorecard):
         text = f"First deal with what has failed below. {text}"
     if any(entry.message.code == "unknown_outcomes" for entry in scorecard):

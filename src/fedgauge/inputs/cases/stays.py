@@ -151,7 +151,7 @@ def _about_clocks(times: Times, events: Times, source: str) -> Iterator[Message]
             f"{events.clock}. Write the event's time as the scores' times are written, and leave "
             "it empty where there was no event."
         )
-    if times.clock != "numbers" and len(known) > 2 and not (known % 24).any():
+    if times.clock.startswith("timestamps") and len(known) > 2 and not (known % 24).any():
         text = (
             f'Every time in "{events.column}" is midnight. If it gives only the day, the window '
             "before each event is up to a day too early."

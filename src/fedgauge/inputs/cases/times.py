@@ -16,7 +16,7 @@ from fedgauge.plans.defaults import HOURS_IN
 from fedgauge.plans.options import Plan
 from fedgauge.records import BoolArray, FloatArray
 
-Clock: TypeAlias = Literal["numbers", "timestamps", "timestamps with a time zone"]
+Clock: TypeAlias = Literal["numbers", "durations", "timestamps", "timestamps with a time zone"]
 
 _ARROW_TYPES: dict[Clock, pa.DataType] = {
     "numbers": pa.float64(),
@@ -45,7 +45,7 @@ def read_times(table: Table, name: str, role: str, plan: Plan) -> Times:
     cells = table.codes(name, role)
     # A format without a time of day is meant for another column.
     written_as = plan.date_format if re.search("%[HI]", plan.date_format or "") else None
-    read = None if written_as else _quickly(cells)
+    read = None if written_as and cells.dtype.kind not in "mM" else _quickly(cells)
     if read is None:
         codes, distinct = pd.factorize(cells)
         of_distinct, clock = _parsed(pd.Series(distinct), written_as, f'{table.source}: "{name}"')
@@ -67,6 +67,11 @@ def read_times(table: Table, name: str, role: str, plan: Plan) -> Times:
 
 def _quickly(cells: pd.Series) -> tuple[FloatArray, Clock] | None:
     """Read a column in which every cell is empty or is written in one standard way."""
+    if cells.dtype.kind == "m":
+        return (cells / pd.Timedelta(hours=1)).to_numpy(), "durations"
+    if cells.dtype.kind == "M":
+        hours = _since_1970(cells).to_numpy()
+        return hours, "timestamps with a time zone" if cells.dt.tz else "timestamps"
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(dtype=np.float64, na_value=np.nan), "numbers"
     texts = pa.chunked_array(pa.array(cells))
@@ -78,6 +83,11 @@ def _quickly(cells: pd.Series) -> tuple[FloatArray, Clock] | None:
                 return values.to_numpy(), clock
             return values.cast(pa.int64()).to_numpy() / _MICROSECONDS, clock
     return None
+
+
+def _since_1970(stamps: pd.Series) -> pd.Series:
+    in_utc = stamps.dt.tz_convert(None) if stamps.dt.tz else stamps
+    return (in_utc.dt.as_unit("us") - np.datetime64(0, "us")) / np.timedelta64(1, "h")
 
 
 def _parsed(cells: pd.Series, written_as: str | None, where: str) -> tuple[FloatArray, Clock]:
@@ -98,8 +108,7 @@ def _parsed(cells: pd.Series, written_as: str | None, where: str) -> tuple[Float
     is_standard = stamps.isna() & texts.str.match(r"\d{4}-\d\d-\d\d")
     standard = texts.where(is_standard).str.replace(" UTC", "Z")
     stamps = stamps.fillna(pd.to_datetime(standard, format="ISO8601", errors="coerce", utc=True))
-    since_1970 = stamps.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
-    hours = np.where(np.isnat(since_1970), np.inf, since_1970.astype(np.int64) / _MICROSECONDS)
+    hours = _since_1970(stamps).fillna(np.inf).to_numpy()
     has_zone = texts.str.fullmatch(_ZONE).to_numpy(dtype=bool)
     if 2 * has_zone.sum() <= is_filled.sum():
         return np.select([~is_filled, has_zone], [np.nan, np.inf], hours), "timestamps"
