@@ -27,8 +27,7 @@ from fedgauge.metrics.intervals import confidence_of
 from fedgauge.plans.options import Plan
 from fedgauge.report.present import present_state
 from fedgauge.report.text import records
-from fedgauge.store.files import write_bytes
-from fedgauge.store.overwriting import is_report, require_replaceable
+from fedgauge.store.overwriting import is_report, write_output
 
 
 class History:
@@ -80,8 +79,7 @@ class History:
 
     def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the timeline, a self-contained page. Only `force` replaces another kind of file."""
-        require_replaceable(Path(path), is_report, force)
-        write_bytes(Path(path), self._page().encode())
+        write_output(Path(path), self._page(), is_report, force)
 
     def _page(self) -> str:
         from fedgauge.report.timeline import render

@@ -15,6 +15,7 @@ from fedgauge.assessment.criteria import threshold_of, written_threshold
 from fedgauge.assessment.task import Task
 from fedgauge.errors import InputError, listing
 from fedgauge.estimators.labels_only import NoSource
+from fedgauge.inputs import limits
 from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.cases.reading import Data, read_cases, require_data
 from fedgauge.inputs.predictions import read_predictions
@@ -159,6 +160,7 @@ def _layout(cases: Cases, prefix: str, plan: Plan) -> ScoreLayout:
     label = plan.label_column or LABEL
     names = [] if table.find(prefix) else suffixes(table, prefix)
     if len(names) > 1 and not plan.classes:
+        limits.SCORED_CLASSES.check(len(names), table.source)
         ask_about_score_columns(table, prefix, names, label, plan.score_scale)
     layout = ScoreLayout.of(table, prefix, label, plan.classes)
     if layout.kind == "classes" and plan.score_scale is None:

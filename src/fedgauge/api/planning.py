@@ -6,8 +6,7 @@ from pathlib import Path
 from fedgauge.api.keywords import command
 from fedgauge.inputs.cases.reading import Data, read_cases
 from fedgauge.plans.options import Plan
-from fedgauge.store.files import write_bytes
-from fedgauge.store.overwriting import require_replaceable
+from fedgauge.store.overwriting import is_never_earlier_output, require_replaceable, write_output
 from fedgauge.suggestions.draft import draft_plan
 
 
@@ -32,10 +31,10 @@ def plan(data: Data, output: str | PathLike[str] | None = None, *, plan: Plan) -
     True
     """
     if output is not None:
-        require_replaceable(Path(output), lambda path: False, plan.force, [data])
+        require_replaceable(Path(output), is_never_earlier_output, plan.force, [data])
     table = read_cases(data, plan, []).table
     reading = {name: getattr(plan, name) for name in ("encoding", "sheet") if plan.states(name)}
     text = draft_plan(table, reading)
     if output is not None:
-        write_bytes(Path(output), text.encode())
+        write_output(Path(output), text, is_never_earlier_output, plan.force)
     return text

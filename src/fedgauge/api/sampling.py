@@ -15,7 +15,7 @@ from fedgauge.assessment.task import Task
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.reading import Data
 from fedgauge.plans.options import Plan
-from fedgauge.store.overwriting import require_replaceable
+from fedgauge.store.overwriting import is_never_earlier_output, require_replaceable, write_output
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def sample(
     """
     if output is not None:
         require_replaceable(
-            Path(output), lambda path: False, plan.force, [release, data, plan.keep]
+            Path(output), is_never_earlier_output, plan.force, [release, data, plan.keep]
         )
     tasks = open_for_labelling(release, data, plan)
     cases = tasks[0].cases
@@ -65,7 +65,7 @@ def sample(
         periods = {period.name: period.rows for period in calendar.periods}
     drawn = draw_sheet(tasks, periods, plan.keep)
     if output is not None:
-        drawn.write(Path(output))
+        write_output(Path(output), drawn.to_csv(), is_never_earlier_output, plan.force)
     drawn.lines.attrs["titles"] = [list(row) for row in drawn.titles]
     return drawn.lines
 

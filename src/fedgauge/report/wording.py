@@ -67,7 +67,9 @@ def entry_in_words(entry: Entry, are_several: bool) -> str:
     return f"{STANDINGS[entry.standing]}{model}: {entry.message.text}"
 
 
-def next_step(verdict: str, scorecard: Sequence[Entry], steps: Mapping[str, str] = NEXT_STEPS) -> str:
+def next_step(
+    verdict: str, scorecard: Sequence[Entry], steps: Mapping[str, str] = NEXT_STEPS
+) -> str:
     """What to do. A pass is qualified by whatever else has failed, or rests on missing outcomes."""
     text = steps[verdict]
     if verdict == "suitable" and any(entry.standing == "failed" for entry in scorecard):

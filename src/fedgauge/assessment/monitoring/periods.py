@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fedgauge.inputs import limits
 from fedgauge.inputs.account import left_out
 from fedgauge.inputs.tables.dates import read_dates
 from fedgauge.inputs.tables.table import Table
@@ -63,6 +64,8 @@ class Calendar:
             why = f"their date is long after all the others ({table.where(int(late[0]))})"
             account += left_out("absurd_dates", late, "rows", why, "caution")
             days[late] = np.datetime64("NaT", "D")
+        first, last = (pd.Period(day, LENGTHS[length]) for day in (np.nanmin(days), last_day))
+        limits.PERIODS.check((last - first).n + 1, table.source)
         periods = periods_of(days, length, last_day)
 
         usual = np.median([len(period.rows) for period in periods if len(period.rows)])

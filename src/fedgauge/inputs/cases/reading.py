@@ -13,8 +13,9 @@ import pandas as pd
 from fedgauge.errors import InputError, listing
 from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.cases.ids import patient_column
+from fedgauge.inputs.connection_strings import is_database_url
 from fedgauge.inputs.tables.cells import name_key
-from fedgauge.inputs.tables.sources import is_database_url, load_table
+from fedgauge.inputs.tables.sources import load_table
 from fedgauge.inputs.tables.table import Table
 from fedgauge.messages import Message
 from fedgauge.plans.defaults import PATH, PATIENT_IDS
