@@ -35,7 +35,10 @@ def measured_estimate(metric: Metric, statistic: Statistic, unlabelled: float) -
     """
     size = measured_size(metric, statistic)
     size_here = size / unlabelled if unlabelled else math.inf
-    return Estimate.with_intervals("measured", metric, statistic.value, size_here, size)
+    row = Estimate.with_intervals("measured", metric, statistic.value, size_here, size)
+    if statistic.bounds is None:
+        return row
+    return row.changed(future_low=statistic.bounds[0], future_high=statistic.bounds[1])
 
 
 @declares(

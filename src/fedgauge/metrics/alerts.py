@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fedgauge.metrics.intervals import Scale, critical_z, unit_variance
+from fedgauge.metrics.intervals import Scale, confidence, critical_z, unit_variance
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import AUC, FLAGGED, PPV, SENSITIVITY
 from fedgauge.metrics.sample import Sample
@@ -130,10 +130,11 @@ def _of_stays(value: float, influence: FloatArray, shares: FloatArray, scale: Sc
     return Statistic(value, influence, size, shares)
 
 
-def median_lead_time(lead_times: FloatArray, gap: float) -> Statistic:
-    """The median of those that are not NaN. Its error comes from the quantiles on each side of it.
+def median_lead_time(lead_times: FloatArray, gap: float, window: float) -> Statistic:
+    """The median of those that are not NaN, with the interval of their order statistics.
 
-    Lead times are known only to the `gap` between scores, which is therefore the least spread.
+    With only a few, the median could be anywhere in the `window`. Lead times are known only to the
+    `gap` between scores, so that is the least spread that a comparison of two medians assumes.
     """
     is_found = np.isfinite(lead_times)
     n = int(is_found.sum())
@@ -142,11 +143,13 @@ def median_lead_time(lead_times: FloatArray, gap: float) -> Statistic:
     found = lead_times[is_found]
     value = float(np.median(found))
     reach = min(critical_z() / (2 * math.sqrt(n)), 0.5)
-    low, high = np.quantile(found, [0.5 - reach, 0.5 + reach])
+    low, high = np.quantile(found, [0.5 - reach, 0.5 + reach], method="hazen").tolist()
+    if 0.5 ** (n - 1) > 1 - confidence():  # the chance that all lie on one side of the true median
+        low, high = 0, window
     error = max((high - low) / (2 * critical_z()), gap / math.sqrt(n))
     sides = np.where(is_found, np.sign(lead_times - value), 0)
     influence = error * sides / math.sqrt(np.count_nonzero(sides) or 1)
-    return Statistic(value, influence, value / error**2 if n > 1 else 0, is_found / n)
+    return Statistic(value, influence, value / error**2, is_found / n, bounds=(low, high))
 
 
 def stays_of(sample: Sample) -> Stays:
@@ -195,7 +198,9 @@ LEAD_TIME = Metric(
     label="lead time",
     meaning="For the events that were caught, the median hours from the first alert in the window.",
     needs="alerts",
-    compute=lambda s: median_lead_time(totals_of(s).lead_times, stays_of(s).gap),
+    compute=lambda s: median_lead_time(
+        totals_of(s).lead_times, stays_of(s).gap, stays_of(s).window
+    ),
     scale="ratio",
     label_free=False,
     digits=1,

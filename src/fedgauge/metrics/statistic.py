@@ -40,6 +40,8 @@ class Statistic:
         The variance that comes from not knowing these cases' outcomes.
     through_weights : ndarray of shape (n_cases,) or None
         The part of `influence` that censoring weights apply to, if that is not all of it.
+    bounds : (float, float) or None
+        The interval, where it does not follow from `size`, as that of a median does not.
     """
 
     value: float
@@ -50,6 +52,7 @@ class Statistic:
     outcome_deviation: FloatArray | None = None
     outcome_variance: float = 0.0
     through_weights: FloatArray | None = None
+    bounds: tuple[float, float] | None = None
 
     @classmethod
     def undefined(cls, n: int) -> "Statistic":
