@@ -164,7 +164,8 @@ def holds(column: pd.Series, *characters: bytes) -> bool:
     for chunk in pa.chunked_array(pa.array(column)).chunks:
         buffer = chunk.buffers()[2]
         text = buffer.to_pybytes() if buffer else b""
-        if any(character in text for character in characters):
+        # A search for one byte is much the quickest.
+        if any(character[:1] in text for character in characters):
             return True
     return False
 
@@ -290,7 +291,8 @@ def _plain_numbers(column: pd.Series) -> FloatArray | None:
             values = _parsed(pa.array(column))
     except (pa.ArrowException, TypeError):
         return None
-    return None if (np.abs(values) >= _LARGEST_NUMBER).any() else values
+    ends = [end.reduce(values, initial=0) for end in (np.fmin, np.fmax)]
+    return None if max(np.abs(ends)) >= _LARGEST_NUMBER else values
 
 
 def _widened(values: pd.Series | pd.Index) -> FloatArray:

@@ -1,6 +1,7 @@
 """Reading delimited text as people, spreadsheets and SQL clients save it."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -11,19 +12,19 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import clevercsv
 import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError
 from fedgauge.inputs import limits
-from fedgauge.inputs.tables.delimited_rows import Layout, parse_rows
+from fedgauge.inputs.tables.delimited_rows import Content, Layout, parse_rows
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DELIMITERS = ",;\t|"
 # One record: a line, together with any line breaks inside a short quoted cell.
 _RECORD = re.compile(r'(?:"[^"]{0,200}"|[^\r\n])*+(?:\r\n?|\n|\Z)')
+_BLOCK_BYTES = 1 << 20
 _HEAD_BYTES = 1 << 21  # The header and the delimiter are sought in this much of the file.
 _ENCODING_REMEDY = (
     'Save it as "CSV UTF-8", or state --encoding (in a study, "encoding"): cp1252 for Excel\'s CSV '
@@ -40,9 +41,9 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
 
     The `expected` column names help to find the header and the delimiter.
     """
-    raw, line_count = _unpack(path)
-    raw = _as_utf8(raw, encoding or "UTF-8", path)
-    top_lines = _top_lines(raw, path)
+    content, line_count = _content(path, encoding or "UTF-8")
+    with content.open() as file:
+        top_lines = _top_lines(file.read(_HEAD_BYTES), path)
     delimiter = _detect_delimiter("".join(top_lines), expected)
 
     reader = csv.reader(top_lines, delimiter=delimiter, skipinitialspace=True)
@@ -61,28 +62,46 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
     limits.check_table_size(line_count - 1, len(header), path)
 
     if data_lines:
-        cells = parse_rows(raw, Layout(delimiter, len(header), header_lines), path)
+        cells = parse_rows(content, Layout(delimiter, len(header), header_lines), path)
     else:
         cells = pd.DataFrame(columns=range(len(header)))
     titles = rows[:position]
     return Grid(header, cells, "line", titles_account(titles), titles=titles)
 
 
-def _unpack(path: Path) -> tuple[bytes, int]:
-    """Return the bytes and the number of lines. A first pass checks the limits in little memory."""
+def _content(path: Path, encoding: str) -> tuple[Content, int]:
+    """Return the text and its number of lines. A first pass checks the limits in little memory."""
     opener = OPENERS.get(path.suffix.lower(), open)
     limits.BYTES.check(path.stat().st_size, path)
     size = 0
     line_count = 0
+    has_quotes = False
+    can_stay = opener is open and codecs.lookup(encoding).name == "utf-8"
+    decoder = codecs.getincrementaldecoder("utf-8")()
     with opener(path, "rb") as file:
-        while block := file.read(1 << 20):
+        while block := file.read(_BLOCK_BYTES):
+            below_header = block[block.find(b"\n") + 1 :] if size == 0 else block
+            has_quotes = has_quotes or b'"' in below_header
             size += len(block)
             line_count += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             limits.ROWS.check(line_count - 1, path)
             if opener is not open:
                 limits.PACKED_TEXT.check(size, path)
+            can_stay = can_stay and _decodes(decoder, block)
+        if can_stay and _decodes(decoder, b""):
+            return Content(path, size, has_quotes), line_count
         file.seek(0)
-        return file.read(size), line_count
+        raw = _as_utf8(file.read(size), encoding, path)
+    return Content(raw, len(raw), has_quotes), line_count
+
+
+def _decodes(decoder: codecs.IncrementalDecoder, block: bytes) -> bool:
+    """Whether the next block of a file is valid. An empty one is its end."""
+    try:
+        decoder.decode(block, final=not block)
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _as_utf8(raw: bytes, encoding: str, path: Path) -> bytes:
@@ -97,7 +116,7 @@ def _as_utf8(raw: bytes, encoding: str, path: Path) -> bytes:
 
 def _top_lines(raw: bytes, path: Path) -> list[str]:
     """Decode the lines among which the header is sought. Excel's "sep=;" becomes a blank line."""
-    head = raw[:_HEAD_BYTES].decode(errors="replace").removeprefix("\ufeff")
+    head = raw.decode(errors="replace").removeprefix("\ufeff")
     if "\0" in head.partition("\n")[0]:
         raise InputError(f"{path}: not a table of text. {_ENCODING_REMEDY}")
     head = re.sub(r"\Asep=.|\x00", "", head)
@@ -122,7 +141,11 @@ def _detect_delimiter(text: str, expected: Collection[str]) -> str:
     masked = re.sub(f'(?i)"[^"]*"|{known_names or "x"}', "x", records[start]).strip(" \r\n")
     candidates = [delimiter for delimiter in _DELIMITERS if delimiter in masked]
     if not candidates:
-        candidates = [" " if " " in masked else ","]
+        return " " if " " in masked else ","
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv  # Importing it takes a quarter of a second, and few files need it.
+
     sample = "".join(records[start : start + 20])[:8192]
     dialect = clevercsv.Sniffer().sniff(sample, candidates)
     return dialect.delimiter if dialect and dialect.delimiter else candidates[0]

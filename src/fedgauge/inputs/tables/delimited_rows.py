@@ -1,6 +1,7 @@
 """Parsing the rows of delimited text, and refusing ragged rows and unclosed quotes."""
 
 import contextlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,21 @@ _LONGEST_NOTE_LINES = 10
 
 
 @dataclass(frozen=True)
+class Content:
+    """Text in UTF-8, of `size` bytes. A file that needs no unpacking or recoding stays on disk."""
+
+    text: Path | bytes
+    size: int
+    has_quotes: bool  # below its first line
+
+    def open(self) -> pa.NativeFile:
+        """Return a stream of the bytes."""
+        if isinstance(self.text, bytes):
+            return pa.BufferReader(self.text)
+        return pa.OSFile(os.fsencode(self.text))
+
+
+@dataclass(frozen=True)
 class Layout:
     """How a file is written: `width` cells in each row, after `header_lines` lines of headers."""
 
@@ -27,16 +43,16 @@ class Layout:
     header_lines: int
 
 
-def parse_rows(raw: bytes, layout: Layout, path: Path) -> pd.DataFrame:
+def parse_rows(content: Content, layout: Layout, path: Path) -> pd.DataFrame:
     """Parse the rows of UTF-8 below the header, as text. The index is each row's line, from 1."""
     cells = None
-    if len(raw) > _THREADS_FROM_BYTES:
+    if content.size > _THREADS_FROM_BYTES:
         # Threads are quicker, but cannot say which line is at fault.
         with contextlib.suppress(pa.ArrowInvalid):
-            cells = _parse(raw, layout)
+            cells = _parse(content, layout)
     filler: dict[int, str] = {}
     if cells is None:
-        cells, filler = _parse_line_by_line(raw, layout, path)
+        cells, filler = _parse_line_by_line(content, layout, path)
 
     first_line = layout.header_lines + 1
     lines = pd.RangeIndex(first_line, first_line + len(cells) + len(filler))
@@ -44,19 +60,21 @@ def parse_rows(raw: bytes, layout: Layout, path: Path) -> pd.DataFrame:
         cells = cells.set_axis(lines.drop(list(filler))).reindex(lines)
         cells.loc[list(filler), "0"] = list(filler.values())
     cells = cells.set_axis(lines).set_axis(range(layout.width), axis="columns")
-    if raw.rfind(b'"') > raw.find(b"\n"):
+    if content.has_quotes:
         _refuse_swallowed_rows(cells, layout, path)
     return cells
 
 
 def _parse(
-    raw: bytes, layout: Layout, on_ragged_row: Callable[[arrow_csv.InvalidRow], str] | None = None
+    content: Content,
+    layout: Layout,
+    on_ragged_row: Callable[[arrow_csv.InvalidRow], str] | None = None,
 ) -> pd.DataFrame:
     """With `on_ragged_row`, one thread reads the file as one block, so rows have their numbers."""
     names = [str(position) for position in range(layout.width)]
-    whole_file = min(len(raw) + 1, 2**31 - 1)
+    whole_file = min(content.size + 1, 2**31 - 1)
     return arrow_csv.read_csv(
-        pa.BufferReader(raw),
+        content.open(),
         arrow_csv.ReadOptions(
             column_names=names,
             skip_rows=layout.header_lines,
@@ -78,7 +96,7 @@ def _parse(
 
 
 def _parse_line_by_line(
-    raw: bytes, layout: Layout, path: Path
+    content: Content, layout: Layout, path: Path
 ) -> tuple[pd.DataFrame, dict[int, str]]:
     """Return the full rows, and the text of each footer or rule by its line."""
     filler = {}
@@ -93,7 +111,7 @@ def _parse_line_by_line(
         return "error"
 
     try:
-        return _parse(raw, layout, on_ragged_row), filler
+        return _parse(content, layout, on_ragged_row), filler
     except pa.ArrowInvalid:
         if not ragged:
             raise

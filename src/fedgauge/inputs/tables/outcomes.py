@@ -10,7 +10,7 @@ from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError, PrivateInputError, listing
 from fedgauge.inputs.account import Account, counted, reinterpreted
 from fedgauge.inputs.splits import UNLABELLED
-from fedgauge.inputs.tables.cells import PLUS, categories, cell_key
+from fedgauge.inputs.tables.cells import MOST_GRADES, PLUS, categories, cell_key, numbers
 from fedgauge.inputs.tables.table import Table
 from fedgauge.parameters import Study
 from fedgauge.records import IntArray, Record
@@ -146,6 +146,15 @@ class Outcome(Record):
         unclear: set[str],
         options: LabelOptions,
     ) -> PrivateInputError:
+        if len(keys) > MOST_GRADES and not numbers(pd.Series(keys, dtype="str"))[1].any():
+            text = (
+                f'outcome column "{self.column}" holds {len(keys):,} different numbers. A '
+                "continuous outcome, such as a length of stay, is not supported. If a decision "
+                "depends on a limit, write 1 where the outcome is beyond it and 0 elsewhere. If it "
+                "is the time to an event, fedgauge validate takes it with --time-column and "
+                "--horizon."
+            )
+            return PrivateInputError(f"{table.source}: the {text}", f"its {text}")
         row = int(np.isin(codes, [keys.index(key) for key in unclear]).argmax())
         remedy = (
             f"Say which values mean that it occurred with {options.positive}, and which that it "
