@@ -12,7 +12,8 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy import sparse, special
+import scipy
+from scipy import special
 
 from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT, Lineage
 from fedgauge.estimators.regression import Line, fit_line, probit
@@ -192,9 +193,9 @@ def _identifiable(adjacency: BoolArray) -> IntArray:
     paired = np.flatnonzero(degree)
     if len(paired) >= 3 and degree[paired].min() > len(paired) / 2:
         return paired  # the graph is so dense that every edge lies in a triangle
-    edges = sparse.csr_array(adjacency)
-    double_cover = sparse.block_array([[None, edges], [edges, None]])
-    _, component = sparse.csgraph.connected_components(double_cover, directed=False)
+    edges = scipy.sparse.csr_array(adjacency)
+    double_cover = scipy.sparse.block_array([[None, edges], [edges, None]])
+    _, component = scipy.sparse.csgraph.connected_components(double_cover, directed=False)
     n_nodes = len(adjacency)
     return np.flatnonzero(component[:n_nodes] == component[n_nodes:])
 

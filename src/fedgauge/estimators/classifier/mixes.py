@@ -1,7 +1,8 @@
 """Class distributions ("mixes"), and the adjustment of predicted probabilities to match one."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fedgauge.metrics.intervals import Z
 from fedgauge.records import FloatArray
@@ -70,7 +71,7 @@ def rescaled(logits: FloatArray, shares: FloatArray) -> FloatArray:
         mean_probs = odds @ (1 / normaliser) / len(normaliser)
         return objective, (mean_probs - target) / scale
 
-    best = optimize.minimize(
+    best = scipy.optimize.minimize(
         objective_and_gradient,
         np.zeros_like(target),
         jac=True,

@@ -7,7 +7,7 @@ within-class standard deviations, and corrected for sampling error.
 """
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
 
 from fedgauge.estimators.classifier.ensemble import EnsembleScores
 from fedgauge.records import FloatArray, IntArray
@@ -41,8 +41,8 @@ def of_signatures(scores: EnsembleScores, signatures: FloatArray) -> tuple[float
     covariance = scores.scatter / max(sizes.sum() - len(sizes), 1)
     covariance += np.diag(_RIDGE * np.diag(covariance) + _LEAST_SD**2)
     differences = scores.bin_sums[occupied] / sizes[:, None] - signatures.mean(axis=0)
-    cholesky = linalg.cholesky(covariance, lower=True)
-    whitened = linalg.solve_triangular(cholesky, differences.T, lower=True)
+    cholesky = scipy.linalg.cholesky(covariance, lower=True)
+    whitened = scipy.linalg.solve_triangular(cholesky, differences.T, lower=True)
 
     weights, squared_distance, noise = _nearest_mixture(whitened, sizes, len(signatures))
     degrees_of_freedom = max(len(whitened) - len(sizes), 1)
@@ -106,6 +106,6 @@ def _nearest_mixture(
     """
     design = np.vstack([differences, np.full(len(sizes), _SUM_TO_ONE)])
     response = np.append(np.zeros(len(differences)), _SUM_TO_ONE)
-    weights, distance = optimize.nnls(design, response, maxiter=100 * len(sizes))
+    weights, distance = scipy.optimize.nnls(design, response, maxiter=100 * len(sizes))
     noise = 1 / n_cases + (weights**2 / sizes).sum()
     return weights, distance**2, noise

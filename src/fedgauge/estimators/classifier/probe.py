@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from scipy import linalg, special
+import scipy
+from scipy import special
 
 from fedgauge.disclosure.cells import balanced_cases
 from fedgauge.disclosure.declarations import declares, no_small_cell
@@ -94,7 +95,7 @@ def _low_rank_factor(scatter: FloatArray, rank: int) -> FloatArray:
     if rank == 0:
         return np.zeros((1, n_features))
     scale = _feature_scale(np.diag(scatter))
-    eigenvalues, eigenvectors = linalg.eigh(
+    eigenvalues, eigenvectors = scipy.linalg.eigh(
         scatter / np.outer(scale, scale), subset_by_index=[n_features - rank, n_features - 1]
     )
     return np.asarray((eigenvectors * np.sqrt(eigenvalues.clip(0))).T * scale)
@@ -157,7 +158,7 @@ class Probe(Record):
         # The discriminant is solved on standardised features, for numerical stability.
         reliability = counts / (counts + _FEW_CASES)
         centred_means = (class_means - overall_mean) * reliability[:, None] / scale
-        coefficients = linalg.solve(
+        coefficients = scipy.linalg.solve(
             covariance / np.outer(scale, scale), centred_means.T, assume_a="pos"
         )
         weights = coefficients / scale[:, None]

@@ -15,7 +15,9 @@ from fedgauge.inputs.tables.cells import holds
 from fedgauge.inputs.tables.non_data_rows import FILLER
 
 _THREADS_FROM_BYTES = 1 << 21
-_THREAD_BLOCK_BYTES = 1 << 23
+_BLOCK_BYTES_A_COLUMN = (
+    1 << 14
+)  # A block costs time for each column, so wide tables get large ones.
 _LONGEST_NOTE_LINES = 10
 
 
@@ -73,17 +75,18 @@ def _parse(
     """With `on_ragged_row`, one thread reads the file as one block, so rows have their numbers."""
     names = [str(position) for position in range(layout.width)]
     whole_file = min(content.size + 1, 2**31 - 1)
-    return arrow_csv.read_csv(
+    block = _BLOCK_BYTES_A_COLUMN * max(layout.width, 64)
+    columns = arrow_csv.read_csv(
         content.open(),
         arrow_csv.ReadOptions(
             column_names=names,
             skip_rows=layout.header_lines,
             use_threads=on_ragged_row is None,
-            block_size=_THREAD_BLOCK_BYTES if on_ragged_row is None else whole_file,
+            block_size=block if on_ragged_row is None else whole_file,
         ),
         arrow_csv.ParseOptions(
             delimiter=layout.delimiter,
-            newlines_in_values=True,
+            newlines_in_values=content.has_quotes,
             ignore_empty_lines=False,
             invalid_row_handler=on_ragged_row,
         ),
@@ -92,7 +95,11 @@ def _parse(
             null_values=[""],
             strings_can_be_null=True,
         ),
-    ).to_pandas()
+    ).columns
+    # Each selection of rows would join a column's blocks again. They are freed as they are joined.
+    for position in range(layout.width):
+        columns[position] = columns[position].combine_chunks()
+    return pa.table(columns, names=names).to_pandas()
 
 
 def _parse_line_by_line(
