@@ -182,7 +182,10 @@ def _describe(tasks: Sequence[Task], rows: list[int]) -> Json:
     fields = {cases.id_name: cases.ids.iloc[rows].astype("str").tolist()}
     for name in table.cells:
         if not name_key(name).startswith(tuple(hidden)) and name not in table.faults:
-            fields.setdefault(name, table.column(name).astype("str").fillna("").tolist())
+            cells = table.column(name)
+            shown = cells.astype("str").fillna("")
+            shown = shown.str.removesuffix(".0") if cells.dtype.kind == "f" else shown
+            fields.setdefault(name, shown.tolist())
     return {"images": [], "fields": list(fields.items())}
 
 

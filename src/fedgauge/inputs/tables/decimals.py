@@ -71,6 +71,11 @@ def with_decimal_points(
     return pd.DataFrame(columns, copy=False), faults
 
 
+def has_comma_in_numbers(column: pd.Series) -> bool:
+    """Return whether a column could change how `with_decimal_points` reads the others."""
+    return column.dtype == "str" and holds(column, b",") and bool(_Numerals.of(column).with_comma)
+
+
 @dataclass(frozen=True)
 class _Numerals:
     """The different numbers in a column of text. It has none unless most of its cells are numbers.

@@ -17,6 +17,7 @@ import pandas as pd
 
 from fedgauge.errors import InputError
 from fedgauge.inputs import limits
+from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.delimited_rows import Content, Layout, parse_rows
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
 
@@ -36,10 +37,13 @@ class EncodingError(InputError):
     """A text file is not in the encoding that was stated, or by default in UTF-8."""
 
 
-def read_delimited(path: Path, expected: Collection[str], encoding: str | None) -> Grid:
-    """Read a text file, which may be compressed, with every cell as text.
+def read_delimited(
+    path: Path, expected: Collection[str], encoding: str | None, numeric: Collection[str] = ()
+) -> Grid:
+    """Read a text file, which may be compressed.
 
-    The `expected` column names help to find the header and the delimiter.
+    The `expected` column names help to find the header and the delimiter. Every cell is text,
+    but the columns named in `numeric` may be numbers already.
     """
     content, line_count = _content(path, encoding or "UTF-8")
     with content.open() as file:
@@ -62,7 +66,9 @@ def read_delimited(path: Path, expected: Collection[str], encoding: str | None) 
     limits.check_table_size(line_count - 1, len(header), path)
 
     if data_lines:
-        cells = parse_rows(content, Layout(delimiter, len(header), header_lines), path)
+        keys = set(map(name_key, numeric))
+        positions = {place for place, name in enumerate(header) if name_key(name) in keys}
+        cells = parse_rows(content, Layout(delimiter, len(header), header_lines), path, positions)
     else:
         cells = pd.DataFrame(columns=range(len(header)))
     titles = rows[:position]

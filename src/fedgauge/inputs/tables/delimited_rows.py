@@ -1,23 +1,23 @@
 """Parsing the rows of delimited text, and refusing ragged rows and unclosed quotes."""
 
-import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from fedgauge.errors import PrivateInputError
 from fedgauge.inputs.tables.cells import holds
+from fedgauge.inputs.tables.decimals import has_comma_in_numbers
 from fedgauge.inputs.tables.non_data_rows import FILLER
 
-_THREADS_FROM_BYTES = 1 << 21
-_BLOCK_BYTES_A_COLUMN = (
-    1 << 14
-)  # A block costs time for each column, so wide tables get large ones.
+_LARGE_FILE_BYTES = 1 << 21
+# A block costs time for each column, so a wide table gets large blocks.
+_BLOCK_BYTES_A_COLUMN = 1 << 14
 _LONGEST_NOTE_LINES = 10
 
 
@@ -45,13 +45,18 @@ class Layout:
     header_lines: int
 
 
-def parse_rows(content: Content, layout: Layout, path: Path) -> pd.DataFrame:
-    """Parse the rows of UTF-8 below the header, as text. The index is each row's line, from 1."""
+def parse_rows(
+    content: Content, layout: Layout, path: Path, numeric: Collection[int] = ()
+) -> pd.DataFrame:
+    """Parse the rows below the header, as text. The index is each row's line, from 1.
+
+    In a large file, the columns at the `numeric` positions are parsed straight into numbers, if
+    their text has nothing more to tell.
+    """
     cells = None
-    if content.size > _THREADS_FROM_BYTES:
-        # Threads are quicker, but cannot say which line is at fault.
-        with contextlib.suppress(pa.ArrowInvalid):
-            cells = _parse(content, layout)
+    if content.size > _LARGE_FILE_BYTES:
+        cells = _parse_quickly(content, layout, numeric) if numeric else None
+        cells = _parse_quickly(content, layout, ()) if cells is None else cells
     filler: dict[int, str] = {}
     if cells is None:
         cells, filler = _parse_line_by_line(content, layout, path)
@@ -67,16 +72,38 @@ def parse_rows(content: Content, layout: Layout, path: Path) -> pd.DataFrame:
     return cells
 
 
+def _parse_quickly(
+    content: Content, layout: Layout, numeric: Collection[int]
+) -> pd.DataFrame | None:
+    """Use threads, which cannot say which line is at fault. None asks for a slower way."""
+    try:
+        rows = _parse(content, layout, numeric)
+    except pa.ArrowInvalid:
+        return None
+    if any(compute.any(compute.is_nan(rows[position])).as_py() for position in numeric):
+        return None  # The account counts each "NaN" as a mark for a missing value.
+    columns = rows.columns
+    del rows
+    # Each selection of rows would join a column's blocks again. They are freed as they are joined.
+    for position in range(layout.width):
+        column = columns[position]
+        columns[position] = (column if position in numeric else column.combine_chunks()).to_pandas()
+    if numeric and any(map(has_comma_in_numbers, columns)):
+        return None  # Then 7.301 may mean 7301.
+    return pd.DataFrame(dict(enumerate(columns)), copy=False)
+
+
 def _parse(
     content: Content,
     layout: Layout,
+    numeric: Collection[int] = (),
     on_ragged_row: Callable[[arrow_csv.InvalidRow], str] | None = None,
-) -> pd.DataFrame:
+) -> pa.Table:
     """With `on_ragged_row`, one thread reads the file as one block, so rows have their numbers."""
     names = [str(position) for position in range(layout.width)]
     whole_file = min(content.size + 1, 2**31 - 1)
     block = _BLOCK_BYTES_A_COLUMN * max(layout.width, 64)
-    columns = arrow_csv.read_csv(
+    return arrow_csv.read_csv(
         content.open(),
         arrow_csv.ReadOptions(
             column_names=names,
@@ -91,15 +118,12 @@ def _parse(
             invalid_row_handler=on_ragged_row,
         ),
         arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.large_string()),
+            column_types=dict.fromkeys(names, pa.large_string())
+            | {str(position): pa.float64() for position in numeric},
             null_values=[""],
             strings_can_be_null=True,
         ),
-    ).columns
-    # Each selection of rows would join a column's blocks again. They are freed as they are joined.
-    for position in range(layout.width):
-        columns[position] = columns[position].combine_chunks()
-    return pa.table(columns, names=names).to_pandas()
+    )
 
 
 def _parse_line_by_line(
@@ -118,7 +142,7 @@ def _parse_line_by_line(
         return "error"
 
     try:
-        return _parse(content, layout, on_ragged_row), filler
+        return _parse(content, layout, on_ragged_row=on_ragged_row).to_pandas(), filler
     except pa.ArrowInvalid:
         if not ragged:
             raise
@@ -138,7 +162,7 @@ def _ragged_row_error(row: arrow_csv.InvalidRow, layout: Layout, path: Path) -> 
 def _refuse_swallowed_rows(cells: pd.DataFrame, layout: Layout, path: Path) -> None:
     """Two stray quotes make one cell of all the rows between them, without any ragged row."""
     for _, column in cells.items():
-        if not holds(column, b"\n", b"\r"):
+        if column.dtype != "str" or not holds(column, b"\n", b"\r"):
             continue
         for line, cell in column[column.str.contains("[\r\n]")].items():
             if _holds_rows(cell, layout):

@@ -43,10 +43,17 @@ _READ_ERRORS = (
 )
 
 
-def read_grid(path: Path, names: Collection[str], encoding: str | None, sheet: str | None) -> Grid:
+def read_grid(
+    path: Path,
+    names: Collection[str],
+    encoding: str | None,
+    sheet: str | None,
+    numeric: Collection[str] = (),
+) -> Grid:
     """Read a file of any supported format. Any failure is an `InputError` that names the file.
 
-    `names` are the expected columns, which help to find the header and the sheet.
+    `names` are the expected columns, which help to find the header and the sheet. Those in
+    `numeric` are wanted only as numbers.
     """
     suffix = path.suffix.lower()
     _check_path(path)
@@ -61,7 +68,7 @@ def read_grid(path: Path, names: Collection[str], encoding: str | None, sheet: s
             return statistical.read_statistical(path, encoding)
         if suffix == ".parquet":
             return read_parquet(path)
-        return read_delimited(path, names, encoding)
+        return read_delimited(path, names, encoding, numeric)
     except InputError:
         raise
     except MemoryError:

@@ -63,7 +63,7 @@ def read_scores(
             "a number or a percentage. Correct or empty such cells."
         )
     is_percentage = is_percentage & ~np.isnan(scores)
-    is_bare = ~is_percentage & (np.abs(scores) > 0)
+    is_bare = ~is_percentage & ((scores > 0) | (scores < 0))
     if is_percentage.any() and is_bare.any() and not in_percent:
         raise PrivateInputError(
             f'{table.source}: column "{column}" holds both {_first(table, cells, is_percentage)} '
@@ -73,10 +73,11 @@ def read_scores(
     if is_percentage.any() or in_percent:
         scores = np.round(scores / 100, _DECIMALS)
 
-    excess = np.maximum(scores - 1, -scores)
-    if probability is None:
-        probability = not (excess > ROUNDING_TOLERANCE).any()
-    is_rounded = (excess > 0) & (excess <= ROUNDING_TOLERANCE) & probability
+    is_outside = (scores < 0) | (scores > 1)
+    outside = scores[is_outside]
+    is_near = np.maximum(outside - 1, -outside) <= ROUNDING_TOLERANCE
+    is_rounded = np.zeros(len(scores), dtype=bool)
+    is_rounded[is_outside] = is_near & (is_near.all() if probability is None else probability)
     if is_rounded.any():
         scores = np.where(is_rounded, np.clip(scores, 0, 1), scores)
 

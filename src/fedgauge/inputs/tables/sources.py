@@ -18,6 +18,7 @@ def load_table(
     expected: Collection[str] = (),
     text: Collection[str] = (),
     *,
+    numeric: Collection[str] = (),
     query: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -33,6 +34,8 @@ def load_table(
         Names of columns that the caller needs. They help to find the header and the sheet.
     text : collection of str
         Names of columns, such as ids, whose cells must stay as they are written.
+    numeric : collection of str
+        Names of columns that are wanted only as numbers. A large file is read faster for it.
     query : str, optional
         The SQL to run. A URL needs one, and nothing else takes one.
     encoding, sheet : str, optional
@@ -66,4 +69,4 @@ def load_table(
         )
     if isinstance(data, pd.DataFrame):
         return table_from_frame(data, frame_name, text)
-    return read_table(Path(data), expected, text, encoding, sheet)
+    return read_table(Path(data), expected, text, encoding, sheet, numeric)

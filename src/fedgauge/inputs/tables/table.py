@@ -167,9 +167,10 @@ def read_table(
     text: Collection[str] = (),
     encoding: str | None = None,
     sheet: str | None = None,
+    numeric: Collection[str] = (),
 ) -> Table:
     """Read a file as a table. `sources.load_table` describes the parameters."""
-    grid = read_grid(path, [*expected, *text], encoding, sheet)
+    grid = read_grid(path, [*expected, *text], encoding, sheet, numeric)
     return table_from_grid(grid, str(path), text)
 
 
