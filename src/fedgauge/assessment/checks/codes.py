@@ -26,7 +26,7 @@ CODES = {
     "closed_folders": "A folder cannot be opened",
     "mixed_depths": "Images of over 8 bits use different ranges",
     "blank": "Many images are blank",
-    "duplicates": "Many images are copies of another",
+    "duplicates": "Many images are copies of another, or many of a patient's scores share a time",
     "channels": "The images are grey for a model that needs colour, or the reverse",
     "inverted": "Many images look inverted",
     "rotated": "Many images look rotated",
@@ -35,7 +35,7 @@ CODES = {
     # Outcomes
     "unlabelled": "The cases that have a label are not typical of the others",
     # Monitoring
-    "missing_dates": "Many rows have no date",
+    "missing_dates": "Many rows have no date, or a patient's scores have long gaps between them",
     "unreadable_dates": "Many dates cannot be read",
     "future_dates": "Many dates lie after the day of the export",
     "absurd_dates": "Many dates lie far from all the others",

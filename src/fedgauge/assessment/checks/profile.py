@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from fedgauge.estimators.risk.relations import rank_correlations, spreads
 from fedgauge.inputs.tables.schema import UNKNOWN, Column, TableSchema
@@ -100,5 +99,5 @@ class Profile:
     @cached_property
     def n_varying(self) -> IntArray:
         """For each input, the number of rows that differ from its median."""
-        values = pd.DataFrame(self.covariates.values)
-        return np.asarray(((values - values.median()).abs() > 0).sum())
+        filled = (values[~np.isnan(values)] for values in self.covariates.values.T)
+        return np.array([np.count_nonzero(v != np.median(v)) if len(v) else 0 for v in filled])
