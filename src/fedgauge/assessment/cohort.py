@@ -1,9 +1,11 @@
 """A set of cases that is to be judged: a file, a subgroup, a period or a federation's site."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fedgauge.assessment.flow import Fate
 from fedgauge.estimators.combined import Unscored
+from fedgauge.estimators.measured import NoisyValue
 from fedgauge.estimators.target import Target
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import Labels
@@ -39,6 +41,8 @@ class Cohort:
         What the cases are: patients, rows or images.
     flow : list of Fate
         What became of each row that it was made from.
+    noise : dict
+        If the labels are stand-ins, what was really measured of each metric.
     """
 
     name: str
@@ -53,6 +57,7 @@ class Cohort:
     is_said_to_be_random: bool = False
     unit: str = "patients"
     flow: list[Fate] = field(default_factory=list)
+    noise: Mapping[str, NoisyValue] = field(default_factory=dict)
 
     @property
     def n_unscored(self) -> int:

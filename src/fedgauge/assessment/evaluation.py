@@ -68,6 +68,8 @@ class Evaluation:
         With `details`, the main model's cases, for a comparison with another model.
     failure_z : float
         For the verdict ``unsuitable``, the standard errors by which the clearest failure misses.
+    required : sequence of Requirement
+        The minimums and the trivial rules, if the cases could be judged.
     """
 
     name: str
@@ -88,6 +90,7 @@ class Evaluation:
     allowances: dict[str, Allowance] = field(default_factory=dict)
     estimator: ModelEstimator | None = None
     failure_z: float = 0.0
+    required: Sequence[Requirement] = ()
 
     @property
     def can_be_judged(self) -> bool:
@@ -140,6 +143,7 @@ def evaluate(
             cohort.labels,
             earlier if model == main_model else {},
             cohort.unscored,
+            cohort.noise,
         )
         for model, index in auto.models.items()
     }
@@ -208,6 +212,7 @@ def evaluate(
         allowances={name: allowance(wanted.metric) for name, wanted in minimums.items()},
         estimator=estimators[main_model] if with_details else None,
         failure_z=max((e.clarity for e in decision.entries if e.standing == "failed"), default=0),
+        required=decision.required,
     )
 
 

@@ -1,6 +1,6 @@
 """Assessing a site, or one period of it: the whole, each subgroup, and the gaps between them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,6 +49,7 @@ def assess_part(
     earlier: Mapping[str, Mapping[str, Measurement]],
     *,
     with_details: bool = False,
+    as_shared: Callable[[Cohort], Cohort] = lambda cohort: cohort,
 ) -> Result:
     """Evaluate a part of an export, and each subgroup within it.
 
@@ -60,6 +61,8 @@ def assess_part(
         What earlier labels showed, by subgroup and metric. The whole part's key is "".
     with_details : bool, default False
         Whether to work out the report's curves, for the whole part.
+    as_shared : callable, optional
+        Gives each cohort as it is to be evaluated, for a result that will leave the site.
     """
     members = {name: np.intersect1d(part.given_rows, rows) for name, rows in task.groups.items()}
     members = {name: rows for name, rows in members.items() if len(rows)}
@@ -68,6 +71,7 @@ def assess_part(
 
     def evaluated(cases: Cohort, key: str, details: bool = False) -> Evaluation:
         evidence = earlier.get(key, {})
+        cases = as_shared(cases)
         return evaluate(cases, task.source, task.minimums, earlier=evidence, with_details=details)
 
     whole = evaluated(replace(cohort, checks=[*everywhere, *only_in_groups]), "", with_details)

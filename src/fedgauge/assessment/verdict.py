@@ -23,6 +23,7 @@ class Decision(NamedTuple):
     verdict: Verdict
     reasons: list[Message]
     entries: Sequence[Entry] = ()
+    required: Sequence[Requirement] = ()
 
 
 def decide(
@@ -68,19 +69,21 @@ def decide(
     failed = [wanted for wanted, position in positions if position == "failed"]
     if failures or failed:
         doubt = [] if failures else if_overturned(grounds, failed, is_pass=False)
-        return Decision("unsuitable", [*reasons, *doubt], entries)
+        return Decision("unsuitable", [*reasons, *doubt], entries, required)
     undecided = [wanted for wanted, position in positions if position != "met"]
     if not undecided:
         reasons = reasons or [Message("above_minimum", "It beats every trivial rule.")]
-        return Decision("suitable", [*reasons, *if_overturned(grounds, required, True)], entries)
+        return Decision(
+            "suitable", [*reasons, *if_overturned(grounds, required, True)], entries, required
+        )
     if not grounds.seen.is_measured:
         reasons += grounds.objections
     if any(position == "rests_on_unknowns" for _, position in positions):
         return Decision(
-            _verdict_for_missing(grounds), [*reasons, find_the_missing(grounds)], entries
+            _verdict_for_missing(grounds), [*reasons, find_the_missing(grounds)], entries, required
         )
     verdict, advice = what_would_decide(grounds, undecided)
-    return Decision(verdict, [*reasons, advice], entries)
+    return Decision(verdict, [*reasons, advice], entries, required)
 
 
 def entries_for(grounds: Grounds, rules: Iterable[Requirement]) -> list[Entry]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fedgauge.estimators.audit import audited, corrected_for_case_mix
 from fedgauge.estimators.auto import Auto
-from fedgauge.estimators.measured import Measurement, measured_estimate, measured_size
+from fedgauge.estimators.measured import Measurement, NoisyValue, measured_estimate, measured_size
 from fedgauge.estimators.results import INTERVALS, Estimate
 from fedgauge.estimators.unknowns import Allowance, Unknowns
 from fedgauge.metrics.alerts import share_of_pairs_unscored
@@ -82,6 +82,8 @@ class ModelEstimator:
         What earlier labels from the same site showed, by metric.
     unscored : Unscored or None
         Further cases, which count as not flagged.
+    noise : mapping
+        If the labels are stand-ins, what was really measured of each metric.
     """
 
     auto: Auto
@@ -92,6 +94,7 @@ class ModelEstimator:
     labels: Labels
     earlier: Mapping[str, Measurement] = field(default_factory=dict)
     unscored: Unscored | None = None
+    noise: Mapping[str, NoisyValue] = field(default_factory=dict)
 
     @cached_property
     def expected(self) -> Sample:
@@ -160,7 +163,10 @@ class ModelEstimator:
     def statistic(self, metric: Metric) -> Statistic:
         """A metric on the labelled cases."""
         counts_unscored = metric.counts_unscored
-        return metric.statistic(self.labelled_with_unscored if counts_unscored else self.labelled)
+        found = metric.statistic(self.labelled_with_unscored if counts_unscored else self.labelled)
+        if noisy := self.noise.get(metric.name):
+            return replace(found, value=noisy.inside(metric), size=noisy.size_with_noise(metric))
+        return found
 
     def _shifted(self, metric: Metric, value: float) -> float:
         """Turn a value for the scored cases into one for all."""

@@ -1,11 +1,12 @@
 """What a site's own labels show of a metric, now or in an earlier period."""
 
 import math
+from dataclasses import dataclass
 from typing import Self
 
 from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.results import Estimate
-from fedgauge.metrics.intervals import RANGES, unit_variance
+from fedgauge.metrics.intervals import RANGES, effective_size, unit_variance
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.statistic import Statistic
 from fedgauge.records import Number, Record
@@ -107,3 +108,33 @@ class Measurement(Record):
         size = self.size + earlier.size
         value = (self.value * self.size + earlier.value * earlier.size) / size
         return self.model_copy(update={"value": value, "size": size})
+
+
+@dataclass(frozen=True)
+class NoisyValue:
+    """A metric that was measured with noise.
+
+    Attributes
+    ----------
+    value : float
+        It is unbiased, and so may lie outside the metric's range.
+    size, variance : float
+        The effective sample size without the noise, and the variance of the noise.
+    """
+
+    value: float
+    size: float
+    variance: float
+
+    def inside(self, metric: Metric) -> float:
+        """The value, kept within the metric's range."""
+        lowest, highest = RANGES[metric.scale]
+        return min(max(self.value, lowest), highest)
+
+    def size_with_noise(self, metric: Metric) -> float:
+        """The effective sample size that allows for the noise."""
+        if math.isnan(self.value):
+            return 0.0
+        value = self.inside(metric)
+        sampling = Measurement(value=value, size=self.size, latest=value).variance(metric)
+        return min(effective_size(value, sampling + self.variance, metric.scale), self.size)

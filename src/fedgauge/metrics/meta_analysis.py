@@ -98,7 +98,9 @@ def _reml(values: FloatArray, variances: FloatArray) -> float:
     return float(optimize.minimize_scalar(deviance, bounds=around, options={"xatol": 1e-10}).x ** 2)
 
 
-def pool_sites(values: Sequence[float], sizes: Sequence[float], scale: Scale) -> Pooled:
+def pool_sites(
+    values: Sequence[float], sizes: Sequence[float], scale: Scale, noise: Sequence[float] = ()
+) -> Pooled:
     """Pool a metric: a proportion by its logit, a ratio by its logarithm, and others as they are.
 
     A small site's own value would decide its weight, and so bias the result: a site that happens to
@@ -111,10 +113,13 @@ def pool_sites(values: Sequence[float], sizes: Sequence[float], scale: Scale) ->
     values, sizes : sequence of shape (n_sites,)
         Each site's value, and its effective sample size. See `intervals.effective_size`.
     scale : {"proportion", "ratio", "real"}
+    noise : sequence of shape (n_sites,), optional
+        The variance of any noise that was added to each value.
     """
     measured, size = np.array([values, sizes], dtype=float)
+    added = np.array(noise, dtype=float) if len(noise) else np.zeros(len(size))
     if scale == "real":
-        return random_effects(measured, 1 / size)
+        return random_effects(measured, 1 / size + added)
     is_ratio = scale == "ratio"
     forward, back = (np.log, np.exp) if is_ratio else (special.logit, special.expit)
 
@@ -125,14 +130,16 @@ def pool_sites(values: Sequence[float], sizes: Sequence[float], scale: Scale) ->
         edge = np.minimum(0.5 / n, 0.5)
         return np.clip(value, edge, None if is_ratio else 1 - edge)
 
-    overall = inside(np.average(measured, weights=size), size.sum())
+    def variances_at(value: FloatArray) -> FloatArray:
+        return (1 / size + added / unit_variance(value)) / unit_variance(value)
+
+    overall = inside(np.average(measured, weights=1 / (1 / size + added)), size.sum())
     own = inside(measured, size)
-    is_small = (size * unit_variance(overall) < 1 / _SMALL_SITE_VARIANCE) | (own != measured)
+    is_small = (variances_at(overall) > _SMALL_SITE_VARIANCE) | (own != measured)
     centres = forward(own)
     for _ in range(_MOST_PASSES):
-        slopes = unit_variance(back(centres))
-        working = centres + (measured - back(centres)) / slopes
-        variances = 1 / (size * slopes)
+        working = centres + (measured - back(centres)) / unit_variance(back(centres))
+        variances = variances_at(back(centres))
         found = random_effects(working, variances)
         tau2 = np.nan_to_num(found.tau) ** 2
         predicted = found.estimate + (working - found.estimate) * tau2 / (tau2 + variances)

@@ -1,0 +1,92 @@
+"""Stand-in classes, which are to a classifier what `stand_ins.py` is to one score.
+
+The noisy sums are the number of cases in each class, the number of right answers for each predicted
+class, and the total log probability of the true classes.
+"""
+
+import numpy as np
+from scipy import optimize, special
+
+from fedgauge.disclosure.budget import Budget, capped_weights
+from fedgauge.patients import Patients
+from fedgauge.records import FloatArray, IntArray
+
+_MOST_SURPRISE = (
+    5.0  # a log probability counts as no lower than minus this, which bounds its effect
+)
+_SENSITIVITY = 2.0  # a new class moves four of the sums, each by 1 at most
+_WEAK_PRIOR = 0.01
+_PULL = (
+    2.0  # log odds in favour of a class, for each case by which it is behind its expected number
+)
+
+
+def stand_in_classes(
+    logits: FloatArray, labels: IntArray, patients: Patients, budget: Budget, min_cell: int
+) -> IntArray:
+    """Make up a class for each case. A class that seems to have under `min_cell` patients gets none.
+
+    Parameters
+    ----------
+    logits : ndarray of shape (n_cases, n_classes)
+    labels : ndarray of shape (n_cases,)
+        The real classes.
+    """
+    n, n_classes = logits.shape
+    log_probabilities = special.log_softmax(logits, axis=1)
+    order = np.lexsort((log_probabilities.max(axis=1), logits.argmax(axis=1)))
+    log_probabilities = log_probabilities[order]
+    weights = capped_weights(np.ones(n), patients, min_cell)
+    deviation = _SENSITIVITY * patients.totals(weights).max() * budget.deviation
+    weights = weights[order]
+    is_predicted = np.eye(n_classes, dtype=bool)[log_probabilities.argmax(axis=1)]
+    closeness = np.maximum(log_probabilities / _MOST_SURPRISE, -1)
+
+    def sums_of(shares: FloatArray) -> FloatArray:
+        cases = shares * weights[:, None]
+        return np.r_[
+            cases.sum(axis=0), (cases * is_predicted).sum(axis=0), np.vdot(cases, closeness)
+        ]
+
+    exact = sums_of(np.eye(n_classes)[labels[order]])
+    rng = budget.generator(logits, exact * np.arange(1, len(exact) + 1), weights)
+    sums = rng.normal(exact, deviation)
+
+    # Nothing below reads a label.
+    counts = sums[:n_classes]
+    is_common = counts >= min(min_cell * weights.sum() / patients.count, counts.max())
+    counts *= is_common * weights.sum() / counts[is_common].sum()
+    sums[n_classes:-1] *= is_common & is_predicted.any(axis=0)
+    start = np.where(is_common, log_probabilities, -np.inf)
+    prior = np.r_[[_WEAK_PRIOR] * n_classes, [deviation**2] * n_classes, _WEAK_PRIOR, _WEAK_PRIOR]
+
+    def tilted(tilts: FloatArray) -> FloatArray:
+        """The last two tilts are for the closeness, and for any right answer."""
+        for_class, for_right = np.split(tilts[:-2], 2)
+        return start + for_class + is_predicted * (for_right + tilts[-1]) + closeness * tilts[-2]
+
+    def with_total(each: FloatArray) -> FloatArray:
+        return np.append(each, each[n_classes:-1].sum())
+
+    def loss(tilts: FloatArray) -> tuple[float, FloatArray]:
+        new = tilted(tilts)
+        value = weights @ special.logsumexp(new, axis=1) - tilts @ with_total(sums)
+        gradient = with_total(sums_of(special.softmax(new, axis=1)) - sums)
+        return float(value + prior @ tilts**2 / 2), gradient + prior * tilts
+
+    tilts = optimize.minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x
+    classes = np.empty(n, dtype=int)
+    classes[order] = _dealt(special.log_softmax(tilted(tilts), axis=1), rng)
+    return classes
+
+
+def _dealt(log_shares: FloatArray, rng: np.random.Generator) -> list[int]:
+    """Draw each case's class, favouring one that has so far had fewer cases than it should."""
+    behind = np.zeros(log_shares.shape[1])
+    classes = []
+    by_chance = log_shares + rng.gumbel(size=log_shares.shape)
+    for shares, chances in zip(np.exp(log_shares), by_chance, strict=True):
+        classes.append(int(np.argmax(chances + _PULL * behind)))
+        behind += shares
+        behind[classes[-1]] -= 1
+    return classes
