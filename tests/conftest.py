@@ -8,6 +8,8 @@ from hypothesis import settings
 import fedgauge
 from tests import making
 
+os.environ["FEDGAUGE_NOISE_KEY"] = "the key of the tests"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -1,6 +1,5 @@
 """The rules for cells, extremes and identifiers, against slow and obvious versions of them."""
 
-import itertools
 
 import numpy as np
 import pytest
@@ -48,17 +47,6 @@ def test_no_event_and_one_event_cannot_be_told_apart():
     assert shares == pytest.approx([0.5, 0.5, *range(2, 10), 10.5, 10.5])
     assert not cells.may_give_outcomes(labels[5], patients, 12)
     assert cells.may_give_outcomes(labels[0], patients, 1)
-
-
-def test_nothing_small_is_left_when_the_listed_groups_are_subtracted():
-    for sizes in itertools.product([1, 6, 10, 40], repeat=3):
-        group = np.repeat(list("abc"), sizes)
-        groups = {name: np.flatnonzero(group == name) for name in "abc"}
-        listed = cells.listed_beside_total(groups, len(group), lambda cases: len(cases) >= 10)
-        rest = len(group) - sum(len(groups[name]) for name in listed)
-        assert all(len(groups[name]) >= 10 for name in listed)
-        assert rest == 0 or rest >= 10 or not listed
-        assert len(listed) >= sum(size >= 10 for size in sizes) - 1
 
 
 @pytest.mark.parametrize("seed", range(10))

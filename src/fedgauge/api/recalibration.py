@@ -13,21 +13,23 @@ from fedgauge.api.asking import settle_patients, with_labels
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
 from fedgauge.api.releases import free_folder
-from fedgauge.assessment.cohort import Cohort
+from fedgauge.api.sharing import budget_of
+from fedgauge.assessment.cohort import Cohort, as_shared
 from fedgauge.assessment.cohorts import cohort_of, judged, release_evidence
 from fedgauge.assessment.completeness import missing_in_words
 from fedgauge.assessment.evaluation import evaluate
 from fedgauge.assessment.part import Part
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import assess_whole, prepared, refuse_unusable_scores
+from fedgauge.disclosure.budget import Budget
 from fedgauge.disclosure.cells import cases_per_cell
-from fedgauge.disclosure.metrics import withheld
 from fedgauge.errors import InputError
 from fedgauge.estimators.measured import Measurement
 from fedgauge.estimators.risk import recalibration
 from fedgauge.estimators.risk.recalibration import Recalibration
 from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import RiskSource, RiskSummary
+from fedgauge.estimators.shared_outcomes import SharedOutcomes
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.reading import Data
 from fedgauge.metrics.registry import PREVALENCE
@@ -37,12 +39,14 @@ from fedgauge.plans.options import Plan
 from fedgauge.records import Json
 from fedgauge.release.derived import derived_release
 from fedgauge.release.folder import Release
+from fedgauge.release.known_sites import with_caution
 from fedgauge.release.score_column import ScoreSummary
 from fedgauge.scores import RiskScores
 
 logger = logging.getLogger(__name__)
 
 _MAX_LEVEL_DOUBT = math.log(1.25)  # in log odds
+_SHARE_FOR_FIT = 0.5  # of the budget; the rest is for what the labels show at the new threshold
 
 
 @command("recalibrate")
@@ -97,8 +101,9 @@ def recalibrate(
                 f"{task.cases.name}: {check.text} Mend it, or add --accept {check.code}."
             )
 
-    fitted, basis = _fit(task, part, cohort)
-    fitted = _with_evidence(fitted, task, part, cohort)
+    budget = budget_of(plan)
+    fitted, basis = _fit(task, part, cohort, budget and budget.part(_SHARE_FOR_FIT))
+    fitted = _with_evidence(fitted, task, part, cohort, budget and budget.part(1 - _SHARE_FOR_FIT))
     applied = _in_words(fitted, task.summary)
     text = f"Recalibrated for {task.site_name} to {basis}: {applied}. It is for that site alone."
     # The threshold is now a recalibrated risk, which no longer corresponds to the same score.
@@ -106,6 +111,8 @@ def recalibrate(
     changes = {"parent": parent.id, "recalibration": text} | cleared
     if task.plan.per_patient != parent.card.per_patient:
         raise InputError("--per-patient must be as it was for the release. Leave it out.")
+    if plan.prevalence is None:
+        changes["cautions"] = with_caution(parent.card, is_exact=plan.exact)
     card = parent.card.model_copy(update=changes)
     assert isinstance(task.summary, RiskSummary)
     summary = task.summary.model_copy(update={"recalibration": fitted} | cleared)
@@ -143,7 +150,9 @@ def _refuse_if_too_many_are_missing(task: Task, labels: Labels) -> None:
         )
 
 
-def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
+def _fit(
+    task: Task, part: Part, cohort: Cohort, budget: Budget | None
+) -> tuple[Recalibration, str]:
     """Fit the level and slope, and say what they were fitted to."""
     scores = cohort.target.scores
     patients = cohort.target.patients
@@ -156,9 +165,8 @@ def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
 
     # Labels that the release has seen before are no test of it, but they can still be fitted.
     observed = judged(task, part, None)[1]
-    labels = cohort.target.outcome.completed(scores.decisions(), observed, patients)
-    n_labelled = patients.count_with(labels >= 0)
-    if n_labelled < MIN_PATIENTS or not {0, 1} <= set(labels.tolist()):
+    n_labelled = patients.count_with(observed.known)
+    if n_labelled < MIN_PATIENTS or not {0, 1} <= set(observed.classes.tolist()):
         raise InputError(
             f"{task.cases.name}: has {patients.count} patients and {n_labelled} labels. "
             f"Recalibrating needs {MIN_PATIENTS} labels with both outcomes among them, or as many "
@@ -167,6 +175,9 @@ def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
     _refuse_if_too_many_are_missing(task, cohort.labels)
     source = task.source_from(task.summary.model_copy(update={"recalibration": None}))
     assert isinstance(source, RiskSource)
+    # The threshold has no part in the fit, and would only add noise.
+    unflagged = replace(cohort.target, scores=replace(scores, raw_threshold=np.inf))
+    labels = SharedOutcomes.of(unflagged, observed, budget).classes
     fitted = recalibration.to_labels(
         scores, labels, patients, source.effects, slope if task.plan.level_only else None
     )
@@ -175,7 +186,9 @@ def _fit(task: Task, part: Part, cohort: Cohort) -> tuple[Recalibration, str]:
     return fitted, f"{n_labelled:,} labels" + (f", leaving out {missing}" if missing else "")
 
 
-def _with_evidence(fitted: Recalibration, task: Task, part: Part, cohort: Cohort) -> Recalibration:
+def _with_evidence(
+    fitted: Recalibration, task: Task, part: Part, cohort: Cohort, budget: Budget | None
+) -> Recalibration:
     """Add what the site's labels showed of the model, and a fingerprint of their patients."""
     summary = task.summary
     scores = cohort.target.scores
@@ -195,24 +208,16 @@ def _with_evidence(fitted: Recalibration, task: Task, part: Part, cohort: Cohort
     new_scores = replace(scores, delivered_risk=fitted.risk(scores.log_odds), raw_threshold=None)
     new_scores = replace(new_scores, threshold=summary.threshold)
     new_cohort = replace(cohort, target=replace(cohort.target, scores=new_scores))
-    metrics = task.outcome.label_free_metrics
     found = evaluate(
-        new_cohort,
+        as_shared(new_cohort, budget)[0],
         task.source_from(summary.model_copy(update={"recalibration": fitted})),
         earlier=ranking,
-        metrics=metrics,
+        metrics=task.outcome.label_free_metrics,
     )
-    sample = cohort.target.outcome.sample(new_scores.decisions(), labels, cohort.target.patients)
-    hidden = set()
-    if known.any():
-        hidden = withheld(metrics, sample, ("0", "1"), task.card.min_cell)
     return fitted.model_copy(
         update={
             "fitted_on": sketch,
             "earlier_fits": earlier.sketches if earlier else [],
-            "evidence": {
-                name: measured.coarse() if name in hidden else measured
-                for name, measured in found.evidence.items()
-            },
+            "evidence": found.evidence,
         }
     )

@@ -7,14 +7,17 @@ import numpy as np
 
 from fedgauge.api.asking import with_labels
 from fedgauge.api.opening import open_scores
+from fedgauge.api.sharing import budget_of
 from fedgauge.assessment.checks.codes import UNUSABLE
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.checks.scores import faults
 from fedgauge.assessment.cohorts import judged
 from fedgauge.assessment.completeness import missing_in_words
 from fedgauge.assessment.part import part_of
+from fedgauge.assessment.sites import rows_by_site
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import assess_whole
+from fedgauge.disclosure.budget import Budget
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import log_account
 from fedgauge.inputs.cases.reading import Data
@@ -32,11 +35,12 @@ from fedgauge.release.class_scores import ClassScoreSchema, release_from_class_s
 from fedgauge.release.findings import FindingsSchema, release_of_findings
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.from_scores import ScoreTable, release_from_scores
+from fedgauge.release.known_sites import MAX_FLATTERY
 from fedgauge.scores import ClassScores, RiskScores
 
 logger = logging.getLogger(__name__)
 
-_MAX_FLATTERY = 0.02  # of a metric that has a minimum. It is a judgement.
+_SHARE_FOR_TIMING = 0.2  # of the budget, for how early the events come
 
 
 def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
@@ -49,10 +53,11 @@ def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
     if plan.site_column:
         table.column(plan.site_column, "the site")
     log_account(table.source, dict.fromkeys(m for task in tasks for m in task.cases.account))
+    budget = budget_of(plan)
     if first.outputs.class_names:
-        return _with_what_is_missing(_of_classes(first), first)
+        return _with_what_is_missing(_of_classes(first, budget), first)
     if not first.outputs.findings:
-        return _with_what_is_missing(_of_one_score(first, table), first)
+        return _with_what_is_missing(_of_one_score(first, table, budget), first)
 
     # One finding's outcomes and scores must not be described as another's predictors.
     roles = {task.name: _role_columns(task) for task in tasks}
@@ -60,7 +65,8 @@ def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
     for task in tasks:
         others = set().union(*roles.values()) - roles[task.name]
         narrowed = replace(table, cells=table.cells.drop(columns=list(others)))
-        findings[task.name] = _with_what_is_missing(_of_one_score(task, narrowed), task)
+        contents = _of_one_score(task, narrowed, budget and budget.part(1 / len(tasks)))
+        findings[task.name] = _with_what_is_missing(contents, task)
     schema = FindingsSchema(
         score=first.model or "",
         label=plan.label_column or LABEL,
@@ -87,7 +93,7 @@ def _with_what_is_missing(contents: ReleaseContents, task: Task) -> ReleaseConte
         return contents
     card = contents.card
     text = f"The figures of this release leave out {missing} in the validation data."
-    if all(each.down <= _MAX_FLATTERY for each in result.whole.allowances.values()):
+    if all(each.down <= MAX_FLATTERY for each in result.whole.allowances.values()):
         change: Json = {"cautions": [*card.cautions, text]}
     else:
         text += " They may flatter the model, so only a site's own labels can show it suitable."
@@ -129,7 +135,7 @@ def _score_scale(task: Task) -> str:
     return task.plan.score_scale or ("probability" if given.are_probabilities else "points")
 
 
-def _of_one_score(task: Task, table: Table) -> ReleaseContents:
+def _of_one_score(task: Task, table: Table, budget: Budget | None) -> ReleaseContents:
     cases = task.cases
     assert cases.scores is not None
     (column,) = cases.scores.columns
@@ -146,18 +152,29 @@ def _of_one_score(task: Task, table: Table) -> ReleaseContents:
     if (labels.classes == 1).any():  # without any event, the release is refused below
         if shortcoming := outcome.shortcoming(labels):
             raise InputError(f"{table.source}: {shortcoming}")
-        settings = outcome.settings_to_store(task.columns_of(table.rows(rows)), labels)
+        rng, deviation = np.random.default_rng(0), 0.0
+        if budget and labels.times is not None:
+            for_timing = budget.part(_SHARE_FOR_TIMING)
+            budget = budget.part(1 - _SHARE_FOR_TIMING)
+            rng = for_timing.generator(target.scores.raw, labels.times * (2 * labels.classes - 1))
+            deviation = for_timing.deviation
+        columns = task.columns_of(table.rows(rows))
+        settings = outcome.settings_to_store(columns, labels, lambda n: rng.normal(0, deviation, n))
+    site_column = task.plan.site_column
+    sites = rows_by_site(table.rows(rows), site_column) if site_column else {}
     given = ScoreTable(
         table=table.with_column(column, values).rows(rows),
         study=_settings(task),
         outcome=outcome,
         score_column=column,
         score_scale=_score_scale(task),
-        site_column=task.plan.site_column,
+        site_column=site_column,
         scores=target.scores.raw,
         observed=labels,
         patients=target.patients,
         rows=rows,
+        sites={name: places for name, places in sites.items() if name},
+        budget=budget,
         images=None if cases.images is None else plain(cases.images.usual_schema),
     )
     return release_from_scores(
@@ -170,7 +187,7 @@ def _of_one_score(task: Task, table: Table) -> ReleaseContents:
     )
 
 
-def _of_classes(task: Task) -> ReleaseContents:
+def _of_classes(task: Task, budget: Budget | None) -> ReleaseContents:
     cases = task.cases
     if task.plan.site_column:
         raise InputError(
@@ -201,6 +218,7 @@ def _of_classes(task: Task) -> ReleaseContents:
         target.outcome,
         _settings(task),
         _minimum(task),
+        budget,
         task=task.outcome.task_in_words(schema.score),
         score_scale=_score_scale(task),
         threshold=task.stated_threshold,

@@ -1,11 +1,13 @@
 """A set of cases that is to be judged: a file, a subgroup, a period or a federation's site."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fedgauge.assessment.flow import Fate
+from fedgauge.disclosure.budget import Budget
 from fedgauge.estimators.combined import Unscored
 from fedgauge.estimators.measured import NoisyValue
+from fedgauge.estimators.shared_outcomes import SharedOutcomes
 from fedgauge.estimators.target import Target
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import Labels
@@ -63,3 +65,17 @@ class Cohort:
     def n_unscored(self) -> int:
         """The number of cases that have no score."""
         return 0 if self.unscored is None else len(self.unscored.labels.classes)
+
+
+def as_shared(cohort: Cohort, budget: Budget | None) -> tuple[Cohort, SharedOutcomes]:
+    """The cohort from which figures may leave the site. With a `budget`, it has stand-ins."""
+    shared = SharedOutcomes.of(cohort.target, cohort.labels, budget, cohort.unscored)
+    changed = replace(
+        cohort,
+        target=replace(cohort.target, outcome=shared.outcome),
+        labels=shared.labels,
+        unscored=shared.unscored,
+        noise=shared.noise,
+        reused_labels=None,
+    )
+    return changed, shared

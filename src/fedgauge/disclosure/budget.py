@@ -54,7 +54,7 @@ class Budget:
 def capped_weights(weights: FloatArray, patients: Patients, min_cell: int) -> FloatArray:
     """Scale down the cases of any patient who weighs more than `min_cell` others do.
 
-    The noise must hide the patient who weighs most, so one with very many rows would drown the rest.
+    The noise must hide the patient who weighs most. One with very many rows would drown the rest.
     """
     if patients.numbers is None:
         return weights

@@ -1,7 +1,5 @@
 """Rules for groups of patients, which disclosure control calls cells. They count patients."""
 
-from collections.abc import Callable, Mapping
-
 import numpy as np
 
 from fedgauge.patients import Patients
@@ -120,37 +118,3 @@ def pooled_cells(sizes: IntArray, min_cell: int) -> IntArray:
     if is_small(sizes[order[:n_pooled]].sum(), min_cell):
         n_pooled += 1
     return order[:n_pooled]
-
-
-def listed_beside_total(
-    groups: Mapping[str, IntArray], n_cases: int, is_safe: Callable[[IntArray], bool]
-) -> list[str]:
-    """Choose the groups whose figures may be listed beside those of all the cases.
-
-    Subtracting the listed groups from the total gives the figures of the other cases, so those must
-    be safe too. The smallest groups are withheld until they are (secondary suppression).
-
-    Parameters
-    ----------
-    groups : mapping
-        The cases of each group, such as a site, by its name. No case is in two groups.
-    n_cases : int
-        The number of cases in the total.
-    is_safe : callable
-        Says whether the figures of some cases may be given out.
-
-    Returns
-    -------
-    list of str
-        The names of the groups to list, in their given order.
-    """
-    listed = [name for name, cases in groups.items() if is_safe(cases)]
-    is_other = np.ones(n_cases, dtype=bool)
-    for name in listed:
-        is_other[groups[name]] = False
-    for name in sorted(listed, key=lambda name: len(groups[name])):
-        if not is_other.any() or is_safe(np.flatnonzero(is_other)):
-            break
-        listed.remove(name)
-        is_other[groups[name]] = True
-    return listed

@@ -11,20 +11,16 @@ from fedgauge.disclosure.budget import Budget, capped_weights
 from fedgauge.patients import Patients
 from fedgauge.records import FloatArray, IntArray
 
-_MOST_SURPRISE = (
-    5.0  # a log probability counts as no lower than minus this, which bounds its effect
-)
+_MOST_SURPRISE = 5.0  # a log probability counts as no lower than minus this
 _SENSITIVITY = 2.0  # a new class moves four of the sums, each by 1 at most
 _WEAK_PRIOR = 0.01
-_PULL = (
-    2.0  # log odds in favour of a class, for each case by which it is behind its expected number
-)
+_PULL = 2.0  # log odds for a class, for each case by which it is behind its expected number
 
 
 def stand_in_classes(
     logits: FloatArray, labels: IntArray, patients: Patients, budget: Budget, min_cell: int
 ) -> IntArray:
-    """Make up a class for each case. A class that seems to have under `min_cell` patients gets none.
+    """Make up a class for each case. A class with about `min_cell` patients or fewer gets none.
 
     Parameters
     ----------

@@ -127,7 +127,7 @@ class StandIns:
 
     @classmethod
     def of(cls, sample: Sample, is_scored: BoolArray, budget: Budget, min_cell: int) -> Self:
-        """Make them for a labelled `sample`, in which cases without a score have the lowest rank."""
+        """Make them for a labelled `sample`, in which cases without a score rank lowest."""
         patients = sample.patients or Patients(sample.n)
         drawn = np.ones(sample.n) * sample.drawn_weight
         weights = capped_weights(drawn, patients, min_cell)

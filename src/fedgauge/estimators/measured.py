@@ -42,9 +42,7 @@ def measured_estimate(metric: Metric, statistic: Statistic, unlabelled: float) -
     return row.changed(future_low=statistic.bounds[0], future_high=statistic.bounds[1])
 
 
-@declares(
-    "What that site's labels showed of each metric, rounded where few patients are behind it."
-)
+@declares("What that site's labels showed of each metric.")
 class Measurement(Record):
     """The evidence of labels about a metric's long-run value at one site.
 
@@ -70,18 +68,6 @@ class Measurement(Record):
             return 1 / self.size
         inside = (self.value * self.size + 0.5) / (self.size + 1)
         return unit_variance(inside, metric.scale) / self.size
-
-    def coarse(self) -> Self:
-        """The same evidence for a release, where exact values would give away a few outcomes.
-
-        A value is kept off the ends of its range and is rounded, and its size is rounded down.
-        """
-        size = 2.0 ** math.floor(math.log2(self.size))
-        value = self.value
-        if 0 <= value <= 1:
-            value = (value * size + 0.5) / (size + 1)
-        value = round(value, 2)
-        return self.model_copy(update={"value": value, "latest": value, "size": size})
 
     def less_certain(self, metric: Metric, variance: float) -> Self:
         """The same evidence, with a variance added."""

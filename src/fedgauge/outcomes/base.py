@@ -1,10 +1,10 @@
 """What the rest of fedgauge needs to know about a type of outcome."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from fedgauge.plans.defaults import LABEL
 from fedgauge.plans.options import Plan
 from fedgauge.records import BoolArray, FloatArray, IntArray, Json
 from fedgauge.scores import Decisions, Rows, Scores
+
+Noise: TypeAlias = Callable[[int], FloatArray]
+"""Draws so many values, each of which is enough to hide one patient in a count."""
 
 
 @dataclass(frozen=True)
@@ -260,11 +263,12 @@ class OutcomeType(ABC):
         """What the model does, for its card."""
         return f"tell the classes {', '.join(self.class_names)} apart"
 
-    def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
+    def settings_to_store(self, columns: OutcomeColumns, labels: Labels, noise: Noise) -> Json:
         """What a release keeps of this outcome, from validation cases that all have `labels`.
 
         It comes back as `ModelOutputs.outcome_settings`, and must describe no single patient.
         Any "options" in it are the defaults of later commands' plans.
+        Any count of events in it must have `noise` added.
         """
         return {}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedgauge.errors import InputError, listing
 from fedgauge.messages import Message
-from fedgauge.outcomes.base import Labels, Observations
+from fedgauge.outcomes.base import Labels, Noise, Observations
 from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
 from fedgauge.outcomes.survival import Survival
 from fedgauge.plans.options import Plan
@@ -68,8 +68,10 @@ class CompetingRisks(Survival):
     def task_in_words(self, score_column: str) -> str:
         return f"{super().task_in_words(score_column)}, with competing risks"
 
-    def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
-        return super().settings_to_store(columns, labels) | {"competing": list(self.competing)}
+    def settings_to_store(self, columns: OutcomeColumns, labels: Labels, noise: Noise) -> Json:
+        return super().settings_to_store(columns, labels, noise) | {
+            "competing": list(self.competing)
+        }
 
     def remarks(self, seen: Observations) -> Iterator[Message]:
         yield from super().remarks(seen)

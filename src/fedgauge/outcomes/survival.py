@@ -13,7 +13,7 @@ from fedgauge.metrics.follow_up import FollowUp
 from fedgauge.metrics.metric import Output
 from fedgauge.metrics.sample import Sample, with_mean_one
 from fedgauge.metrics.sample_sizes import MIN_EVENTS
-from fedgauge.outcomes.base import Labels, Observations
+from fedgauge.outcomes.base import Labels, Noise, Observations
 from fedgauge.outcomes.binary import Binary
 from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
 from fedgauge.patients import Patients
@@ -225,17 +225,19 @@ class Survival(Binary):
                 f"the horizon is {self._with_unit(self.horizon)}."
             )
 
-    def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
+    def settings_to_store(self, columns: OutcomeColumns, labels: Labels, noise: Noise) -> Json:
         times = _times(columns, self.time_column)
         events = int((self.read_events(columns, self.label_column) == 1).sum())
+        in_steps = noise(len(TIMING_STEPS) - 1)
+        error = max(1 + in_steps.sum() / events, 0.5)
         return (
-            super().settings_to_store(columns, labels)
+            super().settings_to_store(columns, labels, noise)
             | {
                 "time": self.horizon,
                 "column": self.time_column,
-                "timing": np.round(self._timing_of(labels), 2).tolist(),
-                "event_rate": float(f"{events / np.nansum(times):.1g}"),
-                "long_time": float(f"{np.nanquantile(times, 0.75):.1g}"),
+                "timing": np.round(self._timing_of(labels, in_steps), 2).tolist(),
+                "event_rate": float(f"{error * events / np.nansum(times):.1g}"),
+                "long_time": float(f"{error * np.nanquantile(times, 0.75):.1g}"),
             }
             | ({"unit": self.unit} if self.unit else {})
         )
@@ -307,10 +309,14 @@ class Survival(Binary):
             1 - (1 - risk) ** np.interp(time / self.horizon, TIMING_STEPS, self.timing)
         )
 
-    def _timing_of(self, labels: Labels) -> list[float]:
-        """Measure `timing` on cases that all have a label."""
-        hazard = _hazard(self.follow_up(labels), self.horizon * np.array(TIMING_STEPS))
-        return [0.0, *(hazard[1:] / hazard[-1]).tolist()]
+    def _timing_of(self, labels: Labels, noise: FloatArray) -> list[float]:
+        """Measure `timing` on cases that all have a label, with `noise` in each step's events."""
+        follow_up = self.follow_up(labels)
+        steps = self.horizon * np.array(TIMING_STEPS[1:])
+        at_risk = np.maximum((follow_up.times[:, None] >= steps).sum(axis=0), 1)
+        hazard = _hazard(follow_up, steps) + np.cumsum(noise / at_risk)
+        hazard = np.maximum.accumulate(np.maximum(hazard, 0.5 / len(follow_up.times)))
+        return [0.0, *(hazard / hazard[-1]).tolist()]
 
     def completed(self, decisions: Decisions, labels: Labels, patients: Patients) -> IntArray:
         """Give each censored patient an outcome, so that a binary model can be fitted.

@@ -11,7 +11,8 @@ from fedgauge.plans.kinds import NAMES, SWITCH, TEXT, TEXTS, Kind
 
 T = TypeVar("T")
 
-_JUDGING = {"assess", "validate", "monitor"}
+_REPORTING = {"assess", "validate", "monitor"}
+_JUDGING = _REPORTING | {"summarise"}
 _DRAWING = {"sample", "label"}
 _WITH_LABELS = _JUDGING | {"release", "recalibrate"}
 _WITH_PATIENTS = _WITH_LABELS | _DRAWING
@@ -116,7 +117,11 @@ class Plan:
         "The site's name, for the report. What a release learnt from its labels is left out.",
     )
     site_column: str | None = option(
-        None, {"release"}, TEXT, "NAME", "Each patient's site, to learn how results vary."
+        None,
+        {"release", "validate", "assess"},
+        TEXT,
+        "NAME",
+        "Each patient's hospital. Each is then measured by itself, to learn how results vary.",
     )
     group_by: tuple[str, ...] = option(
         (),
@@ -290,7 +295,7 @@ class Plan:
     )
     confidence: float = option(
         0.9,
-        _JUDGING | {"estimate", "label"},
+        _JUDGING | {"estimate", "label", "pool"},
         kinds.number("a level from 0.8 to 0.99, like 0.95", 0.7999, 0.9901),
         "LEVEL",
         "The confidence level of every interval, on which the verdict rests too.",
@@ -369,17 +374,19 @@ class Plan:
         "An earlier sheet. Its lines and labels stay, and the new patients are added below.",
     )
 
-    # A new release
+    # A new release, or a summary
     intended_use: str | None = option(
         None, {"release"}, TEXT, "TEXT", "The decision that the model is meant to support."
     )
-    outcome: str | None = option(None, {"release"}, TEXT, "TEXT", "What the model predicts.")
+    outcome: str | None = option(
+        None, {"release", "summarise"}, TEXT, "TEXT", "What the model predicts."
+    )
     time_horizon: str | None = option(None, {"release"}, TEXT, "TEXT", "By when, in words.")
     population: str | None = option(None, {"release"}, TEXT, "TEXT", "For whom the model is meant.")
     contact: str | None = option(None, {"release"}, TEXT, "TEXT", "Whom to ask about the model.")
     min_cell: int = option(
         10,
-        {"release"},
+        {"release", "summarise"},
         kinds.whole_number("a number of patients, like 10"),
         "N",
         "The fewest patients behind any stored figure.",
@@ -387,15 +394,28 @@ class Plan:
     simulated: bool = option(
         False, {"release"}, SWITCH, "", "Mark the release as made from simulated data."
     )
+    exact: bool = option(
+        False,
+        {"release", "recalibrate", "summarise"},
+        SWITCH,
+        "",
+        "Add no noise. Only for hospitals that have agreed to share exact figures.",
+        is_permission=True,
+    )
     level_only: bool = option(False, {"recalibrate"}, SWITCH, "", "Keep the slope as it is.")
 
     # What is written
     report: Path | None = option(
-        None, _JUDGING | {"estimate"}, kinds.PATH, "FILE.html", "Write the report.", is_shown=False
+        None,
+        _REPORTING | {"estimate", "pool"},
+        kinds.PATH,
+        "FILE.html",
+        "Write the report.",
+        is_shown=False,
     )
     force: bool = option(
         False,
-        _WITH_TABLE - {"label"} | {"estimate", "plan"},
+        _WITH_TABLE - {"label"} | {"estimate", "plan", "pool"},
         SWITCH,
         "",
         "Replace a file that this command did not write.",

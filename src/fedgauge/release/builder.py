@@ -12,13 +12,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fedgauge.disclosure.metrics import publishable
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.site_evidence import FederationMoments
 from fedgauge.messages import Message
 from fedgauge.metrics.auc import auc_variance
 from fedgauge.metrics.minimums import Minimum, stored_minimum
-from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_RELEASE_EVENTS, MIN_RELEASE_PATIENTS
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.parameters import Study
@@ -134,21 +132,6 @@ def too_few_to_release(n: int, events: int, min_cell: int) -> list[Message]:
         f"{MIN_RELEASE_PATIENTS} patients, with {of_each} of each."
     )
     return [Message("small_validation", text)]
-
-
-def measured_record(
-    name: str, outcome: OutcomeType, sample: Sample, min_cell: int, is_all: bool
-) -> SiteRecord:
-    """The figures that a card may give of a validation `sample`: all of it, or one of its sites."""
-    assert sample.patients is not None
-    metrics = [
-        metric
-        for metric in outcome.label_free_metrics
-        if metric.about != "population" and metric.needs != "alerts"
-    ]
-    values = publishable(metrics, sample, outcome.class_names, min_cell)
-    n = sample.patients.count
-    return SiteRecord(name=name, federated=is_all, n=n, n_measured=n, measured=values)
 
 
 def build_card(

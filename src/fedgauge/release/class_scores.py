@@ -7,13 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from fedgauge.disclosure.budget import Budget
+from fedgauge.disclosure.cells import patients_in
+from fedgauge.disclosure.class_stand_ins import stand_in_classes
 from fedgauge.disclosure.declarations import declares
+from fedgauge.disclosure.metrics import publishable
 from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.classifier.ensemble import Ensemble
 from fedgauge.estimators.classifier.lineage import Lineage
 from fedgauge.estimators.classifier.probe import Probe, cross_fitted
 from fedgauge.estimators.classifier.source import ClassSummary
 from fedgauge.estimators.labels_only import NoSource
+from fedgauge.estimators.shared_outcomes import SharedOutcomes
+from fedgauge.estimators.target import Target
 from fedgauge.inputs.cases.cases import Cases
 from fedgauge.inputs.cases.given_scores import read_given_scores, require_on_scale
 from fedgauge.inputs.cases.positive_class import positive_class
@@ -29,9 +35,11 @@ from fedgauge.patients import Patients
 from fedgauge.plans.defaults import LABEL, SCORE, with_prefix
 from fedgauge.plans.options import Plan
 from fedgauge.records import IntArray, Json, Record, plain
-from fedgauge.release.builder import build_card, measured_record
+from fedgauge.release.builder import build_card
 from fedgauge.release.class_predictions import class_predictions, weak_spots
 from fedgauge.release.folder import SCHEMA, SOURCE, Release, ReleaseContents
+from fedgauge.release.known_sites import EXACT, WITH_NOISE
+from fedgauge.release.model_card import SiteRecord
 from fedgauge.scores import ClassScores
 
 
@@ -184,6 +192,7 @@ def release_from_class_scores(
     outcome: OutcomeType,
     study: Study,
     minimum: Minimum | None,
+    budget: Budget | None,
     **description: object,
 ) -> ReleaseContents:
     """Make a release from a classifier's validation cases.
@@ -194,16 +203,27 @@ def release_from_class_scores(
         The table as it was read, and its columns.
     scores, labels, patients
         Those of its cases that have scores and a label. `scores` has any image features.
+    budget : Budget or None
+        What the release may reveal of a patient. None allows exact figures.
     description
         Further fields of the model card.
     """
     n_classes = len(schema.class_names)
-    if patients.count < MIN_RELEASE_PATIENTS or len(np.unique(labels)) < 2:
+    min_cell = study.min_cell
+    if budget and n_classes > 2 and len(labels):
+        labels = stand_in_classes(scores.logits(0), labels, patients, budget, min_cell)
+    elif budget:
+        target = Target(outcome, scores, patients, None, min_cell)
+        labels = SharedOutcomes.of(target, Labels(labels), budget).classes
+    if (
+        patients.count < MIN_RELEASE_PATIENTS
+        or (patients_in(labels, patients) >= min_cell).sum() < 2
+    ):
         raise InputError(
             f"{cases.table.source}: {patients.count} patients have scores and a label. A release "
-            f"needs {MIN_RELEASE_PATIENTS}, with at least two classes among them."
+            f"needs {MIN_RELEASE_PATIENTS}, with at least two classes that each have well over "
+            f"{min_cell}."
         )
-    min_cell = study.min_cell
     lineage = Lineage.single()
     alone = ClassSummary.of_cases(
         lineage, replace(scores, features=None), labels, min_cell=min_cell, patients=patients
@@ -211,7 +231,8 @@ def release_from_class_scores(
     probe = None
     committee = alone.committee
     if scores.features is not None:
-        fitted = cross_fitted(scores.features, labels, patients, n_classes, min_cell)
+        # Stand-ins follow the model's own scores, so no second opinion can be learnt from them.
+        fitted = not budget and cross_fitted(scores.features, labels, patients, n_classes, min_cell)
         if fitted:
             probe = fitted[0]
             scores = replace(scores, auxiliary=(fitted[1],))
@@ -228,7 +249,14 @@ def release_from_class_scores(
     )
 
     sample = outcome.sample(outcome.decisions(scores, 0), Labels(labels), patients)
-    record = measured_record("all validation cases", outcome, sample, study.min_cell, True)
+    metrics = [metric for metric in outcome.label_free_metrics if metric.needs != "alerts"]
+    record = SiteRecord(
+        name="all validation cases",
+        federated=True,
+        n=patients.count,
+        n_measured=patients.count,
+        measured=publishable(metrics, sample, outcome.class_names, min_cell),
+    )
     images = None if cases.images is None else plain(cases.images.usual_schema)
     assert cases.scores is not None
     as_read = {"are_probabilities": cases.scores.are_probabilities, "images": images}
@@ -240,6 +268,7 @@ def release_from_class_scores(
         [record],
         [],
         model=f"another's classifier, validated on {patients.count:,} patients",
+        cautions=[WITH_NOISE if budget else EXACT],
         **description,
     )
     return ReleaseContents(card, schema.model_copy(update=as_read), summary, {})

@@ -1,25 +1,21 @@
 """Computing a release's aggregates from a table of anyone's scores and their outcomes."""
 
 import logging
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from fedgauge.disclosure.cells import cases_per_cell, listed_beside_total, may_give_outcomes
-from fedgauge.disclosure.metrics import can_rank
-from fedgauge.disclosure.noise import private_generator
+from fedgauge.disclosure.budget import Budget
+from fedgauge.disclosure.cells import MIN_OF_EACH_OUTCOME, cases_per_cell
 from fedgauge.errors import InputError
-from fedgauge.estimators.bins import cell_starts, rounded, rounded_apart
+from fedgauge.estimators.bins import cell_starts, rounded_apart
 from fedgauge.estimators.risk import site_evidence
-from fedgauge.estimators.risk.ofa import Profile
 from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.score_scale import fit_scale
-from fedgauge.estimators.risk.site_evidence import SiteEvidence
 from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import ScoreProfile
-from fedgauge.estimators.risk.tally import Tally
+from fedgauge.estimators.shared_outcomes import SharedOutcomes
+from fedgauge.estimators.target import Target
 from fedgauge.inputs.tables.cells import name_key
 from fedgauge.inputs.tables.column_summary import (
     ColumnSummary,
@@ -31,6 +27,7 @@ from fedgauge.inputs.tables.schema import Column, TableSchema, encode
 from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
 from fedgauge.metrics.minimums import Minimum
+from fedgauge.metrics.registry import AUC, PREVALENCE
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
@@ -38,15 +35,23 @@ from fedgauge.parameters import Study
 from fedgauge.patients import Patients
 from fedgauge.plans.defaults import PATH
 from fedgauge.records import FloatArray, IntArray, Json
-from fedgauge.release.builder import ValidationData, build_card, measured_record, too_few_to_release
+from fedgauge.release.builder import ValidationData, build_card, too_few_to_release
 from fedgauge.release.folder import ReleaseContents
+from fedgauge.release.known_sites import (
+    EXACT,
+    WITH_NOISE,
+    KnownSite,
+    coarse_profile,
+    with_known_sites,
+)
 from fedgauge.release.model_card import SiteRecord
 from fedgauge.release.score_column import ScoreModel, ScoreSummary
-from fedgauge.scores import Covariates, Decisions, RiskScores
+from fedgauge.scores import Covariates, RiskScores
 
 logger = logging.getLogger(__name__)
 
 _MOST_THRESHOLDS = 200  # that `default_threshold` chooses among
+_SHARE_BESIDE_SITES = 0.25  # of the budget, for the whole table, which is larger than any site
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,10 @@ class ScoreTable:
     observed : Labels
     rows : ndarray of int
         Each row's place in the file.
+    sites : dict
+        The places among these cases of each site's, by its name.
+    budget : Budget or None
+        What the release may reveal of a patient. None allows exact figures.
     images : dict or None
         The `ImageSchema` of the cases' images.
     """
@@ -79,6 +88,8 @@ class ScoreTable:
     observed: Labels
     patients: Patients
     rows: IntArray
+    sites: dict[str, IntArray]
+    budget: Budget | None
     images: Json | None = None
 
     def __post_init__(self) -> None:
@@ -89,47 +100,11 @@ class ScoreTable:
                 f"{events} patients had the outcome. {problem.text}"
             )
 
-    @cached_property
-    def labels(self) -> IntArray:
-        """Each case's 0 or 1, for fitting. A censored case's is imputed within its own site."""
-        labels = self.observed.classes.copy()
-        decisions = Decisions(np.zeros(len(labels), dtype=bool), self.scores)
-        for rows in [np.arange(len(labels)), *self.sites.values()]:
-            own = decisions.cases(rows), self.observed.cases(rows), self.patients.cases(rows)
-            labels[rows] = self.outcome.completed(*own)
-        return labels
-
-    def record(self, name: str, scores: RiskScores, rows: IntArray, is_all: bool) -> SiteRecord:
-        """Measure the model, whose `scores` are those of all the cases, on some `rows`."""
-        own = scores.cases(rows).decisions(), self.observed.cases(rows), self.patients.cases(rows)
-        sample = self.outcome.sample(*own)
-        return measured_record(name, self.outcome, sample, self.study.min_cell, is_all)
-
-    @cached_property
-    def sites(self) -> dict[str, IntArray]:
-        """The rows of each site whose figures may be listed beside those of the whole table."""
-        if self.site_column is None:
-            return {}
-        names = self.table.text(self.site_column, "the site").to_numpy()
-        if not any(names):
-            raise InputError(
-                f'{self.table.source}: the site column "{self.site_column}" is empty. Fill it in, '
-                "or leave --site-column out."
-            )
-        indices = pd.Series(names).groupby(names).indices
-        by_name = {str(name): np.asarray(rows) for name, rows in indices.items() if name}
-
-        def is_safe(rows: IntArray) -> bool:
-            own = self.observed.classes[rows]
-            return may_give_outcomes(own, self.patients.cases(rows), self.study.min_cell)
-
-        measurable = {
-            name: rows
-            for name, rows in by_name.items()
-            if self.outcome.shortcoming(self.observed.cases(rows)) is None
-        }
-        listed = listed_beside_total(measurable, len(names), is_safe)
-        return {name: by_name[name] for name in listed}
+    def shared(self, scores: RiskScores, rows: IntArray, share: float) -> SharedOutcomes:
+        """The outcomes of some `rows`, whose `scores` these are, for a `share` of the budget."""
+        target = Target(self.outcome, scores, self.patients.cases(rows), None, self.study.min_cell)
+        budget = self.budget and self.budget.part(share)
+        return SharedOutcomes.of(target, self.observed.cases(rows), budget)
 
 
 def release_from_scores(
@@ -140,46 +115,63 @@ def release_from_scores(
     `description` holds further fields of the model card.
     """
     study = given.study
-    labels = given.labels
     patients = given.patients
     schema = _schema(given)
-    model = _score_model(given, schema.columns[0], threshold)
     covariates = schema.covariates(encode(given.table, schema).features)
+    sites = {
+        name: rows
+        for name, rows in given.sites.items()
+        if patients.cases(rows).count >= study.min_cell
+        and given.outcome.shortcoming(given.observed.cases(rows)) is None
+    }
+    everyone = np.arange(len(given.rows))
+    share = _SHARE_BESIDE_SITES if sites else 1
+    shared = given.shared(_as_given(given, threshold), everyone, share)
+    labels = shared.classes
+    if np.bincount(labels, minlength=2).min() < MIN_OF_EACH_OUTCOME:
+        raise InputError(
+            f"{given.table.source}: so few patients have one of the outcomes that the noise which "
+            "hides them leaves nothing to measure. Add patients or, if agreed, give --exact."
+        )
+    model = _score_model(given, labels, schema.columns[0], threshold)
     scores = model.scores(given.scores, covariates, model.score_threshold)
 
-    records = [given.record("all validation patients", scores, np.arange(scores.n), is_all=True)]
-    overall = records[0].measured
-    covariance = model.calibration.covariance * len(labels) / patients.count
+    # A default threshold was chosen on these very outcomes, so they are measured there as they are.
+    at_threshold = replace(shared, decisions=scores.decisions(), noise={})
+    overall = shared.values() if threshold is not None else at_threshold.values()
+    overall["auc"] = round(shared.statistic(AUC).value, 3)
+    doubt = max(map(shared.inflation, (PREVALENCE, AUC))) * len(labels) / patients.count
     validation = ValidationData(
         n=patients.count,
-        events=patients.count_with(labels == 1),
+        events=round(patients.count * labels.mean()),
         auc=overall["auc"],
         flagged=float(scores.flagged.mean()),
-        calibration=model.calibration.model_copy(update={"covariance": covariance}),
+        calibration=model.calibration.model_copy(
+            update={"covariance": model.calibration.covariance * doubt}
+        ),
         centre=round(scores.log_odds.mean(), 2),
+        auc_noise=shared.noise["auc"].variance if shared.noise else 0,
         spread=float(scores.log_odds.std()),
     )
-    sites = given.sites
-    evidence = {}
-    measured = {}
-    large_sites = []
+    known = {}
     for name, rows in sites.items():
         own = scores.cases(rows)
-        own_patients = patients.cases(rows)
-        evidence[name] = SiteEvidence.of(
-            own, labels[rows], own_patients, validation.centre, study.min_cell
-        )
-        if own_patients.count >= study.ofa.min_patients:
-            large_sites.append((own.covariates, cases_per_cell(own_patients, study.min_cell)))
-            events = own_patients.count_with(labels[rows] == 1)
-            if can_rank(events, own_patients.count, study.min_cell):
-                records.append(given.record(name, scores, rows, is_all=False))
-                measured[name] = _with_noise_for_gaps(records[-1].measured, given, scores, rows)
+        at_site = given.shared(own, rows, 1 - share)
+        if site := KnownSite.of(own, at_site, validation.centre, study.min_cell):
+            known[name] = site
 
-    cell = cases_per_cell(patients, study.min_cell)
-    moments = site_evidence.moments(scores, cell)
-    large_sites = large_sites or [(covariates, cell)]
-    relations = Relations.pooled([Relations.of(*site) for site in large_sites])
+    large = [
+        rows for rows in sites.values() if patients.cases(rows).count >= study.ofa.min_patients
+    ]
+    relations = Relations.pooled(
+        [
+            Relations.of(
+                scores.cases(rows).covariates, cases_per_cell(patients.cases(rows), study.min_cell)
+            )
+            for rows in large or [everyone]
+        ]
+    )
+    moments = site_evidence.moments(scores, cases_per_cell(patients, study.min_cell))
     summary = ScoreSummary(
         scale=model.scale,
         calibration=model.calibration,
@@ -192,9 +184,9 @@ def release_from_scores(
         federation_auc=overall["auc"],
         # The model did not learn from these rows, so they are no evidence that it missed nothing.
         federation=validation.with_moments(moments / moments[0, 0]),
-        profiles=_profiles([own for own, _ in large_sites]),
-        evidence=evidence,
-        measured=measured,
+        profiles=[coarse_profile(covariates)],
+        evidence={},
+        measured={},
         points={},
         relations=relations,
         fitted_on=_sketches(given, covariates, list(sites.values())),
@@ -205,15 +197,33 @@ def release_from_scores(
         "score",
         given.outcome,
         minimum or study.ehr.minimum,
-        records,
+        [
+            SiteRecord(
+                name="all validation patients",
+                federated=True,
+                n=patients.count,
+                n_measured=patients.count,
+                measured=overall,
+            )
+        ],
         validation.objections(study.min_cell),
         model=f"a score, validated on {patients.count:,} patients",
         score_scale=given.score_scale,
         threshold=scores.threshold,
         score_threshold=model.score_threshold,
+        cautions=[WITH_NOISE if given.budget else EXACT],
         **description,
     )
-    return ReleaseContents(card, schema, summary, {})
+    return with_known_sites(ReleaseContents(card, schema, summary, {}), known)
+
+
+def _as_given(given: ScoreTable, threshold: float | None) -> RiskScores:
+    """The scores before anything is fitted to the outcomes. Only a stated threshold flags."""
+    raw = given.scores
+    unknown = np.full(len(raw), np.nan)
+    risk = unknown if given.score_scale == "points" else np.clip(raw, 0, 1)
+    least = np.inf if threshold is None else threshold
+    return RiskScores(raw, unknown, np.nan, Covariates.none(len(raw)), risk, least)
 
 
 def default_threshold(scores: FloatArray, labels: IntArray, study: Study) -> float:
@@ -230,21 +240,9 @@ def default_threshold(scores: FloatArray, labels: IntArray, study: Study) -> flo
     return float(rounded_apart([threshold], scores.std() / 10)[0])
 
 
-def _with_noise_for_gaps(
-    exact: dict[str, float], given: ScoreTable, scores: RiskScores, rows: IntArray
-) -> dict[str, float]:
-    """A site's metrics for `site_mean`, which those that were withheld would otherwise bias."""
-    if given.observed.times is not None:  # a tally has no place for a censored patient
-        return exact
-    own = scores.cases(rows)
-    labels = given.labels[rows]
-    rng = private_generator(own.covariates.values, labels, own.flagged)
-    patients = given.patients.cases(rows)
-    tally = Tally.of(own.decisions(), labels, patients, exact, given.study.min_cell, rng)
-    return {name: round(tally.metrics[name], 3) for name in exact}
-
-
-def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> ScoreModel:
+def _score_model(
+    given: ScoreTable, labels: IntArray, column: Column, threshold: float | None
+) -> ScoreModel:
     scores = given.scores
     study = given.study
     is_probability = given.score_scale != "points"
@@ -256,7 +254,7 @@ def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> 
             "it is no risk, give --score-scale points."
         )
     if threshold is None:
-        threshold = default_threshold(scores, given.labels, study)
+        threshold = default_threshold(scores, labels, study)
     elif not scores.min() < threshold <= scores.max():
         raise InputError(
             f"The threshold is {threshold:g}, so it would flag everyone or no one. Give it in the "
@@ -266,19 +264,7 @@ def _score_model(given: ScoreTable, column: Column, threshold: float | None) -> 
     profile = ScoreProfile.of(scores).model_copy(
         update={"is_probability": is_probability, "largest_tie": round(largest_tie, 2)}
     )
-    return ScoreModel(*fit_scale(scores, given.labels), profile, threshold)
-
-
-def _profiles(sites: list[Covariates]) -> list[Profile]:
-    """For the data checks: the columns that some site lacks, and the range of upper quartiles."""
-    first_inputs = np.unique(sites[0].column, return_index=True)[1]
-    missing = [np.isnan(site.values[:, first_inputs]).mean(axis=0) for site in sites]
-    ever_empty = np.max(missing, axis=0) >= 0.9
-    upper = pd.DataFrame([pd.DataFrame(s.unit_scale(s.values)).quantile(0.75) for s in sites])
-    return [
-        Profile(missing=ever_empty, upper_quartiles=end, centroid=np.empty(0))
-        for end in rounded([upper.min(), upper.max()], digits=1)
-    ]
+    return ScoreModel(*fit_scale(scores, labels), profile, threshold)
 
 
 def _sketches(given: ScoreTable, covariates: Covariates, sites: list[IntArray]) -> list[Sketch]:
@@ -306,7 +292,11 @@ def _schema(given: ScoreTable) -> TableSchema:
 
     def summary_of(name: str) -> dict[str, ColumnSummary]:
         summary = describe_column(
-            table.column(name), given.labels, given.patients, study.min_cell, table=table.cells
+            table.column(name),
+            given.observed.classes,
+            given.patients,
+            study.min_cell,
+            table=table.cells,
         )
         return {name: summary}
 

@@ -71,8 +71,9 @@ class KnownCaseMix(Record):
     @classmethod
     def of(cls, sites: Sequence[CaseMix]) -> Self:
         """Summarise one or more sites. Their own sampling error is taken out of their spread."""
-        means = np.array([site.means for site in sites])
-        deviations = np.array([site.deviations for site in sites])
+        terms = min(len(site.means) for site in sites)
+        means = np.array([site.means[:terms] for site in sites])
+        deviations = np.array([site.deviations[:terms] for site in sites])
         within = np.maximum(np.sqrt((deviations**2).mean(axis=0)), _MIN_PREDICTOR_SD)
         sampling = np.mean([1 / site.n for site in sites])
         correction = len(sites) / max(len(sites) - 1, 1)

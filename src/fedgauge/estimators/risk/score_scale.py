@@ -92,7 +92,6 @@ def fit_scale(scores: FloatArray, labels: IntArray) -> tuple[ScoreScale, Calibra
             best_fit = fit
     assert best is not None
     scale, calibration = best
-    # Exact coefficients would give the exact sum of the events' scores.
     return scale, Calibration(
         intercept=round(calibration.intercept, 3),
         slope=round(calibration.slope, 3),

@@ -128,9 +128,18 @@ class SiteEvidence(Record):
 
     @classmethod
     def of(
-        cls, scores: RiskScores, labels: IntArray, patients: Patients, centre: float, min_cell: int
+        cls,
+        scores: RiskScores,
+        labels: IntArray,
+        patients: Patients,
+        centre: float,
+        min_cell: int,
+        are_real: bool = True,
     ) -> Self:
-        """Summarise a site whose cases all have `labels`. `centre` is the source's."""
+        """Summarise a site whose cases all have `labels`. `centre` is the source's.
+
+        Unless the labels `are_real`, they are stand-ins, which say nothing of the predictors.
+        """
         log_odds = scores.log_odds
         risk = scores.calibrated_risk
         enough = can_rank(patients.count_with(labels == 1), patients.count, min_cell)
@@ -139,8 +148,10 @@ class SiteEvidence(Record):
 
         cell = cases_per_cell(patients, min_cell)
         terms = _design(scores, cell)
-        grouped = microaggregated(terms, np.maximum(terms.std(axis=0), _MIN_DEVIATION), cell)
-        gradient = (labels - risk) @ grouped if enough else np.zeros(terms.shape[1])
+        gradient = np.zeros(terms.shape[1])
+        if enough and are_real:
+            grouped = microaggregated(terms, np.maximum(terms.std(axis=0), _MIN_DEVIATION), cell)
+            gradient = (labels - risk) @ grouped
         weights = risk * (1 - risk)
 
         expected = auc_statistic(log_odds, risk).by_patient(patients)
@@ -153,7 +164,7 @@ class SiteEvidence(Record):
         design = np.column_stack([np.ones(scores.n), slope_term])
         fit = fit_logistic(design, labels, _RIDGE, offset=log_odds)
         return cls(
-            weight=weights.sum() / rows_per_patient if enough else 0,
+            weight=weights.sum() / rows_per_patient if enough and are_real else 0,
             gradient=rounded(gradient / rows_per_patient),
             residual=round(auc(log_odds, labels) - expected.value, 3) if enough else np.nan,
             variance=expected.outcome_variance * as_observed / as_expected,
