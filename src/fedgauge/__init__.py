@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from fedgauge.api.labelling import label
     from fedgauge.api.monitoring import History, monitor
     from fedgauge.api.planning import plan
+    from fedgauge.api.pooling import Network, pool
     from fedgauge.api.prediction import predict
     from fedgauge.api.recalibration import recalibrate
     from fedgauge.api.releases import make_release
     from fedgauge.api.sampling import sample
+    from fedgauge.api.summaries import summarise
     from fedgauge.api.validation import validate
     from fedgauge.federation.checkpointing import KeepCheckpoints, write_predictions
 
@@ -27,6 +29,7 @@ __all__ = [
     "History",
     "InputError",
     "KeepCheckpoints",
+    "Network",
     "__version__",
     "agreement_matrix",
     "assess",
@@ -35,9 +38,11 @@ __all__ = [
     "make_release",
     "monitor",
     "plan",
+    "pool",
     "predict",
     "recalibrate",
     "sample",
+    "summarise",
     "validate",
     "write_predictions",
 ]
@@ -47,6 +52,7 @@ _HOMES = {
     "Assessment": "api.assessment",
     "History": "api.monitoring",
     "KeepCheckpoints": "federation.checkpointing",
+    "Network": "api.pooling",
     "agreement_matrix": "api.estimation",
     "assess": "api.assessment",
     "estimate": "api.estimation",
@@ -54,9 +60,11 @@ _HOMES = {
     "make_release": "api.releases",
     "monitor": "api.monitoring",
     "plan": "api.planning",
+    "pool": "api.pooling",
     "predict": "api.prediction",
     "recalibrate": "api.recalibration",
     "sample": "api.sampling",
+    "summarise": "api.summaries",
     "validate": "api.validation",
     "write_predictions": "federation.checkpointing",
 }

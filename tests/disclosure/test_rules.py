@@ -1,6 +1,5 @@
 """The rules for cells, extremes and identifiers, against slow and obvious versions of them."""
 
-
 import numpy as np
 import pytest
 

@@ -10,6 +10,7 @@ import pandas as pd
 from fedgauge.api.asking import with_labels
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
+from fedgauge.api.pooling import Network, network_of
 from fedgauge.api.results import account_of, check_as_dict, entry_as_dict, table_of, thresholds_of
 from fedgauge.assessment.comparison import Comparison, compare
 from fedgauge.assessment.evaluation import Evaluation
@@ -129,17 +130,20 @@ def require_report_path(plan: Plan, *inputs: object) -> None:
         require_replaceable(plan.report, is_report, plan.force, [*inputs, plan.labels])
 
 
-def assessment_of(tasks: Sequence[Task]) -> Assessment:
+def assessment_of(tasks: Sequence[Task]) -> Assessment | Network:
     """Judge each task, and write the report that their plan asks for."""
     plan = tasks[0].plan
-    assessment = Assessment([assess_whole(task) for task in with_labels(tasks)])
+    tasks = with_labels(tasks)
+    assessment = (
+        network_of(tasks) if plan.site_column else Assessment(list(map(assess_whole, tasks)))
+    )
     if plan.report is not None:
         assessment.to_html(plan.report, force=plan.force)
     return assessment
 
 
 @command("assess")
-def assess(release: str | PathLike[str], data: Data, *, plan: Plan) -> Assessment:
+def assess(release: str | PathLike[str], data: Data, *, plan: Plan) -> Assessment | Network:
     """Judge whether a release's model suits a site's cases.
 
     Parameters
@@ -151,7 +155,8 @@ def assess(release: str | PathLike[str], data: Data, *, plan: Plan) -> Assessmen
 
     Returns
     -------
-    Assessment
+    Assessment or Network
+        The latter with a `site_column`.
 
     Raises
     ------

@@ -3,12 +3,13 @@
 from fedgauge.api.assessment import Assessment, assessment_of, require_report_path
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_scores
+from fedgauge.api.pooling import Network
 from fedgauge.inputs.cases.reading import Data
 from fedgauge.plans.options import Plan
 
 
 @command("validate")
-def validate(data: Data, *, plan: Plan) -> Assessment:
+def validate(data: Data, *, plan: Plan) -> Assessment | Network:
     """Judge one or more models by their scores and this site's outcomes. It needs no release.
 
     Later models are compared with the first, on the rows that all of them scored. Without a
@@ -22,7 +23,8 @@ def validate(data: Data, *, plan: Plan) -> Assessment:
 
     Returns
     -------
-    Assessment
+    Assessment or Network
+        The latter with a `site_column`.
         With several models, its `verdict` is the least favourable of their `verdicts`.
 
     Examples

@@ -10,7 +10,7 @@ from fedgauge.assessment.task import Task
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import bonferroni_z
 
-_WORST_FIRST: tuple[Verdict, ...] = (
+WORST_FIRST: tuple[Verdict, ...] = (
     "check_data",
     "unsuitable",
     "collect_labels",
@@ -43,9 +43,9 @@ def overall(parts: Sequence[tuple[Task, Evaluation]]) -> tuple[Verdict, list[Mes
         else:
             verdicts.append(found.verdict)
 
-    ranked = sorted(parts, key=lambda part: _WORST_FIRST.index(part[1].verdict))
+    ranked = sorted(parts, key=lambda part: WORST_FIRST.index(part[1].verdict))
     reasons = [named(reason, task) for task, found in ranked for reason in found.reasons]
-    return next(verdict for verdict in _WORST_FIRST if verdict in verdicts), [*reasons, *remarks]
+    return next(verdict for verdict in WORST_FIRST if verdict in verdicts), [*reasons, *remarks]
 
 
 def named(message: Message, task: Task) -> Message:

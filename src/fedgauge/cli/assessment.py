@@ -13,10 +13,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fedgauge.api.assessment import Assessment
+    from fedgauge.api.pooling import Network
 
 _JSON_KEYS = (
     *("verdict", "scorecard", "reasons", "reason_codes", "account", "checks", "groups", "gaps"),
     *("positive_class", "verdicts", "thresholds", "differences", "plan"),
+)
+_NETWORK_KEYS = (
+    *("verdict", "scorecard", "reasons", "reason_codes", "sites", "pooled", "pooled_groups"),
+    *("verdicts", "checks", "plan"),
 )
 
 
@@ -32,7 +37,7 @@ def assess(style: str, **given: Any) -> None:
     """
     from fedgauge.api import assessment
 
-    _show(assessment.assess(**given), style)
+    show(assessment.assess(**given), style)
 
 
 @click.command()
@@ -46,7 +51,7 @@ def validate(style: str, **given: Any) -> None:
     """
     from fedgauge.api import validation
 
-    _show(validation.validate(**given), style)
+    show(validation.validate(**given), style)
 
 
 @click.command()
@@ -81,16 +86,25 @@ def estimate(predictions: Path, style: str, **given: Any) -> None:
         click.echo(text.as_table(shown, found["plan"]["confidence"]))
 
 
-def _show(found: Assessment, style: str) -> None:
+def show(found: Assessment | Network, style: str) -> None:
+    """Print a result in the `style` of --format."""
+    from fedgauge.api.pooling import Network
     from fedgauge.records import to_json
-    from fedgauge.report import text
+    from fedgauge.report import network_text, text
 
     if style == "json":
-        parts = {name: getattr(found, name) for name in _JSON_KEYS}
+        keys = _NETWORK_KEYS if isinstance(found, Network) else _JSON_KEYS
+        parts = {name: getattr(found, name) for name in keys}
         click.echo(to_json(parts | {"estimates": text.records(found.estimates)}))
         return
     verdicts = found.verdicts if len(found.verdicts) > 1 else {}
-    summary = text.verdict(found.verdict, found.scorecard, found.reasons, found.checks, verdicts)
+    checks = [
+        c | {"message": f"{c['site']}: {c['message']}"} if c.get("site") else c
+        for c in found.checks
+    ]
+    summary = text.verdict(found.verdict, found.scorecard, found.reasons, checks, verdicts)
+    if isinstance(found, Network):
+        summary += network_text.tables(found.sites, found.pooled, checks, in_full=style == "table")
     click.echo(summary, err=style == "csv")
     if style == "csv":
         emit(found.estimates)
@@ -100,7 +114,7 @@ def _show(found: Assessment, style: str) -> None:
         return
     shown = text.main_models_rows(found.estimates, list(found.verdicts))
     click.echo("\n" + text.as_table(shown, found.plan["confidence"]))
-    if found.differences:
+    if not isinstance(found, Network) and found.differences:
         click.echo("\n" + text.differences(found.differences))
 
 

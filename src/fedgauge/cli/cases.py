@@ -7,17 +7,17 @@ import click
 from fedgauge.cli import options
 from fedgauge.cli.assessment import emit
 
-_sources = click.argument("sources", nargs=-1, required=True, metavar="[RELEASE] DATA")
+sources = click.argument("sources", nargs=-1, required=True, metavar="[RELEASE] DATA")
 
 
-def _release_and_data(sources: tuple[str, ...]) -> tuple[str | None, str]:
+def release_and_data(sources: tuple[str, ...]) -> tuple[str | None, str]:
     if len(sources) > 2:
         raise click.UsageError("Give the data, after the release if there is one.")
     return (None, sources[0]) if len(sources) == 1 else (sources[0], sources[1])
 
 
 @click.command()
-@_sources
+@sources
 @options.of_plan("sample")
 @options.output
 def sample(sources: tuple[str, ...], **given: Any) -> None:
@@ -29,13 +29,13 @@ def sample(sources: tuple[str, ...], **given: Any) -> None:
     from fedgauge.api import sampling
     from fedgauge.assessment.audit.sheet_file import SheetFile
 
-    lines = sampling.sample(*_release_and_data(sources), **given)
+    lines = sampling.sample(*release_and_data(sources), **given)
     if given["output"] is None:
         click.echo(SheetFile(lines, lines.attrs["titles"]).to_csv().encode(), nl=False)
 
 
 @click.command()
-@_sources
+@sources
 @click.option("-o", "--output", type=options.PATH, required=True, help="The sheet, new or begun.")
 @click.option("--port", type=int, default=0, help="The page's port.  [default: any free one]")
 @click.option("--browser/--no-browser", default=True, help="Whether to open the page.")
@@ -50,7 +50,7 @@ def label(sources: tuple[str, ...], **given: Any) -> None:
     def announce(address: str) -> None:
         click.echo(f"Open this address, and press Ctrl+C here when you have finished:\n{address}")
 
-    labelling.label(*_release_and_data(sources), announce=announce, **given)
+    labelling.label(*release_and_data(sources), announce=announce, **given)
 
 
 @click.command()

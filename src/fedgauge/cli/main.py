@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from fedgauge.cli import assessment, cases, deployment, monitoring, projects, releases
+from fedgauge.cli import assessment, cases, deployment, monitoring, network, projects, releases
 from fedgauge.cli.failure import checked_standard_output, plain_errors
 from fedgauge.errors import needing_full_install
 from fedgauge.version import __version__
@@ -35,6 +35,6 @@ def main() -> None:
     logging.basicConfig(handlers=[handler])
 
 
-for module in (assessment, cases, releases, monitoring, projects, deployment):
+for module in (assessment, cases, releases, monitoring, network, projects, deployment):
     for command in module.COMMANDS:
         main.add_command(command)

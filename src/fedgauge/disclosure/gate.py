@@ -64,3 +64,8 @@ def types_in(annotation: Any) -> list[type[BaseModel]]:
 def contents_of(kind: type[BaseModel]) -> list[str]:
     """Return the sentences in which a type, and the types inside it, declare what they hold."""
     return list(dict.fromkeys(DECLARATIONS[inner].holds for inner in types_in(kind)))
+
+
+def contents_in(value: BaseModel) -> list[str]:
+    """Return the same sentences for just the records that one value holds."""
+    return list(dict.fromkeys(DECLARATIONS[type(each)].holds for each in _records_in(value)))

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jinja2
 import numpy as np
 from markupsafe import Markup
 
@@ -12,6 +11,7 @@ from fedgauge.metrics.intervals import RANGES
 from fedgauge.metrics.meta_analysis import Pooled
 from fedgauge.metrics.metric import Metric
 from fedgauge.report.charts import round_ticks
+from fedgauge.report.templates import environment
 
 _MOST_NAMED = 30  # more sites than this are drawn as thin lines without their names
 _USUAL_SHARE = 0.9  # the axis spans this share of the sites' intervals, and the others are cut off
@@ -51,15 +51,10 @@ def forest_plot(
         inside = min(max(value, ticks[0]), ticks[-1])
         return round(100 * (inside - ticks[0]) / (ticks[-1] - ticks[0]), 1)
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fedgauge.report", "html"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     return Markup(
-        environment.get_template("forest.html").render(
+        environment()
+        .get_template("forest.html")
+        .render(
             metric=metric,
             sites=sites,
             are_named=len(sites) <= _MOST_NAMED,
@@ -69,6 +64,5 @@ def forest_plot(
                 (x(tick), f"{tick:g}" if metric.digits else f"{100 * tick:g}%") for tick in ticks
             ],
             x=x,
-            known=lambda value: not math.isnan(value),
         )
     )

@@ -19,33 +19,43 @@ from fedgauge.report import wording
 from fedgauge.version import __version__
 
 
-def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
-    """Render the template of this `name` with `values`, and with what every page shows.
-
-    `tasks` are those of each model or finding. They share the data, and the first describes it.
-    """
-    metrics = {metric.name: metric for task in tasks for metric in task.outcome.metrics}
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    """The templates, with the filters and values that all of them may use."""
+    pages = jinja2.Environment(
         loader=jinja2.PackageLoader("fedgauge.report", "html"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["plain"] = wording.without_flags
-    environment.filters["threshold"] = stated_threshold
-    environment.filters["thousands"] = "{:,}".format
-    environment.globals.update(
+    pages.filters["plain"] = wording.without_flags
+    pages.filters["threshold"] = stated_threshold
+    pages.filters["thousands"] = "{:,}".format
+    pages.globals.update(
+        known=lambda value: not math.isnan(value),
+        wording=wording,
+        version=__version__,
+        today=date.today().isoformat(),
+    )
+    return pages
+
+
+def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
+    """Render the template of this `name` with `values`, and with what every page shows.
+
+    `tasks` are those of each model or finding. They share the data, and the first describes it.
+    """
+    metrics = {metric.name: metric for task in tasks for metric in task.outcome.metrics}
+    pages = environment()
+    pages.globals.update(
         shown=lambda metric, value: metrics[metric].format(value),
         name_of=lambda metric: metrics[metric].label[0].upper() + metrics[metric].label[1:],
         meaning=lambda metric: metrics[metric].meaning,
-        known=lambda value: not math.isnan(value),
-        wording=wording,
     )
     script = resources.files("fedgauge.report").joinpath("html/slider.js").read_text("utf-8")
     task = tasks[0]
     release = task.release
-    return environment.get_template(name).render(
+    return pages.get_template(name).render(
         task=task,
         release=release,
         card=release.card if release else task.card,
@@ -55,8 +65,6 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         plan=as_yaml(followed_plan(tasks)),
         how_often=wording.how_often(task.plan.confidence),
-        version=__version__,
-        today=date.today().isoformat(),
         **values,
     )
 

@@ -111,6 +111,8 @@ def as_table(results: pd.DataFrame, confidence: float) -> str:
     names = [
         name for name in ("finding", "group", "model", "metric", "estimator") if name in results
     ]
+    if results.site.nunique() > 1:
+        names.insert(0, "site")
     columns = {name: results[name].tolist() for name in names}
     for name in FIGURES:
         if name == "estimate" or results[name].notna().any():

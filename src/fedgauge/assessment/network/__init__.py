@@ -1,0 +1,1 @@
+"""One model at many hospitals: each hospital's summary, and their pooled result."""
