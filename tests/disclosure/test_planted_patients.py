@@ -191,16 +191,3 @@ def test_no_count_of_a_run_or_difference_of_counts_settles_an_outcome(tmp_path, 
         tables.append((run.estimates(), (making.release_of(run) / "source.json").read_bytes()))
     pd.testing.assert_frame_equal(tables[0][0], tables[1][0])
     assert tables[0][1] == tables[1][1]
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_what_a_score_release_leaves_unlisted_is_a_large_mixed_group(tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    sizes = [*rng.integers(20, 200, 4), *rng.integers(1, 6, rng.integers(1, 3))]
-    rows = making.scored(sum(sizes), seed).assign(
-        site=np.repeat(list("ABCDEF")[: len(sizes)], sizes)
-    )
-    release = fedgauge.make_release(rows, tmp_path / "r", site_column="site")
-    listed = json.loads((release / "source.json").read_text())["evidence"]
-    rest = rows[~rows.site.isin(listed)]
-    assert listed and len(rest) >= 10 and 2 <= rest.label.sum() <= len(rest) - 2

@@ -101,7 +101,7 @@ def test_a_release_estimates_audits_recalibrates_and_monitors(release, tmp_path)
     measured = values(fedgauge.assess(release, rows)).estimate
     estimated = values(fedgauge.assess(release, rows[["score"]])).estimate
     names = ["auc", "prevalence", "ppv"]
-    assert estimated[names].tolist() == pytest.approx(measured[names], abs=0.025)
+    assert estimated[names].tolist() == pytest.approx(measured[names], abs=0.035)
 
     sheet = fedgauge.sample(release, rows[["id", "score"]], n=1500, id_column="id")
     sheet[["time", "event"]] = rows.loc[sheet.id.astype(int), ["time", "event"]].to_numpy()

@@ -185,7 +185,7 @@ def test_few_labels_move_the_level_less(release, tmp_path):
     rows = scored(1200, seed=4, level=1.5)
     moved = []
     for given in (rows[:40], pd.concat([rows[:40].assign(mrn=range(40))] * 30), rows):
-        local = fedgauge.recalibrate(release, given, tmp_path / "r", level_only=True)
+        local = fedgauge.recalibrate(release, given, tmp_path / "r", level_only=True, exact=True)
         moved.append(fedgauge.predict(local, rows).risk.mean())
     assert moved[0] == pytest.approx(moved[1], abs=0.002)  # copies are no more evidence
     assert rows.score.mean() < moved[0] < moved[2] - 0.05 < rows.label.mean()

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from fedgauge.patients import Patients
 from fedgauge.records import FloatArray, fingerprint_arrays
 
-DISTANCE = 0.9
+DISTANCE = 0.95
 """The most that one patient's outcome may move all the sums of a file, in standard deviations of
-their noise. The best guess between two outcomes is then right Φ(0.45) = 67% of the time."""
+their noise. The best guess between two outcomes is then right Φ(0.475) = 68% of the time."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from fedgauge.records import FloatArray
 # A site is small if its value on the pooling scale has a larger variance than a count of 25 has.
 _SMALL_SITE_VARIANCE = 1 / 25
 _MOST_PASSES = 20
-_TOLERANCE = 1e-6
+_TOLERANCE = 1e-4
+_TAU_GRID = np.append(0, np.geomspace(1e-4, 2, 40))  # in units of the values' range
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def random_effects(values: FloatArray, variances: FloatArray) -> Pooled:
 
     The variance between sites is REML's. The interval is Hartung and Knapp's, but never narrower
     than the normal one, which it can be when a few sites agree by chance. The range for a new site
-    takes Student's t on two degrees of freedom fewer than there are sites.
+    takes Student's t on two degrees of freedom fewer than there are sites. In it, the variance
+    between sites is at least its own standard error, since less than that cannot be ruled out.
     """
     k = len(values)
     tau2 = _reml(values, variances) if k > 1 else 0.0
@@ -78,24 +80,28 @@ def random_effects(values: FloatArray, variances: FloatArray) -> Pooled:
         usual = (k - 1) / (precisions.sum() - precisions @ precisions / precisions.sum())
         tau, i2 = math.sqrt(tau2), tau2 / (tau2 + usual)
     if k > 2:
-        new_reach = max(reach, special.stdtrit(k - 2, level) * math.sqrt(tau2 + variance_of_mean))
+        between = max(tau2, math.sqrt(2 / (weights @ weights)))
+        new_reach = max(
+            reach, special.stdtrit(k - 2, level) * math.sqrt(between + variance_of_mean)
+        )
     ends = mean - reach, mean + reach, mean - new_reach, mean + new_reach
     return Pooled(mean, *ends, tau, i2, weights / weights.sum())
 
 
 def _reml(values: FloatArray, variances: FloatArray) -> float:
-    def deviance(tau: float) -> float:
-        weights = 1 / (variances + tau**2)
-        residuals = values - np.average(values, weights=weights)
-        return float(weights @ residuals**2 + np.log(weights.sum()) - np.log(weights).sum())
+    def deviance(tau: FloatArray | float) -> FloatArray:
+        weights = 1 / (variances + np.square(tau)[..., None])
+        total = weights.sum(axis=-1)
+        squares = (weights * (values - (weights @ values / total)[..., None]) ** 2).sum(axis=-1)
+        return np.asarray(squares + np.log(total) - np.log(weights).sum(axis=-1))
 
     # The likelihood can have two peaks, so a grid finds the higher one first.
-    grid = np.ptp(values) * np.append(0, np.geomspace(1e-4, 2, 30))
-    best = int(np.argmin([deviance(tau) for tau in grid]))
+    grid = np.ptp(values) * _TAU_GRID
+    best = int(np.argmin(deviance(grid)))
     if not best:
         return 0.0
     around = grid[best - 1], grid[min(best + 1, len(grid) - 1)]
-    return float(optimize.minimize_scalar(deviance, bounds=around, options={"xatol": 1e-10}).x ** 2)
+    return float(optimize.minimize_scalar(deviance, bounds=around, options={"xatol": 1e-8}).x ** 2)
 
 
 def pool_sites(

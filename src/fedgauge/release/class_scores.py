@@ -231,8 +231,7 @@ def release_from_class_scores(
     probe = None
     committee = alone.committee
     if scores.features is not None:
-        # Stand-ins follow the model's own scores, so no second opinion can be learnt from them.
-        fitted = not budget and cross_fitted(scores.features, labels, patients, n_classes, min_cell)
+        fitted = cross_fitted(scores.features, labels, patients, n_classes, min_cell)
         if fitted:
             probe = fitted[0]
             scores = replace(scores, auxiliary=(fitted[1],))
