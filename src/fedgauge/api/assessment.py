@@ -22,8 +22,7 @@ from fedgauge.assessment.whole_file import assess_whole
 from fedgauge.inputs.cases.reading import Data
 from fedgauge.plans.options import Plan
 from fedgauge.records import plain
-from fedgauge.store.files import write_bytes
-from fedgauge.store.overwriting import is_report, require_replaceable
+from fedgauge.store.overwriting import is_report, require_replaceable, write_output
 
 
 class Assessment:
@@ -107,8 +106,7 @@ class Assessment:
 
     def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the report, a self-contained page. Only `force` replaces another kind of file."""
-        require_replaceable(Path(path), is_report, force)
-        write_bytes(Path(path), self._page().encode())
+        write_output(Path(path), self._page(), is_report, force)
 
     def _page(self) -> str:
         from fedgauge.report.page import render

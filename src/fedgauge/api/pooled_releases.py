@@ -13,7 +13,7 @@ from fedgauge.plans.options import Plan
 from fedgauge.records import plain
 from fedgauge.release.derived import derived_release
 from fedgauge.release.findings import FindingsSchema, NoSummary
-from fedgauge.release.folder import SCHEMA, Release, ReleaseContents
+from fedgauge.release.folder import SCHEMA, SOURCE, Release, ReleaseContents
 from fedgauge.release.known_sites import with_caution, with_known_sites
 from fedgauge.release.loading import open_predictor
 
@@ -23,9 +23,12 @@ logger = logging.getLogger(__name__)
 def release_with(path: Path, summaries: Sequence[Summary]) -> ReleaseContents:
     """Add the hospitals that made these summaries to the release in the folder `path`."""
     release = Release.open(path)
-    if release.card.is_classifier or release.card.parent:
+    knows_sites = release.card.findings or "evidence" in release.document(SOURCE)
+    if not knows_sites or release.card.parent:
         kind = (
-            "was recalibrated for one site" if release.card.parent else "is for images or classes"
+            "was recalibrated for one site"
+            if release.card.parent
+            else "is for images, classes or early warning"
         )
         raise InputError(f"{path}: {kind}, so it cannot learn of sites. Leave --release out.")
     if summaries[0].terms["model"] != model_id(release):

@@ -30,8 +30,7 @@ from fedgauge.metrics.intervals import confidence, confidence_of
 from fedgauge.outcomes.multilabel import MultiLabel
 from fedgauge.plans.options import Plan, flag
 from fedgauge.records import Json, plain
-from fedgauge.store.files import write_bytes
-from fedgauge.store.overwriting import is_report, require_replaceable
+from fedgauge.store.overwriting import is_report, require_replaceable, write_output
 
 _POOLED_FIGURES = ("estimate", "low", "high", "new_site_low", "new_site_high", "tau", "i2")
 
@@ -90,6 +89,10 @@ class Network:
             for entry in entries
         ]
         self.reason_codes: list[str] = [entry.message.code for entry in entries]
+        for site, check in checks:
+            if check.is_problem:
+                self.reasons.append(f"{site}: {check.text}" if site else check.text)
+                self.reason_codes.append(check.code)
         self.sites: list[dict[str, Any]] = list(map(_site_as_dict, summaries))
         self.pooled: list[dict[str, Any]] = []
         self.pooled_groups: list[dict[str, Any]] = []
@@ -115,8 +118,7 @@ class Network:
 
     def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the report, a self-contained page. Only `force` replaces another kind of file."""
-        require_replaceable(Path(path), is_report, force)
-        write_bytes(Path(path), self._page().encode())
+        write_output(Path(path), self._page(), is_report, force)
 
     def _page(self) -> str:
         from fedgauge.report.network import render
@@ -159,7 +161,7 @@ def _rows_of(cohort: CohortSummary, has_noise: bool) -> list[Json]:
     return [
         {name: getattr(figure, name) for name in ("estimator", "estimate", *INTERVALS)}
         | {"metric": metric, "n": cohort.n, "n_labelled": cohort.n_labelled}
-        | {"note": "with noise" if has_noise and figure.noise else ""}
+        | {"note": "with noise" if has_noise and figure.size else ""}
         for metric, figure in cohort.figures.items()
     ]
 

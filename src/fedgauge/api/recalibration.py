@@ -87,6 +87,7 @@ def recalibrate(
             "recalibrated. Make a release from one column that fedgauge predict writes."
         )
     tasks = open_release(release, data, plan)
+    tasks[0].require_outcomes_not_needed("Recalibration")
     if plan.prevalence is None:
         tasks = with_labels(tasks)
     else:

@@ -6,14 +6,17 @@ It fixes how the score is read and judged, so that `assess`, `monitor` and other
 import math
 
 from fedgauge.assessment.followed_plan import followed_plan
+from fedgauge.assessment.network.summarising import summary_of
 from fedgauge.assessment.task import Task
-from fedgauge.assessment.whole_file import assess_whole
+from fedgauge.assessment.whole_file import assess_whole, prepared
+from fedgauge.disclosure.budget import Budget
 from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError
 from fedgauge.parameters import Study
 from fedgauge.records import Record
 from fedgauge.release.builder import build_card, too_few_to_release
 from fedgauge.release.folder import ReleaseContents
+from fedgauge.release.known_sites import EXACT, WITH_NOISE
 from fedgauge.release.model_card import SiteRecord
 
 _KEPT = ("id_column", "score_column", "score_scale", "score_time_column", "threshold", "minimum")
@@ -24,7 +27,7 @@ class Nothing(Record):
     """What stands for the schema and the source summary."""
 
 
-def release_of_settings(task: Task, study: Study) -> ReleaseContents:
+def release_of_settings(task: Task, study: Study, budget: Budget | None) -> ReleaseContents:
     """Make the release of a labelled task. `study` holds the purpose and `min_cell`."""
     source, outcome, given = task.cases.table.source, task.outcome, task.cases.scores
     assert given is not None
@@ -51,7 +54,8 @@ def release_of_settings(task: Task, study: Study) -> ReleaseContents:
 
     followed = followed_plan([task])
     options = {name: followed[name] for name in (*_KEPT, *outcome.options) if name in followed}
-    auc = whole.best["auc"].estimate
+    summary, _ = summary_of("", [(task, prepared(task)[1])], budget, study.min_cell)
+    auc = summary.models[task.name].whole.figures["auc"].estimate
     measured = {} if math.isnan(auc) else {"auc": round(auc, 2)}
     card = build_card(
         study,
@@ -66,6 +70,9 @@ def release_of_settings(task: Task, study: Study) -> ReleaseContents:
         score_scale=task.plan.score_scale,
         score_threshold=task.stated_threshold,
         per_patient=task.plan.per_patient,
-        cautions=["Only a site's own outcomes can judge this score. Nothing is estimated."],
+        cautions=[
+            "Only a site's own outcomes can judge this score. Nothing is estimated.",
+            WITH_NOISE if budget else EXACT,
+        ],
     )
     return ReleaseContents(card, Nothing(), Nothing(), {})

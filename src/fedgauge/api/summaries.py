@@ -13,16 +13,15 @@ from fedgauge.api.opening import open_release, open_scores
 from fedgauge.api.sharing import budget_of
 from fedgauge.assessment.network.summarising import summary_of
 from fedgauge.assessment.network.summary import Summary
-from fedgauge.assessment.sites import MOST_SITES
-from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import prepared
 from fedgauge.disclosure.gate import let_out
 from fedgauge.errors import InputError
+from fedgauge.inputs import limits
 from fedgauge.inputs.cases.reading import Data
 from fedgauge.plans.options import Plan
-from fedgauge.records import fingerprint, plain
-from fedgauge.store.files import damaged, read_json, write_json
-from fedgauge.store.overwriting import require_replaceable
+from fedgauge.records import fingerprint, plain, to_json
+from fedgauge.store.files import FORMAT, damaged, read_json
+from fedgauge.store.overwriting import require_replaceable, write_output
 
 logger = logging.getLogger(__name__)
 
@@ -83,8 +82,6 @@ def summarise(
             f"{tasks[0].cases.name}: has {n_patients} patients with a score, and a summary must "
             f"describe at least {plan.min_cell}. Export a longer period."
         )
-    if not plan.exact:
-        _require_figures_with_noise(tasks[0])
     summary, checks = summary_of(plan.site.strip(), parts, budget_of(plan), plan.min_cell)
     for check in checks:
         if check.is_problem:
@@ -92,22 +89,9 @@ def summarise(
         elif check.severity == "caution":
             logger.warning("%s", check.text)
     document = plain(let_out(summary, plan.min_cell))
-    write_json(path, {"kind": _KIND, **document, "checksum": fingerprint(document)})
+    contents = {"format": FORMAT, "kind": _KIND, **document, "checksum": fingerprint(document)}
+    write_output(path, to_json(contents, indent=1) + "\n", _is_summary, plan.force)
     return path
-
-
-def _require_figures_with_noise(task: Task) -> None:
-    if task.outcome.positive_class is None:
-        raise InputError(
-            f"A summary of {task.outcome.description} can only be exact. Add --exact if the "
-            "hospitals have agreed to that, or summarise each class as a finding of its own."
-        )
-    for wanted in task.minimums.values():
-        if wanted.metric.needs == "follow_up":
-            raise InputError(
-                f"A summary with noise has no {wanted.metric.label}, which needs each event's "
-                "time. Set a minimum for auc instead, or add --exact if that has been agreed."
-            )
 
 
 def _is_summary(path: Path) -> bool:
@@ -137,8 +121,9 @@ def read_summary(path: Path) -> Summary:
 def read_summaries(files: Iterable[str | PathLike[str]]) -> dict[str, Summary]:
     """Read the hospitals' files, by their names."""
     names = [str(file) for file in files]
-    if not 0 < len(names) <= MOST_SITES:
-        raise InputError(f"Give from 1 to {MOST_SITES:,} summaries, and not {len(names):,}.")
+    if not names:
+        raise InputError("Give the files that fedgauge summarise wrote, one for each hospital.")
+    limits.SITES.check(len(names), "The list of summaries")
     summaries: dict[str, Summary] = {}
     for name in names:
         if name in summaries:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fedgauge.api.asking import with_labels
 from fedgauge.api.opening import open_scores
+from fedgauge.api.settings_release import release_of_settings
 from fedgauge.api.sharing import budget_of
 from fedgauge.assessment.checks.codes import UNUSABLE
 from fedgauge.assessment.checks.overruling import overruled
@@ -54,10 +55,13 @@ def contents_from_scores(data: Data, plan: Plan) -> ReleaseContents:
         table.column(plan.site_column, "the site")
     log_account(table.source, dict.fromkeys(m for task in tasks for m in task.cases.account))
     budget = budget_of(plan)
+    if first.outcome.needs_outcomes:
+        return release_of_settings(first, _settings(first), budget)
     if first.outputs.class_names:
         return _with_what_is_missing(_of_classes(first, budget), first)
     if not first.outputs.findings:
-        return _with_what_is_missing(_of_one_score(first, table, budget), first)
+        contents = _with_what_is_missing(_of_one_score(first, table, budget), first)
+        return _with_what_counting_shows(contents, first)
 
     # One finding's outcomes and scores must not be described as another's predictors.
     roles = {task.name: _role_columns(task) for task in tasks}
@@ -99,6 +103,19 @@ def _with_what_is_missing(contents: ReleaseContents, task: Task) -> ReleaseConte
         text += " They may flatter the model, so only a site's own labels can show it suitable."
         change = {"objections": [*card.objections, ("lost_patients", text)]}
     return replace(contents, card=card.model_copy(update=change))
+
+
+def _with_what_counting_shows(contents: ReleaseContents, task: Task) -> ReleaseContents:
+    """A maximum that only reflects the length of stay must not pass elsewhere without labels."""
+    if task.plan.per_patient in (None, "first"):
+        return contents
+    doubts = [
+        (reason.code, "The model is not clearly better than counting a patient's scores.")
+        for reason in assess_whole(task, with_details=False).whole.reasons
+        if (reason.code, reason.metric) == ("no_better_than_constant", "auc")
+    ]
+    objections = [*contents.card.objections, *doubts[:1]]
+    return replace(contents, card=contents.card.model_copy(update={"objections": objections}))
 
 
 def _role_columns(task: Task) -> set[str]:

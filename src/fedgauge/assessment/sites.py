@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError
+from fedgauge.inputs import limits
 from fedgauge.inputs.tables.cells import natural_order
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import IntArray
-
-MOST_SITES = 2000
 
 
 def site_key(name: str) -> str:
@@ -27,11 +26,7 @@ def rows_by_site(table: Table, column: str) -> dict[str, IntArray]:
     spellings: dict[str, str] = {}
     for name in names:
         spellings.setdefault(site_key(name), name)
-    if len(spellings) > MOST_SITES:
-        raise InputError(
-            f'{table.source}: column "{column}" names {len(spellings):,} sites, and the limit is '
-            f"{MOST_SITES:,}. Check that it holds each patient's hospital."
-        )
+    limits.SITES.check(len(spellings), f'{table.source}, column "{column}"')
     spelt = np.array([spellings[site_key(name)] for name in names], dtype=object)[codes]
     indices = pd.Series(spelt).groupby(spelt).indices
     return {name: np.asarray(indices[name]) for name in natural_order(set(spellings.values()))}

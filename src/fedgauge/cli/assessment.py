@@ -104,7 +104,9 @@ def show(found: Assessment | Network, style: str) -> None:
     ]
     summary = text.verdict(found.verdict, found.scorecard, found.reasons, checks, verdicts)
     if isinstance(found, Network):
-        summary += network_text.tables(found.sites, found.pooled, checks, in_full=style == "table")
+        summary += network_text.tables(
+            found.sites, found.pooled, found.plan["outcome_type"], in_full=style == "table"
+        )
     click.echo(summary, err=style == "csv")
     if style == "csv":
         emit(found.estimates)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fedgauge.cli import assessment, cases, deployment, monitoring, network, projects, releases
-from fedgauge.cli.failure import checked_standard_output, plain_errors
+from fedgauge.cli.failure import checked_standard_output, discreet_usage_errors, plain_errors
 from fedgauge.errors import needing_full_install
 from fedgauge.version import __version__
 
@@ -17,6 +17,14 @@ class _Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         with plain_errors(), checked_standard_output(), needing_full_install():
             return super().main(*args, **kwargs)
+
+    def invoke(self, context: click.Context) -> Any:
+        with discreet_usage_errors(context.meta["arguments"]):
+            return super().invoke(context)
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        context.meta["arguments"] = list(arguments)
+        return super().parse_args(context, arguments)
 
 
 class _Printable(logging.Formatter):

@@ -42,6 +42,7 @@ SCORED_CLASSES = Limit(
 )
 FINDINGS = Limit(500, "findings", "Name those to be judged with --classes")
 COMPARED_MODELS = Limit(100, "models", "Compare them in several commands")
+SITES = Limit(2_000, "hospitals", "Check that each is a hospital, or pool them by region")
 PERIODS = Limit(1_000, "periods", "Check the dates and any --as-of, or choose a longer --period")
 CHECKPOINTS = Limit(2_000, "checkpoints", "Keep fewer, such as those of the last rounds")
 MODELS = Limit(500, "checkpoints to judge", 'Keep fewer, or add "client" and "round"')

@@ -17,7 +17,7 @@ from fedgauge.metrics.registry import AUC, NPV, PPV, metrics_of
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_EVENTS, MIN_PATIENTS
 from fedgauge.metrics.statistic import Statistic
-from fedgauge.outcomes.base import Labels, Observations, OutcomeType
+from fedgauge.outcomes.base import Labels, Noise, Observations, OutcomeType
 from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
 from fedgauge.plans.defaults import LABEL
@@ -110,7 +110,7 @@ class Binary(OutcomeType):
     def task_in_words(self, score_column: str) -> str:
         return f'predict "{self.label_column}" from the column "{score_column}"'
 
-    def settings_to_store(self, columns: OutcomeColumns, labels: Labels) -> Json:
+    def settings_to_store(self, columns: OutcomeColumns, labels: Labels, noise: Noise) -> Json:
         column = self.score_time_column
         return {"options": {"score_time_column": column}} if column else {}
 

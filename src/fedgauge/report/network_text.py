@@ -14,8 +14,8 @@ _MOST_SITES = 30  # that are listed unless the whole table is asked for
 
 _WITH_NOISE = (
     "Every figure that uses outcomes carries noise, and so does the verdict. Someone who knew all "
-    "the other patients could guess one patient's outcome at best about two times in three, where "
-    "a coin is right one time in two. Numbers of patients, and figures that use no outcome, are "
+    "the other patients could guess one patient's outcome at most 7 times in 10, where a coin "
+    "is right 5 times in 10. The numbers of patients in all are "
     "exact. Each different summary of the same patients reveals a little more, so share just one."
 )
 _EXACT = (
@@ -28,7 +28,7 @@ def contents_in_words(file: str, summary: Summary) -> str:
     """Say what a summary holds, so that a data protection officer can approve it."""
     groups = dict.fromkeys(name for model in summary.models.values() for name in model.groups)
     named = [f"The hospital: {summary.site}"]
-    named += [f"The {name.replace('_', ' ')}: {text}" for name, text in summary.terms.items()]
+    named += [f"The plan's {name}: {text}" for name, text in summary.terms.items()]
     if groups:
         named.append(f"The groups: {'; '.join(groups)}")
     protection = [
@@ -52,15 +52,11 @@ def contents_in_words(file: str, summary: Summary) -> str:
     return printable("\n".join(lines))
 
 
-def tables(
-    sites: Sequence[Json], pooled: Sequence[Json], checks: Sequence[Json], in_full: bool
-) -> str:
-    """The hospitals' problems, the pooled figures, and each hospital's verdict."""
+def tables(sites: Sequence[Json], pooled: Sequence[Json], outcome_type: str, in_full: bool) -> str:
+    """The pooled figures, and each hospital's verdict."""
     lines = []
-    if problems := [check["message"] for check in checks if check["severity"] == "problem"]:
-        lines += ["", "Problems in the data:", *map(bullet, problems)]
     if pooled:
-        table = pd.DataFrame(map(_pooled_row, pooled))
+        table = pd.DataFrame(_pooled_row(entry, outcome_type) for entry in pooled)
         shown = table if table.model.nunique() > 1 else table.drop(columns="model")
         lines += ["", shown.to_string(index=False)]
     if in_full or len(sites) <= _MOST_SITES:
@@ -70,8 +66,8 @@ def tables(
     return printable("\n" + "\n".join(lines))
 
 
-def _pooled_row(entry: Json) -> Json:
-    metric = metric_named(entry["metric"])
+def _pooled_row(entry: Json, outcome_type: str) -> Json:
+    metric = metric_named(entry["metric"], outcome_type)
 
     def between(low: float | None, high: float) -> str:
         return "-" if low is None else f"{metric.format(low)} to {metric.format(high)}"

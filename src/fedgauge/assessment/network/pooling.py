@@ -16,6 +16,8 @@ from fedgauge.metrics.meta_analysis import Pooled, pool_sites
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import METRICS, recall_metric
+from fedgauge.outcomes.binary import Binary
+from fedgauge.outcomes.registry import OUTCOME_TYPES
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,10 @@ def pooled_models(summaries: Sequence[Summary]) -> list[PooledModel]:
         models = {s.site: of[site_key(name)] for s, of in zip(summaries, of_sites, strict=True)}
         names = [metric for model in models.values() for metric in model.whole.figures]
         names += [rule.metric for model in models.values() for rule in model.rules]
-        metrics = {each: metric_named(each) for each in dict.fromkeys(names)}
+        metrics = {
+            each: metric_named(each, summaries[0].terms["outcome_type"])
+            for each in dict.fromkeys(names)
+        }
 
         groups: dict[str, tuple[str, dict[str, CohortSummary]]] = {}
         rules: dict[tuple[str, str], list[Requirement]] = {}
@@ -136,7 +141,9 @@ def pooled_models(summaries: Sequence[Summary]) -> list[PooledModel]:
     return found
 
 
-def metric_named(name: str) -> Metric:
+def metric_named(name: str, outcome_type: str) -> Metric:
     """The metric of this name, to describe and format values with, but not to compute them."""
-    known = {metric.name: metric for metric in METRICS}
+    kinds = [kind for kind in OUTCOME_TYPES if kind.name == outcome_type]
+    own = [metric for kind in kinds if issubclass(kind, Binary) for metric in kind().metrics]
+    known = {metric.name: metric for metric in (*METRICS, *own)}
     return known.get(name) or recall_metric(0, name.removeprefix("recall_"))

@@ -9,6 +9,7 @@ import numpy as np
 from fedgauge.assessment.cohort import Cohort, as_shared
 from fedgauge.assessment.cohorts import cohort_of
 from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.network.secret_sample import needs_sample, secret_sample
 from fedgauge.assessment.network.summary import (
     CohortSummary,
     Failure,
@@ -54,13 +55,16 @@ def summary_of(
     min_cell : int
         A group of fewer patients is not named.
     """
+    shown = parts
+    is_exact = budget is None
+    if budget and any(needs_sample(task) for task, _ in parts):
+        shown, budget = secret_sample(parts, budget), None
     models = {}
     wholes = []
-    for task, part in parts:
+    for (task, part), (_, sample) in zip(parts, shown, strict=True):
         task = _with_min_cell(task, part, min_cell)
-        models[task.name], result = _of_model(
-            site, task, part, budget and budget.part(1 / len(parts))
-        )
+        share = budget and budget.part(1 / len(parts))
+        models[task.name], result = _of_model(site, task, part, sample, share)
         wholes.append((task, result.whole))
     target = result.cohorts[""].target
     decisions = task.outcome.decisions(target.scores, target.main_index)
@@ -69,7 +73,7 @@ def summary_of(
     fifths = [rounded(each.mean()) for each in np.array_split(np.sort(heights), 5) if len(each)]
     summary = Summary(
         site=site,
-        exact=budget is None,
+        exact=is_exact,
         terms=terms_of([task for task, _ in parts]),
         scores=fingerprint(len(heights), fifths),
         verdict=overall(wholes)[0],
@@ -89,11 +93,13 @@ def _with_min_cell(task: Task, part: Part, min_cell: int) -> Task:
 
 
 def _of_model(
-    site: str, task: Task, part: Part, budget: Budget | None
+    site: str, task: Task, everyone: Part, part: Part, budget: Budget | None
 ) -> tuple[ModelSummary, Result]:
+    """`part` is `everyone`, or a secret sample of them."""
     shortcoming = task.outcome.shortcoming(part.labels)
     cohort = cohort_of(task, site, part, task.prior, use_labels=not shortcoming)
-    checks = [*task.about_file(), *cohort.checks]
+    checked = cohort if part is everyone else cohort_of(task, site, everyone, task.prior)
+    checks = [*task.about_file(), *checked.checks]
     if shortcoming:
         checks.append(
             Message("short_follow_up", f"No outcome was used, since {shortcoming}", "caution")
@@ -117,13 +123,20 @@ def _of_model(
 
     result = assess_part(task, part, cohort, {}, as_shared=protected)
     whole = _of_cohort(task, result.whole, shared[""])
+    groups = {group.name: _of_cohort(task, group, shared[group.name]) for group in result.groups}
+    if part is not everyone:
+        whole = _scaled(whole, everyone.all_patients.count)
+        groups = {
+            name: _scaled(group, task.cases.patients_among(task.groups[name]).count)
+            for name, group in groups.items()
+        }
     if shortcoming:
         whole = whole.model_copy(update={"reason_codes": ["short_follow_up", *whole.reason_codes]})
     required = {*task.minimums.values(), *result.whole.required}
     summary = ModelSummary(
         rules=sorted(map(Rule.of, required), key=lambda rule: (rule.trivial_rule, rule.metric)),
         whole=whole,
-        groups={group.name: _of_cohort(task, group, shared[group.name]) for group in result.groups},
+        groups=groups,
         known=_for_release(task, cohort, shared[""], whole),
     )
     return summary, result
@@ -160,6 +173,18 @@ def _of_cohort(task: Task, found: Evaluation, shared: SharedOutcomes) -> CohortS
         ],
         figures={m.name: _figure(m, found, shared) for m in metrics if is_sound},
     )
+
+
+def _scaled(sample: CohortSummary, n: int) -> CohortSummary:
+    """What a sample shows of all `n` patients. Even their own values are known only roughly."""
+    names = ("n", "n_labelled", "events", "n_missing", "n_unscored")
+    counts = {name: getattr(sample, name) for name in names}
+    changes = {name: count and round(count * n / sample.n) for name, count in counts.items()}
+    figures = {
+        name: figure.model_copy(update={"low": figure.future_low, "high": figure.future_high})
+        for name, figure in sample.figures.items()
+    }
+    return sample.model_copy(update=changes | {"figures": figures})
 
 
 def _finite(standard_errors: float) -> float:

@@ -10,8 +10,17 @@ from fedgauge.inputs.tables.cells import name_key
 from fedgauge.records import fingerprint
 from fedgauge.release.folder import SOURCE, Release
 
-# These options of an outcome type describe one hospital's export, and not the outcome itself.
-_LOCAL = ("negative_label", "prevalence", "class_prior", "classes", "positive_class")
+# These options of an outcome type describe one hospital's export, or are part of the time frame.
+_LOCAL = (
+    "horizon",
+    "time_unit",
+    "window",
+    "negative_label",
+    "prevalence",
+    "class_prior",
+    "classes",
+    "positive_class",
+)
 _OF_THE_MODEL = ("threshold", "gain", "federation", "recalibration", "references")
 _REMEDIES = {
     "model": "Every hospital must use the same release or, without one, the same --score-column.",
@@ -46,9 +55,10 @@ def terms_of(tasks: Sequence[Task]) -> dict[str, str]:
     }
     if any(task.stated_threshold is not None for task in tasks):
         terms["threshold"] = of_each([task.stated_threshold for task in tasks])
+    if first.outcome.time_frame:
+        terms["horizon"] = first.outcome.time_frame
     for name in ("per_patient", "group_by", *first.outcome.options):
-        is_in_release = name == "horizon" and first.release
-        if plan.states(name) and not (name in _LOCAL or name.endswith("_column") or is_in_release):
+        if plan.states(name) and not (name in _LOCAL or name.endswith("_column")):
             value = getattr(plan, name)
             terms[name] = ", ".join(sorted(value)) if isinstance(value, tuple) else str(value)
     return terms | ({"simulated": "yes"} if first.card.simulated else {})
