@@ -27,12 +27,13 @@ negative_labels: null   # with both set, rows with any other outcome are counted
 
 # --- Who federates. The other sites are outside sites. ---
 federation: null        # a list of site names; null: by the criteria, or else the largest
-federation_size: 5      # how many of the largest; one site is always left outside
+federation_size: 5      # how many of the largest; one site stays outside, unless leave_one_site_out
 criteria:               # for tables: every site that meets all that are set (the OFA paper's values)
   patients_above: null  # 1000
   min_events: null      # 800
   min_prevalence: null  # 0.25
   missing_below: null   # 0.65
+leave_one_site_out: false  # for tables: each federation site judges a model that the others trained
 validation_share: 0.2   # of each federation site: calibration, thresholds and the estimators' source
 test_share: 0.2         # of each federation site: the model's reported figures, and nothing else
 min_cell: 10            # the fewest patients behind any bin, category or share that leaves a site
@@ -45,7 +46,9 @@ purpose:                # for the model card and each report, which show what is
   contact: null
 
 ehr:
-  rounds: 10
+  model: xgboost          # or logistic
+  penalty: 1.0            # for logistic: the ridge penalty, which is scikit-learn's 1 / C
+  rounds: 10              # this and the next eleven are for xgboost
   trees_per_round: 5      # added by each site
   max_depth: 3
   learning_rate: 0.1

@@ -70,6 +70,8 @@ class Boosting(Group):
 class Ehr(Boosting):
     """The parameters of the track for tables."""
 
+    model: Literal["xgboost", "logistic"] = "xgboost"
+    penalty: Positive = 1.0
     threshold: Share | None = None
     target_sensitivity: Share = 0.8
     minimum: Minimums = {"auc": 0.7}
@@ -196,6 +198,7 @@ class Study(Group):
     federation: Texts | None = None
     federation_size: Count = 5
     criteria: Criteria = Field(default_factory=Criteria)
+    leave_one_site_out: bool = False
     validation_share: Share = 0.2
     test_share: Share = 0.2
     min_cell: Count = 10
@@ -211,6 +214,12 @@ class Study(Group):
     def _leave_training_rows(self) -> Self:
         if self.validation_share + self.test_share > 0.9:
             raise ValueError("validation_share and test_share together must not exceed 0.9")
+        return self
+
+    @model_validator(mode="after")
+    def _leave_out_only_for_tables(self) -> Self:
+        if self.leave_one_site_out and self.only_track == "images":
+            raise ValueError('"leave_one_site_out" is for tables, and this study has only images')
         return self
 
     @model_validator(mode="after")

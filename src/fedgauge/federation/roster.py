@@ -92,7 +92,7 @@ def choose_federation(sites: Mapping[str, Candidate], study: Study) -> list[str]
 
     They are the sites that `study.federation` lists, or else those that were started as trainers.
     Failing both, they are the `study.federation_size` sites with the most labelled cases, with at
-    least one site left outside.
+    least one site left outside, unless the study leaves out each site in turn.
     """
     if not sites:
         raise InputError("No site has data for this track. Start the sites, or run data_prep.")
@@ -112,9 +112,13 @@ def choose_federation(sites: Mapping[str, Candidate], study: Study) -> list[str]
             f"There is only one site, {listing(sites)}, so none is left to estimate for. Check "
             '"site_column", add sites, or name this one in "federation" to train there alone.'
         )
-    size = min(study.federation_size, len(sites) - 1)
+    size = min(study.federation_size, len(sites) if study.leave_one_site_out else len(sites) - 1)
     if size < min(study.federation_size, len(eligible)):
-        logger.warning("There are only %d sites, so the smallest stays outside", len(sites))
+        logger.warning(
+            "There are only %d sites, so the smallest stays outside. For a table, "
+            '"leave_one_site_out: true" lets it train too',
+            len(sites),
+        )
     largest_first = sorted(eligible, key=lambda name: (-sites[name].labelled, name))
     return sorted(largest_first[:size])
 

@@ -68,6 +68,7 @@ def run_rounds(
     strategy: Strategy,
     folder: CheckpointFolder,
     settings: Json,
+    trainers: Sequence[str] | None = None,
 ) -> list[Checkpoint]:
     """Train a federated model, resuming from the last round finished with the same settings.
 
@@ -88,6 +89,8 @@ def run_rounds(
         Where checkpoints are kept. Those of any other training are deleted.
     settings : dict
         Everything that affects the training, with the number of rounds under "rounds".
+    trainers : sequence of str, optional
+        The sites that train. By default, the whole federation.
 
     Returns
     -------
@@ -95,7 +98,9 @@ def run_rounds(
         For each round in turn, every site's checkpoint and then the global one.
     """
     sites = task.sites
-    clients = task.roster.federation
+    clients = trainers or task.roster.federation
+    if clients != task.roster.federation:
+        settings = settings | {"trainers": clients}
     n_rounds = settings["rounds"]
     run = fingerprint(
         task.roster.key,
@@ -120,7 +125,7 @@ def run_rounds(
         sent_before, received_before = sites.bytes_sent, sites.bytes_received
         request = first.model_copy(update={"round": number, "run": run, "arrays": changed})
         try:
-            replies = sites.ask(step, by_size, request, check=check, least=task.least)
+            replies = sites.ask(step, by_size, request, check=check, least=task.least_of(clients))
         except SiteError as error:
             raise SiteError(
                 f"{error}\nRound {number} was not finished. Earlier rounds are kept: rerun "

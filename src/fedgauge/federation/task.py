@@ -1,6 +1,6 @@
 """One task at the coordinator: what it was given, and the sites that it can ask."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,8 +43,12 @@ class Task:
     @property
     def least(self) -> int | None:
         """The fewest federation sites that must answer a step, or None if all must."""
+        return self.least_of(self.roster.federation)
+
+    def least_of(self, sites: Collection[str]) -> int | None:
+        """The fewest of these sites that must answer a step, or None if all must."""
         wanted = self.study.runtime.min_sites
-        return None if wanted is None else min(wanted, len(self.roster.federation))
+        return None if wanted is None else min(wanted, len(sites))
 
     def size(self, site: str) -> int:
         """Return how many cases an outside site's estimates cover, after any resampling."""

@@ -6,8 +6,8 @@ from scipy import special
 
 from fedgauge.inputs.tables.schema import Column
 from fedgauge.records import FloatArray
+from fedgauge.release.federated import FederatedPredictor
 from fedgauge.release.folder import Release
-from fedgauge.release.trees import TreePredictor
 
 _LEVELS = (0.01, 0.25, 0.5, 0.75, 0.99)  # of the quantiles that a schema keeps
 _LEAST_SHARE = 0.001  # for a category whose share is withheld or rounded to zero
@@ -18,7 +18,7 @@ def invented_patients(release: Release, count: int) -> pd.DataFrame:
 
     A Gaussian copula gives the columns about the correlations that the release describes.
     """
-    predictor = TreePredictor(release)
+    predictor = FederatedPredictor(release)
     schema = predictor.schema
     relations = predictor.summary.relations
     normal = np.random.default_rng(0).standard_normal((count, len(schema.owner)))

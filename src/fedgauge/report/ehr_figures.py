@@ -89,10 +89,12 @@ def ofa_line(run: Run) -> Figure:
 
 
 def feature_importance(run: Run) -> Figure:
-    """Plot the columns on which the global model splits most often."""
+    """Plot the columns on which the global model relies most."""
     importance = run.table("importance", ["column", "splits", "gain"])
-    top = importance.nlargest(_MOST_COLUMNS, "splits")
+    top = importance.sort_values(["splits", "gain"], ascending=False).head(_MOST_COLUMNS)
     bars = {"Share of splits": top.splits, "Share of gain": top.gain}
+    if run.study.ehr.model == "logistic":
+        bars = {"Share of the variance of the log odds": top.gain}
     return bar_panels(run, "What the global model leans on", top.column, bars, BLUE)
 
 

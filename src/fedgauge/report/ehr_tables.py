@@ -8,6 +8,7 @@ from fedgauge.estimators.risk.tally import interval_over_sites, mean_over_sites
 from fedgauge.federation.ehr.training import scorable_sites
 from fedgauge.outcomes.binary import Binary
 from fedgauge.records import Json
+from fedgauge.report import study_pooling
 from fedgauge.report.estimator_errors import estimator_errors
 from fedgauge.report.run import Run
 
@@ -34,7 +35,9 @@ def tables(run: Run, estimates: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "sites": sites(run),
         "site_performance": site_performance(run),
         "model_comparison": model_comparison(run),
-        "feature_importance": importance.sort_values("splits", ascending=False),
+        "feature_importance": importance.sort_values(["splits", "gain"], ascending=False),
+        "federation_gain": study_pooling.table([study_pooling.gain(run)]),
+        "left_out": study_pooling.table(study_pooling.left_out(run)),
         "ofa_lines": run.table(
             "lines", ["estimator", "points", "slope", "bias", "r2", "p", "left_out", "problem"]
         ),
@@ -69,6 +72,7 @@ def site_performance(run: Run) -> pd.DataFrame:
     """List each model's measured metrics at each site.
 
     The column `rows` is "test" for a federation site's test set, and "outside" for an outside site.
+    It is "left_out" for all of a federation site's rows, with a model that the others trained.
     `has_noise` marks a row in which a figure that could not be given exactly has noise added.
     `auc_noise` and `sensitivity_noise` are the standard deviations of that noise.
     """
@@ -96,7 +100,8 @@ def model_comparison(run: Run) -> pd.DataFrame:
     metrics += ["ppv", "npv", "flagged"]
     scorable = scorable_sites(run.content("federated_training"), run.study.ofa)
     table = []
-    for rows, eligible in (("test", run.roster.federation), ("outside", list(scorable))):
+    members = run.roster.federation
+    for rows, eligible in (("test", members), ("left_out", members), ("outside", list(scorable))):
         by_model: dict[str, dict[str, Json]] = {}
         for row in run.rows("tallies"):
             if row["rows"] == rows:

@@ -12,6 +12,7 @@ import pandas as pd
 from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.parameters import Track
+from fedgauge.report import study_pooling
 from fedgauge.report import study_wording as wording
 from fedgauge.report.run import Run
 from fedgauge.store.stages import BUILT_IN
@@ -77,7 +78,8 @@ class TrackResults:
     @property
     def cautions(self) -> list[str]:
         """What a reader must know about the data, such as which columns were left out, and why."""
-        return list(self.run.stages[0].content.get("cautions", []))
+        about_training = self.run.content("federated_training").get("warnings", [])
+        return [*self.run.stages[0].content.get("cautions", []), *about_training]
 
     def performance(self) -> pd.DataFrame:
         """Return each model's metrics as means over sites, by `rows` ("test" or "outside")."""
@@ -139,8 +141,13 @@ def _title(results: TrackResults) -> str:
 def _main_results(results: TrackResults) -> list[str]:
     """The model's performance, any faulty data and the main estimators' errors, as sentences."""
     performance = results.tables["model_comparison"].reindex(columns=_HEADLINE_COLUMNS)
-    of_model = performance[performance.model == GLOBAL].dropna(subset=results.metric)
+    is_released = (performance.model == GLOBAL) & (performance.rows != "left_out")
+    of_model = performance[is_released].dropna(subset=results.metric)
     sentences = [_headline(results, row) for row in of_model.to_dict("records")]
+    if left_out := study_pooling.left_out(results.run):
+        sentences.append(study_pooling.about_left_out(left_out))
+    if answer := study_pooling.did_federating_help(results.run):
+        sentences.append(answer)
     if faulty := results.run.checks().query("severity == 'problem'").site.unique().tolist():
         where = _sites(len(faulty), "outside")
         sentences.append(f"The data checks found a problem at {where}: {listing(faulty, 3)}.")
@@ -199,6 +206,8 @@ def _section(results: TrackResults) -> dict[str, Any]:
         "title": _title(results),
         "main_results": _main_results(results),
         "performance": _with_headings(performance),
+        "left_out": study_pooling.left_out(results.run),
+        "gain": study_pooling.gain(results.run),
         "errors": _with_headings(errors),
         "checks": results.run.checks().rename(columns=str.capitalize),
         "figures": [

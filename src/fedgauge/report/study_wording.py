@@ -4,7 +4,11 @@ from collections.abc import Iterable
 
 TRACKS = {"ehr": "Patient records", "images": "Images"}
 METRICS = {"auc": "AUC", "accuracy": "accuracy"}
-ROWS = {"test": "The federation's test sets", "outside": "Outside sites"}
+ROWS = {
+    "test": "The federation's test sets",
+    "left_out": "Each federation site, left out of training",
+    "outside": "Outside sites",
+}
 MODELS = {"global": "Federated", "local": "Each site's own", "pooled": "Trained on pooled rows"}
 HEADINGS = {
     "rows": "Measured on",
@@ -64,6 +68,8 @@ TABLES = {
     "estimator_errors": "Each estimator's error and fit",
     "errors_by_site": "The estimators' errors at each site (as in FedAgree, Tables 2 and 3)",
     "agreement_lines": "The agreement lines (as in FedAgree, Tables 1, 4 and 5)",
+    "left_out": "Each site when it was left out, and the pooled values",
+    "federation_gain": "The gain from federating at each site, and pooled",
     "site_performance": "Performance at each site",
     "class_performance": "Recall and precision for each class",
     "confusion_matrix": "The confusion matrices",
@@ -79,7 +85,7 @@ TABLES = {
 _FIGURES = {
     "estimate_vs_truth": "The estimates beside the values that were measured with labels.",
     "ofa_line": "OFA's regression of the AUC on its distance X (as in OFA, Fig. 3).",
-    "feature_importance": "The predictors on which the federated model splits most often.",
+    "feature_importance": "The predictors on which the federated model relies most.",
     "sites": "The sites' size, prevalence and missing values (as in OFA, Fig. 2a).",
     "site_distances": "The outside sites' distances from the federation (as in OFA, Fig. 2b, 2c).",
     "training_curves": "The progress of training, round by round.",

@@ -86,6 +86,11 @@ class CheckpointFolder(Mapping[str, Arrays]):
         write_tensors(self.file(checkpoint.name), arrays, plain(checkpoint))
         return checkpoint
 
+    def keep_only(self, model: Arrays) -> Checkpoint:
+        """Store a finished `model` as the one global checkpoint, and delete every other."""
+        self.keep_finished(run="", rounds=0, sites=0)
+        return self.write(model, round=1, client=GLOBAL_CLIENT, run="")
+
     def runs(self) -> set[str]:
         """Return the fingerprint of the run that finished the first round, if there is one."""
         first = self._intact(checkpoint_name(1, GLOBAL_CLIENT))

@@ -30,6 +30,10 @@ class Layout:
         """The model's checkpoints."""
         return CheckpointFolder(self.models / "checkpoints")
 
+    def checkpoints_without(self, client: int) -> CheckpointFolder:
+        """The checkpoints of the model that is trained without one of the federation's sites."""
+        return CheckpointFolder(self.models / "left_out" / f"client-{client:03d}")
+
     @property
     def autoencoder(self) -> CheckpointFolder:
         """The checkpoints of OFA's autoencoder."""

@@ -18,9 +18,9 @@ from fedgauge.estimators.risk.sketch import Sketch
 from fedgauge.estimators.risk.source import RiskSource
 from fedgauge.estimators.risk.tally import interval_over_sites, mean_over_sites
 from fedgauge.estimators.target import Target
-from fedgauge.federation.ehr.bagging import whole_forest
+from fedgauge.federation.ehr.learners import learner_for
 from fedgauge.federation.ehr.site_scores import ScoresRequest, safe_to_send, schema_of
-from fedgauge.federation.ehr.training import Trained, scorable_sites
+from fedgauge.federation.ehr.training import KNOWN_ROWS, Trained, learner_of, scorable_sites
 from fedgauge.federation.messages import Estimates
 from fedgauge.federation.model_card import federation_card
 from fedgauge.federation.site import Site
@@ -28,14 +28,14 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.models.trees import forest
 from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
+from fedgauge.parameters import Ehr
 from fedgauge.records import Arrays, Floats, Json, Record
 from fedgauge.release.builder import ValidationData
+from fedgauge.release.federated import ENCODER, FederatedSummary
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard, SiteRecord
-from fedgauge.release.trees import ENCODER, MODEL, TreeSummary
 from fedgauge.store.checkpoints import CheckpointFolder
 from fedgauge.store.tensors import tensor_bytes
 
@@ -50,7 +50,7 @@ def assessment(task: Task) -> Json:
     schema = TableSchema(**task.given["data_prep"]["schema"])
     validation = trained.validation
     summary = _summarise_source(task, trained, validation)
-    card = _model_card(task, schema, summary, validation)
+    card = model_card(task, schema, summary, validation)
 
     def source_without(site: str | None) -> RiskSource:
         return summary.source_for(site, schema.input_names).without_other_sites()
@@ -76,22 +76,23 @@ def assessment(task: Task) -> Json:
 
 
 def release_contents(
-    parts: Json, training: Json, checkpoints: CheckpointFolder, encoder: Arrays
+    parts: Json, settings: Ehr, training: Json, checkpoints: CheckpointFolder, encoder: Arrays
 ) -> ReleaseContents:
     """`parts` are what `assessment` returned for the release."""
     trained = Trained(**training["trained"])
-    model = whole_forest(checkpoints.global_model(trained.checkpoints), trained.base_score)
-    model = forest.for_prediction(model)
     card, schema = ModelCard(**parts["card"]), TableSchema(**parts["schema"])
     cautions = checkpoints.about(trained.checkpoints[0].name).cautions
     for caution in cautions:
         logger.warning("%s", caution)
     card = card.model_copy(update={"cautions": [*card.cautions, *cautions]})
-    files = {MODEL: model, ENCODER: tensor_bytes(encoder, {})}
-    return ReleaseContents(card, schema, TreeSummary(**parts["summary"]), files)
+    learner = learner_for(settings, schema)
+    files = learner.files(trained.model(learner, checkpoints))
+    if encoder:
+        files[ENCODER] = tensor_bytes(encoder, {})
+    return ReleaseContents(card, schema, FederatedSummary(**parts["summary"]), files)
 
 
-def _summarise_source(task: Task, trained: Trained, validation: ValidationData) -> TreeSummary:
+def _summarise_source(task: Task, trained: Trained, validation: ValidationData) -> FederatedSummary:
     training = task.given["federated_training"]
     ofa = task.given["ofa"]
     roster = task.roster
@@ -100,7 +101,8 @@ def _summarise_source(task: Task, trained: Trained, validation: ValidationData) 
     ).values()
     labelled = [site for site in roster.outside if roster.sites[site].events is not None]
     request = ResidualsRequest(**dict(trained.request), centre=trained.centre)
-    return TreeSummary(
+    evidence = {row["site"]: row["evidence"] for row in training.get("evidence", [])}
+    return FederatedSummary(
         missing=task.study.ehr.missing,
         calibration=trained.calibration,
         threshold=trained.threshold,
@@ -109,8 +111,8 @@ def _summarise_source(task: Task, trained: Trained, validation: ValidationData) 
         federation_auc=trained.federation_auc,
         federation=validation.with_moments(np.sum([reply.moments for reply in replies], axis=0)),
         profiles=list(ofa["profiles"].values()),
-        evidence=task.sites.ask_outside(summarise_residuals, labelled, request),
-        measured=scorable_sites(training, task.study.ofa),
+        evidence=evidence | task.sites.ask_outside(summarise_residuals, labelled, request),
+        measured=scorable_sites(training, task.study.ofa, KNOWN_ROWS),
         points=ofa["points"],
         relations=Relations.pooled([reply.relations for reply in replies]),
         fitted_on=[reply.sketch for reply in replies],
@@ -158,7 +160,7 @@ class AssessRequest(ScoresRequest):
     """Asks an outside site to check its data against `summary`, and to run `auto`."""
 
     source: RiskSource
-    summary: TreeSummary
+    summary: FederatedSummary
     knows_enough_sites: bool
 
 
@@ -178,30 +180,49 @@ def assess(site: Site, request: AssessRequest) -> Estimates:
     return safe_to_send(found.estimates, scores, site).model_copy(update={"checks": checks})
 
 
-def _model_card(
-    task: Task, schema: TableSchema, summary: TreeSummary, validation: ValidationData
+def model_card(
+    task: Task, schema: TableSchema, summary: FederatedSummary, validation: ValidationData
 ) -> ModelCard:
-    settings = task.study.ehr
+    """Make the card of a federation's model for a table."""
+    training, learner = task.given["federated_training"], learner_of(task)
     names = [metric.name for metric in Binary().compared_metrics]
     measured = {
         row["site"]: (row["labelled"], {name: row.get(name) for name in names})
-        for row in task.given["federated_training"]["performance"]
+        for row in training["performance"]
         if row["rows"] == "test" or (row["rows"] == "outside" and row["site"] in summary.measured)
     }
     predictors = f"{len(schema.columns)} columns of a patient's record"
-    trees = f"trees of depth {settings.max_depth}, loss {settings.loss}"
+    left_out = [
+        SiteRecord(
+            name=row["site"],
+            federated=True,
+            n=task.roster.sites[row["site"]].n or 0,
+            n_measured=row["labelled"],
+            measured={name: row.get(name) for name in names},
+        )
+        for row in training["performance"]
+        if row["rows"] == "left_out"
+    ]
+    model = Trained(**training["trained"]).model(learner, task.layout.checkpoints)
+    description = learner.for_card(model)
+    if learner.kind == "logistic":
+        description["model"] += (
+            f". Calibrated, its log odds are {summary.calibration.intercept:.6g} + "
+            f"{summary.calibration.slope:.6g} × the sum of its terms"
+        )
     return federation_card(
         task,
-        "trees",
+        learner.kind,
         Binary(),
-        settings.minimum,
+        task.study.ehr.minimum,
         measured,
         validation.objections(task.study.min_cell),
         task=f'predict "{schema.outcome.column}" from {predictors}',
-        model=f"XGBoost, federated for {settings.rounds} rounds; {trees}",
         threshold=summary.threshold,
         tested=_all_test_rows(task),
-        other_cautions=_few_test_events(task),
+        left_out=left_out,
+        other_cautions=[*training.get("warnings", []), *_few_test_events(task)],
+        **description,
     )
 
 

@@ -5,47 +5,92 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import special
 
+from fedgauge.disclosure.declarations import declares
 from fedgauge.disclosure.gate import let_out
+from fedgauge.disclosure.metrics import can_rank
 from fedgauge.estimators.risk import comparisons as simple
 from fedgauge.estimators.risk.calibration import fit_calibration, threshold_for_sensitivity
-from fedgauge.federation.ehr.site_scores import ScoresRequest, Truth, safe_to_send, truth_tables
-from fedgauge.federation.ehr.training import Trained, scorable_sites
-from fedgauge.federation.messages import Empty, Estimates
+from fedgauge.federation.ehr.learners import learner_for
+from fedgauge.federation.ehr.site_scores import (
+    ScoresRequest,
+    Sized,
+    Truth,
+    safe_to_send,
+    schema_of,
+    truth_tables,
+)
+from fedgauge.federation.ehr.training import KNOWN_ROWS, Trained, scorable_sites
+from fedgauge.federation.messages import Estimates
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
-from fedgauge.models.trees import boosting, forest
+from fedgauge.inputs.tables.schema import TableSchema
+from fedgauge.metrics.auc import auc_statistic
+from fedgauge.metrics.statistic import Statistic
 from fedgauge.parameters import Ehr, Study
-from fedgauge.records import Arrays, FloatArray, IntArray, Json, derive_seed
+from fedgauge.patients import Patients
+from fedgauge.records import Arrays, FloatArray, IntArray, Json, Record, derive_seed
 from fedgauge.scores import Decisions
 from fedgauge.store.sites import SiteStore
 
 
 def baselines(task: Task) -> Json:
     training, roster, estimates = task.given["federated_training"], task.roster, []
-    trained, measured = Trained(**training["trained"]), scorable_sites(training, task.study.ofa)
-    local = task.sites.ask(train_local_only, roster.federation, Empty(), least=task.least)
+    trained = Trained(**training["trained"])
+    measured = scorable_sites(training, task.study.ofa, KNOWN_ROWS)
+    local = task.sites.ask(train_local_only, roster.federation, trained.request, least=task.least)
     for site, reply in task.sites.ask_outside(concordance, roster.outside, trained.request).items():
         others = [values for name, values in measured.items() if name != site]
         rows = [*simple.source_estimates(trained.source), *simple.site_mean_estimates(others)]
         estimates += task.site_rows(site, rows + reply.estimates)
-    return {"estimates": estimates} | truth_tables(local, "local")
+    tables = truth_tables({site: reply.truth for site, reply in local.items()}, "local")
+    gains = [{"site": site, **dict(reply.gain)} for site, reply in local.items() if reply.gain]
+    return {"estimates": estimates, "gains": gains} | tables
+
+
+@declares(
+    "How a model that was trained here alone does on the test rows, and by how much the federated "
+    "model's AUC differs from its AUC."
+)
+class LocalModel(Record):
+    """`gain` is the federated model's AUC less the local one's, unless there are too few events."""
+
+    truth: Truth
+    gain: Sized | None
 
 
 @at_site("train")
-def train_local_only(site: Site, request: Empty) -> Truth:
+def train_local_only(site: Site, request: ScoresRequest) -> LocalModel:
     """Train on this site's rows only, with the federation's settings, and score the test rows."""
     settings, features, labels = site.study.ehr, site.arrays["features"], site.arrays["labels"]
     training, validation = site.rows(Split.TRAINING), site.rows(Split.VALIDATION)
-    seed = site.seed("boost")
-    model = boosting.train_centrally(
-        features[training], labels[training], settings, seed, site.min_cell, site.patients(training)
+    learner, seed = learner_for(settings, schema_of(site)), site.seed("boost")
+    model = learner.train_centrally(
+        features[training], labels[training], seed, site.min_cell, site.patients(training)
     )
-    margins = forest.margins(model, features, settings.missing)
+    margins = learner.margins(model, features)
     cut = _least_flagged_margin(margins[validation], labels[validation], settings)
-    return Truth.of(Decisions(margins >= cut, margins), site.arrays, [Split.TEST], site.min_cell)
+    truth = Truth.of(Decisions(margins >= cut, margins), site.arrays, [Split.TEST], site.min_cell)
+
+    test = site.rows(Split.TEST)
+    patients = site.patients(test)
+    events = patients.count_with(labels[test] == 1)
+    if not (truth.measured and can_rank(events, patients.count, max(site.min_cell, 2))):
+        return LocalModel(truth=truth, gain=None)
+    federated = request.scores_at(site).raw[test]
+    return LocalModel(truth=truth, gain=_auc_gain(federated, margins[test], labels[test], patients))
+
+
+def _auc_gain(first: FloatArray, second: FloatArray, labels: IntArray, patients: Patients) -> Sized:
+    """One model's AUC less another's on the same cases, with the precision of DeLong's test."""
+    one, other = (auc_statistic(scores, labels.astype(float)) for scores in (first, second))
+    sizes = np.bincount(labels)
+    influence = (one.influence - other.influence) * np.sqrt(sizes / (sizes - 1))[labels]
+    paired = Statistic(one.value - other.value, influence, weights=one.weights).by_patient(patients)
+    # Models that happen to order every pair alike could still differ by a pair.
+    return Sized.of(paired.value, 1 / max(paired.case_mix_variance, sizes.prod() ** -2.0))
 
 
 @at_site("evaluate")
@@ -54,7 +99,9 @@ def concordance(site: Site, request: ScoresRequest) -> Estimates:
     return safe_to_send(simple.concordance_estimates(scores), scores, site)
 
 
-def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: Study) -> Json:
+def pooled_performance(
+    stores: Mapping[str, SiteStore], roster: Roster, schema: TableSchema, study: Study
+) -> Json:
     """Train on all training rows at once, which is possible only where sites share a machine."""
     federation = [stores[site].prepared(roster.key)[0] for site in roster.federation]
 
@@ -63,12 +110,13 @@ def pooled_performance(stores: Mapping[str, SiteStore], roster: Roster, study: S
 
     settings, seed = study.ehr, derive_seed(study.seed, "pooled")
     features, labels = pooled("features", Split.TRAINING), pooled("labels", Split.TRAINING)
-    model = boosting.train_centrally(features, labels, settings, seed, study.min_cell)
-    margins = forest.margins(model, pooled("features", Split.VALIDATION), settings.missing)
+    learner = learner_for(settings, schema)
+    model = learner.train_centrally(features, labels, seed, study.min_cell)
+    margins = learner.margins(model, pooled("features", Split.VALIDATION))
     cut = _least_flagged_margin(margins, pooled("labels", Split.VALIDATION), settings)
 
     def truth_at(prepared: Arrays) -> Truth:
-        margins = forest.margins(model, prepared["features"], settings.missing)
+        margins = learner.margins(model, prepared["features"])
         decisions = Decisions(margins >= cut, margins)
         found = Truth.of(decisions, prepared, [Split.TEST, Split.OUTSIDE], study.min_cell)
         return let_out(found, study.min_cell)

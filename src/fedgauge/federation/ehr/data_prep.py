@@ -32,6 +32,8 @@ from fedgauge.records import IntArray, Json, Record
 def data_prep(task: Task) -> Json:
     """Choose the federation, agree on the schema, and have every site prepare its rows."""
     roster = enrol(task)
+    if task.study.leave_one_site_out and len(roster.federation) < 2:
+        raise InputError('"leave_one_site_out" needs two sites or more in the federation.')
     described = task.sites.ask(describe, roster.federation, Empty())
     schema, warnings = agree_schema(
         {s: reply.columns for s, reply in described.items()}, task.study
@@ -53,7 +55,9 @@ def data_prep(task: Task) -> Json:
             'rows have the same outcome. Check "label_column", or add sites ("federation_size").'
         )
     censoring = _censoring_cautions(described.values(), task.study)
-    for_card = {
+    by_site = {site: prepared[site].training_events for site in roster.federation}
+    optional = {
+        "training_events": by_site if task.study.leave_one_site_out else None,
         "objections": [(w.code, w.text) for w in warnings if w.code == "outcome_leakage"],
         "cautions": [w.text for w in warnings if w.code == "column_left_out"] + censoring,
     }
@@ -63,7 +67,7 @@ def data_prep(task: Task) -> Json:
         "splits": [{"site": site, **reply.rows} for site, reply in prepared.items()],
         "base_score": events / n_training,
         "warnings": [warning.text for warning in warnings] + censoring,
-    } | {name: found for name, found in for_card.items() if found}
+    } | {name: found for name, found in optional.items() if found}
 
 
 def _censoring_cautions(replies: Iterable["Columns"], study: Study) -> list[str]:

@@ -29,6 +29,8 @@ def ofa(task: Task) -> Json:
     for name in set(settings.held_out) - set(roster.outside):
         hint = suggestion(name, roster.outside)
         raise InputError(f'ofa.held_out names "{name}", which is no outside site.{hint}')
+    if settings.importance_alignment and task.study.ehr.model != "xgboost":
+        raise InputError('"ofa.importance_alignment" compares trees. Switch it off for this model.')
     trained, folder = Trained(**training["trained"]), task.layout.autoencoder
     inputs = len(TableSchema(**task.given["data_prep"]["schema"]).owner)
     start = initial_autoencoder(
@@ -60,8 +62,10 @@ def ofa(task: Task) -> Json:
         rest = method.without(points, site)
         rows = method.ofa_estimates(site_factors, rest, trained.federation_auc, eta_from[site])
         estimates += task.site_rows(site, rows)
-    splits = Importance(splits=np.array([row["splits"] for row in training["importance"]]))
-    aligned = task.sites.ask_outside(align, points, splits) if settings.importance_alignment else {}
+    aligned = {}
+    if settings.importance_alignment:
+        splits = Importance(splits=np.array([row["splits"] for row in training["importance"]]))
+        aligned = task.sites.ask_outside(align, points, splits)
     alignment = {site: reply.alignment for site, reply in aligned.items()}
     return {
         "estimates": estimates,

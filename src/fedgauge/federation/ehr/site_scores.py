@@ -15,6 +15,7 @@ from fedgauge.disclosure.metrics import (
     without,
 )
 from fedgauge.disclosure.noise import private_generator
+from fedgauge.estimators.bins import rounded
 from fedgauge.estimators.results import Estimate
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.tally import Tally
@@ -142,6 +143,21 @@ class Truth(Record):
                 measured[split.name.lower()] = found
             tallies[split.name.lower()] = tally
         return cls(measured=measured, tallies=tallies)
+
+
+@declares(
+    "A rounded figure that rests on five patients of each outcome or more, and its precision."
+)
+class Sized(Record):
+    """A site's figure, with the effective sample size by which it is pooled over sites."""
+
+    value: Number
+    size: Number
+
+    @classmethod
+    def of(cls, value: float, size: float) -> Self:
+        """Round the figures."""
+        return cls(value=round(value, 3), size=rounded(size, 2).item())
 
 
 def truth_tables(replies: Mapping[str, Truth], model: str) -> Json:

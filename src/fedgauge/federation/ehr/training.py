@@ -1,32 +1,43 @@
-"""federated_training for tables: FL-XGB, then calibration, the threshold and the truth."""
+"""federated_training for tables: the model, then calibration, the threshold and the truth."""
 
 import math
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from fedgauge.estimators.classifier.lineage import GLOBAL_CLIENT
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.estimators.risk.tally import mean_over_sites
-from fedgauge.estimators.risk.validation_sums import MarginBins, pooled_margins
-from fedgauge.federation.ehr.bagging import WeightedBagging, whole_forest
-from fedgauge.federation.ehr.boosting import BoostRequest, boost
-from fedgauge.federation.ehr.site_scores import CACHE_ENTRY, ScoresRequest, Truth, truth_tables
-from fedgauge.federation.ehr.validation import federation_threshold, validation_sums
+from fedgauge.estimators.risk.validation_sums import MarginBins, OutcomeSums, pooled_margins
+from fedgauge.federation.ehr.learners import History, Learner, learner_for
+from fedgauge.federation.ehr.left_out import LeftOutRequest, judge_left_out
+from fedgauge.federation.ehr.site_scores import (
+    CACHE_ENTRY,
+    ScoresRequest,
+    Truth,
+    schema_of,
+    truth_tables,
+)
+from fedgauge.federation.ehr.validation import (
+    TooFewEventsError,
+    federation_threshold,
+    validation_sums,
+)
 from fedgauge.federation.messages import WithModel
-from fedgauge.federation.rounds import absences, curves, run_rounds
 from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.models.trees import forest
 from fedgauge.outcomes.binary import Binary
-from fedgauge.parameters import Boosting, Ofa
-from fedgauge.records import Json, Number, Record, fingerprint
+from fedgauge.parameters import Ofa
+from fedgauge.records import Arrays, FloatArray, Json, Number, Record
 from fedgauge.release.builder import ValidationData
-from fedgauge.store.checkpoints import Checkpoint
-from fedgauge.store.tensors import as_array
+from fedgauge.store.checkpoints import Checkpoint, CheckpointFolder
+
+KNOWN_ROWS = ("outside", "left_out")
+"""The `rows` of the tallies that show a model at a site which took no part in its training."""
 
 
 class Trained(Record):
@@ -75,52 +86,107 @@ class Trained(Record):
             spread=self.spread,
         )
 
+    def model(self, learner: Learner, folder: CheckpointFolder) -> Arrays:
+        """Read the model from the `folder` of its checkpoints."""
+        return learner.assemble(folder.global_model(self.checkpoints), self.base_score)
+
     @property
     def request(self) -> ScoresRequest:
         return ScoresRequest(**{n: v for n, v in self if n in ScoresRequest.model_fields})
 
 
-def federated_training(task: Task) -> Json:
-    """Train, calibrate and measure the global model."""
-    settings, prepared, everyone = task.study.ehr, task.given["data_prep"], task.roster.everyone
-    schema, base_score = TableSchema(**prepared["schema"]), prepared["base_score"]
-    strategy = WeightedBagging(settings.trees_per_round, len(schema.owner))
-    folder = task.layout.checkpoints
-    used = settings.model_dump(include=set(Boosting.model_fields))
-    first = BoostRequest(settings=Boosting(**used), base_score=base_score)
-    history = run_rounds(task, boost, first, strategy, folder, used | {"base_score": base_score})
-    kept = [checkpoint for checkpoint in history if checkpoint.client == GLOBAL_CLIENT]
-    model = whole_forest(folder.global_model(kept), base_score)
-    digest = fingerprint([checkpoint.digest for checkpoint in kept])
+def learner_of(task: Task) -> Learner:
+    """Return the learner for a task's settings and schema."""
+    return learner_for(task.study.ehr, TableSchema(**task.given["data_prep"]["schema"]))
 
-    sent = PredictRequest(digest=digest, arrays={"forest": as_array(model)})
-    predicted = task.sites.ask(predict, everyone, sent, least=task.least)
-    validating = [site for site in task.roster.federation if site in predicted]
+
+def federated_training(task: Task) -> Json:
+    """Train, calibrate and measure the global model, after any models that leave a site out."""
+    # These come first, because a site's cache holds the predictions of one model.
+    left_out = _leave_each_site_out(task) if task.study.leave_one_site_out else {}
+    roster, base_score = task.roster, task.given["data_prep"]["base_score"]
+    fit = _fit(task, roster.federation, roster.outside, task.layout.checkpoints, base_score)
+    replies = task.sites.ask(truth, roster.everyone, fit.request, least=task.least)
+    tables = truth_tables(replies, GLOBAL)
+    validation = mean_over_sites([row for row in tables["tallies"] if row["rows"] == "validation"])
+    validation["auc"] = fit.sums.auc()
+    trained = Trained(
+        checkpoints=fit.history.checkpoints,
+        **fit.request.model_dump(),
+        base_score=base_score,
+        source={metric.name: validation[metric.name] for metric in Binary().compared_metrics},
+        patients=fit.sums.patients,
+        events=fit.sums.patients_with_event,
+        centre=float(fit.log_odds.mean()),
+        spread=float(fit.log_odds.std()),
+        federation_auc=fit.sums.auc(),
+        auc_noise=fit.sums.auc_noise(),
+    )
+    for name, rows in left_out.items():
+        tables[name] = tables.get(name, []) + rows
+    tables["importance"] = learner_of(task).importance(fit.model)
+    history = {"curves": fit.history.curves, "absences": fit.history.absences}
+    return {"trained": trained, **tables, **history}
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """A trained and calibrated model. `sums` and `log_odds` are those of its validation rows."""
+
+    history: History
+    model: Arrays
+    request: ScoresRequest
+    sums: OutcomeSums
+    log_odds: FloatArray
+
+
+def _fit(
+    task: Task, trainers: list[str], others: list[str], folder: CheckpointFolder, base_score: float
+) -> _Fit:
+    """Train and calibrate a model at the `trainers`. They and the `others` cache its margins."""
+    learner = learner_of(task)
+    history = learner.federate(task, trainers, folder, base_score)
+    model = learner.assemble(folder.global_model(history.checkpoints), base_score)
+    digest = history.digest
+    sent = PredictRequest(digest=digest, arrays=model)
+    predicted = task.sites.ask(predict, [*trainers, *others], sent, least=task.least_of(trainers))
+    validating = [site for site in trainers if site in predicted]
     margins = pooled_margins(predicted[site] for site in validating)
     sums = validation_sums(task, validating, digest, margins)
     calibration = sums.calibration(margins)
     threshold = federation_threshold(task, validating, digest, calibration, margins, sums.events)
-
     request = ScoresRequest(digest=digest, calibration=calibration, threshold=threshold)
-    tables = truth_tables(task.sites.ask(truth, everyone, request, least=task.least), GLOBAL)
-    validation = mean_over_sites([row for row in tables["tallies"] if row["rows"] == "validation"])
-    validation["auc"] = sums.auc()
-    trained = Trained(
-        checkpoints=kept,
-        digest=digest,
-        base_score=base_score,
-        calibration=calibration,
-        threshold=threshold,
-        source={metric.name: validation[metric.name] for metric in Binary().compared_metrics},
-        patients=sums.patients,
-        events=sums.patients_with_event,
-        centre=float(calibration.log_odds(margins).mean()),
-        spread=float(calibration.log_odds(margins).std()),
-        federation_auc=sums.auc(),
-        auc_noise=sums.auc_noise(),
-    )
-    tables["importance"] = _column_importance(model, schema)
-    return {"trained": trained, **tables, "curves": curves(history), "absences": absences(history)}
+    return _Fit(history, model, request, sums, calibration.log_odds(margins))
+
+
+def _leave_each_site_out(task: Task) -> dict[str, list[Any]]:
+    """Have each federation site judge a model that the others trained, and return table rows."""
+    prepared, federation = task.given["data_prep"], task.roster.federation
+    n_training = {row["site"]: row["training"] for row in prepared["splits"]}
+    tables: dict[str, list[Any]] = defaultdict(list)
+    for client, site in enumerate(federation):
+        others = [name for name in federation if name != site]
+        events = sum(prepared["training_events"][name] for name in others)
+        base_score = events / sum(n_training[name] for name in others)
+        try:
+            fit = _fit(task, others, [], task.layout.checkpoints_without(client), base_score)
+        except TooFewEventsError:
+            tables["warnings"].append(
+                f'Without "{site}", the other sites have too few validation patients of one '
+                "outcome to calibrate a model. So that site judged none, and is not a known site."
+            )
+            continue
+        request = LeftOutRequest(
+            **fit.request.model_dump(), arrays=fit.model, centre=fit.log_odds.mean()
+        )
+        for reply in task.sites.ask_outside(judge_left_out, [site], request).values():
+            for name, rows in truth_tables({site: reply.truth}, GLOBAL).items():
+                tables[name] += [row | {"rows": "left_out"} for row in rows]
+            for metric, figure in reply.for_pooling.items():
+                tables["left_out"].append({"site": site, "metric": metric, **dict(figure)})
+            if reply.evidence:
+                tables["evidence"].append({"site": site, "evidence": reply.evidence})
+    return tables
 
 
 class PredictRequest(WithModel):
@@ -132,8 +198,8 @@ def predict(site: Site, request: PredictRequest) -> MarginBins:
     """Cache the global model's margins, and describe those of the validation rows."""
     cache, key = site.store.cache, site.cache_key(request.digest)
     if not cache.holds(CACHE_ENTRY, key):
-        model, features = request.arrays["forest"].tobytes(), site.arrays["features"]
-        cache.write(CACHE_ENTRY, key, forest.margins(model, features, site.study.ehr.missing))
+        learner = learner_for(site.study.ehr, schema_of(site))
+        cache.write(CACHE_ENTRY, key, learner.margins(request.arrays, site.arrays["features"]))
     rows = site.rows(Split.VALIDATION)
     return MarginBins.of(cache.read(CACHE_ENTRY, key)[rows], site.cell(rows))
 
@@ -145,27 +211,23 @@ def truth(site: Site, request: ScoresRequest) -> Truth:
     return Truth.of(request.scores_at(site).decisions(), site.arrays, splits, site.min_cell)
 
 
-def _column_importance(model: bytes, schema: TableSchema) -> list[Json]:
-    splits, gain = (
-        np.bincount(schema.owner, v) for v in forest.importance(model, len(schema.owner))
-    )
-    return [
-        {"column": column.name, "splits": splits[index], "gain": gain[index]}
-        for index, column in enumerate(schema.columns)
-    ]
-
-
-def scorable_sites(training: Json, settings: Ofa) -> dict[str, dict[str, float]]:
-    """The tallied metrics at outside sites large enough to fit or judge an estimator on.
+def scorable_sites(
+    training: Json, settings: Ofa, rows: Collection[str] = ("outside",)
+) -> dict[str, dict[str, float]]:
+    """The metrics of the tallies of these `rows`, at sites large enough to judge an estimator on.
 
     Their AUCs are exact. A metric at the threshold has noise if its exact value is withheld.
     """
     names = [metric.name for metric in Binary().compared_metrics]
-    ranked = {row["site"] for row in training["performance"] if row["auc"] is not None}
+    ranked = {
+        row["site"]
+        for row in training["performance"]
+        if row["rows"] in rows and row["auc"] is not None
+    }
     return {
         row["site"]: {name: math.nan if row.get(name) is None else row[name] for name in names}
         for row in training["tallies"]
-        if row["rows"] == "outside"
+        if row["rows"] in rows
         and row["site"] in ranked
         and row["labelled"] >= settings.min_patients
         and min(row["events"], row["labelled"] - row["events"]) >= settings.min_per_class

@@ -36,6 +36,8 @@ def candidates(study: Study) -> list[Boosting]:
     grid = study.tuning.grid
     budget = study.tuning.budget
     known = list(Boosting.model_fields)
+    if study.ehr.model != "xgboost":
+        raise InputError('The grid search is for "ehr.model: xgboost". Set that, or do not tune.')
     if not grid:
         raise InputError('"tuning.grid" is empty. conf/ist_hospital_grid has the paper\'s.')
     for name in grid:

@@ -18,6 +18,10 @@ from fedgauge.metrics.sample_sizes import MIN_RELEASE_EVENTS
 from fedgauge.records import FloatArray, Floats, Record
 
 
+class TooFewEventsError(InputError):
+    """The validation rows have too few patients of one outcome to calibrate a model on."""
+
+
 class SumsRequest(Record):
     """Names the global model, and gives the quantiles of all sites' validation margins."""
 
@@ -32,7 +36,7 @@ def validation_sums(
 
     Raises
     ------
-    InputError
+    TooFewEventsError
         If all the sites together have too few patients of one outcome.
     """
     request = SumsRequest(digest=digest, quantiles=quantiles_of(margins))
@@ -40,7 +44,7 @@ def validation_sums(
     sums = OutcomeSums.total(list(task.sites.ask(sum_outcomes, sites, request).values()))
     events = sums.patients_with_event
     if min(events, sums.patients - events) < MIN_RELEASE_EVENTS:
-        raise InputError(
+        raise TooFewEventsError(
             "The federation has too few events to calibrate a model or to choose its threshold. "
             f"Its validation rows have {sums.patients:,} patients in all, of whom {events:,} had "
             f"the outcome, and at least {MIN_RELEASE_EVENTS} of each outcome are needed. Add "

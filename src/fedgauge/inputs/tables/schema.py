@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy import linalg
 
 from fedgauge.disclosure.declarations import declares
 from fedgauge.disclosure.identifiers import name_identifies
@@ -19,6 +20,11 @@ from fedgauge.scores import Covariates
 # The codes of a missing value, and of a value that is none of the model's categories.
 ABSENT = -1
 UNKNOWN = -2
+
+_NORMAL_MIDDLE_HALF = 1.35  # the distance between a normal distribution's quartiles, in deviations
+# On the unit scale: the least standard deviation to assume, and one for quartiles that are equal.
+_LEAST_DEVIATION = 0.02
+_USUAL_DEVIATION = 0.1
 
 
 def _is_no_identifier(column: "Column", min_cell: int) -> str | None:
@@ -71,6 +77,15 @@ class Column(Record):
         """The width of a number's usual range. It is never 0, so it can be divided by."""
         return self.high - self.low or max(abs(self.high), 1.0)
 
+    def unit_moments(self) -> tuple[FloatArray, FloatArray]:
+        """Roughly, the means of its inputs on the scale from 0 to 1, and their covariances."""
+        if self.kind == "category" or not math.isnan(self.yes_share):
+            shares = np.array(self.shares or [self.yes_share])
+            return shares, np.diag(shares) - np.outer(shares, shares)
+        lower, median, upper = (np.array(self.quartiles) - self.low) / self.span
+        deviation = (upper - lower) / _NORMAL_MIDDLE_HALF or _USUAL_DEVIATION
+        return np.array([median]), np.array([[max(deviation, _LEAST_DEVIATION) ** 2]])
+
     def expectation(self) -> str:
         """Describe the values that the model expects, for a message."""
         if self.kind == "category":
@@ -95,6 +110,11 @@ class TableSchema(Record):
     def input_names(self) -> list[str]:
         """The name of the column that each of the model's inputs comes from."""
         return [self.columns[column].name for column in self.owner]
+
+    def unit_moments(self) -> tuple[FloatArray, FloatArray]:
+        """Each column's `unit_moments` together, with no covariance between columns."""
+        means, covariances = zip(*(column.unit_moments() for column in self.columns), strict=True)
+        return np.concatenate(means), linalg.block_diag(*covariances)
 
     def covariates(self, features: FloatArray) -> Covariates:
         """Pair encoded `features` with the federation's ranges, medians and category shares."""

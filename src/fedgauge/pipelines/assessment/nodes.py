@@ -12,7 +12,7 @@ from fedgauge.store.checkpoints import Checkpoint, CheckpointFolder
 from fedgauge.store.stages import Stage
 
 
-def release_and_assess_trees(
+def release_and_assess_tables(
     schema: Stage,
     training: Stage,
     caches: BySite[Any],
@@ -25,7 +25,8 @@ def release_and_assess_trees(
     run = StageRun("assessment", "ehr", parameters, [schema, training, ofa])
     encoder = encoder_of(autoencoder.checked(Checkpoint(**ofa.content["encoder"])))
     content = run.run(caches.stores)
-    release = ehr.release_contents(content.pop("release"), training.content, checkpoints, encoder)
+    parts = content.pop("release")
+    release = ehr.release_contents(parts, run.study.ehr, training.content, checkpoints, encoder)
     return release, run.stamp(content)
 
 

@@ -8,8 +8,8 @@ from fedgauge.pipelines.wiring import TRAINING_RESULTS, federated_inputs, on_tra
 
 def create_pipeline() -> Pipeline:
     """Return the pipeline for both tracks."""
-    trees = Node(
-        nodes.release_and_assess_trees,
+    tables = Node(
+        nodes.release_and_assess_tables,
         inputs=federated_inputs(
             "ehr.minimum",
             "simulated",
@@ -39,4 +39,4 @@ def create_pipeline() -> Pipeline:
         outputs=["release", "auto_estimates"],
         name="release_and_assess",
     )
-    return on_track("ehr", trees) + on_track("images", networks)
+    return on_track("ehr", tables) + on_track("images", networks)

@@ -5,6 +5,7 @@ from typing import Any
 from fedgauge.datasets.sites import BySite
 from fedgauge.federation.ehr.baselines import pooled_performance
 from fedgauge.federation.roster import Roster
+from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.pipelines.stages import StageRun
 from fedgauge.store.stages import AT_THE_SITES, Stage
 
@@ -20,4 +21,5 @@ def train_pooled(schema: Stage, training: Stage, sites: BySite[Any]) -> Stage:
     if schema.settings["data"] == AT_THE_SITES:
         return run.stamp({"performance": []})
     roster = Roster(**schema.content["roster"])
-    return run.stamp(pooled_performance(sites.stores, roster, run.study))
+    columns = TableSchema(**schema.content["schema"])
+    return run.stamp(pooled_performance(sites.stores, roster, columns, run.study))

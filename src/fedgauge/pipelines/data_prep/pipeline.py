@@ -34,6 +34,7 @@ def _for_tables() -> Pipeline:
         inputs=federated_inputs(
             *_FEDERATION,
             "criteria",
+            "leave_one_site_out",
             *_SPLITS,
             *_COLUMN_ROLES,
             *_PATIENTS,

@@ -9,11 +9,11 @@ from fedgauge.pipelines.wiring import federated_inputs, on_track
 
 def create_pipeline() -> Pipeline:
     """Return the pipeline for both tracks."""
-    boosting = [f"ehr.{name}" for name in Boosting.model_fields]
+    for_tables = ["model", "penalty", *Boosting.model_fields, "threshold", "target_sensitivity"]
     network = [f"images.{name}" for name in Network.model_fields]
-    trees = _training_node("site_tables", *boosting, "ehr.threshold", "ehr.target_sensitivity")
+    tables = _training_node("site_tables", *(f"ehr.{name}" for name in for_tables))
     networks = _training_node("site_images", *network, "images.resample_classes")
-    return on_track("ehr", trees) + on_track("images", networks)
+    return on_track("ehr", tables) + on_track("images", networks)
 
 
 def _training_node(sites: str, *parameters: str) -> Node:

@@ -12,7 +12,9 @@ def create_pipeline() -> Pipeline:
     boosting = [f"ehr.{name}" for name in Boosting.model_fields]
     search = Node(
         nodes.search_grid,
-        inputs=federated_inputs("tuning", *boosting, schema="schema", sites="site_tables"),
+        inputs=federated_inputs(
+            "tuning", "ehr.model", *boosting, schema="schema", sites="site_tables"
+        ),
         outputs="grid_search",
         name="search_grid",
     )
