@@ -45,6 +45,11 @@ purpose:                # for the model card and each report, which show what is
   population: null
   contact: null
 
+privacy:                # differential privacy for each patient; see docs/differential-privacy.md
+  epsilon: null         # for the whole study, such as 4; null: disclosure control instead
+  delta: 1.0e-5
+  codebook: null        # a YAML file with each predictor's range or categories, or that mapping
+
 ehr:
   model: xgboost          # or logistic
   penalty: 1.0            # for logistic: the ridge penalty, which is scikit-learn's 1 / C

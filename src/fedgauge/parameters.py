@@ -6,6 +6,7 @@ from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from fedgauge.errors import InputError, suggestion
@@ -15,6 +16,10 @@ Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
 Augmentation = Literal["mirror", "rotate", "shift", "brightness"]
 PATHS = ("out", "table", "image_data")  # the parameters that name a file or folder
+PRIVATE_IMAGES = (
+    "Differential privacy is for tables, since the noise would ruin a network. Run the images in "
+    'another study, without "privacy".'
+)
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
 
 
@@ -144,6 +149,78 @@ class Tuning(Group):
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
 
 
+class CodebookEntry(Group):
+    """One predictor in a codebook: a number from `low` to `high`, or one of some `categories`."""
+
+    name: Text
+    low: Annotated[float, Field(gt=-1e30, lt=1e30)] | None = None
+    high: Annotated[float, Field(gt=-1e30, lt=1e30)] | None = None
+    categories: list[Text] = []
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        is_number = self.low is not None and self.high is not None and self.low < self.high
+        if (self.low, self.high) != (None, None) if self.categories else not is_number:
+            raise ValueError("it must be of one kind")
+        return self
+
+
+def _as_entries(codebook: Any) -> Any:
+    """A codebook maps names to entries. It is kept as a list, which `flatten` leaves whole."""
+    if not isinstance(codebook, Mapping):
+        return codebook
+    entries = []
+    for name, entry in codebook.items():
+        try:
+            entries.append(CodebookEntry(name=name, **entry))
+            has_booleans = any(isinstance(value, bool) for value in entry.get("categories", []))
+        except (TypeError, ValidationError):
+            raise InputError(
+                f'The codebook gives {entry!r} for "{name}". Write {{low: 0, high: 110}}, with low '
+                "under high, or {categories: [F, M]}."
+            ) from None
+        if has_booleans:
+            raise InputError(f'In the codebook, put the categories of "{name}" in quotes.')
+    return entries
+
+
+class Privacy(Group):
+    """Differential privacy for each patient. `epsilon` switches it on."""
+
+    epsilon: Annotated[float, Field(ge=0.01, le=100)] | None = None
+    delta: Annotated[float, Field(ge=1e-15, le=1e-3)] = 1e-5
+    codebook: Annotated[str | list[CodebookEntry] | None, BeforeValidator(_as_entries)] = None
+
+    @property
+    def entries(self) -> list[CodebookEntry]:
+        """The codebook's entries, once any file of them has been read."""
+        if not isinstance(self.codebook, list):
+            raise InputError('"privacy.codebook" has no entries. Give each predictor one.')
+        return self.codebook
+
+    def with_entries(self, project: Path) -> Self:
+        """Return a copy with the entries of the codebook's file, whose path starts at `project`."""
+        if not isinstance(self.codebook, str):
+            return self
+        path = project / Path(self.codebook).expanduser()
+        try:  # this loader reads every value as text, so that a category such as "no" stays that
+            codebook = yaml.load(path.read_bytes(), yaml.BaseLoader)
+        except (OSError, yaml.YAMLError) as error:
+            reason = getattr(error, "strerror", None) or " ".join(str(error).split())
+            raise InputError(
+                f'{path}: cannot be read ({reason}). Check "privacy.codebook".'
+            ) from None
+        if not (isinstance(codebook, dict) and codebook):
+            raise InputError(
+                f'{path}: a codebook has a line for each predictor, such as "age: {{low: 0, high: '
+                '110}" or "sex: {categories: [F, M]}".'
+            )
+        try:
+            return self.model_copy(update={"codebook": _as_entries(codebook)})
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+
 class Runtime(Group):
     """How the sites are reached: in local processes, or through Flower's SuperLink."""
 
@@ -204,6 +281,7 @@ class Study(Group):
     min_cell: Count = 10
 
     purpose: Purpose = Field(default_factory=Purpose)
+    privacy: Privacy = Field(default_factory=Privacy)
     ehr: Ehr = Field(default_factory=Ehr)
     ofa: Ofa = Field(default_factory=Ofa)
     images: Images = Field(default_factory=Images)
@@ -265,8 +343,15 @@ class Study(Group):
         return self.table if track == "ehr" else self.image_data
 
     @property
+    def is_private(self) -> bool:
+        """Whether the study has differential privacy."""
+        return self.privacy.epsilon is not None
+
+    @property
     def only_track(self) -> Track | None:
-        """The track to run, if the study has data for just one."""
+        """The track to run, if the study has data for just one, or is private."""
+        if self.is_private:
+            return "ehr"
         with_data = [track for track in TRACKS if self.data_path(track) is not None]
         return with_data[0] if len(with_data) == 1 else None
 
@@ -276,10 +361,42 @@ class Study(Group):
         return (self.only_track,) if self.only_track else TRACKS
 
     def rooted(self, project: Path) -> Self:
-        """Return a copy with absolute paths. Relative ones start at the folder `project`."""
+        """Return a whole study ready to run: with absolute paths, and with its codebook read.
+
+        Relative paths start at the folder `project`.
+        """
+        if conflict := self._conflict_with_privacy():
+            raise InputError(conflict)
         paths = {name: getattr(self, name) for name in PATHS if getattr(self, name)}
         absolute = {name: str(project / Path(path).expanduser()) for name, path in paths.items()}
-        return self.model_copy(update=absolute)
+        return self.model_copy(update=absolute | {"privacy": self.privacy.with_entries(project)})
+
+    def _conflict_with_privacy(self) -> str | None:
+        """This is no validator, because a node sees only some of the parameters."""
+        if not self.is_private:
+            if self.privacy == Privacy():
+                return None
+            return '"privacy" has no effect without "privacy.epsilon". Set that, or none of them.'
+        if self.image_data is not None:
+            return PRIVATE_IMAGES
+        if self.ehr.model != "logistic":
+            return (
+                "FL-XGB cannot be made private, since its splits are chosen from the data. Set "
+                '"ehr.model: logistic".'
+            )
+        if not self.privacy.codebook:
+            return (
+                'A private study takes its ranges and categories from "privacy.codebook", never '
+                "from the data. Write one, as docs/differential-privacy.md shows."
+            )
+        if self.leave_one_site_out:
+            return (
+                'A private study cannot use "leave_one_site_out", since each further model would '
+                "spend the budget again. Keep four labelled sites outside instead."
+            )
+        if self.criteria.missing_below is not None:
+            return 'A private study cannot use "criteria.missing_below", which no site reports.'
+        return None
 
     def is_simulated(self, track: Track) -> bool:
         """Say whether `track` runs on simulated data. The built-in table is simulated."""
@@ -326,7 +443,7 @@ def _explain(problem: Json) -> str:
         data = {"images": "image_data", "ehr": "table"}.get(name)
         hint = f' To name your data, set "{data}".' if data else ""
         return f'"{name}" is a group of parameters, but was set to {problem["input"]!r}.{hint}'
-    if not name:
-        return f"Parameters: {problem['msg'].removeprefix('Value error, ')}."
+    if not name or isinstance(problem.get("ctx", {}).get("error"), InputError):
+        return f"Parameters: {problem['msg'].removeprefix('Value error, ').removesuffix('.')}."
     name = next((key for key in known if name.startswith(key + ".")), name)
     return f'Parameter "{name}" is {problem["input"]!r}. {problem["msg"]}.'

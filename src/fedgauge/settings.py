@@ -7,6 +7,7 @@ import warnings
 
 from fedgauge.project.config import StudyConfigLoader, StudyContext
 from fedgauge.project.console import ProgressHooks
+from fedgauge.project.forecast import ForecastHooks
 from fedgauge.project.guards import GuardHooks
 from fedgauge.project.hooks import StudyHooks
 from fedgauge.project.page import PageHooks
@@ -30,6 +31,7 @@ HOOKS = (
     StalenessHooks(),
     ModelHooks(),
     ProgressHooks(),
+    ForecastHooks(),
     PageHooks(),
 )
 DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry",)

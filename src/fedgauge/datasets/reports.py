@@ -16,6 +16,7 @@ from fedgauge.datasets.stored import existing, table_preview
 from fedgauge.disclosure.tables import TABLES
 from fedgauge.estimators.results import results_table
 from fedgauge.project.internals import ImagePreview, TablePreview
+from fedgauge.report.study_wording import FIGURES, figure_order
 from fedgauge.store.files import atomic_folder, write_bytes
 from fedgauge.store.spreadsheets import read_csv, write_csv
 
@@ -96,13 +97,14 @@ class FiguresDataset(MatplotlibDataset):  # type: ignore[misc]
         return {file.stem: file for file in files}
 
     def save(self, data: dict[str, Figure]) -> None:
-        """Other files in the folder stay, except the figures of sites that this run lacks."""
+        """Other files in the folder stay, except a study's figures that this run lacks."""
         files = {f"{name}.png": figure for name, figure in data.items()}
-        with atomic_folder(self.path, keep=_is_not_for_one_site) as folder:
+        with atomic_folder(self.path, keep=_is_no_figure_of_a_study) as folder:
             MatplotlibDataset(filepath=folder, save_args={"dpi": _DOTS_PER_INCH}).save(files)
 
     def preview(self) -> ImagePreview:
-        png = self.load()["estimate_vs_truth"].read_bytes()
+        files = self.load()
+        png = files[figure_order(files)[0]].read_bytes()
         return ImagePreview(base64.b64encode(png).decode())
 
 
@@ -123,5 +125,5 @@ class PageDataset(TextDataset):  # type: ignore[misc]
         write_bytes(self.path, data.encode())
 
 
-def _is_not_for_one_site(name: str) -> bool:
-    return not _FIGURE_OF_ONE_SITE.fullmatch(name)
+def _is_no_figure_of_a_study(name: str) -> bool:
+    return not (_FIGURE_OF_ONE_SITE.fullmatch(name) or name.removesuffix(".png") in FIGURES)

@@ -9,10 +9,11 @@ from flwr.clientapp import ClientApp
 
 from fedgauge.errors import InputError, PrivateInputError
 from fedgauge.federation.messages import Envelope, Header, size_of
-from fedgauge.federation.permissions import Permissions, steps_of
+from fedgauge.federation.permissions import Permissions, is_private, steps_of
 from fedgauge.federation.site import Site
 from fedgauge.models.networks.pretrained import is_code
 from fedgauge.parameters import TRACKS, Study
+from fedgauge.store.ledger import LEDGER
 from fedgauge.store.sites import SiteStore
 
 logger = logging.getLogger(__name__)
@@ -86,7 +87,16 @@ def reply_to(header: Header, request: Envelope, config: UserConfig) -> Envelope:
 def _run_step(header: Header, request: Envelope, store: SiteStore, config: UserConfig) -> Envelope:
     study = Study.parse(header.study)
     min_cell = max(study.min_cell, int(config.get("min-cell", 1)))
-    site = Site(store, study, min_cell, header.key, is_local=bool(config.get("local")))
+    site = Site(
+        store,
+        study,
+        min_cell,
+        header.key,
+        is_local=bool(config.get("local")),
+        study_name=header.study_name,
+        ledger=Path(str(config.get("ledger", store.path / LEDGER))),
+        budget=Permissions.of(config).budget,
+    )
     network = study.images.network
     may_import = config.get("local") or network == config.get("network")
     if header.track == "images" and is_code(network) and not may_import:
@@ -98,6 +108,9 @@ def _run_step(header: Header, request: Envelope, store: SiteStore, config: UserC
         raise InputError(
             f"It knows no step {header.step!r}. Install the coordinator's version there."
         )
+    if is_private(f"{header.track}.{header.step}") != study.is_private:
+        kind = "a private study" if study.is_private else "a study without privacy.epsilon"
+        raise InputError(f"It does not answer the step {step.name!r} in {kind}.")
     return step.answer(site, request)
 
 

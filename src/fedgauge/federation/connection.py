@@ -3,16 +3,17 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
 
 from flwr.app import Message
 from flwr.serverapp import Grid
 
 from fedgauge.errors import SiteError, listing
 from fedgauge.federation.messages import Envelope, Header, size_of
-from fedgauge.federation.site import Hello, HelloRequest
 from fedgauge.federation.step import Q, R, Step
 from fedgauge.parameters import Study, Track
 from fedgauge.progress import progress
+from fedgauge.records import Record
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +34,6 @@ class Sites:
         The parameters. They are sent with every request, without the coordinator's paths.
     track : {"ehr", "images"}
         The track whose steps are requested.
-    hello : Step
-        The track's step in which a site introduces itself.
     report : callable
         Takes a line of progress, which may be empty. It raises if the task is no longer wanted.
 
@@ -53,13 +52,11 @@ class Sites:
         grid: Grid,
         study: Study,
         track: Track,
-        hello: Step[HelloRequest, Hello],
         report: Callable[[str], None],
     ) -> None:
         self.grid = grid
         self.study = study
         self.track = track
-        self.hello = hello
         self.report = report
         self.key = ""
         self.nodes: dict[str, int] = {}
@@ -68,38 +65,36 @@ class Sites:
         self.bytes_received = 0
         self._settings = study.model_dump(exclude=_COORDINATOR_ONLY)
 
-    def reconnect(self, nodes: Mapping[str, int]) -> None:
+    def reconnect(self, nodes: Mapping[str, int], hello: Step[Any, Any], request: Record) -> None:
         """Reuse the node ids from data_prep if all are connected, and otherwise call `greet`."""
         if set(nodes.values()) <= set(self.grid.get_node_ids()):
             self.nodes = dict(nodes)
         else:
-            self.greet()
+            self.greet(hello, request)
 
-    def greet(self, details: bool = False) -> dict[str, Hello]:
+    def greet(self, hello: Step[Q, R], request: Q) -> dict[str, R]:
         """Find out which node is which site, and return the sites' introductions by name.
 
-        With `details`, an introduction includes the site's counts. Nodes that have no data for
-        this track, or that refuse the study, are left out.
+        `hello` is the step in which a site introduces itself. Nodes that have no data for this
+        track, or that refuse the study, are left out.
         """
         unnamed = {f"node {node_id}": node_id for node_id in self.grid.get_node_ids()}
         self.nodes = unnamed
         introductions = {}
         named = {}
-        for label, reply in self._exchange(self.hello, unnamed, HelloRequest(details=details)):
+        for label, reply in self._exchange(hello, unnamed, request):
             if isinstance(reply, str):
                 logger.warning("%s did not introduce itself: %s", label, reply)
             elif "refused" in reply.body:
                 logger.warning("%s takes no part: %s", label, reply.body["refused"])
             elif "error" in reply.body:
-                raise SiteError(str(reply.body["error"]))
+                raise SiteError(_explain({reply.sender or label: reply.body["error"]}, hello.name))
             elif "absent" not in reply.body:
-                hello = reply.open(Hello)
-                if hello.name in introductions:
-                    raise SiteError(
-                        f'Two nodes call themselves "{hello.name}". Rename or stop one.'
-                    )
-                introductions[hello.name] = hello
-                named[hello.name] = unnamed[label]
+                name = reply.sender
+                if name in introductions:
+                    raise SiteError(f'Two nodes call themselves "{name}". Rename or stop one.')
+                introductions[name] = reply.open(hello.reply_type)
+                named[name] = unnamed[label]
         self.nodes = named
         return dict(sorted(introductions.items()))
 

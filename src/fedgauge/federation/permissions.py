@@ -7,10 +7,13 @@ from typing import Any, Self
 from flwr.app import UserConfig
 
 from fedgauge.errors import InputError, listing, suggestion
+from fedgauge.federation.private.mechanism import PrivateStep
 from fedgauge.federation.step import Step
 from fedgauge.records import Record
+from fedgauge.store.ledger import Budget
 
-_REQUIRED_STEP = "hello"  # a site cannot join any study without it
+_REQUIRED_STEP = "hello"  # a site cannot join an ordinary study without it
+_PACKAGES = {"ehr": ("ehr", "private"), "images": ("images",)}  # those with each track's steps
 
 
 def steps_of(tracks: Iterable[str]) -> dict[str, Step[Any, Any]]:
@@ -18,15 +21,25 @@ def steps_of(tracks: Iterable[str]) -> dict[str, Step[Any, Any]]:
     return {
         f"{track}.{step.name}": step
         for track in tracks
-        for step in importlib.import_module(f"fedgauge.federation.{track}.stages").STEPS
+        for package in _PACKAGES[track]
+        for step in importlib.import_module(f"fedgauge.federation.{package}.stages").STEPS
     }
 
 
+def is_private(name: str) -> bool:
+    """Say whether this is the full name of a step of a private study."""
+    return isinstance(steps_of(["ehr"]).get(name), PrivateStep)
+
+
 class Permissions(Record):
-    """The names of the studies and steps that a site answers. An empty list allows all."""
+    """The names of the studies and steps that a site answers. An empty list allows all.
+
+    A site with a `budget` answers only the steps of private studies.
+    """
 
     studies: list[str] = []
     steps: list[str] = []
+    budget: Budget | None = None
 
     @classmethod
     def choose(
@@ -35,6 +48,7 @@ class Permissions(Record):
         studies: Sequence[str],
         only: Sequence[str],
         refused: Sequence[str],
+        budget: Budget | None = None,
     ) -> Self:
         """Build the permissions from the options of `fedgauge site`.
 
@@ -45,18 +59,21 @@ class Permissions(Record):
         studies, only, refused : sequence of str
             The values of --study, --step and --refuse-step. A value of the last two may list
             several steps with commas, and a step without a track applies to every track.
+        budget : Budget, optional
+            The values of --epsilon-budget and --delta-budget.
         """
         if not all(name.strip() for name in studies):
             raise InputError("--study is empty. Give the name that the coordinator has told you.")
         if not only and not refused:
-            return cls(studies=list(studies))
+            return cls(studies=list(studies), budget=budget)
         known = steps_of(tracks)
         required = {f"{track}.{_REQUIRED_STEP}" for track in tracks}
         barred = _resolve_steps(refused, known, "--refuse-step")
         if required & barred:
             raise InputError(f'--refuse-step names "{_REQUIRED_STEP}", which every study needs.')
         allowed = _resolve_steps(only, known, "--step") if only else set(known)
-        return cls(studies=list(studies), steps=sorted((allowed | required) - barred))
+        steps = sorted((allowed | required) - barred)
+        return cls(studies=list(studies), steps=steps, budget=budget)
 
     @classmethod
     def of(cls, config: UserConfig) -> Self:
@@ -69,13 +86,15 @@ class Permissions(Record):
 
     def allows_step(self, name: str) -> bool:
         """Say whether the step with this full name is answered."""
-        return not self.steps or name in self.steps
+        return (not self.steps or name in self.steps) and (not self.budget or is_private(name))
 
     def refusal(self, study: str, step: str) -> str | None:
         """Return why a request is refused, or None. The reason never names the allowed studies."""
         if self.studies and study not in self.studies:
             what = f"the study {study[:60]!a}" if study else "a study without a name"
             return f'its operator has not allowed {what} (see "runtime.study")'
+        if self.budget and not is_private(step):
+            return 'it has a privacy budget, and answers only a study with "privacy.epsilon"'
         if not self.allows_step(step):
             return f"its operator has not allowed the step {step[:60]!a}"
         return None

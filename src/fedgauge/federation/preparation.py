@@ -6,6 +6,7 @@ import numpy as np
 
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.federation.roster import Roster
+from fedgauge.federation.site import Hello, HelloRequest
 from fedgauge.federation.step import Step
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
@@ -41,9 +42,10 @@ class Prepared(Record):
         return cls(rows=rows, **fields)
 
 
-def enrol(task: Task) -> Roster:
+def enrol(task: Task, hello: Step[HelloRequest, Hello]) -> Roster:
     """Ask every connected site to introduce itself, and return the study's roster."""
-    roster = Roster.of(task.sites.greet(details=True), task.study, task.given["settings"])
+    sites = task.sites.greet(hello, HelloRequest(details=True))
+    roster = Roster.of(sites, task.study, task.given["settings"])
     task.sites.key = roster.key
     return roster
 

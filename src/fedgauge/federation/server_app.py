@@ -49,12 +49,13 @@ def _run_task(grid: Grid, request: Json, job: Path) -> Json:
         if line and study.runtime.kind == "deployed":
             logger.info("%s", line)
 
-    stages = importlib.import_module(f"fedgauge.federation.{track}.stages")
+    package = "private" if study.is_private else track
+    stages = importlib.import_module(f"fedgauge.federation.{package}.stages")
     functions = {function.__name__: function for function in stages.TASKS}
-    sites = Sites(grid, study, track, stages.data_prep.hello, report)
+    sites = Sites(grid, study, track, report)
     task = Task(sites, study, Layout(job.parent.parent, track), earlier_stages)
     if "data_prep" not in earlier_stages:  # this task is data_prep, which finds the sites
         return functions[task_name](task) | {"nodes": sites.nodes}
     sites.key = task.roster.key
-    sites.reconnect(earlier_stages["data_prep"]["nodes"])
+    sites.reconnect(earlier_stages["data_prep"]["nodes"], *stages.GREETING)
     return functions[task_name](task) | {"lost": sites.lost}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from fedgauge.inputs.splits import Split, split_site
 from fedgauge.parameters import Study
 from fedgauge.patients import Patients
 from fedgauge.records import Arrays, IntArray, Json, Record, derive_seed, fingerprint
+from fedgauge.store.ledger import Budget
 from fedgauge.store.sites import Role, SiteStore
 
 
@@ -57,6 +59,10 @@ class Site:
         The fingerprint of the data_prep run that the coordinator is working from.
     is_local : bool
         Whether the study's owner holds this site's data too, as in a run on one machine.
+    study_name : str
+        The name that the coordinator gave the study, if any.
+    ledger, budget : Path and Budget, or None
+        The file in which private replies are charged, and the operator's limit on them.
     """
 
     store: SiteStore
@@ -64,6 +70,9 @@ class Site:
     min_cell: int
     key: str
     is_local: bool = False
+    study_name: str = ""
+    ledger: Path | None = None
+    budget: Budget | None = None
 
     @property
     def name(self) -> str:

@@ -22,6 +22,7 @@ from fedgauge.store.migrations.stored import StoredCatalog, StoredParameters
 # Kedro and kedro-mlflow call this on every run, and a user can do nothing about the warning.
 warnings.filterwarnings("ignore", message=r"register_new_resolver\(\) is deprecated")
 
+_ROOTED = {"out", "privacy"}  # the parameters that nodes get as `Study.rooted` gives them
 _CATALOG_TABLE = "fedgauge.datasets.catalog_table.CatalogTableDataset"
 _CATALOG_FINGERPRINT = "fedgauge.datasets.catalog_table.CatalogFingerprintDataset"
 
@@ -99,9 +100,9 @@ class StudyContext(KedroContext):
 
     @property
     def params(self) -> dict[str, Any]:
-        """The study's parameters, with `out` as an absolute path."""
+        """The study's parameters, with `out` as an absolute path, and with the codebook read."""
         study = Study.parse(super().params)
-        return study.model_dump() | {"out": study.rooted(self.project_path).out}
+        return study.model_dump() | study.rooted(self.project_path).model_dump(include=_ROOTED)
 
 
 def migrated_parameters(conf: Path, parameters: Json) -> Json:
@@ -149,11 +150,11 @@ def catalog_parameters(study: Study, project: Path) -> Json:
     """
     rooted = study.rooted(project)
     values = {}
-    for name, value in study.model_dump().items():
+    for name, value in (study.model_dump() | rooted.model_dump(include=_ROOTED)).items():
         values[name] = value
         if isinstance(value, dict):
             values |= {f"{name}.{member}": item for member, item in value.items()}
-    values |= {"out": rooted.out, "study": rooted}
+    values["study"] = rooted
     return {f"params:{name}": value for name, value in values.items()}
 
 

@@ -192,6 +192,8 @@ def _run_keys(study: Study, track: Track, data_fingerprint: str) -> list[str]:
         for dotted in omitted:
             *groups, name = dotted.split(".")
             del reduce(getitem, groups, decisive)[name]
+        if not decisive["privacy"]:  # as before there was such a group
+            del decisive["privacy"]
         keys.append(fingerprint(decisive, _without(prepared_with, omitted)))
     return keys
 

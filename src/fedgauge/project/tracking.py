@@ -17,7 +17,7 @@ from fedgauge.project.internals import EXPERIMENT_KIND, MAX_PARAM_VAL_LENGTH, MO
 from fedgauge.records import Json, fingerprint
 
 # These change no result, so they are left out of a run's name.
-_NOT_IN_NAME = re.compile(r"out$|data_source$|purpose\.|runtime\.(?!kind$)")
+_NOT_IN_NAME = re.compile(r"out$|data_source$|privacy\.codebook$|purpose\.|runtime\.(?!kind$)")
 # In characters. MLflow's database allows 250 for a run's name.
 _LONGEST_NAME = 200
 _LONGEST_VALUE = 40

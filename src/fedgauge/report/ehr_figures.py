@@ -16,6 +16,8 @@ _MOST_COLUMNS = 20  # in the chart of feature importance
 
 def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
     """Draw every figure of an ehr `run`, given `run.estimates()`. The keys name the files."""
+    if run.study.is_private:
+        return {"feature_importance": feature_importance(run), "sites": site_summary(run)}
     return {
         "estimate_vs_truth": estimate_vs_truth(run, scored_rows(run, estimates)),
         "ofa_line": ofa_line(run),
@@ -111,6 +113,8 @@ def site_summary(run: Run) -> Figure:
         "Share with the outcome": sites.prevalence,
         "Share of values missing": sites.missing,
     }
+    if run.study.is_private:
+        bars = {"Patients, with noise": sites.n, "Share with the outcome": sites.prevalence}
     colours = np.where(sites.role == "federation", BLUE, GREEN)
     return bar_panels(run, title, sites.site, bars, colours)
 

@@ -85,6 +85,7 @@ def site_performance(run: Run) -> pd.DataFrame:
     table = table[table.rows != "validation"].set_index(keys)
     exact = run.table("performance", [*keys, *metrics]).set_index(keys).reindex(table.index)
     table["has_noise"] = (table[metrics].notna() & exact.isna()).any(axis="columns")
+    table["has_noise"] |= run.study.is_private
     table[metrics] = table[metrics].astype(float).clip(0, 1)
     return table.reset_index().sort_values(["rows", "site", "model"], ascending=[False, True, True])
 

@@ -115,11 +115,15 @@ class Run:
         for site in self.roster.too_small:
             min_cell = self.roster.sites[site].min_cell
             reasons[site] = f"withheld: the site has fewer than min_cell ({min_cell}) patients"
+            if self.study.is_private:
+                reasons[site] = "left out: the site's number of patients is lost in the noise"
         lost: dict[str, str] = {}
         for stage in self.stages:
             lost |= stage.content.get("lost", {})
         for site in sorted(set(self.roster.outside) - answered - set(reasons)):
             reasons[site] = f"the site was lost: {lost.get(site, 'no reply')}"
+            if self.study.is_private and site not in lost:
+                reasons[site] = "left out: in a private study, no site sends an estimate"
         return reasons
 
     def _truths(self) -> dict[tuple[str, str, str], float | None]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL
+from fedgauge.federation.private.wording import guarantee
 from fedgauge.parameters import Track
 from fedgauge.report import study_pooling
 from fedgauge.report import study_wording as wording
@@ -152,6 +153,11 @@ def _main_results(results: TrackResults) -> list[str]:
         where = _sites(len(faulty), "outside")
         sentences.append(f"The data checks found a problem at {where}: {listing(faulty, 3)}.")
 
+    if results.run.study.is_private:
+        if not sentences:
+            sentences.append("No site has enough patients of each outcome to measure the model.")
+        return [*sentences, guarantee(results.run.study)[0]]
+
     errors = results.errors().dropna(subset="mae").set_index("estimator")
     if errors.empty:
         return [*sentences, "No outside site has enough labels to measure the estimators' errors."]
@@ -208,6 +214,7 @@ def _section(results: TrackResults) -> dict[str, Any]:
         "performance": _with_headings(performance),
         "left_out": study_pooling.left_out(results.run),
         "gain": study_pooling.gain(results.run),
+        "guarantee": guarantee(results.run.study) if results.run.study.is_private else [],
         "errors": _with_headings(errors),
         "checks": results.run.checks().rename(columns=str.capitalize),
         "figures": [

@@ -82,7 +82,7 @@ TABLES = {
     "absences": "The rounds that a site missed",
 }
 
-_FIGURES = {
+FIGURES = {
     "estimate_vs_truth": "The estimates beside the values that were measured with labels.",
     "ofa_line": "OFA's regression of the AUC on its distance X (as in OFA, Fig. 3).",
     "feature_importance": "The predictors on which the federated model relies most.",
@@ -96,7 +96,7 @@ _FIGURES = {
 
 def figure_order(names: Iterable[str]) -> list[str]:
     """Sort the names of figures as the page shows them, with those of single sites last."""
-    places = {name: place for place, name in enumerate(_FIGURES)}
+    places = {name: place for place, name in enumerate(FIGURES)}
     return sorted(names, key=lambda name: (places.get(name, len(places)), name))
 
 
@@ -107,4 +107,4 @@ def figure_caption(name: str) -> str:
             "How often pairs of checkpoints agree on validation images, and at the outside site "
             "(as in FedAgree, Fig. 1)."
         )
-    return _FIGURES.get(name, name)
+    return FIGURES.get(name, name)

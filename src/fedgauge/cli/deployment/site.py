@@ -86,6 +86,18 @@ from fedgauge.errors import InputError, listing
     metavar="NAME,...",
     help="Do not answer these steps. May be repeated.",
 )
+@click.option(
+    "--epsilon-budget",
+    type=click.FloatRange(0.01, 100),
+    metavar="E",
+    help="Answer only studies with differential privacy, until together they reach this ε.",
+)
+@click.option(
+    "--delta-budget",
+    type=click.FloatRange(1e-15, 1e-3),
+    metavar="D",
+    help="The δ at which --epsilon-budget holds.  [default: 1e-05]",
+)
 @options.superlink_address
 @options.root_certificates
 @click.option("--key", type=options.PATH, help="This site's private key, from fedgauge keygen.")
@@ -115,6 +127,8 @@ def site(
     studies: tuple[str, ...],
     steps: tuple[str, ...],
     refused_steps: tuple[str, ...],
+    epsilon_budget: float | None,
+    delta_budget: float | None,
     address: str,
     root_certificates: str | None,
     key: Path | None,
@@ -127,12 +141,28 @@ def site(
     from fedgauge.federation.runtime.credentials import read_private_key
     from fedgauge.federation.runtime.fleet import Fleet
     from fedgauge.federation.runtime.node import SiteNode
+    from fedgauge.parameters import Privacy
+    from fedgauge.store.ledger import Budget
     from fedgauge.store.lock import PRIVATE, locked
 
     tracks = [track for track, path in (("ehr", table), ("images", images)) if path]
     if not tracks:
         raise InputError("Give this site's data with --table, --images or both.")
-    allowed = Permissions.choose(tracks, studies, steps, refused_steps)
+    budget = None
+    if epsilon_budget is not None:
+        budget = Budget(epsilon_budget, delta_budget or Privacy().delta)
+        if not (budget.epsilon > 0 and budget.delta > 0):  # click's ranges let NaN through
+            raise InputError("--epsilon-budget and --delta-budget must be numbers.")
+        if images:
+            raise InputError("Differential privacy is for tables. Leave out --images.")
+        if not (id_column or one_row_per_patient):
+            raise InputError(
+                "--epsilon-budget protects each patient, so say who is one: give --id-column or "
+                "--one-row-per-patient."
+            )
+    elif delta_budget is not None:
+        raise InputError("--delta-budget has no effect without --epsilon-budget. Give both.")
+    allowed = Permissions.choose(tracks, studies, steps, refused_steps, budget)
     config = site_setup.node_config(store, tracks, min_cell, network, allowed)
     fleet = None
     if not check:
@@ -160,13 +190,14 @@ def site(
             lines.append(f"It takes part in the studies {listing(studies)}.")
         else:
             lines.append("It takes part in any study.")
+        lines += site_setup.keep_budget(store, budget, check)
         lines += preview.what_leaves(tracks, role, allowed, min_cell)
         lines.append(f"Each message sent is listed in {store / site_setup.SENT_LOG}.")
         click.echo("\n".join(lines))
-        if fleet is None:
+        if fleet is not None:
+            service.run_as_service()
+            SiteNode(fleet, store, config).serve(wait)
+        elif budget is None:  # a private reply cannot be previewed without spending
             study = {"label_column": label_column, "min_cell": min_cell}
             file = preview.write_preview(store, tracks, role, config, study)
             click.echo(f"{file} holds its first replies, as a study's default settings give them.")
-        else:
-            service.run_as_service()
-            SiteNode(fleet, store, config).serve(wait)

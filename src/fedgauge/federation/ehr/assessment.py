@@ -205,6 +205,8 @@ def model_card(
     ]
     model = Trained(**training["trained"]).model(learner, task.layout.checkpoints)
     description = learner.for_card(model)
+    if task.study.is_private:
+        description["model"] = "Logistic regression, federated, with differential privacy"
     if learner.kind == "logistic":
         description["model"] += (
             f". Calibrated, its log odds are {summary.calibration.intercept:.6g} + "

@@ -31,7 +31,7 @@ from fedgauge.records import IntArray, Json, Record
 
 def data_prep(task: Task) -> Json:
     """Choose the federation, agree on the schema, and have every site prepare its rows."""
-    roster = enrol(task)
+    roster = enrol(task, hello)
     if task.study.leave_one_site_out and len(roster.federation) < 2:
         raise InputError('"leave_one_site_out" needs two sites or more in the federation.')
     described = task.sites.ask(describe, roster.federation, Empty())

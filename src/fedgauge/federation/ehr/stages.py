@@ -12,6 +12,10 @@ from fedgauge.federation.ehr import (
     tuning,
     validation,
 )
+from fedgauge.federation.site import HelloRequest
+
+# The step and the request by which a later task finds the sites again.
+GREETING = (data_prep.hello, HelloRequest(details=False))
 
 # Tasks run at the coordinator.
 TASKS = (

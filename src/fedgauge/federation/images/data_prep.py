@@ -13,7 +13,7 @@ from fedgauge.records import Json
 
 
 def data_prep(task: Task) -> Json:
-    roster = enrol(task)
+    roster = enrol(task, hello)
     summaries = task.sites.ask(describe, roster.federation, Empty())
     schema = agree_image_schema(list(summaries.values()), task.study.images.image_size)
     prepared = prepare_sites(task, prepare, roster, schema)

@@ -11,6 +11,10 @@ from fedgauge.federation.images import (
     source_summary,
     training,
 )
+from fedgauge.federation.site import HelloRequest
+
+# The step and the request by which a later task finds the sites again.
+GREETING = (data_prep.hello, HelloRequest(details=False))
 
 # Tasks run at the coordinator.
 TASKS = (

@@ -1,7 +1,7 @@
 """A site's side of a deployment: store its data, and configure its node."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +16,13 @@ from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import categories
 from fedgauge.inputs.tables.table import read_table
 from fedgauge.progress import progress
+from fedgauge.store.files import read_json, write_json
+from fedgauge.store.ledger import LEDGER, Budget, Ledger
 from fedgauge.store.sites import Role, SiteStore
 from fedgauge.suggestions.questions import PATIENT_FLAGS
 
 SENT_LOG = "sent.log"
+_BUDGET = "budget.json"  # shows that the store has been run with a budget
 
 
 def load_table(
@@ -102,6 +105,30 @@ def load_images(store: Path, name: str, role: Role, path: Path) -> Iterator[str]
     SiteStore(store / "images").write(name, images, role)
 
 
+def keep_budget(store: Path, budget: Budget | None, is_check: bool) -> Iterator[str]:
+    """Yield a line about what the site has spent, and refuse to drop a budget that it once had.
+
+    Otherwise one restart without the flag would open the site to studies that are not private.
+    A run that `is_check` commits the site to nothing.
+    """
+    file = store / _BUDGET
+    if budget is None:
+        if file.exists():
+            raise InputError(
+                f"{store}: this site has run with --epsilon-budget {read_json(file)['epsilon']:g}. "
+                f"Give that again. To answer studies that are not private, delete {file} first."
+            )
+        return
+    if not is_check:
+        write_json(file, asdict(budget))
+    ledger = Ledger.read(store / LEDGER)
+    yield (
+        f"It answers only private studies. Of its budget of ε = {budget.epsilon:g} at δ = "
+        f"{budget.delta:g}, it has spent {ledger.spent(budget.delta):.2f}, on "
+        f"{len(ledger.charges):,} replies. Keep {ledger.path} safe: it is the only record of that."
+    )
+
+
 def node_config(
     store: Path, tracks: list[str], min_cell: int, network: str | None, allowed: Permissions
 ) -> UserConfig:
@@ -123,6 +150,7 @@ def node_config(
     config: UserConfig = {track: str(store.resolve() / track) for track in tracks}
     config["min-cell"] = min_cell
     config["log"] = str(store.resolve() / SENT_LOG)
+    config["ledger"] = str(store.resolve() / LEDGER)
     config.update(allowed.as_config())
     if network is not None:
         if not all(part.isidentifier() for part in network.replace(":", ".").split(".")):

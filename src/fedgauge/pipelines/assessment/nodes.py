@@ -23,7 +23,9 @@ def release_and_assess_tables(
 ) -> tuple[ReleaseContents, Stage]:
     """Return the release of the table model, and the estimates of `auto` at the outside sites."""
     run = StageRun("assessment", "ehr", parameters, [schema, training, ofa])
-    encoder = encoder_of(autoencoder.checked(Checkpoint(**ofa.content["encoder"])))
+    encoder = {}
+    if not run.study.is_private:
+        encoder = encoder_of(autoencoder.checked(Checkpoint(**ofa.content["encoder"])))
     content = run.run(caches.stores)
     parts = content.pop("release")
     release = ehr.release_contents(parts, run.study.ehr, training.content, checkpoints, encoder)

@@ -16,9 +16,9 @@ def run_baselines(schema: Stage, training: Stage, caches: BySite[Any], **paramet
 
 
 def train_pooled(schema: Stage, training: Stage, sites: BySite[Any]) -> Stage:
-    """Train one model on the federation's pooled rows. A deployed study cannot, and skips it."""
+    """Train one model on the federation's pooled rows. A deployed or private study cannot."""
     run = StageRun("baselines", "ehr", {}, [schema, training])
-    if schema.settings["data"] == AT_THE_SITES:
+    if schema.settings["data"] == AT_THE_SITES or run.study.is_private:
         return run.stamp({"performance": []})
     roster = Roster(**schema.content["roster"])
     columns = TableSchema(**schema.content["schema"])

@@ -5,11 +5,12 @@ from typing import Any
 import pandas as pd
 
 from fedgauge.datasets.sites import BySite
+from fedgauge.errors import InputError
 from fedgauge.federation import partition
 from fedgauge.federation.partition import Partitions
 from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.tables.table import table_of
-from fedgauge.parameters import Study
+from fedgauge.parameters import PRIVATE_IMAGES, Study
 from fedgauge.pipelines.stages import StageRun
 from fedgauge.store.stages import BUILT_IN, Stage
 
@@ -33,6 +34,8 @@ def partition_images(
 ) -> tuple[Partitions, Stage]:
     """Give each site its images, or share the federation's among random clients."""
     run = StageRun("data_prep", "images", parameters)
+    if run.study.is_private:
+        raise InputError(PRIVATE_IMAGES)
     if not images:
         return _stamped({}, run)
     is_built_in = parameters["data"] == BUILT_IN

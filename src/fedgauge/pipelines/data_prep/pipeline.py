@@ -35,6 +35,7 @@ def _for_tables() -> Pipeline:
             *_FEDERATION,
             "criteria",
             "leave_one_site_out",
+            "privacy",
             *_SPLITS,
             *_COLUMN_ROLES,
             *_PATIENTS,
@@ -53,7 +54,9 @@ def _for_tables() -> Pipeline:
 def _for_images() -> Pipeline:
     partition = Node(
         nodes.partition_images,
-        inputs=inputs(*_FEDERATION, *_CLIENTS, images="image_data", data="data_fingerprint"),
+        inputs=inputs(
+            *_FEDERATION, *_CLIENTS, "privacy.epsilon", images="image_data", data="data_fingerprint"
+        ),
         outputs=["site_images", "partition"],
         name="partition_by_site",
     )

@@ -1,0 +1,1 @@
+"""A study with differential privacy. docs/differential-privacy.md has the argument."""
