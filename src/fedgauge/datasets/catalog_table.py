@@ -12,7 +12,7 @@ import pandas as pd
 from kedro.io import AbstractDataset, DatasetError
 
 from fedgauge.errors import InputError, causes
-from fedgauge.inputs.tables.databases import SECRET_NAME, secrets_in_url
+from fedgauge.inputs.tables.databases import SECRET_NAME, interruptibly, secrets_in_url
 from fedgauge.records import Json, fingerprint
 
 Loaded = TypeVar("Loaded")
@@ -33,7 +33,7 @@ class _Wrapper(AbstractDataset[None, Loaded]):
         secrets = list(_secrets(self._entry.get("credentials") or {}))
         try:
             dataset: Any = AbstractDataset.from_config("ehr.table", self._entry)
-            rows = dataset.load()
+            rows = interruptibly(dataset.load)
         except DatasetError as error:
             reason = _reason(error, secrets)
         else:
