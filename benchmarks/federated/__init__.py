@@ -1,0 +1,1 @@
+"""The measurements of logistic regression, leaving one site out, and differential privacy."""
