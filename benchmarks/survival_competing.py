@@ -28,7 +28,7 @@ def scored_countries() -> pd.DataFrame:
     trial = trial.dropna(subset="TD")
     event = np.select([trial.DEAD4 == 1, trial.DIED == 1], [1, 2], 0)
     inputs = pd.get_dummies(trial[["AGE", "SEX", "RCONSC", "RSBP", "STYPE"]], dtype=float)
-    trains = trial.COUNTRY == trial.COUNTRY.mode()[0]
+    trains = trial.COUNTRY.eq(trial.COUNTRY.mode()[0])
     model = make_pipeline(StandardScaler(), LogisticRegression())
     model.fit(inputs[trains], ((event == 1) & (trial.TD <= HORIZON))[trains])
     columns = {"country": trial.COUNTRY, "time": trial.TD, "event": event}

@@ -28,6 +28,8 @@ HEADING = "# A draft plan from fedgauge plan."
 _SCORE_WORDS = ("score", "risk", "prob", "pred")
 _OUTCOME_WORDS = ("label", "outcome", "event", "death", "died", "dead", "mort", "target", "status")
 _TIME_WORDS = ("time", "follow", "surv", "duration")
+_CLOCK_WORDS = ("time", "hour", "date", "_at")
+_ONSET_WORDS = ("event", "onset", "sepsis", "arrest", "death", "transfer")
 _GROUP_WORDS = ("sex", "gender", "ethnic", "race")
 _SITE_WORDS = ("site", "center", "centre", "hospital")
 _ROWS_LOOKED_AT = 5000
@@ -204,6 +206,9 @@ class _Columns:
     def outcome(self) -> Iterator[_Entry]:
         if self.has_findings:
             return
+        if timed := self._early_warning():
+            yield timed
+            return
         if not self.outcomes:
             comment = "No column looks like the outcome. fedgauge sample draws patients to label."
             yield _Entry(comment, {"label_column": LABEL}, is_proposed=False)
@@ -218,7 +223,16 @@ class _Columns:
                 "event, in the unit of the time column. If it is not, give label_column instead."
             )
             options = {"horizon": 5, "time_column": times[0], "event_column": outcome}
-            yield _Entry(comment, options, is_proposed=False)
+            yield _Entry(comment, options | {"time_unit": "..."}, is_proposed=False)
+            if len(self.keys[outcome]) > 2:
+                comment = (
+                    "It has over two values. List those of the predicted event, and those of any "
+                    "competing event, such as death from another cause."
+                )
+                yield _Entry(
+                    comment, {"positive_label": ["..."], "competing_label": ["..."]}, False
+                )
+                return
         else:
             comment = f"The outcome.{_or_else(others)}"
             if not self.named_outcomes:
@@ -231,6 +245,24 @@ class _Columns:
                 "Its values are not 1 and 0. List those that mean that it did and did not occur."
             )
             yield _Entry(comment, {"positive_label": ["..."], "negative_label": ["..."]}, False)
+
+    def _early_warning(self) -> _Entry | None:
+        """Where ids repeat, two columns of times may be those of each score and of the event."""
+        column = patient_column(self.table, Plan())
+        times = _named(
+            [n for n in (*self.numbers, *self.dates) if n not in self.scores[:1]], _CLOCK_WORDS
+        )
+        onsets = _named(times, _ONSET_WORDS)
+        others = [name for name in times if name not in onsets]
+        if not (onsets and others and column and self.table.text(column).duplicated().any()):
+            return None
+        comment = (
+            "This looks like an early-warning score. Give the hours before the event in which an "
+            "alert is useful, and those for which it silences the next. If it is not, give "
+            "label_column instead."
+        )
+        options = {"score_time_column": others[0], "event_time_column": onsets[0]}
+        return _Entry(comment, options | {"window": 12, "silence": 6}, is_proposed=False)
 
     def further(self) -> Iterator[_Entry]:
         few_valued = [name for name, keys in self.keys.items() if 2 <= len(keys) <= _MOST_GROUPS]

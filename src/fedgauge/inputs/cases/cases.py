@@ -23,6 +23,8 @@ if TYPE_CHECKING:  # The small install has no image libraries.
 
 ROW = "row"
 
+_ROWS_TO_SEE_REPEATS = 10_000
+
 
 @dataclass(frozen=True)
 class Cases:
@@ -80,8 +82,19 @@ class Cases:
         if id_column is None:
             numbers = np.arange(len(table))
             return cls(table, ROW, pd.Series(numbers + 1), numbers, account=table.account)
-        ids = table.text(id_column, "the id")
-        return cls(table, id_column, ids, patient_numbers(ids), id_column, table.account)
+        cells = table.codes(id_column, "the id")
+        if cells.iloc[:_ROWS_TO_SEE_REPEATS].is_unique:
+            ids = table.text(id_column)
+            return cls(table, id_column, ids, patient_numbers(ids), id_column, table.account)
+        # Where ids repeat, it is far quicker to tidy each different cell once.
+        codes, distinct = cells.factorize(use_na_sentinel=False)
+        tidy = replace(table, cells=distinct.to_frame(index=False, name=cells.name)).text(id_column)
+        is_as_written = cells.dtype == "str" and tidy.tolist() == distinct.tolist()
+        ids = cells if is_as_written else tidy.iloc[codes].set_axis(cells.index)
+        numbers = (len(ids) + tidy.factorize()[0])[codes]
+        without_id = np.flatnonzero((tidy == "").to_numpy()[codes])
+        numbers[without_id] = without_id
+        return cls(table, id_column, ids, numbers, id_column, table.account)
 
     def with_scores(self, scores: GivenScores, account: Account) -> Self:
         """The same cases with a model's `scores`, and the `account` of reading them."""

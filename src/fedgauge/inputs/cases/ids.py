@@ -1,5 +1,7 @@
 """Which column of a table names the patients."""
 
+import numpy as np
+
 from fedgauge.inputs.tables.table import Table
 from fedgauge.plans.defaults import PATIENT_IDS
 from fedgauge.plans.options import Plan
@@ -12,8 +14,10 @@ def patient_column(table: Table, plan: Plan, usual_id: str | None = None) -> str
         return plan.id_column
     names = [*filter(None, [usual_id]), *PATIENT_IDS]
     for name in filter(None, map(table.find, names)):
+        if not plan.one_row_per_patient and (table.rows(np.arange(1)).text(name) != "").any():
+            return name  # which spares reading a long column twice
         ids = table.text(name)
         filled = ids[ids != ""]
-        if len(filled) and (filled.is_unique or not plan.one_row_per_patient):
+        if len(filled) and (not plan.one_row_per_patient or filled.is_unique):
             return name
     return None

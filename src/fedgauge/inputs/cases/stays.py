@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.inputs.account import counted, left_out
+from fedgauge.inputs.account import Account, counted, left_out
 from fedgauge.inputs.cases.cases import Cases
-from fedgauge.inputs.cases.times import Times, read_score_times, read_times, refuse_cells
+from fedgauge.inputs.cases.times import Clock, Times, read_score_times, read_times, refuse_cells
 from fedgauge.messages import Message, Severity
 from fedgauge.outcomes.reading import StayLayout
 from fedgauge.plans.options import Plan
@@ -20,8 +20,6 @@ from fedgauge.scores import SAME_TIME, Stays
 _MANY_REPEATS = 0.05  # the share of rows at an earlier row's time that would distort the figures
 _LONG_ABSENCE = 7 * 24  # hours without a row, after which a patient has probably been away
 _MUCH_ABSENT = 0.2  # of all the patient-days
-
-_GAPS_LOOKED_AT = 1_000_000
 
 
 def by_stay(cases: Cases, layout: StayLayout, plan: Plan) -> Cases:
@@ -40,72 +38,85 @@ def by_stay(cases: Cases, layout: StayLayout, plan: Plan) -> Cases:
         )
     remedy = "Give each row its patient."
     refuse_cells(table, cases.patient_column, (cases.ids == "").to_numpy(), "is empty", remedy)
-    patients = cases.patients - cases.patients.min()
 
+    stays, first_rows, clock, account = _gathered(cases, layout, plan)
+    if clock == "numbers" and plan.time_unit is None:
+        _ask_about_unit(stays, f'{table.source}: are the numbers in "{layout.score_time_column}"')
+
+    text = (
+        f"The {len(table):,} rows are of {len(first_rows):,} patients, by the column "
+        f'"{cases.patient_column}". The usual time between scores is {stays.gap:.3g} h. Sample '
+        "sizes and intervals count patients."
+    )
+    account += (Message("repeated", text), *_about_rows(stays, layout))
+    one_score = _one_score(stays, plan.per_patient or "max")
+    return replace(
+        cases,
+        table=table.rows(first_rows).with_column(layout.event_time_column, stays.event_hours),
+        ids=cases.ids.iloc[first_rows],
+        patients=np.arange(len(first_rows)),
+        account=cases.account + account,
+        scores=replace(given, values=one_score[:, None]),
+        values=np.column_stack(
+            [stays.lengths, stays.event_hours, stays.combined(np.add, stays.scores)]
+        ),
+        stays=stays,
+        images=None,
+        unit="patients",
+    )
+
+
+def _gathered(
+    cases: Cases, layout: StayLayout, plan: Plan
+) -> tuple[Stays, IntArray, Clock, Account]:
+    """The stays, each one's earliest row, the kind of their times, and what was left out."""
+    table, given = cases.table, cases.scores
+    assert given is not None
+    patients = np.subtract(cases.patients, cases.patients.min(), dtype=np.int32, casting="unsafe")
     role = "the event's time; name it with --event-time-column"
     events = read_times(table, layout.event_time_column, role, plan)
     events = replace(events, hours=_earliest(events.hours, patients))
     times = read_score_times(table, layout.score_time_column, given.is_scored, plan)
     doubts = list(_about_clocks(times, events, table.source))
     admitted = _earliest(times.hours, patients)
-    hours = times.hours - admitted[patients]
-    clock = times.clock
-    del times
     event_hours = events.hours - np.where(np.isnan(admitted), events.hours, admitted)
+    hours, clock = times.hours - admitted[patients], times.clock
+    del times  # a table may have many millions of rows
 
+    late = np.flatnonzero(hours >= (event_hours - SAME_TIME)[patients])
+    untimed = np.flatnonzero(np.isnan(hours))
     order = _in_order(patients, hours)
     sizes = np.bincount(patients)
     first_rows = order[np.cumsum(sizes) - sizes]
+    is_kept = np.ones(len(hours), dtype=bool)
+    for rows in (late, untimed):
+        is_kept[rows] = False
+        sizes -= np.bincount(patients[rows], minlength=len(sizes))
+    order = order[is_kept[order]]
     hours = hours[order]
-    is_late = hours >= np.repeat(event_hours - SAME_TIME, sizes)
-    is_untimed = np.isnan(hours)
-    is_kept = ~(is_late | is_untimed)
-    sizes -= np.add.reduceat(~is_kept, np.cumsum(sizes) - sizes, dtype=np.int64)
-    hours, scores = hours[is_kept], given.values[order[is_kept], 0]
-    del order, patients
-    if not len(hours):
-        raise InputError(
-            f"{table.source}: no score comes before its patient's event. Leave "
-            f'"{events.column}" empty for the patients who had none.'
-        )
+    gap = _usual_gap(hours, table.source)
+    stays = Stays(
+        sizes, hours, given.values[order, 0], event_hours, gap, layout.window, layout.silence
+    )
+    account = (
+        *left_out("after_event", late, "rows", "they are at or after the event"),
+        *left_out("no_time", untimed, "rows", "they have no time and no score"),
+        *doubts,
+    )
+    return stays, first_rows, clock, account
 
-    steps = np.diff(hours)  # it is not above 0 from one stay to the next
+
+def _usual_gap(hours: FloatArray, source: str) -> float:
+    """The median step between a patient's times. From one stay to the next, `hours` fall to 0."""
+    steps = np.diff(hours)
     gaps = steps[steps > SAME_TIME]
     if not len(gaps):
         raise InputError(
-            f"{table.source}: no patient has scores at two times before their event. Check "
-            "--id-column and --score-time-column. One score for each patient needs no --window."
+            f"{source}: no patient has scores at two times before their event. Check --id-column "
+            "and --score-time-column, and that the event's time is empty where there was none. One "
+            "score for each patient needs no --window."
         )
-    gap = round(float(np.median(gaps[:: len(gaps) // _GAPS_LOOKED_AT + 1])), 9)
-    stays = Stays(sizes, hours, scores, event_hours, gap, layout.window, layout.silence)
-    if clock == "numbers" and plan.time_unit is None:
-        _ask_about_unit(stays, f'{table.source}: are the numbers in "{layout.score_time_column}"')
-
-    text = (
-        f"The {len(table):,} rows are of {len(sizes):,} patients, by the column "
-        f'"{cases.patient_column}". The usual time between scores is {gap:.3g} h. Sample sizes and '
-        "intervals count patients."
-    )
-    account = (
-        *left_out("after_event", np.flatnonzero(is_late), "rows", "they are at or after the event"),
-        *left_out("no_time", np.flatnonzero(is_untimed), "rows", "they have no time and no score"),
-        Message("repeated", text),
-        *doubts,
-        *_about_rows(stays, steps, layout),
-    )
-    one_score = _one_score(stays, plan.per_patient or "max")
-    return replace(
-        cases,
-        table=table.rows(first_rows).with_column(events.column, event_hours),
-        ids=cases.ids.iloc[first_rows],
-        patients=np.arange(len(sizes)),
-        account=cases.account + account,
-        scores=replace(given, values=one_score[:, None]),
-        values=np.column_stack([sizes, event_hours, stays.combined(np.add, np.nan_to_num(scores))]),
-        stays=stays,
-        images=None,
-        unit="patients",
-    )
+    return round(float(np.median(gaps, overwrite_input=True)), 9)
 
 
 def _earliest(hours: FloatArray, patients: IntArray) -> FloatArray:
@@ -121,8 +132,9 @@ def _in_order(patients: IntArray, hours: FloatArray) -> IntArray:
     longest = np.fmax.reduce(hours, initial=1.0)
     if longest / room > SAME_TIME:
         return np.lexsort((hours, patients))
-    keys = np.fmin(hours * ((room - 2) / longest), room - 1).astype(np.int64)
-    keys += patients * room
+    keys = hours * ((room - 2) / longest)
+    np.fmin(keys, room - 1, out=keys)
+    keys += patients * float(room)
     return np.arange(len(keys)) if (keys[1:] >= keys[:-1]).all() else np.argsort(keys)
 
 
@@ -170,9 +182,10 @@ def _ask_about_unit(stays: Stays, question: str) -> None:
         )
 
 
-def _about_rows(stays: Stays, steps: FloatArray, layout: StayLayout) -> Iterator[Message]:
+def _about_rows(stays: Stays, layout: StayLayout) -> Iterator[Message]:
     """Yield the signs that a table was joined wrongly, or that one id covers several stays."""
-    is_repeat = np.abs(steps) <= SAME_TIME
+    steps = np.diff(stays.hours)
+    is_repeat = (steps <= SAME_TIME) & (steps >= -SAME_TIME)
     is_repeat[stays.starts[(stays.starts > 0) & (stays.starts <= len(steps))] - 1] = False
     columns = (layout.score_time_column,)
     if repeats := int(is_repeat.sum()):

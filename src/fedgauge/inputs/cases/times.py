@@ -25,7 +25,7 @@ _ARROW_TYPES: dict[Clock, pa.DataType] = {
 }
 _ZONE = r".*:\d\d(?:\.\d+)? ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)"
 _MICROSECONDS = 3.6e9  # in an hour
-_ROWS_TRIED = 1000
+_BLOCK = 50_000  # rows: a cast is slow to fail on many, and its memory is not given back
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,17 @@ def _quickly(cells: pd.Series) -> tuple[FloatArray, Clock] | None:
         return hours, "timestamps with a time zone" if cells.dt.tz else "timestamps"
     if pd.api.types.is_numeric_dtype(cells):
         return cells.to_numpy(dtype=np.float64, na_value=np.nan), "numbers"
-    texts = pa.chunked_array(pa.array(cells))
+    hours = np.empty(len(cells))
     for clock, kind in _ARROW_TYPES.items():
         with suppress(pa.ArrowException):
-            texts.slice(0, _ROWS_TRIED).cast(kind)  # a cast is slow to fail on many rows
-            values = texts.cast(kind)
-            if clock == "numbers":
-                return values.to_numpy(), clock
-            return values.cast(pa.int64()).to_numpy() / _MICROSECONDS, clock
+            for start in range(0, len(cells), _BLOCK):
+                values = pa.chunked_array(pa.array(cells.iloc[start : start + _BLOCK])).cast(kind)
+                hours[start : start + _BLOCK] = (
+                    values.to_numpy()
+                    if clock == "numbers"
+                    else values.cast(pa.int64()).to_numpy() / _MICROSECONDS
+                )
+            return hours, clock
     return None
 
 
