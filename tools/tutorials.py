@@ -1,7 +1,8 @@
 """Run a tutorial as its reader would. `python -m tools.tutorials` writes their output into them.
 
 A `console` block holds commands, each after "$ ", and the output of the last. If that ends in a
-line of "...", only its first paragraph is shown. A `python` block is run as a script.
+line of "...", only its first paragraph is shown. A `python` block is run as a script, and a
+`yaml` block is saved under its title.
 """
 
 import os
@@ -13,7 +14,7 @@ from pathlib import Path
 
 TUTORIALS = sorted((Path(__file__).parents[1] / "docs/tutorials").glob("*.md"))
 
-BLOCK = re.compile(r"```(console|python)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r'```(console|python|yaml title="[\w.]+")\n(.*?)```', re.DOTALL)
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 _CUT = "...\n"
 
@@ -40,6 +41,9 @@ def followed(tutorial: str, folder: Path) -> str:
         nonlocal folder
         if block[1] == "python":
             run([sys.executable, "-c", block[2]])
+            return block[0]
+        if block[1] != "console":
+            (folder / block[1].split('"')[1]).write_text(block[2], "utf-8")
             return block[0]
         commands = list(_COMMAND.finditer(block[2]))
         output = ""
