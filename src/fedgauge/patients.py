@@ -27,6 +27,8 @@ class Patients:
     @classmethod
     def of(cls, keys: NDArray[Any]) -> Self:
         """Take cases with equal `keys`, an array of shape (n_cases,), to be one patient."""
+        if (keys[1:] > keys[:-1]).all():  # as row numbers are; this saves a sort
+            return cls(len(keys))
         distinct, numbers = np.unique(keys, return_inverse=True)
         return cls(len(keys), None if len(distinct) == len(keys) else numbers)
 

@@ -123,7 +123,8 @@ def open_scores(data: Data, plan: Plan, is_for_release: bool = False) -> list[Ta
     models = list(plan.score_column) or [SCORE]
     outcomes = [plan.label_column or LABEL, plan.time_column, plan.event_column]
     outcomes += [plan.score_time_column, plan.event_time_column]
-    cases = read_cases(data, plan, [*models, *filter(None, outcomes)], with_images=True)
+    expected = [*models, *filter(None, outcomes)]
+    cases = read_cases(data, plan, expected, with_images=True, numeric=models)
     first, *others = (_layout(cases, model, plan) for model in models)
     is_same = all((o.kind, set(o.names)) == (first.kind, set(first.names)) for o in others)
     if others and (first.kind == "findings" or not is_same):

@@ -64,7 +64,9 @@ def assess_part(
     as_shared : callable, optional
         Gives each cohort as it is to be evaluated, for a result that will leave the site.
     """
-    members = {name: np.intersect1d(part.given_rows, rows) for name, rows in task.groups.items()}
+    is_given = np.zeros(len(task.cases), dtype=bool)
+    is_given[part.given_rows] = True
+    members = {name: rows[is_given[rows]] for name, rows in task.groups.items()}
     members = {name: rows for name, rows in members.items() if len(rows)}
     groups = {name: _group_cohort(task, part, cohort, name, rows) for name, rows in members.items()}
     everywhere, only_in_groups = _locate_problems(task, part, cohort, groups, members)

@@ -260,7 +260,8 @@ class Task:
     def source_from(self, summary: RiskSummary) -> RiskSource:
         """What the estimators may know of a risk model, if its release had this `summary`."""
         assert self.cases.schema is not None
-        lacks_a_column = np.isnan(self.cases.values).all(axis=0).any()
+        values = self.cases.values
+        lacks_a_column = np.isnan(values[:, np.isnan(values[:1]).all(axis=0)]).all(axis=0).any()
         has_predictors = not (summary.score_column and lacks_a_column)
         return summary.source_for(self.plan.site, self.cases.schema.input_names, has_predictors)
 

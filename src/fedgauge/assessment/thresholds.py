@@ -12,7 +12,7 @@ from fedgauge.estimators.combined import ModelEstimator, Unscored
 from fedgauge.estimators.registry import Source, auto_for
 from fedgauge.estimators.results import Estimate
 from fedgauge.metrics.registry import FLAGGED, NET_BENEFIT, NPV, PPV, SENSITIVITY, SPECIFICITY
-from fedgauge.records import FloatArray, Number, Record
+from fedgauge.records import FloatArray, IntArray, Number, Record
 from fedgauge.scores import Decisions, RiskScores
 
 _COLUMNS = (FLAGGED, SENSITIVITY, SPECIFICITY, PPV, NPV, NET_BENEFIT)
@@ -147,15 +147,18 @@ class Thresholds:
         everyone = self.estimator.everyone
         grid = np.array(self._grid)
 
-        def at_or_above(decisions: Decisions, weights: FloatArray | None) -> FloatArray:
-            reached = np.searchsorted(grid, self._scores(decisions), side="right")
+        def intervals(decisions: Decisions) -> IntArray:
+            return np.searchsorted(grid, self._scores(decisions), side="right")
+
+        def at_or_above(reached: IntArray, weights: FloatArray | None) -> FloatArray:
             return np.cumsum(np.bincount(reached, weights, len(grid) + 1)[::-1], dtype=float)[::-1]
 
-        events, *found = at_or_above(labelled.decisions, labelled.events * labelled.each_weight)
-        cases, *flagged = at_or_above(labelled.decisions, labelled.weights)
+        reached = intervals(labelled.decisions)
+        events, *found = at_or_above(reached, labelled.events * labelled.each_weight)
+        cases, *flagged = at_or_above(reached, labelled.weights)
         of_all = np.array([cases, *flagged])
         if labelled.weights is not None or labelled.n < everyone.n:
-            of_all = at_or_above(everyone.decisions, None)
+            of_all = at_or_above(intervals(everyone.decisions), None)
         rows = []
         for place, threshold in enumerate(self._grid):
             false_alarms = flagged[place] - found[place]

@@ -15,7 +15,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.registry import AUC
@@ -232,7 +233,7 @@ class Unknowns:
         strong = _STRONG_SLOPE * normal_scores
         for factor in (_ODDS_FACTOR, 1 / _ODDS_FACTOR):
             chance = float(special.expit(special.logit(self._prevalence) + math.log(factor)))
-            level = optimize.brentq(
+            level = scipy.optimize.brentq(
                 lambda a, wanted: special.expit(a + strong) @ self._shares - wanted,
                 -60,
                 60,

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fedgauge.records import FloatArray, IntArray
 
 # A larger problem is first solved on an even sample of this many rows, and then refined.
 _MOST_ROWS = 50_000
 _MOST_NEWTON_STEPS = 20
+_WILD_STEP = 100  # in log odds; a step that is merely long is shortened to 1
 _NEWTON_TOLERANCE = 1e-4  # the error that remains after such a step is about its square
 
 
@@ -50,34 +52,40 @@ def fit_logistic(
     offsets = np.broadcast_to(offset, len(events))
     bounds = [(lowest, None) for lowest in lower_bounds or [None] * len(start)]
 
-    def minimised(rows: slice) -> FloatArray:
-        def loss_and_gradient(coefficients: FloatArray) -> tuple[float, FloatArray]:
-            z = offsets[rows] + design[rows] @ coefficients
-            change = coefficients - start
-            loss = cases[rows] @ np.logaddexp(0, z) - events[rows] @ z + precision @ change**2 / 2
-            residuals = cases[rows] * special.expit(z) - events[rows]
-            return float(loss), design[rows].T @ residuals + precision * change
+    def loss_and_gradient(coefficients: FloatArray) -> tuple[float, FloatArray]:
+        z = offsets + design @ coefficients
+        change = coefficients - start
+        loss = cases @ np.logaddexp(0, z) - events @ z + precision @ change**2 / 2
+        return float(loss), design.T @ (cases * special.expit(z) - events) + precision * change
 
-        return np.asarray(
-            optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-13).x
-        )
-
-    def newton_step(coefficients: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def newton_step(coefficients: FloatArray, rows: slice) -> tuple[FloatArray, FloatArray]:
         """The step from these coefficients, and the covariance matrix at them."""
-        risk = special.expit(offsets + design @ coefficients)
-        information = design.T * (cases * risk * (1 - risk)) @ design + np.diag(precision)
+        terms = design[rows]
+        risk = special.expit(offsets[rows] + terms @ coefficients)
+        expected = cases[rows] * risk
+        information = terms.T * (expected * (1 - risk)) @ terms + np.diag(precision)
         covariance = np.linalg.inv(information)
-        gradient = design.T @ (events - cases * risk) - precision * (coefficients - start)
+        gradient = terms.T @ (events[rows] - expected) - precision * (coefficients - start)
         return covariance @ gradient, covariance
 
-    if len(events) > _MOST_ROWS and lower_bounds is None:
-        coefficients = minimised(np.s_[:: len(events) // _MOST_ROWS + 1])
+    def by_newton(coefficients: FloatArray, rows: slice) -> LogisticFit | None:
+        """The fit, or None if the steps do not settle."""
         for _ in range(_MOST_NEWTON_STEPS):
-            step, covariance = newton_step(coefficients)
-            if not np.abs(step).max() < 1:  # the sample was no guide
+            try:
+                step, covariance = newton_step(coefficients, rows)
+            except np.linalg.LinAlgError:
                 break
-            coefficients = coefficients + step
-            if np.abs(step).max() < _NEWTON_TOLERANCE:
+            longest = np.abs(step).max()
+            if not longest < _WILD_STEP:
+                break
+            coefficients = coefficients + step / max(longest, 1)
+            if longest < _NEWTON_TOLERANCE:
                 return LogisticFit(coefficients, covariance)
-    coefficients = minimised(np.s_[:])
-    return LogisticFit(coefficients, newton_step(coefficients)[1])
+        return None
+
+    if len(events) > _MOST_ROWS and lower_bounds is None:
+        rough = by_newton(start, np.s_[:: len(events) // _MOST_ROWS + 1])
+        if rough and (fit := by_newton(rough.coefficients, np.s_[:])):
+            return fit
+    found = scipy.optimize.minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-13)
+    return LogisticFit(found.x, newton_step(found.x, np.s_[:])[1])

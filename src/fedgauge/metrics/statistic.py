@@ -71,10 +71,16 @@ class Statistic:
     ) -> "Statistic":
         """Build it from each case's influence under either outcome, and its probability of a 1."""
         gradient = if_one - if_zero
-        deviation = gradient * np.sqrt(probability * (1 - probability).clip(0))
+        deviation = 1.0 - probability  # Working in place saves most of the time on a large file.
+        deviation *= probability
+        if deviation.any():
+            np.sqrt(deviation.clip(0), out=deviation)
+            deviation *= gradient
+        influence = probability * gradient
+        influence += if_zero
         return cls(
             value=value,
-            influence=if_zero + probability * gradient,
+            influence=influence,
             size=size,
             weights=weights,
             gradient=gradient,

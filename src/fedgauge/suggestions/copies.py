@@ -4,6 +4,7 @@ Different patients can have identical rows too, if the columns have few values. 
 copies only where chance cannot explain them.
 """
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -23,6 +24,8 @@ def count_copies(cells: pd.DataFrame, scores: Collection[str] = ()) -> int:
     Any other column that differs in every row, as a row's number does, is left out.
     So are rows that hold nothing, or only one cell such as an id.
     """
+    if not _may_have_copies(cells, scores):
+        return 0
     if cells.shape[1] > 2:
         cells = cells[(cells.notna() & (cells != "")).sum(axis=1) > 1]
     n = len(cells)
@@ -45,6 +48,23 @@ def count_copies(cells: pd.DataFrame, scores: Collection[str] = ()) -> int:
         return n - len(counts)
     # A whole table that was repeated k times holds every row a multiple of k times.
     return n - n // int(np.gcd.reduce(counts))
+
+
+def _may_have_copies(cells: pd.DataFrame, scores: Collection[str]) -> bool:
+    """Look at a sample of a large table. Enough copies would put about 30 pairs in it."""
+    n = len(cells)
+    size = math.isqrt(round(30 * n / _MIN_SHARE))
+    if n < 10 * size:
+        return True
+    sample = cells.iloc[np.sort(np.random.default_rng(0).choice(n, size, replace=False))]
+    kinds = np.zeros(size, dtype=np.int64)
+    for name, values in sample.items():
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        if len(distinct) < size or name in scores:
+            kinds = pd.factorize(kinds * len(distinct) + codes)[0]
+        if kinds.max() == size - 1:
+            return False
+    return True
 
 
 def _chance_of_a_match(values: pd.Series) -> float:

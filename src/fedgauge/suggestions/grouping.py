@@ -12,6 +12,7 @@ import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ def suspected_grouping(
     sample = table.cells.iloc[rng.choice(n, min(n, 5000 + 30 * math.isqrt(n)), replace=False)]
     outcomes, scores, others = (columns_among(table, names) for names in (outcomes, scores, others))
     unused = [name for name in sample if name not in {*outcomes, *scores, *others}]
-    traits = _Traits(sample, [*outcomes, *scores, *unused][:_MOST_COLUMNS], rng)
+    traits = cache(lambda: _Traits(sample, [*outcomes, *scores, *unused][:_MOST_COLUMNS], rng))
 
     found = []
     for name in unused:
@@ -83,13 +84,15 @@ def suspected_grouping(
         n_groups = counts.sum() * (counts.sum() - 1) / pairs  # if they were of equal size
         if n_groups < _MIN_GROUPS and not is_named_like_an_id(name):
             continue
-        likeness = traits.likeness(keys).drop(name, errors="ignore")
-        of_others = likeness.drop([*outcomes, *scores], errors="ignore")
+        likeness = traits().likeness(keys)
+        likeness.pop(name, None)
+        of_others = [column for column in likeness if column not in (*outcomes, *scores)]
         alike = [column for column in outcomes if likeness.get(column, 0) >= _FIXED]
         if n_groups >= math.sqrt(n) / 2:
             alike = [column for column in (*outcomes, *scores) if likeness.get(column, 0) >= _ALIKE]
-            if (of_others >= _ALIKE).sum() >= max(2, _SHARE_OF_COLUMNS * len(of_others)):
-                alike += list(of_others.index[of_others >= _ALIKE])
+            others_alike = [column for column in of_others if likeness[column] >= _ALIKE]
+            if len(others_alike) >= max(2, _SHARE_OF_COLUMNS * len(of_others)):
+                alike += others_alike
         if alike or is_named_like_an_id(name):
             found.append((is_named_like_an_id(name), len(counts), Grouping(name, alike)))
     return max(found, key=lambda entry: entry[:2])[2] if found else None
@@ -124,13 +127,13 @@ class _Traits:
         ranks = pd.DataFrame({place: codes for place, (codes, _) in enumerate(read)}, sample.index)
         self.values = ranks.where(ranks >= 0).rank().to_numpy()
         first, second = rng.integers(len(sample), size=(2, 2 * _MOST_PAIRS))
-        self.usual = pd.DataFrame(self._distances(first, second)).mean().to_numpy()
+        self.usual = _column_means(self._distances(first, second))
 
     def _distances(self, first: IntArray, second: IntArray) -> FloatArray:
         squares = (self.values[first] - self.values[second]) ** 2
         return np.where(self.is_text, np.sign(squares), squares)
 
-    def likeness(self, keys: IntArray) -> pd.Series:
+    def likeness(self, keys: IntArray) -> dict[str, float]:
         """For each column that varies, how much of its variation vanishes among equal `keys`.
 
         It is 0 where chance could explain that.
@@ -146,9 +149,20 @@ class _Traits:
 
         within = self._distances(order[places], order[places + 1])
         between = self._distances(order[places], order[of_next_key])
-        excess = pd.DataFrame(between - within, columns=self.names)
-        is_sure = (excess.mean() > _SURE * excess.sem()) & (excess.count() >= _FEWEST_PAIRS)
+        excess = between - within
+        mean = _column_means(excess)
+        count = np.count_nonzero(~np.isnan(excess), axis=0)
+        error = np.sqrt(_column_means((excess - mean) ** 2) / np.maximum(count - 1, 1))
+        is_sure = (mean > _SURE * error) & (count >= _FEWEST_PAIRS)
         # Neighbouring groups can be further apart than two random rows are.
-        gain = np.minimum(excess.mean(), self.usual - pd.DataFrame(within).mean().to_numpy())
-        varies = self.usual > 0
-        return (gain[varies] / self.usual[varies]).where(is_sure, 0)
+        gain = np.minimum(mean, self.usual - _column_means(within))
+        return {
+            self.names[place]: gain[place] / self.usual[place] if is_sure[place] else 0
+            for place in np.flatnonzero(self.usual > 0).tolist()
+        }
+
+
+def _column_means(values: FloatArray) -> FloatArray:
+    """The mean of each column's known values, or NaN if it has none."""
+    count = np.count_nonzero(~np.isnan(values), axis=0)
+    return np.asarray(np.nansum(values, axis=0) / np.where(count, count, np.nan))

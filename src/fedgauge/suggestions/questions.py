@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from fedgauge.errors import InputError, PrivateInputError, listing
 from fedgauge.inputs.cases.given_scores import GivenScores, read_given_scores
@@ -293,7 +294,7 @@ def _is_below_chance(labels: Labels, scores: GivenScores) -> bool:
     for place in np.unique(labels.classes[rows]):
         is_in_class = labels.classes[rows] == place
         size = int(is_in_class.sum())
-        excess = stats.rankdata(values[:, place])[is_in_class].sum() - size * (n + 1) / 2
+        excess = scipy.stats.rankdata(values[:, place])[is_in_class].sum() - size * (n + 1) / 2
         if excess < -_SURE * np.sqrt(size * (n - size) * (n + 1) / 12):  # Mann-Whitney
             return True
     return False

@@ -55,6 +55,7 @@ def read_cases(
     expected: Collection[str],
     usual_id: str | None = None,
     with_images: bool = False,
+    numeric: Collection[str] = (),
 ) -> Cases:
     """Read a table that has a row for each case.
 
@@ -66,6 +67,8 @@ def read_cases(
         The release's id column.
     with_images : bool
         Whether to read the images that a column "path" names.
+    numeric : collection of str
+        Those of the `expected` columns that are read as numbers.
     """
     require_data(data)
     is_file = not (isinstance(data, pd.DataFrame) or is_database_url(data) or plan.query)
@@ -74,8 +77,16 @@ def read_cases(
         raise InputError(f"{path}: a table is needed here, not images. Give a CSV file.")
     named = [plan.id_column, usual_id, plan.site_column, *plan.group_by, *PATIENT_IDS, PATH]
     text = [name for name in named if name and name_key(name) not in map(name_key, expected)]
+    with_roles = {name_key(name) for name in named if name}
+    numeric = [name for name in numeric if name_key(name) not in with_roles]
     table = load_table(
-        data, expected, text, query=plan.query, encoding=plan.encoding, sheet=plan.sheet
+        data,
+        expected,
+        text,
+        numeric=numeric,
+        query=plan.query,
+        encoding=plan.encoding,
+        sheet=plan.sheet,
     )
     if with_images and table.find(PATH):
         return _with_images(table, path.parent if path else Path(), plan, usual_id)
