@@ -203,9 +203,9 @@ class Binary(OutcomeType):
     def benefit_rules(self, seen: Observations) -> Iterator[Requirement]:
         # A model beats treating no one if its PPV is over the threshold, and beats treating
         # everyone if the risk among the patients that it does not flag is under the threshold.
-        if not (self.has_threshold and self.gives_risk):
-            return
         threshold = seen.decisions.threshold
+        if not (self.has_threshold and self.gives_risk) or math.isnan(threshold):
+            return  # points have no risk while their release is still being made
         flagged = seen.values["flagged"]
         for metric, least, who, has_cases in (
             (PPV, threshold, "no one", flagged > 0),
