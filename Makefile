@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators bench-scores bench-monitor bench-assurance bench-labels docs refit
+.PHONY: setup run ui viz lint test test-quick test-long test-install deployment-demo bench bench-data bench-estimators bench-scores bench-monitor bench-assurance bench-network bench-federated bench-labels docs refit
 
 setup: $(INSTALLED)
 
@@ -68,6 +68,12 @@ bench-monitor: setup
 
 bench-assurance: setup
 	$(BIN)/python -m benchmarks.assurance
+
+bench-network: setup
+	$(BIN)/python -m benchmarks.network
+
+bench-federated: setup
+	$(BIN)/python -m benchmarks.federated
 
 bench-labels: setup
 	$(BIN)/python -m benchmarks.labels

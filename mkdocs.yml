@@ -28,7 +28,9 @@ nav:
   - Tutorials:
       - Assess a model: tutorials/assess.md
       - Compare two models: tutorials/validate.md
+      - Check an early warning: tutorials/early-warning.md
       - Release your model: tutorials/release.md
+      - Judge a network: tutorials/network.md
       - Train across hospitals: tutorials/study.md
       - Compare estimators: tutorials/research.md
   - At a hospital:
@@ -40,10 +42,13 @@ nav:
       - Monitor a model: monitor.md
       - Make a release from scores: any-model.md
       - Other kinds of model: outcomes.md
+      - Early-warning scores: early-warning.md
+      - Judge a model across hospitals: pooling.md
       - Give tables: data.md
       - Give images: images.md
   - In a federation:
       - Run a study: studies.md
+      - Add differential privacy: differential-privacy.md
       - Train networks: networks.md
       - Use your own Flower app: flower.md
       - Coordinate a federation: coordinator.md

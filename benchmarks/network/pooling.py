@@ -30,7 +30,7 @@ SETS = (
 )
 _FEWEST_EVENTS = 50
 _MOST_SITES = 50
-_NOISES = 4  # each site is summarised with so many different draws of noise
+_NOISES = 10  # each site is summarised with so many different draws of noise
 _DRAWS = 100  # of the sites that are pooled
 
 

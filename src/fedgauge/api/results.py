@@ -56,6 +56,17 @@ def signal_as_dict(signal: Signal) -> dict[str, Any]:
 
 def table_of(result: Result) -> pd.DataFrame:
     """The results table of docs/results.md, with ``group`` and ``finding`` where needed."""
+    return table_from(table_rows(result))
+
+
+def table_from(rows: Sequence[Json]) -> pd.DataFrame:
+    """Make one table of the `table_rows` of any number of results."""
+    added = [name for name in ("group", "finding") if name in rows[0]]
+    return results_table(rows).assign(**{name: [row[name] for row in rows] for name in added})
+
+
+def table_rows(result: Result) -> list[Json]:
+    """The rows of `table_of`."""
     task = result.task
     card = task.card
     shared = {
@@ -65,19 +76,16 @@ def table_of(result: Result) -> pd.DataFrame:
     }
     if task.model:
         shared["model"] = task.model
+    if task.outcome.finding:
+        shared["finding"] = task.outcome.finding
     rows = []
     for name, part in [("", result.whole), *((group.name, group) for group in result.groups)]:
         for row in rows_of(part, task.outcome.disease):
             # Without a release, `auto` has nothing to add to a measured value.
             is_idle = row["estimator"] == "auto" and part.best[row["metric"]].estimator != "auto"
             if not (task.model and is_idle):
-                rows.append((name, row))
-    table = results_table(row | shared for _, row in rows)
-    if task.groups:
-        table["group"] = [name for name, _ in rows]
-    if task.outcome.finding:
-        table["finding"] = task.outcome.finding
-    return table
+                rows.append(row | shared | ({"group": name} if task.groups else {}))
+    return rows
 
 
 def thresholds_of(evaluation: Evaluation, task: Task) -> list[Json]:

@@ -5,7 +5,8 @@ class, and the total log probability of the true classes.
 """
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fedgauge.disclosure.budget import Budget, capped_weights
 from fedgauge.patients import Patients
@@ -70,7 +71,7 @@ def stand_in_classes(
         gradient = with_total(sums_of(special.softmax(new, axis=1)) - sums)
         return float(value + prior @ tilts**2 / 2), gradient + prior * tilts
 
-    tilts = optimize.minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x
+    tilts = scipy.optimize.minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x
     classes = np.empty(n, dtype=int)
     classes[order] = _dealt(special.log_softmax(tilted(tilts), axis=1), rng)
     return classes

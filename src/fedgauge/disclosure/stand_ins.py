@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse, special
+import scipy
+from scipy import special
 
 from fedgauge.disclosure.budget import Budget, capped_weights
 from fedgauge.metrics.calibration import log_odds_of
@@ -197,7 +198,9 @@ def _sensitivities(
 ) -> FloatArray:
     """A unit for each bin, in which no patient's outcomes move all the sums by more than 1."""
     numbers = np.arange(patients.count) if patients.numbers is None else patients.numbers
-    by_patient = sparse.csr_array((weights, (numbers, cells.of_case))) @ sparse.csr_array(bins)
+    by_patient = scipy.sparse.csr_array(
+        (weights, (numbers, cells.of_case))
+    ) @ scipy.sparse.csr_array(bins)
     units = by_patient.max(axis=0).toarray().ravel()
     return np.asarray(units * np.sqrt((by_patient.power(2) @ units**-2).max()))
 

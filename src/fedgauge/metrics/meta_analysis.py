@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fedgauge.metrics.intervals import Scale, confidence, critical_z
 from fedgauge.records import FloatArray
@@ -101,7 +102,9 @@ def _reml(values: FloatArray, variances: FloatArray) -> float:
     if not best:
         return 0.0
     around = grid[best - 1], grid[min(best + 1, len(grid) - 1)]
-    return float(optimize.minimize_scalar(deviance, bounds=around, options={"xatol": 1e-8}).x ** 2)
+    return float(
+        scipy.optimize.minimize_scalar(deviance, bounds=around, options={"xatol": 1e-8}).x ** 2
+    )
 
 
 def pool_sites(

@@ -7,9 +7,9 @@ from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.models.trees import forest
 from fedgauge.records import Json, plain
+from fedgauge.release.federated import TREES
 from fedgauge.release.folder import Release, ReleaseContents
 from fedgauge.release.model_card import ModelCard
-from fedgauge.release.trees import MODEL
 
 
 def derived_release(parent: Release, card: ModelCard, summary: RiskSummary) -> ReleaseContents:
@@ -23,8 +23,8 @@ def derived_release(parent: Release, card: ModelCard, summary: RiskSummary) -> R
             f"{parent.path}: {error} Ask its owner to make it again with this version of fedgauge."
         ) from None
     files: dict[str, bytes | Path] = dict(parent.model_files())
-    if MODEL in files:
-        files[MODEL] = forest.for_prediction(parent.file(MODEL).read_bytes())
+    if TREES in files:
+        files[TREES] = forest.for_prediction(parent.file(TREES).read_bytes())
     return ReleaseContents(
         ModelCard(**documents["card"]), schema, type(summary)(**documents["source"]), files
     )

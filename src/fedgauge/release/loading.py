@@ -27,9 +27,9 @@ def open_predictor(release: Release, threshold: float | None, plan: Plan) -> Pre
 
         return ScorePredictor(release, threshold)
     if card.model_kind in ("trees", "logistic"):
-        from fedgauge.release.trees import TreePredictor
+        from fedgauge.release.federated import FederatedPredictor
 
-        return TreePredictor(release, threshold)
+        return FederatedPredictor(release, threshold)
     from fedgauge.release.networks import NetworkPredictor
 
     return NetworkPredictor(release, threshold, plan.network)

@@ -44,8 +44,7 @@ def finding_folder(number: int) -> str:
 
 
 @declares(
-    "Each listed site's name, size and measured metrics. A site is not listed if the rest would "
-    "follow by subtraction.",
+    "Each listed site's name, size and measured metrics.",
     no_small_cell("n", "n_measured"),
 )
 class SiteRecord(Record):

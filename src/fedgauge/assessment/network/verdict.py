@@ -1,4 +1,4 @@
-"""The verdict for a network of hospitals. docs/network.md states the rule."""
+"""The verdict for a network of hospitals. docs/pooling.md states the rule."""
 
 import math
 from collections.abc import Iterator

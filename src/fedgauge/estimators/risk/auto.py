@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fedgauge.estimators.auto import Auto
 from fedgauge.estimators.results import Estimate
@@ -102,7 +103,7 @@ class RiskAuto(Auto):
         else:
             wanted = special.expit(special.logit(self.prevalence) + level * _STATED_ERROR)
             quantiles = np.sort(log_odds)[:: len(log_odds) // _SUBSAMPLE + 1]
-            shift = optimize.brentq(
+            shift = scipy.optimize.brentq(
                 lambda a: special.expit(quantiles + a).mean() - wanted, -200, 200
             )
         return np.asarray(special.expit(log_odds + shift))

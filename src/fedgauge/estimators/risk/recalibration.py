@@ -1,7 +1,8 @@
 """Fitting the level and slope of the risks to one site."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy
+from scipy import special
 
 from fedgauge.disclosure.declarations import declares
 from fedgauge.estimators.measured import Measurement
@@ -87,4 +88,6 @@ def to_prevalence(scores: RiskScores, prevalence: float, kept_slope: float) -> R
     def at(level: float) -> Recalibration:
         return Recalibration(level=level, slope=kept_slope, centre=0)
 
-    return at(optimize.brentq(lambda x: at(x).risk(scores.log_odds).mean() - prevalence, -200, 200))
+    return at(
+        scipy.optimize.brentq(lambda x: at(x).risk(scores.log_odds).mean() - prevalence, -200, 200)
+    )

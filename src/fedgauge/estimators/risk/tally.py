@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.disclosure.noise import count_deviation, sum_deviation
@@ -70,7 +70,7 @@ class Tally(Record):
         if is_mixed:
             groups = 2 * decisions.flagged + (margins >= 0)
             count_noise = count_deviation(groups, patients, min_cell)
-            ranks = stats.rankdata(margins)
+            ranks = scipy.stats.rankdata(margins)
             rank_noise = sum_deviation(ranks, patients, min_cell) / (events.sum() * (~events).sum())
 
         values = _at_threshold(decisions.flagged, events, rng.normal(0, count_noise))
