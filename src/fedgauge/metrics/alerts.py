@@ -38,6 +38,11 @@ class AlertTotals:
     days_warned: FloatArray
     lead_times: FloatArray
 
+    @property
+    def share_warned(self) -> float:
+        """The share of events that these alerts would catch if they were unrelated to them."""
+        return float(self.days_warned.sum() / self.days.sum())
+
 
 def alert_rows(stays: Stays, threshold: float) -> IntArray:
     """The rows at or above the threshold that no earlier alert silences, in increasing order."""

@@ -129,8 +129,7 @@ class EarlyWarning(Binary):
             return
         stays, totals = alerts.stays_of(seen.labelled), alerts.totals_of(seen.labelled)
         if len(stays.hours):
-            warned = float(totals.days_warned.sum() / totals.days.sum())
-            yield Requirement(alerts.EVENTS_CAUGHT, warned, trivial_rule=_AT_RANDOM)
+            yield Requirement(alerts.EVENTS_CAUGHT, totals.share_warned, trivial_rule=_AT_RANDOM)
         if totals.alerts.any():
             in_window = float(stays.in_window.mean())
             yield Requirement(alerts.TRUE_ALERTS, in_window, trivial_rule=_AT_RANDOM)
@@ -151,6 +150,8 @@ class EarlyWarning(Binary):
                 f"{totals.alerts.sum() - totals.true_alerts.sum():,.0f} were false. It raised "
                 f"{seen.values['alerts_per_100_days']:.1f} alerts per 100 patient-days."
             )
+            by_chance = totals.events.sum() * totals.share_warned
+            text += f" Such alerts at random times would catch about {by_chance:,.0f} events."
             yield Message("alerts", text)
         had_a_chance = stays.count(stays.in_window & ~np.isnan(stays.scores)) > 0
         if unseen := int(totals.events.sum() - had_a_chance.sum()):
