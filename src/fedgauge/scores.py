@@ -29,7 +29,8 @@ class Stays:
         Stay after stay, and in order of time: the hours since the stay's first row, and the score,
         which is NaN where it is missing.
     event_hours : ndarray of shape (n_cases,)
-        The hours from the first row to the event, or NaN if there was none.
+        The hours from the first row to the event, or NaN if there was none. Without any row that
+        has a time, it is the window.
     gap : float
         The usual number of hours between a patient's rows.
     window, silence : float
@@ -64,6 +65,11 @@ class Stays:
     def n_scores(self) -> FloatArray:
         """The number of each stay's rows that have a score."""
         return self.sizes - self.count(np.isnan(self.scores))
+
+    @cached_property
+    def n_unwatched(self) -> int:
+        """The number of events with no row in their window, unless they came before every row."""
+        return int(((self.event_hours > SAME_TIME) & (self.count(self.in_window) == 0)).sum())
 
     @cached_property
     def kept(self) -> dict[object, Any]:

@@ -119,6 +119,11 @@ def test_a_release_estimates_audits_recalibrates_and_monitors(release, tmp_path)
     assert "<strong>5 years</strong>" in history._page()
 
 
+def test_a_continuous_outcome_is_said_not_to_be_supported():
+    with pytest.raises(fedgauge.InputError, match=r"continuous outcome.*not supported"):
+        fedgauge.validate(competing(200).rename(columns={"time": "label"}))
+
+
 def test_pages_and_cards_state_the_horizon(release, tmp_path):
     assert "Time horizon: 5 years" in (release / "MODEL_CARD.md").read_text()
     page = fedgauge.assess(release, competing(300))._page()

@@ -148,6 +148,20 @@ def test_scores_that_are_missing_before_events_keep_it_from_passing(rows):
     assert values(found).estimate.auc > 0.95 and "unknown_outcomes" in found.reason_codes
 
 
+def test_events_whose_rows_are_absent_keep_it_from_passing(rows):
+    is_absent = (rows.event_time - rows.score_time <= 12) & (rows.patient % 5 < 2)
+    found = fedgauge.validate(rows[~is_absent], minimum="auc=0.8", **OPTIONS)
+    assert found.verdict == "check_data" and "unknown_outcomes" in found.reason_codes
+
+
+def test_a_small_sample_or_one_long_stay_does_not_fail_a_good_score(rows):
+    verdicts = [fedgauge.validate(hourly(60, seed), window=12).verdict for seed in range(15)]
+    long = pd.DataFrame({"patient": 999, "score_time": range(50_000)})
+    long["score"] = np.random.default_rng(0).normal(size=len(long))
+    found = fedgauge.validate(pd.concat([rows, long]), id_column="patient", **OPTIONS)
+    assert "unsuitable" not in [*verdicts, found.verdict]
+
+
 def test_several_models_and_groups(rows):
     rng = np.random.default_rng(2)
     ward = np.where(rows.patient % 2, "a", "b")

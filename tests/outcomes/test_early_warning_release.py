@@ -50,6 +50,22 @@ def test_the_monitor_notices_a_worse_score(release, effect, is_worse):
     assert "alerts per 100 patient-days" in history._page()
 
 
+def test_a_period_without_outcomes_does_not_inherit_a_pass_that_the_clock_explains(release):
+    rows = months([0] * 3)
+    rows["news"] = rows.groupby("patient").cumcount() / 25
+    is_long = rows.groupby("patient").news.transform("max") > 2.3
+    rows["arrest"] = rows.groupby("patient").score_time.transform("max").where(is_long)
+    history = fedgauge.monitor(release, rows, date_column="score_time", outcome_delay=5)
+    assert "suitable" not in [period["verdict"] for period in history.periods]
+
+
+def test_the_monitor_notices_that_events_have_stopped_coming(release):
+    rows = months([2.5] * 4)
+    rows["arrest"] = rows.arrest.where(rows.patient < 3000)
+    latest = fedgauge.monitor(release, rows, date_column="score_time").periods[-1]
+    assert latest["alerts"] and latest["verdict"] != "suitable"
+
+
 def test_nothing_is_estimated_audited_or_recalibrated(release, tmp_path):
     rows = months([2.5])
     with pytest.raises(fedgauge.InputError, match="--event-time-column"):

@@ -52,7 +52,8 @@ def release_of_settings(task: Task, study: Study, budget: Budget | None) -> Rele
     for too_few in too_few_to_release(n, int(task.labels.classes.sum()), study.min_cell):
         raise InputError(f"{source}: {too_few.text}")
 
-    followed = followed_plan([task])
+    scale = task.plan.score_scale or ("probability" if given.are_probabilities else "points")
+    followed = followed_plan([task]) | {"score_scale": scale}
     options = {name: followed[name] for name in (*_KEPT, *outcome.options) if name in followed}
     summary, _ = summary_of("", [(task, prepared(task)[1])], budget, study.min_cell)
     auc = summary.models[task.name].whole.figures["auc"].estimate
@@ -67,7 +68,7 @@ def release_of_settings(task: Task, study: Study, budget: Budget | None) -> Rele
         task=outcome.task_in_words(given.columns[0]),
         model=task.card.model,
         outcome_settings={"options": options},
-        score_scale=task.plan.score_scale,
+        score_scale=scale,
         score_threshold=task.stated_threshold,
         per_patient=task.plan.per_patient,
         cautions=[

@@ -14,6 +14,8 @@ def missing_in_words(cohort: Cohort) -> str:
     stays = cohort.target.stays
     if stays is not None and (n_rows := len(stays.scores) - int(stays.n_scores.sum())):
         parts.append(f"{counted(n_rows, 'rows')} without a score")
+    if stays is not None and stays.n_unwatched:
+        parts.append(f"{counted(stays.n_unwatched, 'events')} without a row in the window")
     return " and ".join(parts)
 
 

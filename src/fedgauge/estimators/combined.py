@@ -208,7 +208,7 @@ class ModelEstimator:
         by_auto = self.auto.estimates(self.model, self.decisions, estimated)
         rows = {row.metric: row for row in by_auto}
         for metric in metrics:
-            if metric.about == "workload":
+            if metric.about == "workload" or metric.is_countable:
                 rows[metric.name] = self._counted(metric)
             elif not metric.label_free:
                 rows[metric.name] = self._needs_labels(metric)
@@ -240,7 +240,8 @@ class ModelEstimator:
         if earlier is not None:
             earlier = earlier.for_other_patients(metric, free.estimate)
             found.evidence[name] = earlier
-            found.auto[name] = self._given_earlier(metric, free, earlier)
+            if not metric.is_countable:
+                found.auto[name] = self._given_earlier(metric, free, earlier)
         if not metric.can_be_measured_on(self.labelled):
             return
 

@@ -108,14 +108,23 @@ def auc_of_rows(stays: Stays, values: FloatArray) -> Statistic:
     by_row[is_positive] = ((negatives_below - value) / positives.sum())[place[is_positive]]
     by_row[~is_scored] = 0
     influence = np.nan_to_num(stays.combined(np.add, by_row))
-    return _of_stays(value, influence, positives / positives.sum(), "proportion")
+    # The kind of row that fewer stays supply decides how far the influences can be trusted.
+    shares = (positives / positives.sum(), negatives / negatives.sum())
+    return _of_stays(
+        value, influence, max(shares, key=lambda each: float(each @ each)), "proportion"
+    )
 
 
 def share_of_pairs_unscored(stays: Stays) -> float:
-    """Of the pairs of rows that the AUC would compare, the share in which one has no score."""
+    """Of the pairs of rows that the AUC would compare, the share in which one has no score.
+
+    An event that went unwatched stands for as many rows as the other events have.
+    """
     is_scored = ~np.isnan(stays.scores)
     kinds = (stays.in_window, ~stays.in_window)
-    return 1 - math.prod((rows & is_scored).sum() / rows.sum() for rows in kinds if rows.any())
+    scored = math.prod((rows & is_scored).sum() / rows.sum() for rows in kinds if rows.any())
+    watched = np.count_nonzero(stays.count(stays.in_window))
+    return float(1 - scored * watched / max(watched + stays.n_unwatched, 1))
 
 
 def ratio_of_sums(parts: FloatArray, wholes: FloatArray, scale: Scale) -> Statistic:
@@ -200,7 +209,7 @@ TRUE_ALERTS = replace(
 )
 LEAD_TIME = Metric(
     name="lead_time",
-    label="lead time",
+    label="lead time in hours",
     meaning="For the events that were caught, the median hours from the first alert in the window.",
     needs="alerts",
     compute=lambda s: median_lead_time(
@@ -220,6 +229,7 @@ ALERT_RATE = Metric(
     scale="ratio",
     better="lower",
     label_free=False,
+    is_countable=True,
     digits=1,
     undefined="no patient has a row before the event",
 )

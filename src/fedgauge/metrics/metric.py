@@ -46,6 +46,8 @@ class Metric:
     label_free : bool
         Whether `compute` gives its expected value when the outcomes are probabilities, so that it
         can be estimated without labels.
+    is_countable : bool
+        Whether it can be counted before the outcomes are complete, although they do affect it.
     holds_early : bool
         Whether its value on the follow-up so far stands for its value at the model's horizon.
     family : str
@@ -66,6 +68,7 @@ class Metric:
     better: Literal["higher", "lower", "within"] = "higher"
     about: Literal["model", "workload", "population"] = "model"
     label_free: bool = True
+    is_countable: bool = False
     holds_early: bool = False
     family: str = "accuracy"
     digits: int | None = None

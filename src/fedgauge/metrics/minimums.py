@@ -29,6 +29,8 @@ class Requirement:
         Empty for a user's minimum. Otherwise, the rule that reaches `low` without any model.
     code : str
         The reason code to give if the model does not beat that rule.
+    leeway : float
+        Where the rule's own value is uncertain, how far under `low` a model must be to fail.
     """
 
     metric: Metric
@@ -36,6 +38,7 @@ class Requirement:
     high: float = math.inf
     trivial_rule: str = ""
     code: str = "no_better_than_constant"
+    leeway: float = 0.0
 
     def holds(self, value: float) -> bool:
         """Whether a value is acceptable. A trivial rule must be beaten, not just matched."""
@@ -44,7 +47,7 @@ class Requirement:
 
     def excludes(self, low: float, high: float) -> bool:
         """Whether no value from `low` to `high` is acceptable."""
-        return low > self.high or (high <= self.high and not self.holds(high))
+        return low > self.high or (high <= self.high and not self.holds(high + self.leeway))
 
     @property
     def limits(self) -> list[float]:

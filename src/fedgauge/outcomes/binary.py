@@ -272,14 +272,15 @@ class Binary(OutcomeType):
 def rival_rule(auc: Metric, own: Statistic, rival: Statistic, name: str) -> Iterator[Requirement]:
     """Yield the requirement that a model's `own` AUC beats a `rival` that is better than chance.
 
-    The rival's AUC is measured too. The bar is raised so that clearing it needs the whole interval
-    of the paired difference to be above 0.
+    The rival's AUC is measured too. So the model passes only if the whole interval of the paired
+    difference is above 0, and fails only if none of it is.
     """
     if rival.value > 0.5 and not math.isnan(own.value):
         difference = own.influence - rival.influence
         doubt = math.sqrt(difference @ difference) - math.sqrt(own.case_mix_variance)
-        least = min(rival.value + critical_z() * max(doubt, 0), 1)
-        yield Requirement(auc, least, trivial_rule=name)
+        doubt *= critical_z()
+        least = min(rival.value + max(doubt, 0), 1)
+        yield Requirement(auc, least, trivial_rule=name, leeway=least - rival.value + doubt)
 
 
 @dataclass(frozen=True)

@@ -125,9 +125,10 @@ class EarlyWarning(Binary):
     def benefit_rules(self, seen: Observations) -> Iterator[Requirement]:
         # Alerts at random times are true as often as any row is in a window. They catch an event as
         # often as any moment follows an alert within the window (Snyder and others, 2008).
-        if not (self.has_threshold and seen.labelled.n):
+        if not self.has_threshold:
             return
-        stays, totals = alerts.stays_of(seen.labelled), alerts.totals_of(seen.labelled)
+        everyone = Sample(seen.decisions, seen.labels.classes)
+        stays, totals = alerts.stays_of(everyone), alerts.totals_of(everyone)
         if len(stays.hours):
             yield Requirement(alerts.EVENTS_CAUGHT, totals.share_warned, trivial_rule=_AT_RANDOM)
         if totals.alerts.any():

@@ -94,7 +94,7 @@ class ScoreColumn:
         )
 
     def predictions(self, cases: Cases, outputs: ModelOutputs) -> pd.DataFrame:
-        raise InputError("Without a release, the scores are all the predictions that there are.")
+        raise InputError("This model's scores are all the predictions that there are.")
 
 
 def _guessed_log_odds(raw: FloatArray, quantiles: FloatArray) -> FloatArray:

@@ -67,10 +67,17 @@ class PerformanceWatch:
         return signals
 
     def remember(self, result: Result) -> None:
-        """Keep what a sound period's labels showed."""
+        """Keep what a sound period's labels showed.
+
+        A period without labels cannot measure a rival such as the length of stay. So it inherits
+        no figure that may be no better than a trivial rule's.
+        """
         for key, found in [("", result.whole), *((group.name, group) for group in result.groups)]:
             if found.n_labelled:
-                self.evidence[key] = dict(found.evidence)
+                doubted = {r.metric for r in found.reasons if r.code == "no_better_than_constant"}
+                if not (self.task.outcome.needs_outcomes or self.task.plan.per_patient):
+                    doubted.clear()  # its trivial rules are the same in every period
+                self.evidence[key] = {m: e for m, e in found.evidence.items() if m not in doubted}
 
     def failures(self, whole: Evaluation) -> Iterator[Message]:
         """What a period falls short of, as a whole or in a group."""
@@ -111,6 +118,8 @@ class PerformanceWatch:
     def _watched_metrics(self) -> list[Metric]:
         metrics = self.task.outcome.metrics
         names = {metrics[0].name, "sensitivity", OE_RATIO.name, *self.task.minimums}
+        if self.task.outcome.needs_outcomes:  # it has no risks, so only this shows fewer outcomes
+            names.add("ppv")
         return [metric for metric in metrics if metric.name in names and metric.about == "model"]
 
 

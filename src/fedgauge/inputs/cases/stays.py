@@ -36,7 +36,7 @@ def by_stay(cases: Cases, layout: StayLayout, plan: Plan) -> Cases:
             f"{table.source}: an early-warning score needs each row's patient. Name the column of "
             "their ids with --id-column."
         )
-    remedy = "Give each row its patient."
+    remedy = "Give each row its patient, or remove the rows that belong to nobody."
     refuse_cells(table, cases.patient_column, (cases.ids == "").to_numpy(), "is empty", remedy)
 
     stays, first_rows, clock, account = _gathered(cases, layout, plan)
@@ -52,7 +52,9 @@ def by_stay(cases: Cases, layout: StayLayout, plan: Plan) -> Cases:
     one_score = _one_score(stays, plan.per_patient or "max")
     return replace(
         cases,
-        table=table.rows(first_rows).with_column(layout.event_time_column, stays.event_hours),
+        table=table.rows(first_rows).with_column(
+            layout.event_time_column, stays.event_hours, account
+        ),
         ids=cases.ids.iloc[first_rows],
         patients=np.arange(len(first_rows)),
         account=cases.account + account,
@@ -79,7 +81,9 @@ def _gathered(
     times = read_score_times(table, layout.score_time_column, given.is_scored, plan)
     doubts = list(_about_clocks(times, events, table.source))
     admitted = _earliest(times.hours, patients)
-    event_hours = events.hours - np.where(np.isnan(admitted), events.hours, admitted)
+    event_hours = events.hours - np.where(
+        np.isnan(admitted), events.hours - layout.window, admitted
+    )
     hours, clock = times.hours - admitted[patients], times.clock
     del times  # a table may have many millions of rows
 
