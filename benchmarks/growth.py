@@ -1,12 +1,13 @@
-"""How time and memory grow with the cases, the sites and the rounds, under a cap on memory."""
+"""How time and memory grow with each dimension of a study or of a table, under a cap on memory."""
 
 import argparse
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.places import CACHE
-from benchmarks.timing import Cost, job, of_work
+from benchmarks.timing import Cost, job, of_work, on_one_core
 
 CAP_MEGABYTES = 2000
 _TIMES = (1, 3, 10)
@@ -24,13 +25,30 @@ def _images(n: int, size: int, rounds: int, network: str) -> Cost:
         return of_work("images:whole_study", folder, rounds, network, cap_megabytes=CAP_MEGABYTES)
 
 
-SERIES: dict[str, tuple[int, Callable[[int], Cost]]] = {
+def _command(workload: str, count: int) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        return of_work(f"dimensions:{workload}", folder, count, cap_megabytes=CAP_MEGABYTES)
+
+
+STUDIES: dict[str, tuple[int, Callable[[int], Cost]]] = {
     "Patients": (100_000, _table),
     "Outside sites": (50, lambda k: _table(200 * (k + 5), sites=k + 5)),
     "Rounds of boosting": (10, lambda rounds: _table(20_000, rounds=rounds)),
     "Images in folders": (3000, lambda n: _images(n, 64, 2, "small")),
     "Rounds of FedAvg": (10, lambda rounds: _images(450, 8, rounds, "slim_resnet18")),
 }
+COMMANDS: dict[str, tuple[int, Callable[[int], Cost]]] = {
+    "Unused columns": (500, partial(_command, "columns")),
+    "Checked columns": (100, partial(_command, "checked_columns")),
+    "Classes": (200, partial(_command, "classes")),
+    "Findings": (50, partial(_command, "findings")),
+    "Models": (10, partial(_command, "models")),
+    "Groups": (20, partial(_command, "groups")),
+    "Periods": (52, partial(_command, "periods")),
+    "Small periods": (52, partial(_command, "small_periods")),
+    "Monitored findings": (2, partial(_command, "monitored_findings")),
+}
+SERIES = STUDIES | COMMANDS
 
 
 def draw(curves: dict[str, list[Cost]], path: Path) -> None:
@@ -42,7 +60,7 @@ def draw(curves: dict[str, list[Cost]], path: Path) -> None:
         time.plot(_TIMES, [c.seconds / costs[0].seconds for c in costs], marker=marker, label=title)
         memory.plot(_TIMES, [cost.megabytes for cost in costs], marker=marker)
     time.plot(_TIMES, _TIMES, color="grey", linestyle=":", label="In proportion")
-    time.set(ylabel="Time, over the smallest job's", ylim=0)
+    time.set(ylabel="CPU time, over the smallest job's", ylim=0)
     memory.set(ylabel="Peak memory (MB)", ylim=0)
     for axes in (time, memory):
         axes.set_xticks(_TIMES, [f"{times} ×" for times in _TIMES])
@@ -61,9 +79,11 @@ def main() -> None:
     print(f"| What grows | From | {' | '.join(f'{times} ×' for times in _TIMES)} |\n{'|---' * 5}|")
     for title in arguments.only or SERIES:
         first, run = SERIES[title]
-        curves[title] = [run(first * times) for times in _TIMES]
+        with on_one_core():
+            curves[title] = [run(first * times) for times in _TIMES]
         print(f"| {title} | {first:,} | {' | '.join(map(str, curves[title]))} |", flush=True)
-    draw(curves, arguments.figure)
+    if studies := {title: costs for title, costs in curves.items() if title in STUDIES}:
+        draw(studies, arguments.figure)
 
 
 if __name__ == "__main__":

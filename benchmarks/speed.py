@@ -6,12 +6,13 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import psutil
 
-from benchmarks.timing import Cost, job, of_command, of_work
+from benchmarks.timing import Cost, in_turn, job, of_command, of_work, on_one_core
 from tools.postgres import running_postgres
 
 FEDGAUGE = Path(sys.executable).with_name("fedgauge")
@@ -75,17 +76,22 @@ def commands() -> Iterator[Row]:
         release, few, many = (f"{folder}/{n}" for n in ("06_models/ehr/release", "a.csv", "b.csv"))
         job("tables:write_unlabelled", few, 1000)
         job("tables:write_unlabelled", many, 1_000_000)
-        ours = of_command(FEDGAUGE, "assess", release, many, "--format", "json", repeats=3)
-        theirs = of_command(sys.executable, "-c", _READ_AND_PREDICT, release, many, repeats=3)
+        ours, theirs = in_turn(
+            [FEDGAUGE, "assess", release, many, "--format", "json"],
+            [sys.executable, "-c", _READ_AND_PREDICT, release, many],
+        )
         rows = json.loads(ours.answer)["estimates"]
         flagged = next(row["estimate"] for row in rows if row["metric"] == "flagged")
         np.testing.assert_allclose(flagged, float(theirs.answer), atol=1e-5)
-        yield within("`assess`, 1,000,000 × 60 CSV", ours, theirs, 2.5)
+        yield within("`assess`, 1,000,000 × 60 CSV", ours, theirs, 1.5)
         yield within("Its memory", ours, theirs, 2, of="memory")
-        imports = of_command(sys.executable, "-c", "import pandas, xgboost", repeats=5)
-        ours = of_command(FEDGAUGE, "assess", release, few, repeats=5)
+        ours, usage, imports = in_turn(
+            [FEDGAUGE, "assess", release, few],
+            [FEDGAUGE, "--help"],
+            [sys.executable, "-c", "import pandas, xgboost"],
+        )
         yield within("`assess`, 1,000 patients", ours, imports, 1.5)
-        yield within("`--help`", of_command(FEDGAUGE, "--help", repeats=5), imports, 0.3)
+        yield within("`--help`", usage, imports, 0.3)
 
 
 def scores() -> Iterator[Row]:
@@ -95,13 +101,16 @@ def scores() -> Iterator[Row]:
         job("tables:write_scores", table, 1_000_000)
         validate = FEDGAUGE, "validate", table, "--format", "json"
         both = "--score-column", "score", "--score-column", "other"
-        ours = of_command(*validate, *both, repeats=3)
-        theirs = of_command(sys.executable, "-c", _READ_AND_SCORE, table, repeats=3)
+        ours, theirs, survival, binary = in_turn(
+            [*validate, *both],
+            [sys.executable, "-c", _READ_AND_SCORE, table],
+            [*validate, "--horizon", 3],
+            validate,
+        )
         aucs = [r["estimate"] for r in json.loads(ours.answer)["estimates"] if r["metric"] == "auc"]
         np.testing.assert_allclose(aucs, json.loads(theirs.answer), atol=1e-6)
-        yield within("`validate`, two models on 1,000,000 rows", ours, theirs, 2)
-        timed = of_command(*validate, "--horizon", 3, repeats=3)
-        yield within("`validate --horizon`", timed, of_command(*validate, repeats=3), 3)
+        yield within("`validate`, two models on 1,000,000 rows", ours, theirs, 1.3)
+        yield within("`validate --horizon`", survival, binary, 3)
 
 
 def database() -> Iterator[Row]:
@@ -114,9 +123,12 @@ def database() -> Iterator[Row]:
         job("tables:copy_to_postgres", table, url)
         query = "SELECT * FROM patients"
         assess = FEDGAUGE, "assess", release, "--site", "here", "--format", "csv"
-        ours = of_command(*assess, url, "--query", query, repeats=2)
+        ours, theirs = in_turn(
+            [*assess, url, "--query", query],
+            [sys.executable, "-c", _READ_SQL, release, query, url],
+            repeats=2,
+        )
         assert ours.answer == of_command(*assess, table).answer
-        theirs = of_command(sys.executable, "-c", _READ_SQL, release, query, url, repeats=2)
     yield within("`assess`, 1,000,000 rows from PostgreSQL", ours, theirs, 1.5)
 
 
@@ -138,7 +150,7 @@ def networks() -> Iterator[Row]:
 
 
 def gpu() -> Iterator[Row]:
-    """60,000 images for ten rounds, against a plain eager loop on the same GPU."""
+    """60,000 images for ten rounds, against a plain eager loop on the same GPU, by the clock."""
     for device, precision in job("images:fast_hardware").answer:
         if device == "cuda":
             ways = {(device, precision): 3.0, (device, precision, "without CUDA graphs"): 1.0}
@@ -170,8 +182,8 @@ def _slim_resnet18(size: str, device: str, ways: dict[tuple, float]) -> Iterator
 
 def hardware() -> str:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    cores, memory = len(psutil.Process().cpu_affinity()), psutil.virtual_memory().total / 2**30
-    return f"{cpu[1] if cpu else 'An unnamed CPU'}, {cores} cores, {memory:.0f} GB"
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{cpu[1] if cpu else 'An unnamed CPU'}, {memory:.0f} GB. CPU time, on one core."
 
 
 def main() -> None:
@@ -184,8 +196,9 @@ def main() -> None:
     chosen = parser.parse_args().only or groups
     print(f"{hardware()}\n\n| Work | Ours | Baseline | Ratio | Target | Met |\n{'|---' * 6}|")
     for name in chosen:
-        for row in groups[name]():
-            print(f"| {' | '.join(row)} |", flush=True)
+        with nullcontext() if name == "gpu" else on_one_core():
+            for row in groups[name]():
+                print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

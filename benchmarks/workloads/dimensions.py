@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-import fedgauge
 from benchmarks.timing import Timed, timed
-from fedgauge.api import monitoring, validation
+from fedgauge.api import assessment, monitoring, releases, validation
 
 _WEEKLY_ROWS = 400
 
@@ -32,7 +31,7 @@ def _validate(folder: str, rows: pd.DataFrame, **options: object) -> Timed:
 
 def _monitor(folder: str, source: pd.DataFrame, rows: pd.DataFrame, weeks: int) -> Timed:
     source = source.assign(site=np.arange(len(source)) % 8)
-    release = fedgauge.make_release(source, Path(folder, "release"), site_column="site")
+    release = releases.make_release(source, Path(folder, "release"), site_column="site")
     days = np.datetime64("2015-01-05") + np.arange(len(rows)) * 7 * weeks // len(rows)
     path = Path(folder, "rows.csv")
     rows.assign(date=days).to_csv(path, index=False)
@@ -43,6 +42,21 @@ def _monitor(folder: str, source: pd.DataFrame, rows: pd.DataFrame, weeks: int) 
 def columns(folder: str, count: int) -> Timed:
     unused = pd.DataFrame(np.random.default_rng(1).integers(20, 90, (200, count))).add_prefix("x")
     return _validate(folder, _scored(200).join(unused))
+
+
+def checked_columns(folder: str, count: int) -> Timed:
+    """A release is made with these columns, and an export is then checked against it."""
+    rng = np.random.default_rng(1)
+    rows = _scored(2000)
+    shared = special.logit(rows[["score"]].to_numpy())
+    values = (50 + 3 * shared + 10 * rng.normal(size=(len(rows), count))).round(1)
+    rows = rows.join(pd.DataFrame(values).add_prefix("x"))
+
+    def work() -> str:
+        release = releases.make_release(rows.iloc[:1000], Path(folder, "release"))
+        return assessment.assess(release, rows.iloc[1000:]).verdict
+
+    return timed(work)
 
 
 def classes(folder: str, count: int) -> Timed:

@@ -1,12 +1,14 @@
 """The images track on real digits."""
 
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from benchmarks import plain
-from benchmarks.timing import Timed, timed
+from benchmarks.timing import Timed, cpu_seconds, timed
 from fedgauge.inputs.images import digits
 from fedgauge.inputs.images.pixels import ArrayImages, conform
 from fedgauge.inputs.splits import Split
@@ -16,7 +18,7 @@ from tools.studies import layout_of, run_stage, run_track
 
 _INSIDE, _OUTSIDE = 4500, 500
 # By name: how many images federate, and the settings. To make 60,000 the digits repeat.
-JOBS = {"small": (_INSIDE, {"rounds": 4}), "large": (60_000, {"rounds": 10, "batch_size": 128})}
+JOBS = {"small": (1500, {"rounds": 4}), "large": (60_000, {"rounds": 10, "batch_size": 128})}
 
 
 def fast_hardware() -> list[tuple[str, str]]:
@@ -24,6 +26,10 @@ def fast_hardware() -> list[tuple[str, str]]:
     found = (choose_hardware(Network(precision="auto", device=d)) for d in ("cpu", "auto"))
     quick = (h for h in found if h.bfloat16 or h.device.type == "cuda")
     return sorted({(h.device.type, "bfloat16" if h.bfloat16 else "float32") for h in quick})
+
+
+def _clock(device: str) -> Callable[[], float]:
+    return cpu_seconds if device == "cpu" else time.perf_counter
 
 
 def _slim_study(folder: str, seed: int, job: str, **hardware: object) -> Study:
@@ -57,7 +63,7 @@ def federated_slim(
         wanted = "site == 'out' and model == 'global' and metric == 'accuracy'"
         return table.query(wanted).value.item()
 
-    return timed(work)
+    return timed(work, clock=_clock(device))
 
 
 def plain_slim(folder: str, seed: int, job: str, device: str) -> Timed:
@@ -81,7 +87,8 @@ def plain_slim(folder: str, seed: int, job: str, device: str) -> Timed:
             network.learning_rate,
             seed,
             device,
-        )
+        ),
+        clock=_clock(device),
     )
 
 

@@ -145,7 +145,15 @@ def test_a_date_is_the_local_day_and_no_number():
 
 @pytest.mark.parametrize(
     "spelling",
-    [("f", "t"), ("F", "T"), (b"\0", b"\1"), ("\0", "\1"), ("b'0'", "b'1'"), ("0x00", "0x01")],
+    [
+        ("f", "t"),
+        (" f", " t"),
+        ("F", "T"),
+        (b"\0", b"\1"),
+        ("\0", "\1"),
+        ("b'0'", "b'1'"),
+        ("0x00", "0x01"),
+    ],
 )
 def test_booleans_as_databases_export_them(tmp_path, spelling):
     rows = pd.DataFrame({"x": 1, "y": [*spelling, None, spelling[0]]})

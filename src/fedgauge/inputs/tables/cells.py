@@ -271,10 +271,11 @@ def _distinct(column: pd.Series, expects_flag: bool) -> tuple[IntArray, list[obj
     distinct: list[object] = found.tolist()
     if found.dtype != "str" or len(distinct) > MOST_GRADES:
         return codes, distinct
-    filled = {cell for cell in distinct if cell == "\0" or written_key(cell) not in MISSING}
+    trimmed = [str(cell).strip() for cell in distinct]
+    filled = {cell for cell in trimmed if cell == "\0" or written_key(cell) not in MISSING}
     for false, true in _BIT_FLAGS + (_LETTER_FLAGS if expects_flag else []):
         if filled <= {false, true} and filled != {"F"}:
-            return codes, [{false: "0", true: "1"}.get(str(cell), cell) for cell in distinct]
+            return codes, [{false: "0", true: "1"}.get(cell, cell) for cell in trimmed]
     return codes, distinct
 
 
