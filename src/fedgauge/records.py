@@ -40,7 +40,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.tolist() if np.isfinite(value).all() else plain(value.tolist())
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        is_plain = set(map(type, value)) == {float} and math.isfinite(sum(value))
+        return list(value) if is_plain else [plain(item) for item in value]
     if isinstance(value, np.generic):
         return plain(value.item())
     if isinstance(value, float) and not math.isfinite(value):

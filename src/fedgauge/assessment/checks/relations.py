@@ -58,6 +58,7 @@ class RelationChecks:
     def __init__(self, profile: Profile, reference: Reference) -> None:
         self._reference = reference
         self._names = list(profile.columns)
+        self._places = {name: place for place, name in enumerate(self._names)}
         self._column_of_input = profile.covariates.column
         self._observed, self._n_complete = profile.correlations
         self._usual = self._expected = np.zeros_like(self._observed)
@@ -119,21 +120,26 @@ class RelationChecks:
     def _lost(self, excluded: set[str]) -> dict[str, _Retention]:
         lost = {}
         for name, expected in self._reference.columns.items():
-            kept = None if name in excluded else self._retention(name, excluded)
             tolerance = expected.tolerance
+            kept = None if name in excluded else self._retention(name, excluded, tolerance.retained)
             sure = -special.ndtri(tolerance.doubt / len(self._names))
-            if kept and kept.fraction < tolerance.retained and kept.shortfall > sure:
+            if kept and kept.shortfall > sure:
                 lost[name] = kept
         return lost
 
     def _inputs_of(self, names: Collection[str]) -> BoolArray:
-        return np.array([name in names for name in self._names])[self._column_of_input]
+        is_named = np.zeros(len(self._names), dtype=bool)
+        is_named[[self._places[name] for name in names if name in self._places]] = True
+        return is_named[self._column_of_input]
 
-    def _retention(self, name: str, excluded: Collection[str]) -> _Retention | None:
+    def _retention(
+        self, name: str, excluded: Collection[str], below: float = np.inf
+    ) -> _Retention | None:
         """Regress a column's observed correlations on the expected ones, through the origin.
 
         Each pair of inputs is weighted by its number of complete rows. The result is None if the
-        column is not expected to correlate with any column outside `excluded`.
+        column is not expected to correlate with any column outside `excluded`. It is also None
+        unless the fraction is `below` that value, which saves working out its error.
         """
         inputs = self._inputs_of([name])
         others = ~inputs & ~self._inputs_of(excluded) & self._expected[inputs].any(axis=0)
@@ -146,6 +152,9 @@ class RelationChecks:
         information = weights * expected
         if not information.any():
             return None
+        fraction = (weights * self._observed[pairs]).sum() / information.sum()
+        if not fraction < below:
+            return None
 
         errors = weights * np.sqrt(1 / n_patients + self._source_error**2 + _PAIR_SD**2)
         # Correlated inputs give correlated errors. Independent errors are the lower limit.
@@ -156,7 +165,7 @@ class RelationChecks:
         by_column = np.bincount(self._column_of_input[others], weights=information.sum(axis=0))
         strongest = np.argsort(-by_column)[:_MOST_PARTNERS]
         return _Retention(
-            fraction=(weights * self._observed[pairs]).sum() / information.sum(),
+            fraction=fraction,
             error=np.sqrt(variance) / information.sum(),
             partners=[self._names[c] for c in strongest if by_column[c] > by_column.max() / 10],
         )

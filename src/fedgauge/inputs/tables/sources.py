@@ -10,8 +10,6 @@ from fedgauge.errors import InputError
 from fedgauge.inputs.connection_strings import is_database_url
 from fedgauge.inputs.tables.table import Table, read_table, table_from_frame, table_from_grid
 
-__all__ = ["is_database_url", "load_table"]
-
 
 def load_table(
     data: str | PathLike[str] | pd.DataFrame,
