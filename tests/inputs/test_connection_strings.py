@@ -14,6 +14,7 @@ from fedgauge import InputError
 from fedgauge.inputs.connection_strings import may_hold_password, without_passwords
 from fedgauge.inputs.tables import databases
 from fedgauge.inputs.tables.sources import load_table
+from tests.inputs.exports import refusal
 
 PASSWORD = "S3cretPw"
 ROWS = pd.DataFrame({"score": [0.1, 0.9] * 50, "label": [0, 1] * 50})
@@ -108,3 +109,13 @@ def test_ctrl_c_stops_a_query(tmp_path, monkeypatch):
         signal.signal(signal.SIGINT, earlier)
     workers[0].join(30)
     assert not workers[0].is_alive()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["validate", "a.csv"], ["validate", "a.csv", "--format"], ["label", "a.csv", "--port"]],
+)
+def test_a_usage_error_does_not_show_the_password(arguments):
+    message = refusal(*arguments, STRINGS[0])
+    assert "***" in message
+    assert PASSWORD not in message

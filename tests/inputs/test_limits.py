@@ -17,6 +17,7 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
+import fedgauge
 from fedgauge import InputError
 from fedgauge.inputs import limits
 from tests import making
@@ -217,3 +218,9 @@ def test_the_docs_state_every_limit():
     text = (Path(__file__).parents[2] / "docs" / "data.md").read_text().partition("## Limits")[2]
     for limit in (value for value in vars(limits).values() if isinstance(value, limits.Limit)):
         assert f"{limit.most:,}" in text or f"{limit.most // 10**9} GB" in text
+
+
+def test_periods():
+    rows = pd.read_csv(making.STORED / "simulated_patients.csv").assign(day="2024-03-31")
+    with pytest.raises(InputError, match="2,161 periods or more, and the limit is 1,000"):
+        fedgauge.monitor(TABLES[1], rows, date_column="day", as_of="2204-03-31")
