@@ -12,7 +12,14 @@ from fedgauge.api.asking import with_labels
 from fedgauge.api.assessment import require_report_path
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
-from fedgauge.api.results import account_of, check_as_dict, entry_as_dict, signal_as_dict, table_of
+from fedgauge.api.results import (
+    account_of,
+    check_as_dict,
+    entry_as_dict,
+    signal_as_dict,
+    table_from,
+    table_rows,
+)
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.followed_plan import followed_plan
@@ -60,22 +67,27 @@ class History:
         self._shown = watched, checks
         self.present: dict[str, str] = present_state(watched)
         self.periods: list[dict[str, Any]] = []
-        tables: list[pd.DataFrame] = []
+        rows: list[dict[str, Any]] = []
+        about_rows: list[dict[str, str]] = []
         tasks = [each.task for each in watched]
         self.plan: dict[str, Any] = followed_plan(tasks)
         for of_each in zip(*(each.periods for each in watched), strict=True):
-            parts = list(zip(tasks, of_each, strict=True))
-            of_period = [table_of(period.result) for period in of_each]
-            estimates = [row for table in of_period for row in records(table)]
-            self.periods.append(_described(parts) | {"estimates": estimates})
-            tables += map(_with_period, of_period, of_each)
+            self.periods.append(_described(list(zip(tasks, of_each, strict=True))))
+            for period in of_each:
+                of_period = table_rows(period.result)
+                rows += of_period
+                about_rows += [_about(period)] * len(of_period)
+        table = table_from(rows)  # A table for each period would take longer than assessing it.
+        by_period = {each["period"]: each.setdefault("estimates", []) for each in self.periods}
+        for about, row in zip(about_rows, records(table), strict=True):
+            by_period[about["period"]].append(row)
         self.alerts: list[dict[str, Any]] = [
             {"period": period["period"]} | alert
             for period in self.periods
             for alert in period["alerts"]
         ]
         self.checks: list[dict[str, Any]] = [check_as_dict(check) for check in checks]
-        self.estimates: pd.DataFrame = pd.concat(tables, ignore_index=True)
+        self.estimates: pd.DataFrame = pd.DataFrame(about_rows).join(table)
 
     def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the timeline, a self-contained page. Only `force` replaces another kind of file."""
@@ -127,10 +139,9 @@ def _described(parts: list[tuple[Task, PeriodResult]]) -> dict[str, Any]:
     return described | {"groups": {name: overall(each)[0] for name, each in groups.items()}} | lists
 
 
-def _with_period(table: pd.DataFrame, period: PeriodResult) -> pd.DataFrame:
+def _about(period: PeriodResult) -> dict[str, str]:
     alerts = "; ".join(f"{alert.kind}: {alert.name}" for alert in period.alerts)
-    about = {"period": period.period.name, "verdict": period.result.whole.verdict, "alerts": alerts}
-    return table.assign(**about)[[*about, *table.columns]]
+    return {"period": period.period.name, "verdict": period.result.whole.verdict, "alerts": alerts}
 
 
 @command("monitor")
