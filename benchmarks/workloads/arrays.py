@@ -1,11 +1,16 @@
 """Estimators on simulated arrays."""
 
+import time
+from functools import partial
+
 import numpy as np
 
-from benchmarks import plain
-from benchmarks.timing import Timed, timed
+from benchmarks import plain, timing
+from benchmarks.timing import Timed
 
 _CLIENTS, _ROUNDS = 10, 40
+# These start no process, and looking for one would take a noticeable part of their time.
+timed = partial(timing.timed, clock=time.process_time)
 
 
 def _preds(

@@ -43,6 +43,8 @@ PLACES = [
     lambda text: fedgauge.assess(text, ROWS),
     lambda text: fedgauge.sample(text, ROWS),
     lambda text: fedgauge.estimate(text),
+    lambda text: fedgauge.pool([text]),
+    lambda text: fedgauge.pool(["a.json"], release=text, output="new"),
     lambda text: fedgauge.make_release(ROWS, text),
     lambda text: fedgauge.sample(ROWS, output=text),
     lambda text: fedgauge.validate(ROWS, plan=text),

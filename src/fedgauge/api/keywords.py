@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,8 +21,7 @@ from fedgauge.store.overwriting import require_no_input
 R = TypeVar("R")
 
 _PLAN_HELP = "A plan: a YAML file or a mapping of these keywords. A keyword overrides it."
-# The data are the first of these that is given. Where a release is optional, it may be the data.
-_DATA_ARGUMENTS = ("data", "validation", "release")
+_DATA_ARGUMENTS = ("data", "validation")  # These may be a database.
 
 
 def command(name: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
@@ -45,7 +44,10 @@ def command(name: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
                 raise InputError(f"After its data, {function.__name__} takes only keywords.")
             passed_on = {p.name: keywords.pop(p.name) for p in arguments if p.name in keywords}
             given = dict(zip((p.name for p in arguments), positional, strict=False)) | passed_on
-            _refuse_misplaced_databases(given | {"plan": plan} | keywords)
+            # Where the release is optional, a lone argument is the data.
+            is_lone = "data" in signature.parameters and given.get("data") is None
+            data = ("release",) if is_lone else _DATA_ARGUMENTS
+            _refuse_misplaced_databases(given | {"plan": plan} | keywords, data)
             resolved = plan_for(name, keywords, plan)
             _refuse_misplaced_databases(vars(resolved))
             _protect_inputs(given | {"plan": plan}, resolved)
@@ -67,11 +69,10 @@ def command(name: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
     return decorate
 
 
-def _refuse_misplaced_databases(arguments: Mapping[str, Any]) -> None:
+def _refuse_misplaced_databases(arguments: Mapping[str, Any], data: Collection[str] = ()) -> None:
     """Only the reader of databases can tell which parts of a connection string may be shown."""
-    data = next((name for name in _DATA_ARGUMENTS if arguments.get(name) is not None), None)
     for name, value in arguments.items():
-        if name == "query" or (name == data and is_database_url(value)):
+        if name == "query" or (name in data and is_database_url(value)):
             continue
         called = flag(name) if name in OPTIONS else f"The argument {name.upper()}"
         for item in _items(value):

@@ -3,7 +3,9 @@
 import logging
 import re
 import sqlite3
+import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -146,6 +148,29 @@ def test_postgresql(caplog):
         refusal(url, "DELETE FROM patients RETURNING *")
         assert len(pd.read_sql(EVERYTHING, url)) == 60
     assert PASSWORD not in wrong + caplog.text
+
+
+@pytest.mark.long
+def test_ctrl_c_stops_postgresql_too(monkeypatch):
+    asleep = "SELECT count(*) n FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+
+    def wait_for(count):
+        for _ in range(300):
+            if pd.read_sql(asleep, url).n.item() == count:
+                return
+            time.sleep(0.1)
+        pytest.fail(f"The server never had {count} sleeping queries.")
+
+    def interrupted(work):
+        ThreadPoolExecutor().submit(work)
+        wait_for(1)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(databases, "interruptibly", interrupted)
+    with running_postgres(PASSWORD) as url:
+        with pytest.raises(KeyboardInterrupt):
+            load_table(url, query="SELECT pg_sleep(100)")
+        wait_for(0)
 
 
 @pytest.mark.long
