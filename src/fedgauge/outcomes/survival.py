@@ -154,7 +154,8 @@ class Survival(Binary):
                 f'{columns.source}: the event column "{name}" holds {listing(values)}. Is one of '
                 "them a competing risk: an event such as death from another cause, after which the "
                 "predicted event cannot occur? Name each with --competing-label and, unless it is "
-                "1, the predicted event with --positive-label. Empty the cells that mean unknown."
+                "1, the predicted event with --positive-label. Empty the cells that mean unknown, "
+                "and write one value for all who had no event of either kind."
             )
         return columns.events_beside(name, _EVENT_ROLE, self.competing_values)
 

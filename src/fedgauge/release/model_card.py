@@ -231,7 +231,7 @@ class ModelCard(Record):
         minimum = ", ".join(f"{metric} {value}" for metric, value in self.minimum.items())
         protection = f"describes at least {self.min_cell} patients"
         if self.guarantee:
-            protection = "that the study gave comes from sums with noise added, and so do its counts"
+            protection = "that the study gave comes from sums with added noise, as do its counts"
         return [
             *facts,
             f"Default minimum: {minimum}",
