@@ -87,3 +87,13 @@ def test_a_release_of_the_highest_noise_carries_an_objection(tmp_path):
     rows["score"] = rng.beta(1, 9, len(rows)) + 0.002 * rows.label
     release = fedgauge.make_release(rows, tmp_path / "r", per_patient="max", site_column="site")
     assert "not clearly better than counting" in (release / "MODEL_CARD.md").read_text()
+
+
+def test_a_release_of_the_highest_scores_checks_only_the_highest(tmp_path):
+    rows = months([2.5] * 6).rename(columns={"news": "score", "score_time": "day"})
+    rows["label"] = rows.pop("arrest").notna()
+    rows["day"] = rows.groupby("patient").day.transform("min")
+    first, later = rows[rows.patient < 1000].drop(columns="day"), rows[rows.patient >= 1000]
+    release = fedgauge.make_release(first, tmp_path / "r", per_patient="max")
+    history = fedgauge.monitor(release, later, date_column="day")
+    assert not history.alerts and history.periods[-1]["verdict"] == "suitable"

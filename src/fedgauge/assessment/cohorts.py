@@ -72,6 +72,18 @@ def _target(
     return replace(target, scores=combined, patients=Patients(len(places))), places
 
 
+def checked_places(task: Task, part: Part) -> IntArray | None:
+    """The positions of the rows to compare with the release, if it describes only such rows.
+
+    A release of each patient's highest score knows nothing of their other scores.
+    """
+    rule = task.card.per_patient
+    is_of_chosen_rows = isinstance(task.summary, RiskSummary) and rule in ("first", "last", "max")
+    if not is_of_chosen_rows or rule != task.plan.per_patient:
+        return None
+    return _target(task, part.rows, part.patients, None)[1]
+
+
 def cohort_of(
     task: Task, name: str, part: Part, prior: FloatArray | None, use_labels: bool = True
 ) -> Cohort:
@@ -87,7 +99,10 @@ def cohort_of(
         labels = Labels.unknown(len(rows))
         row_labels = Labels.unknown(len(part.rows))
 
-    checks = [*part.left_out, *(part.data.run(row_labels.classes) if len(rows) else [])]
+    places = checked_places(task, part)
+    data = part.data if places is None else part.data.subset(places)
+    classes = row_labels.classes if places is None else row_labels.classes[places]
+    checks = [*part.left_out, *(data.run(classes) if len(rows) else [])]
     checks += [*_about_repeats(task, part.all_patients), *label_checks, *task.site_cautions()]
     checks = overruled(checks, task.plan.accept)
     doubts = [check for check in checks if check.code == WEAKENED]

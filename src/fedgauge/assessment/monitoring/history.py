@@ -12,7 +12,7 @@ import numpy as np
 from fedgauge.assessment.checks.check import DataChecks
 from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort
-from fedgauge.assessment.cohorts import cohort_of, release_evidence
+from fedgauge.assessment.cohorts import checked_places, cohort_of, release_evidence
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.monitoring import feed
 from fedgauge.assessment.monitoring.open_alerts import OpenSignals, is_met_again
@@ -228,8 +228,12 @@ class Watch:
         """The same part, whose data checks compare it with the first sound periods too."""
         if not (self._first_checks and len(part.rows)):
             return part
-        rows_per_patient = len(part.rows) / part.patients.count
+        rows_per_patient = len(self._checked_rows(part)) / part.patients.count
         return replace(part, data=part.data.since(self._first_checks, rows_per_patient))
+
+    def _checked_rows(self, part: Part) -> IntArray:
+        places = checked_places(self.task, part)
+        return part.rows if places is None else part.rows[places]
 
     def _volume(self, period: Period) -> Message | None:
         days = period.days_until(self.last_day)
@@ -262,7 +266,7 @@ class Watch:
             return []
         if len(self._first_inputs) < self.n_baseline:
             self._first_inputs.append(inputs)
-            self._first_rows.append(part.rows)
+            self._first_rows.append(self._checked_rows(part))
             self._first_checks = self.task.checks.subset(np.concatenate(self._first_rows))
             return []
         first = np.concatenate(self._first_inputs)
