@@ -1,7 +1,7 @@
 """Stand-in classes, which are to a classifier what `stand_ins.py` is to one score.
 
 The noisy sums are the number of cases in each class, the number of right answers for each predicted
-class, and the total log probability of the true classes.
+class and in all, and the total log probability of the true classes.
 """
 
 import numpy as np
@@ -13,7 +13,9 @@ from fedgauge.patients import Patients
 from fedgauge.records import FloatArray, IntArray
 
 _MOST_SURPRISE = 5.0  # a log probability counts as no lower than minus this
-_SENSITIVITY = 2.0  # a new class moves four of the sums, each by 1 at most
+# The shares of the budget for those four kinds of sum. The first is halved, since a patient who
+# changes class moves two of its sums.
+_SHARES = (0.3 / 2, 0.15, 0.35, 0.2)
 _WEAK_PRIOR = 0.01
 _PULL = 2.0  # log odds for a class, for each case by which it is behind its expected number
 
@@ -34,42 +36,38 @@ def stand_in_classes(
     order = np.lexsort((log_probabilities.max(axis=1), logits.argmax(axis=1)))
     log_probabilities = log_probabilities[order]
     weights = capped_weights(np.ones(n), patients, min_cell)
-    deviation = _SENSITIVITY * patients.totals(weights).max() * budget.deviation
+    deviations = [patients.totals(weights).max() * budget.part(each).deviation for each in _SHARES]
     weights = weights[order]
     is_predicted = np.eye(n_classes, dtype=bool)[log_probabilities.argmax(axis=1)]
     closeness = np.maximum(log_probabilities / _MOST_SURPRISE, -1)
 
     def sums_of(shares: FloatArray) -> FloatArray:
         cases = shares * weights[:, None]
-        return np.r_[
-            cases.sum(axis=0), (cases * is_predicted).sum(axis=0), np.vdot(cases, closeness)
-        ]
+        right = (cases * is_predicted).sum(axis=0)
+        return np.r_[cases.sum(axis=0), right, right.sum(), np.vdot(cases, closeness)]
 
+    sizes = [n_classes, n_classes, 1, 1]
     exact = sums_of(np.eye(n_classes)[labels[order]])
     rng = budget.generator(logits, exact * np.arange(1, len(exact) + 1), weights)
-    sums = rng.normal(exact, deviation)
+    sums = rng.normal(exact, np.repeat(deviations, sizes))
 
     # Nothing below reads a label.
     counts = sums[:n_classes]
     is_common = counts >= min(min_cell * weights.sum() / patients.count, counts.max())
     counts *= is_common * weights.sum() / counts[is_common].sum()
-    sums[n_classes:-1] *= is_common & is_predicted.any(axis=0)
+    sums[n_classes:-2] *= is_common & is_predicted.any(axis=0)
     start = np.where(is_common, log_probabilities, -np.inf)
-    prior = np.r_[[_WEAK_PRIOR] * n_classes, [deviation**2] * n_classes, _WEAK_PRIOR, _WEAK_PRIOR]
+    prior = np.repeat([_WEAK_PRIOR, deviations[1] ** 2, _WEAK_PRIOR, _WEAK_PRIOR], sizes)
 
     def tilted(tilts: FloatArray) -> FloatArray:
-        """The last two tilts are for the closeness, and for any right answer."""
+        """The logits, with a tilt for each of the sums."""
         for_class, for_right = np.split(tilts[:-2], 2)
-        return start + for_class + is_predicted * (for_right + tilts[-1]) + closeness * tilts[-2]
-
-    def with_total(each: FloatArray) -> FloatArray:
-        return np.append(each, each[n_classes:-1].sum())
+        return start + for_class + is_predicted * (for_right + tilts[-2]) + closeness * tilts[-1]
 
     def loss(tilts: FloatArray) -> tuple[float, FloatArray]:
         new = tilted(tilts)
-        value = weights @ special.logsumexp(new, axis=1) - tilts @ with_total(sums)
-        gradient = with_total(sums_of(special.softmax(new, axis=1)) - sums)
-        return float(value + prior @ tilts**2 / 2), gradient + prior * tilts
+        value = weights @ special.logsumexp(new, axis=1) - tilts @ sums + prior @ tilts**2 / 2
+        return float(value), sums_of(special.softmax(new, axis=1)) - sums + prior * tilts
 
     tilts = scipy.optimize.minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B").x
     classes = np.empty(n, dtype=int)
