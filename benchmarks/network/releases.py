@@ -1,7 +1,9 @@
 """Releases with noise, against releases from the same patients' exact rows."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import fedgauge
 from benchmarks.assurance.trials import MARGIN, SHORTFALL
 from benchmarks.network.pooling import SETS, large_sites
 from benchmarks.places import data_folder
+from fedgauge.store.noise_key import VARIABLE
 
 _KNOWN = 8
 _TARGETS = 6
@@ -77,18 +80,22 @@ def of_classes(folder: Path) -> dict:
 
 def _class_trials(folder: Path) -> Iterator[dict]:
     """Half of a network's validation cases make the release, and the others are one target."""
+    seen = set()
     for file in sorted((data_folder() / "predictions").glob("*.npz")):
         arrays = np.load(file)
-        if "id_logits" not in arrays:
+        if "id_logits" not in arrays or (network := arrays["id_logits"][-1].tobytes()) in seen:
             continue
+        seen.add(network)
         source, shifted = (
             _scores(arrays[f"{side}_logits"][-1], arrays[f"{side}_labels"])
             for side in ("id", "ood")
         )
-        for exact in (False, True):
-            release = fedgauge.make_release(
-                source[::2], folder / "classes", exact=exact, accept="pile_up"
-            )
+        for key in range(_DRAWS + 1):
+            exact = key == _DRAWS
+            with mock.patch.dict(os.environ, {VARIABLE: f"key {key}"}):
+                release = fedgauge.make_release(
+                    source[::2], folder / "classes", exact=exact, accept="pile_up"
+                )
             for at, rows in {"the same source": source[1::2], "another": shifted}.items():
                 table = fedgauge.assess(release, rows).estimates.query("metric == 'accuracy'")
                 auto, measured = (

@@ -160,18 +160,11 @@ def release_from_scores(
         if site := KnownSite.of(own, at_site, validation.centre, study.min_cell):
             known[name] = site
 
-    large = [
-        rows for rows in sites.values() if patients.cases(rows).count >= study.ofa.min_patients
-    ]
-    relations = Relations.pooled(
-        [
-            Relations.of(
-                scores.cases(rows).covariates, cases_per_cell(patients.cases(rows), study.min_cell)
-            )
-            for rows in large or [everyone]
-        ]
-    )
-    moments = site_evidence.moments(scores, cases_per_cell(patients, study.min_cell))
+    cell = cases_per_cell(patients, study.min_cell)
+    moments = site_evidence.moments(scores, cell)
+    # The checks need the correlations within a site, which those of stacked sites would overstate.
+    within = [site.relations for site in known.values() if site.measured]
+    relations = Relations.pooled(within) if within else Relations.of(covariates, cell)
     summary = ScoreSummary(
         scale=model.scale,
         calibration=model.calibration,
@@ -188,7 +181,7 @@ def release_from_scores(
         evidence={},
         measured={},
         points={},
-        relations=relations,
+        relations=None if within else relations,
         fitted_on=_sketches(given, covariates, list(sites.values())),
         images=given.images,
     )

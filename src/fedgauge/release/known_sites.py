@@ -7,15 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fedgauge.disclosure.cells import cases_per_cell
 from fedgauge.disclosure.declarations import declares, no_small_cell
 from fedgauge.estimators.bins import rounded
 from fedgauge.estimators.risk.ofa import Profile
+from fedgauge.estimators.risk.relations import Relations
 from fedgauge.estimators.risk.site_evidence import SiteEvidence
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.estimators.shared_outcomes import SharedOutcomes
 from fedgauge.metrics.registry import AUC, PREVALENCE
 from fedgauge.metrics.sample_sizes import MIN_EVENTS
-from fedgauge.records import Number, Record
+from fedgauge.records import Json, Number, Record
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard, SiteRecord
 from fedgauge.scores import Covariates, RiskScores
@@ -43,6 +45,7 @@ class KnownSite(Record):
     measured: dict[str, Number]
     evidence: SiteEvidence
     profile: Profile
+    relations: Relations
 
     @classmethod
     def of(
@@ -73,6 +76,7 @@ class KnownSite(Record):
             measured=shared.values() if np.isfinite(evidence.residual) else {},
             evidence=evidence.model_copy(update=changes),
             profile=coarse_profile(scores.covariates),
+            relations=Relations.of(scores.covariates, cases_per_cell(shared.patients, min_cell)),
         )
 
 
@@ -105,13 +109,15 @@ def with_known_sites(contents: ReleaseContents, sites: Mapping[str, KnownSite]) 
         )
         for name, values in measured.items()
     ]
-    # A federation's profiles are of the sites that trained it, from which OFA measures distance.
-    profiles = [site.profile for site in sites.values() if card.from_scores and site.measured]
-    changes = {
+    changes: Json = {
         "evidence": summary.evidence | {name: site.evidence for name, site in sites.items()},
         "measured": {n: v for n, v in summary.measured.items() if n not in sites} | measured,
-        "profiles": [*summary.profiles, *profiles],
     }
+    # The data checks learn from the sites too, unless they have a federation's own to go by.
+    if card.from_scores and measured:
+        relations = [summary.relations, *(sites[name].relations for name in measured)]
+        changes["relations"] = Relations.pooled(list(filter(None, relations)))
+        changes["profiles"] = [*summary.profiles, *(sites[name].profile for name in measured)]
     kept = [record for record in card.sites if record.federated or record.name not in sites]
     return replace(
         contents,
