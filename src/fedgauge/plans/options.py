@@ -366,6 +366,20 @@ class Plan:
         "How many patients to draw, from each period if there are periods. By default 100.",
     )
     uniform: bool = option(False, _DRAWING, SWITCH, "", "Give every patient the same chance.")
+    show: tuple[str, ...] = option(
+        (),
+        {"label"},
+        TEXTS,
+        "COLUMN",
+        "Show this column to the clinician, beside the id.",
+    )
+    hide: tuple[str, ...] = option(
+        (),
+        {"label"},
+        TEXTS,
+        "COLUMN",
+        "Show every column but this one, and those that give away the score or the outcome.",
+    )
     keep: Any = option(
         None,
         {"sample"},

@@ -45,6 +45,10 @@ def forest_plot(
         *np.quantile(lows, [1 - _USUAL_SHARE], method="lower"),
         *np.quantile(highs, [_USUAL_SHARE], method="higher"),
     ]
+    # With few hospitals the range for a new one can be so wide that it would squash the rest.
+    least, most, width = min(span), max(span), max(span) - min(span)
+    ends = (pooled.low, pooled.high, pooled.new_site_low, pooled.new_site_high)
+    span += [end for end in ends if least - width / 2 < end < most + width / 2]
     ticks = round_ticks(np.clip(span, *RANGES[metric.scale]).tolist())
 
     def x(value: float) -> float:
@@ -64,5 +68,6 @@ def forest_plot(
                 (x(tick), f"{tick:g}" if metric.digits else f"{100 * tick:g}%") for tick in ticks
             ],
             x=x,
+            axis=(ticks[0], ticks[-1]),
         )
     )

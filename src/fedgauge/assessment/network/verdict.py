@@ -130,7 +130,7 @@ class NetworkVerdict:
                 "collect_cases",
                 "unknown",
                 "undecided",
-                "The patients are too few for a verdict of its own at {}.",
+                "A verdict of its own needs more patients at {}.",
             ),
             (
                 "collect_labels",
