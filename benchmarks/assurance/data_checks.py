@@ -22,8 +22,8 @@ from benchmarks.assurance.table_routes import Site
 from benchmarks.summaries import Tables, show
 from benchmarks.table_runs import IST, OTHERS, TableRun
 from fedgauge.records import derive_seed
+from fedgauge.release.federated import FederatedPredictor
 from fedgauge.release.folder import Release
-from fedgauge.release.trees import TreePredictor
 from tools.studies import layout_of
 
 _FAULTY_SITES = 4  # of a federation's outside sites
@@ -68,7 +68,7 @@ def federation_rows(table: str) -> Iterator[dict]:
     run = TableRun(table, seed=0)
     run.build()
     layout = layout_of(run.study, "ehr")
-    predictor = TreePredictor(Release.open(layout.release))
+    predictor = FederatedPredictor(Release.open(layout.release))
     rng = np.random.default_rng(derive_seed(table))
     for place, site in enumerate(rng.permutation(list(predictor.summary.measured))):
         cells = layout.sites[site].table().cells

@@ -14,9 +14,11 @@ from benchmarks.assurance import (
     image_routes,
     label_routes,
     lost_routes,
+    study_routes,
     survival_routes,
     table_routes,
 )
+from benchmarks.federated.studies import codebook, private
 from benchmarks.scored_tables import scored_table
 from benchmarks.shifts import DIGITS, runs
 from fedgauge.records import derive_seed
@@ -32,6 +34,7 @@ _SCORED = (
     ("orchestra_icu", "saps3"),
 )
 _TRAINED = ("ist_hospital", "ist_country", "mexico_covid", "orchestra_icu", "severe_malaria")
+_PRIVATE = (("4", 0), ("4", 4), ("4", 8), ("1", 8))  # ε, and the number of outside sites
 _TIMED = ("fosp_colorectal", "ovarian", "metabric")
 _SECTORS = ("_IMSS", "_SSA", "_ISSSTE")
 
@@ -74,7 +77,21 @@ def _scores(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
 
 
 def _trees(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
-    for site in table_routes.tree_sites(job.data, job.known, rng, folder):
+    return _federated(table_routes.tree_sites(job.data, job.known, rng, folder), rng)
+
+
+def _private(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    parameters = private(codebook(job.data), epsilon=float(job.model))
+    return _federated(study_routes.study_sites(job.data, parameters, job.known, rng, folder), rng)
+
+
+def _left_out(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
+    parameters = {"leave_one_site_out": True, "ehr": {"model": job.model}}
+    return _federated(study_routes.study_sites(job.data, parameters, 0, rng, folder), rng)
+
+
+def _federated(sites: list[table_routes.Site], rng: np.random.Generator) -> Iterator[dict]:
+    for site in sites:
         yield from table_routes.site_trials(site, rng)
         yield from table_routes.column_fault_trials(site, rng)
 
@@ -107,6 +124,8 @@ def _images(job: Job, rng: np.random.Generator, folder: Path) -> Iterator[dict]:
 ROUTES: dict[str, Callable[[Job, np.random.Generator, Path], Iterator[dict]]] = {
     "scores": _scores,
     "trees": _trees,
+    "private": _private,
+    "left_out": _left_out,
     "validate": _validate,
     "lost": _lost,
     "findings": _findings,
@@ -126,6 +145,10 @@ def jobs(seeds: int) -> Iterator[Job]:
             yield from (Job("scores", *scored, known, seed=seed) for scored in _SCORED)
             yield from (Job("trees", table, known=known, seed=seed) for table in _TRAINED)
             yield from (Job("survival", table, known=known, seed=seed) for table in _TIMED)
+        for table in _TRAINED:
+            yield from (Job("private", table, *setting, seed=seed) for setting in _PRIVATE)
+            for model in ("xgboost", "logistic"):
+                yield Job("left_out", table, model, study_routes.MEMBERS, seed=seed)
         yield from (Job("validate", *scored, seed=seed) for scored in _SCORED)
         yield from (Job("lost", *scored, seed=seed) for scored in _SCORED)
         yield from (Job("findings", "ist_country", str(part), seed=seed) for part in range(3))

@@ -17,11 +17,11 @@ from benchmarks.places import data_folder
 from benchmarks.scored_tables import scored_table
 from benchmarks.table_runs import TableRun
 from fedgauge.release.derived import derived_release
+from fedgauge.release.federated import FederatedPredictor
 from fedgauge.release.folder import Release
-from fedgauge.release.trees import TreePredictor
 from tools.studies import layout_of
 
-_MOST_PATIENTS = 1000  # of one site
+MOST_PATIENTS = 1000  # of one site
 _FEWEST_PATIENTS = 150  # at a site that is assessed or known
 _POOLED_PATIENTS = 1500  # in the validation data of a release that knows no site
 _TARGETS = 5  # sites that each release is tried at
@@ -70,7 +70,8 @@ class Site:
         return fedgauge.assess(release, rows, labels=sheet, minimum=minimum, **options)
 
 
-def _export(rows: pd.DataFrame) -> pd.DataFrame:
+def export(rows: pd.DataFrame) -> pd.DataFrame:
+    """A site's rows with ids, and with two age bands."""
     older = rows.age >= rows.age.quantile(0.7)
     return with_ids(rows).assign(band=np.where(older, "older", "younger"))
 
@@ -82,7 +83,7 @@ def _usable_sites(rows: pd.DataFrame) -> np.ndarray:
     return sites.index[usable & (sites["size"] >= _FEWEST_PATIENTS)].to_numpy()
 
 
-def _dealt(
+def dealt(
     rows: pd.DataFrame, known: int, rng: np.random.Generator, sector: str
 ) -> tuple[list[str], list[str]]:
     """Choose the known sites, and other sites to assess. A `sector` holds all the known ones."""
@@ -97,15 +98,15 @@ def _dealt(
 def some_sites(rows: pd.DataFrame, rng: np.random.Generator) -> list[pd.DataFrame]:
     """The patients of a few sites, each of which has enough of both outcomes."""
     names = rng.permutation(_usable_sites(rows))[:_TARGETS]
-    return [rows[rows.center == name].head(_MOST_PATIENTS) for name in names]
+    return [rows[rows.center == name].head(MOST_PATIENTS) for name in names]
 
 
 def score_sites(
     table: str, model: str, known: int, rng: np.random.Generator, folder: Path, sector: str = ""
 ) -> list[Site]:
     """Make a release from the scores at `known` sites, and list other sites to assess."""
-    rows = scored_table(table, model, _MOST_PATIENTS)
-    sources, targets = _dealt(rows, known or 2, rng, sector)
+    rows = scored_table(table, model, MOST_PATIENTS)
+    sources, targets = dealt(rows, known or 2, rng, sector)
     if not targets:
         return []
     validation = rows[rows.center.isin(sources)]
@@ -114,7 +115,7 @@ def score_sites(
     release = fedgauge.make_release(
         validation, folder / "release", site_column="center" if known else None
     )
-    return [Site(release, _export(rows[rows.center == site])) for site in targets]
+    return [Site(release, export(rows[rows.center == site])) for site in targets]
 
 
 def tree_sites(table: str, known: int, rng: np.random.Generator, folder: Path) -> list[Site]:
@@ -122,10 +123,10 @@ def tree_sites(table: str, known: int, rng: np.random.Generator, folder: Path) -
     run = TableRun(table, seed=0)
     run.build()
     release = Release.open(layout_of(run.study, "ehr").release)
-    summary = TreePredictor(release).summary
+    summary = FederatedPredictor(release).summary
     rows = pd.read_csv(data_folder() / f"tables/{table}.csv.gz").sample(frac=1, random_state=0)
-    rows = rows[rows.center.isin(summary.evidence)].groupby("center").head(_MOST_PATIENTS)
-    sources, targets = _dealt(rows, known, rng, "")
+    rows = rows[rows.center.isin(summary.evidence)].groupby("center").head(MOST_PATIENTS)
+    sources, targets = dealt(rows, known, rng, "")
     kept = {
         field: {site: entry for site, entry in getattr(summary, field).items() if site in sources}
         for field in ("evidence", "measured", "points")
@@ -133,7 +134,7 @@ def tree_sites(table: str, known: int, rng: np.random.Generator, folder: Path) -
     derived_release(release, release.card, summary.model_copy(update=kept)).write(
         folder / "release"
     )
-    return [Site(folder / "release", _export(rows[rows.center == site])) for site in targets]
+    return [Site(folder / "release", export(rows[rows.center == site])) for site in targets]
 
 
 def site_trials(site: Site, rng: np.random.Generator) -> Iterator[dict]:
@@ -207,8 +208,8 @@ def score_fault_trials(site: Site, rng: np.random.Generator) -> Iterator[dict]:
 
 
 def column_fault_trials(site: Site, rng: np.random.Generator) -> Iterator[dict]:
-    """Break a column that the trees rely on, and assess without labels."""
-    predictor = TreePredictor(Release.open(site.release))
+    """Break a column that the model relies on, and assess without labels."""
+    predictor = FederatedPredictor(Release.open(site.release))
     about = site.rows, predictor.schema, predictor.summary.gain, rng
     copies = [*faulty_copies(*about), *disordered_copies(*about)]
     for place in rng.permutation(len(copies))[:_FAULTS]:
