@@ -1,4 +1,7 @@
-"""`make deployment-demo`: run a study deployed and locally, and fail if the results differ."""
+"""`make deployment-demo`: run a study deployed and locally, and fail if the results differ.
+
+It then runs a private study, and fails unless the sites keep their ledgers and their budgets.
+"""
 
 import argparse
 import shutil
@@ -19,6 +22,7 @@ from fedgauge.models.trees import forest
 from fedgauge.records import Arrays
 from fedgauge.store.checkpoints import CheckpointFolder
 from tools.deployment import FEDGAUGE, Deployment
+from tools.deployment_private import demonstrate_privacy
 
 KEDRO = [sys.executable, "-m", "kedro", "run"]
 ROLES = {"north": "trainer", "east": "trainer", "south": "trainer", "west": "outside"}
@@ -150,6 +154,7 @@ def demonstrate(folder: Path, short: bool, countries: Path | None) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--short", action="store_true", help="only train the ehr track")
+    parser.add_argument("--private", action="store_true", help="only run the private study")
     parser.add_argument(
         "--countries",
         type=Path,
@@ -159,8 +164,13 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="fedgauge-demo-"))
     print(f"Working in {folder}. It is kept, with every process's log, if anything fails.")
-    if not demonstrate(folder, arguments.short, arguments.countries):
+    if arguments.private:
+        write_built_in_data(folder / "data")
+    elif not demonstrate(folder, arguments.short, arguments.countries):
         sys.exit("The runtimes differ.")
+    if not (arguments.short or arguments.countries):
+        (folder / "private").mkdir()
+        demonstrate_privacy(folder / "private", folder / "data/tables", ROLES)
     shutil.rmtree(folder)
 
 

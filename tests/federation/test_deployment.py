@@ -62,6 +62,18 @@ def test_the_short_demonstration():
     assert "ehr: deployed and local differ by at most 0.0e+00" in done.stdout
 
 
+@pytest.mark.long
+def test_the_demonstration_of_ledgers_and_budgets():
+    done = subprocess.run(
+        [sys.executable, "-m", "tools.deployment_demo", "--private"],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("private: ") == 6
+
+
 @pytest.fixture
 def tables(tmp_path):
     rows = planted(making.patients({"A": 400, "B": 300, "C": 200}), ["A", "C"])

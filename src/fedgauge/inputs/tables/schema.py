@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from fedgauge.disclosure.declarations import declares
 from fedgauge.disclosure.identifiers import name_identifies
@@ -114,7 +114,7 @@ class TableSchema(Record):
     def unit_moments(self) -> tuple[FloatArray, FloatArray]:
         """Each column's `unit_moments` together, with no covariance between columns."""
         means, covariances = zip(*(column.unit_moments() for column in self.columns), strict=True)
-        return np.concatenate(means), linalg.block_diag(*covariances)
+        return np.concatenate(means), scipy.linalg.block_diag(*covariances)
 
     def covariates(self, features: FloatArray) -> Covariates:
         """Pair encoded `features` with the federation's ranges, medians and category shares."""
