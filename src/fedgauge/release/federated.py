@@ -57,7 +57,8 @@ class FederatedPredictor:
     def read(self, data: Data | Cases, plan: Plan) -> Cases:
         names = [column.name for column in self.schema.columns]
         if not isinstance(data, Cases):
-            data = read_cases(data, plan, names, self.schema.id_column)
+            numeric = [column.name for column in self.schema.columns if column.kind == "number"]
+            data = read_cases(data, plan, names, self.schema.id_column, numeric=numeric)
         require_any_column(data.table, names)
         return data.encoded_by(self.schema)
 
