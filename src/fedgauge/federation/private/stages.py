@@ -1,7 +1,6 @@
 """The registry of a private study's tasks and steps, and the tasks that ask nothing of a site."""
 
 import numpy as np
-from scipy import special
 
 from fedgauge.errors import InputError
 from fedgauge.federation.ehr.assessment import model_card
@@ -11,7 +10,7 @@ from fedgauge.federation.private.data_prep import GREETING, data_prep
 from fedgauge.federation.private.training import federated_training
 from fedgauge.federation.task import Task
 from fedgauge.inputs.tables.schema import TableSchema
-from fedgauge.records import Json
+from fedgauge.records import FloatArray, Json
 from fedgauge.release.federated import FederatedSummary
 
 __all__ = ["GREETING", "STEPS", "TASKS"]
@@ -39,10 +38,7 @@ def assessment(task: Task) -> Json:
     training = task.given["federated_training"]
     trained = Trained(**training["trained"])
     schema = TableSchema(**task.given["data_prep"]["schema"])
-    # Only the terms of the intercept and the log odds are known. No others are needed.
-    moments = np.zeros((2 + len(schema.owner),) * 2)
-    centre, risk = trained.centre, special.expit(trained.centre)
-    moments[:2, :2] = [[1, centre], [centre, centre**2 + trained.spread**2]]
+    coefficients = task.layout.checkpoints.checked(trained.checkpoints[0])["coefficients"]
     summary = FederatedSummary(
         missing="native",
         calibration=trained.calibration,
@@ -50,7 +46,7 @@ def assessment(task: Task) -> Json:
         gain={row["column"]: row["gain"] for row in training["importance"]},
         validation=trained.source,
         federation_auc=trained.federation_auc,
-        federation=trained.validation.with_moments(trained.patients * risk * (1 - risk) * moments),
+        federation=trained.validation.with_moments(_moments(task, trained, schema, coefficients)),
         profiles=[],
         evidence={row["site"]: row["evidence"] for row in training["evidence"]},
         measured=scorable_sites(training, task.study.ofa),
@@ -64,6 +60,26 @@ def assessment(task: Task) -> Json:
     return {
         "release": {"card": card.model_copy(update=changes), "schema": schema, "summary": summary}
     }
+
+
+def _moments(
+    task: Task, trained: Trained, schema: TableSchema, coefficients: FloatArray
+) -> FloatArray:
+    """Stand in for `site_evidence.moments`, with predictors that correlate only with the log odds.
+
+    They matter once `fedgauge pool` adds sites whose evidence is about single predictors.
+    """
+    means, covariance = schema.unit_moments()
+    slopes = trained.calibration.slope * coefficients[1:]
+    with_log_odds = covariance @ slopes
+    means = np.r_[1, trained.centre, means]
+    moments = np.outer(means, means)
+    moments[1, 1] += max(trained.spread**2, float(slopes @ with_log_odds))
+    moments[1, 2:] += with_log_odds
+    moments[2:, 1] += with_log_odds
+    moments[2:, 2:] += covariance
+    n = sum(row["training"] + row["validation"] for row in task.given["data_prep"]["splits"])
+    return n * trained.base_score * (1 - trained.base_score) * moments
 
 
 # Tasks run at the coordinator.

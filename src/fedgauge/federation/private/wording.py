@@ -38,8 +38,9 @@ def guarantee(study: Study) -> list[str]:
     assert epsilon is not None
     found = special.ndtr(special.ndtri(_FALSE_ALARMS) + math.sqrt(_cost(study)))
     return [
-        "Everything that each hospital sent in this study, and so this whole release, satisfies "
-        f"(ε, δ)-differential privacy for each patient, with ε = {epsilon:g} and δ = {delta:g}.",
+        "Everything that each hospital sent in this study, and so the release that the study "
+        "wrote, satisfies (ε, δ)-differential privacy for each patient, with "
+        f"ε = {epsilon:g} and δ = {delta:g}.",
         "This means that adding or removing all of one patient's records at a hospital makes any "
         f"result at most {math.exp(epsilon):,.1f} times as likely, plus a probability of "
         f"{delta:g}. Suppose that someone knows every other patient's records, sees every message, "
@@ -52,7 +53,9 @@ def guarantee(study: Study) -> list[str]:
         "The guarantee is for this one study. Other studies of the same patients add to it, as "
         "each hospital's ledger shows, and a person who is a patient at several of the hospitals "
         "is counted at each. It does not cover the hospitals' names or the codebook, nor does it "
-        "hide what is true of patients in general, which is what the model is meant to learn.",
+        "hide what is true of patients in general, which is what the model is meant to learn. "
+        "If a release is recalibrated or pooled later, the figures that are added have the usual "
+        "disclosure control, and not this guarantee.",
     ]
 
 
