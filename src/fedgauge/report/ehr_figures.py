@@ -16,16 +16,13 @@ _MOST_COLUMNS = 20  # in the chart of feature importance
 
 def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
     """Draw every figure of an ehr `run`, given `run.estimates()`. The keys name the files."""
+    drawn = {"feature_importance": feature_importance(run), "sites": site_summary(run)}
     if run.study.is_private:
-        return {"feature_importance": feature_importance(run), "sites": site_summary(run)}
-    return {
-        "estimate_vs_truth": estimate_vs_truth(run, scored_rows(run, estimates)),
-        "ofa_line": ofa_line(run),
-        "feature_importance": feature_importance(run),
-        "sites": site_summary(run),
-        "site_distances": site_distances(run),
-        "training_curves": drawing.training_curves(run),
-    }
+        return drawn
+    if run.roster.outside:
+        drawn["estimate_vs_truth"] = estimate_vs_truth(run, scored_rows(run, estimates))
+        drawn |= {"ofa_line": ofa_line(run), "site_distances": site_distances(run)}
+    return drawn | {"training_curves": drawing.training_curves(run)}
 
 
 def estimate_vs_truth(run: Run, rows: pd.DataFrame) -> Figure:

@@ -158,6 +158,9 @@ def _main_results(results: TrackResults) -> list[str]:
             sentences.append("No site has enough patients of each outcome to measure the model.")
         return [*sentences, guarantee(results.run.study)[0]]
 
+    if left_out and not results.run.roster.outside:
+        return sentences
+
     errors = results.errors().dropna(subset="mae").set_index("estimator")
     if errors.empty:
         return [*sentences, "No outside site has enough labels to measure the estimators' errors."]

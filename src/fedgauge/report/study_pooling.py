@@ -1,5 +1,6 @@
 """A study's figures at each federation site, pooled as `fedgauge pool` pools them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -57,7 +58,13 @@ def left_out(run: Run) -> list[AcrossSites]:
 
 def gain(run: Run) -> AcrossSites | None:
     """Return the federated model's AUC less that of each site's own, on the site's test rows."""
-    return AcrossSites.of(_GAIN, run.rows("gains")) if len(run.roster.federation) > 1 else None
+    found = AcrossSites.of(_GAIN, run.rows("gains")) if len(run.roster.federation) > 1 else None
+    if found is None:
+        return None
+    # A new hospital has no model of its own to compare with, so no range is given for one.
+    return replace(
+        found, pooled=replace(found.pooled, new_site_low=math.nan, new_site_high=math.nan)
+    )
 
 
 def table(results: Sequence[AcrossSites | None]) -> pd.DataFrame:
