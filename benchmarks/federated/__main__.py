@@ -71,7 +71,9 @@ def whole_sites(table: str, seed: int, folder: Path) -> dict[str, float]:
     found = {"FL-XGB": outside_auc(study({"seed": seed}), outside)}
     logistic = study({"seed": seed} | LOGISTIC)
     found["logistic"] = outside_auc(logistic, outside, is_prepared=True)
-    found["difference"] = from_scikit_learn(logistic)
+    exact = study({"seed": seed, "min_cell": 1} | LOGISTIC)  # no rare value is merged
+    found["logistic, min_cell 1"] = outside_auc(exact, outside)
+    found["difference"] = from_scikit_learn(exact)
     for epsilon in EPSILONS:
         settings = {"seed": seed} | private(codebook_of(table), epsilon)
         found[f"ε = {epsilon}"] = outside_auc(study(settings), outside)

@@ -99,6 +99,27 @@ def test_a_lost_site_leaves_the_fit_of_the_others(tmp_path, intercept):
     assert coefficients(study) == pytest.approx(pooled_fit(study, "AC"), abs=1e-6)
 
 
+@pytest.mark.parametrize("column", ["grade", "flag"])
+def test_a_value_that_is_rare_at_a_site_has_no_sum_of_its_own(tmp_path, intercept, column):
+    """The sums are the same whether those who have the rare value had the outcome or not."""
+    rows = ROWS.assign(flag=(ROWS.index % 4 == 0) & (ROWS.center != "C")).astype({"flag": int})
+    rows.loc[(rows.center == "C") & (rows.grade == "severe"), "grade"] = "moderate"
+    rare = {"grade": "severe", "flag": 1}[column]
+    sent = []
+    intercept(lambda request, reply: sent.append(reply) or reply)
+    firsts = []
+    for label in (0, 1):
+        chosen = rows.query("center == 'C' and grade == 'moderate' and label == @label").index[:5]
+        changed = rows.assign(**{column: rows[column].mask(rows.index.isin(chosen), rare)})
+        study = making.table_study(tmp_path / str(label), changed, ehr={"model": "logistic"})
+        making.prepare(study, "ehr")
+        sent.clear()
+        training = run_stage("federated_training", "ehr", study).content
+        firsts.append(next(reply.body for reply in sent if reply.sender == "C"))
+        assert f'In "{column}", some site' in training["warnings"][0]
+    assert firsts[0] == firsts[1]
+
+
 def test_one_patients_extreme_value_reaches_no_reply(tmp_path, intercept):
     sent = []
     intercept(lambda request, reply: sent.append(reply.body) or reply)

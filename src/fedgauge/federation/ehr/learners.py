@@ -30,11 +30,12 @@ from fedgauge.store.tensors import as_array, tensor_bytes
 
 @dataclass(frozen=True)
 class History:
-    """A finished training: its global checkpoints, and the rows of two of a stage's tables."""
+    """A finished training: its global checkpoints, the rows of two tables, and any warnings."""
 
     checkpoints: list[Checkpoint]
     curves: list[Json]
     absences: list[Json]
+    warnings: Sequence[str] = ()
 
     @property
     def digest(self) -> str:
@@ -147,10 +148,10 @@ class Logistic(Learner):
     def federate(
         self, task: Task, sites: Sequence[str], folder: CheckpointFolder, base_score: float
     ) -> History:
-        coefficients, losses = fit_together(task, sites, self.schema, base_score)
+        coefficients, losses, warnings = fit_together(task, sites, self.schema, base_score)
         lost = [site for site in sites if site in task.sites.lost]
         gaps = [{"round": 1, "site": site, "reason": task.sites.lost[site]} for site in lost]
-        return History([folder.keep_only({"coefficients": coefficients})], losses, gaps)
+        return History([folder.keep_only({"coefficients": coefficients})], losses, gaps, warnings)
 
     def assemble(self, stored: Arrays, base_score: float) -> Arrays:
         return stored

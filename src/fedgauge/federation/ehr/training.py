@@ -124,6 +124,8 @@ def federated_training(task: Task) -> Json:
     )
     for name, rows in left_out.items():
         tables[name] = tables.get(name, []) + rows
+    if fit.history.warnings:
+        tables["warnings"] = [*tables.get("warnings", []), *fit.history.warnings]
     tables["importance"] = learner_of(task).importance(fit.model)
     history = {"curves": fit.history.curves, "absences": fit.history.absences}
     return {"trained": trained, **tables, **history}

@@ -26,13 +26,10 @@ def what_leaves(
     The sentences are the declarations that the disclosure gate checks each reply against.
     """
     yield "No row, image, id or single prediction leaves this machine."
-    rule = (
-        f"No group of fewer than {min_cell} patients is described, whatever the coordinator asks, "
-        "except where a step below says so."
-    )
+    rule = f"No group of fewer than {min_cell} patients is described"
     if allowed.budget:
-        rule = "Every reply has the noise of differential privacy, whatever the coordinator asks."
-    yield f"{rule} It answers these steps, and no other:"
+        rule = "Every reply has the noise of differential privacy"
+    yield f"{rule}, whatever the coordinator asks. It answers these steps, and no other:"
     for name, step in steps_of(tracks).items():
         if allowed.allows_step(name) and (step.kind != "train" or role == "trainer"):
             yield f"  {name}"
