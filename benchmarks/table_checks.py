@@ -11,10 +11,10 @@ from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.schema import encode
 from fedgauge.inputs.tables.table import table_from_frame
 from fedgauge.messages import Message
-from fedgauge.release.trees import TreePredictor
+from fedgauge.release.federated import FederatedPredictor
 
 
-def problems(cells: pd.DataFrame, predictor: TreePredictor) -> list[Message]:
+def problems(cells: pd.DataFrame, predictor: FederatedPredictor) -> list[Message]:
     """Run the data checks on some rows, and return the problems that would give check_data."""
     table = table_from_frame(cells, "rows")
     encoded = encode(table, predictor.schema, checked_later=True)
@@ -22,7 +22,7 @@ def problems(cells: pd.DataFrame, predictor: TreePredictor) -> list[Message]:
     return [check for check in checks.run(np.full(len(table), UNLABELLED)) if check.is_problem]
 
 
-def false_alarms(cells: pd.DataFrame, predictor: TreePredictor) -> Iterator[dict]:
+def false_alarms(cells: pd.DataFrame, predictor: FederatedPredictor) -> Iterator[dict]:
     """Check a sound site, and each of its subpopulations."""
     yield {"kind": "alarm", "on": "sites", "raised": bool(problems(cells, predictor))}
     for _, rows in subpopulations(cells, predictor.schema, predictor.summary.gain):
@@ -31,7 +31,7 @@ def false_alarms(cells: pd.DataFrame, predictor: TreePredictor) -> Iterator[dict
 
 
 def faults(
-    cells: pd.DataFrame, predictor: TreePredictor, rng: np.random.Generator
+    cells: pd.DataFrame, predictor: FederatedPredictor, rng: np.random.Generator
 ) -> Iterator[dict]:
     """Inject each fault in turn. It is caught if a problem names its column."""
     about = cells, predictor.schema, predictor.summary.gain, rng

@@ -18,8 +18,8 @@ from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
 from fedgauge.patients import Patients
 from fedgauge.records import derive_seed
+from fedgauge.release.federated import FederatedPredictor
 from fedgauge.release.folder import Release
-from fedgauge.release.trees import TreePredictor
 from fedgauge.report.ehr_tables import model_comparison
 from fedgauge.report.estimator_errors import scored_rows
 from fedgauge.scores import RiskScores
@@ -35,7 +35,7 @@ def measure_run(cached: TableRun) -> list[dict]:
     """Return rows of several kinds, which the key `kind` tells apart."""
     run = cached.load()
     layout = layout_of(cached.study, "ehr")
-    predictor = TreePredictor(Release.open(layout.release))
+    predictor = FederatedPredictor(Release.open(layout.release))
     summary = predictor.summary
     stored = scored_rows(run, run.estimates())
     rows = stored[stored.estimator != "auto"].assign(kind="estimate").to_dict("records")

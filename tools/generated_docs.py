@@ -22,18 +22,18 @@ from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.registry import METRICS
 from fedgauge.parameters import TRACKS
 from fedgauge.release.class_scores import ClassScoreSchema, ClassScoreSummary
+from fedgauge.release.federated import FederatedSummary
 from fedgauge.release.findings import FindingsSchema, NoSummary
 from fedgauge.release.model_card import ModelCard
 from fedgauge.release.networks import NetworkSummary
 from fedgauge.release.score_column import ScoreSummary
-from fedgauge.release.trees import TreeSummary
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 
 _RELEASES = {
     "Every release": (ModelCard,),
-    "A release for a table": (TableSchema, TreeSummary, ScoreSummary),
+    "A release for a table": (TableSchema, FederatedSummary, ScoreSummary),
     "A release for images or classes": (
         ImageSchema,
         ClassScoreSchema,

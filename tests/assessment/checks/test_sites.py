@@ -11,8 +11,8 @@ from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.images.traits import ImageTraits
 from fedgauge.inputs.tables.schema import encode
 from fedgauge.inputs.tables.table import table_from_frame
+from fedgauge.release.federated import FederatedPredictor
 from fedgauge.release.folder import Release
-from fedgauge.release.trees import TreePredictor
 from tests import making
 
 ROWS = making.new_site()[0]
@@ -20,7 +20,7 @@ MIN_CELL = 5
 
 
 def sent(ehr_run, rows, cell=MIN_CELL):
-    predictor = TreePredictor(Release.open(making.release_of(ehr_run)))
+    predictor = FederatedPredictor(Release.open(making.release_of(ehr_run)))
     features = encode(table_from_frame(rows, "rows"), predictor.schema).features
     checks = check_site(predictor.schema, features, predictor.summary, cell)
     return [let_out(check, MIN_CELL).model_dump() for check in checks]
