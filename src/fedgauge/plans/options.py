@@ -125,7 +125,7 @@ class Plan:
     )
     group_by: tuple[str, ...] = option(
         (),
-        _JUDGING,
+        _JUDGING | {"label"},
         TEXTS,
         "COLUMN",
         "Check and assess each group of this column too. Write bands of a number as age:50,65.",
@@ -182,14 +182,14 @@ class Plan:
     )
     positive_label: tuple[str, ...] = option(
         (),
-        _WITH_LABELS,
+        _WITH_LABELS | {"label"},
         TEXTS,
         "VALUE",
         "A value that means that the outcome occurred. By default 1, yes or true.",
     )
     negative_label: tuple[str, ...] = option(
         (),
-        _WITH_LABELS,
+        _WITH_LABELS | {"label"},
         TEXTS,
         "VALUE",
         "A value that means that it did not. With both options, any other value is unknown.",
@@ -261,7 +261,7 @@ class Plan:
     )
     prevalence: float | None = option(
         None,
-        {"assess", "monitor", "recalibrate"},
+        {"assess", "monitor", "recalibrate", "label"},
         kinds.number("a fraction between 0 and 1, like 0.15", high=1),
         "P",
         "The share of patients with the outcome.",
@@ -269,7 +269,7 @@ class Plan:
     )
     class_prior: Any = option(
         None,
-        {"assess", "monitor", "estimate"},
+        {"assess", "monitor", "estimate", "label"},
         kinds.SHARES,
         "PRIOR",
         "The site's class mix, in the order of the classes or by name: P0,P1,... or NAME=P,...",
@@ -371,14 +371,14 @@ class Plan:
         {"label"},
         TEXTS,
         "COLUMN",
-        "Show this column to the clinician, beside the id.",
+        "Show this column to the clinician, whatever it holds. By default only the id is shown.",
     )
     hide: tuple[str, ...] = option(
         (),
         {"label"},
         TEXTS,
         "COLUMN",
-        "Show every column but this one, and those that give away the score or the outcome.",
+        "Show all the columns except this one and any that gives away the score or the outcome.",
     )
     keep: Any = option(
         None,
@@ -393,7 +393,7 @@ class Plan:
         None, {"release"}, TEXT, "TEXT", "The decision that the model is meant to support."
     )
     outcome: str | None = option(
-        None, {"release", "summarise"}, TEXT, "TEXT", "What the model predicts."
+        None, {"release", "summarise", "label"}, TEXT, "TEXT", "What the model predicts."
     )
     time_horizon: str | None = option(None, {"release"}, TEXT, "TEXT", "By when, in words.")
     population: str | None = option(None, {"release"}, TEXT, "TEXT", "For whom the model is meant.")
