@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 CACHE = Path(os.environ.get("FEDGAUGE_BENCH_CACHE", Path(__file__).parent / "cache"))
-os.environ.setdefault("FEDGAUGE_NOISE_KEY", "benchmarks")  # so that every run gets the same noise
+os.environ.setdefault("FEDGAUGE_NOISE_KEY", "the key of the benchmarks")  # so that runs repeat
 
 
 def data_folder() -> Path:

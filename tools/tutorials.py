@@ -29,7 +29,7 @@ def followed(tutorial: str, folder: Path) -> str:
             command,
             shell=isinstance(command, str),
             cwd=folder,
-            env=os.environ | {"PATH": path, "FEDGAUGE_NOISE_KEY": "tutorials"},
+            env=os.environ | {"PATH": path, "FEDGAUGE_NOISE_KEY": "the key of the tutorials"},
             capture_output=True,
             text=True,
         )

@@ -43,7 +43,7 @@ def share_guessed(make: Callable[[int], list[Path]], n_files: int) -> float:
     outcomes = np.arange(n_files) % 2
     seen = []
     for number, outcome in enumerate(outcomes):
-        with mock.patch.dict(os.environ, {VARIABLE: f"key {number}"}):
+        with mock.patch.dict(os.environ, {VARIABLE: f"the benchmark's key {number}"}):
             seen.append(dict(numbers_in([json.loads(file.read_text()) for file in make(outcome)])))
     features = pd.DataFrame(seen).fillna(0).to_numpy()
     classifiers = (

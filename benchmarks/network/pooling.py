@@ -89,7 +89,7 @@ def accuracy(folder: Path) -> dict:
         }
         noisy = []
         for number in range(_NOISES):
-            with mock.patch.dict(os.environ, {VARIABLE: f"key {number}"}):
+            with mock.patch.dict(os.environ, {VARIABLE: f"the benchmark's key {number}"}):
                 noisy.append(
                     {
                         name: _figures(rows, folder, threshold=threshold)

@@ -92,7 +92,7 @@ def _class_trials(folder: Path) -> Iterator[dict]:
         )
         for key in range(_DRAWS + 1):
             exact = key == _DRAWS
-            with mock.patch.dict(os.environ, {VARIABLE: f"key {key}"}):
+            with mock.patch.dict(os.environ, {VARIABLE: f"the benchmark's key {key}"}):
                 release = fedgauge.make_release(
                     source[::2], folder / "classes", exact=exact, accept="pile_up"
                 )

@@ -99,8 +99,11 @@ def test_the_same_rows_give_the_same_file_but_only_with_the_same_key(tmp_path, m
 
     first = figures(rows)
     assert figures(rows.sample(frac=1, random_state=0).assign(ward="x"), site="B") == first
-    monkeypatch.setenv(VARIABLE, "a guess")
+    monkeypatch.setenv(VARIABLE, "a guess at the secret key")
     assert figures(rows) != first
+    monkeypatch.setenv(VARIABLE, "1")
+    with pytest.raises(fedgauge.InputError, match="could be guessed"):
+        figures(rows)
 
 
 def test_the_key_is_made_once_and_only_its_owner_can_read_it(tmp_path, monkeypatch):

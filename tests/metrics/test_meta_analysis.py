@@ -28,7 +28,7 @@ def test_published_meta_analyses_equal_metafor(reference, model, measure, level)
 
 
 def test_large_sites_are_pooled_by_their_own_logits():
-    values, sizes = np.array([0.7, 0.75, 0.82, 0.66]), np.array([400, 900, 300, 650])
+    values, sizes = np.array([0.7, 0.75, 0.82, 0.66]), np.array([800, 900, 1300, 650])
     plain = pool_sites(special.logit(values), sizes * values * (1 - values), "real")
     found = pool_sites(values, sizes, "proportion")
     assert [found.low, found.high] == pytest.approx(special.expit([plain.low, plain.high]))

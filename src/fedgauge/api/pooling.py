@@ -116,6 +116,13 @@ class Network:
         self.checks: list[dict[str, Any]] = [check_as_dict(c) | {"site": s} for s, c in checks]
         self.plan: dict[str, Any] = terms | {"confidence": confidence()}
 
+    def with_pooled_rows(self) -> pd.DataFrame:
+        """`estimates`, and then the pooled figures. Their future range is a new hospital's."""
+        names = {"new_site_low": "future_low", "new_site_high": "future_high"}
+        pooled = pd.DataFrame([*self.pooled, *self.pooled_groups]).rename(columns=names)
+        pooled = pooled.assign(estimator="pooled").reindex(columns=self.estimates.columns)
+        return pd.concat([self.estimates.astype(object), pooled.astype(object)], ignore_index=True)
+
     def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Write the report, a self-contained page. Only `force` replaces another kind of file."""
         write_output(Path(path), self._page(), is_report, force)

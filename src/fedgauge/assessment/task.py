@@ -14,6 +14,7 @@ from fedgauge.assessment.checks.choice import checks_for
 from fedgauge.assessment.checks.overruling import overruled, require_accepted_columns
 from fedgauge.assessment.criteria import minimum_of, prior_of
 from fedgauge.assessment.groups import by_patient, groups_by
+from fedgauge.assessment.sites import require_one_scale, with_patients_by_site
 from fedgauge.assessment.stay_checks import StayChecks
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.estimators.classifier.source import ClassSummary
@@ -113,6 +114,10 @@ class Task:
     ) -> Self:
         """Resolve a task. `names` are those of all the models or findings that are judged."""
         outcome = outcome_of(outputs, plan)
+        if plan.site_column:
+            cases = with_patients_by_site(cases, plan.site_column)
+            if not (release or plan.score_scale):
+                require_one_scale(cases, plan.site_column)
         stated = minimum_of(plan, outputs.finding or model, names)
         minimums = parse_minimum(stated or card.minimum or outcome.default_minimum, outcome.metrics)
         for wanted in minimums.values():

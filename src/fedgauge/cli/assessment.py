@@ -109,7 +109,7 @@ def show(found: Assessment | Network, style: str) -> None:
         )
     click.echo(summary, err=style == "csv")
     if style == "csv":
-        emit(found.estimates)
+        emit(found.with_pooled_rows() if isinstance(found, Network) else found.estimates)
     elif style == "summary":
         click.echo("\nFor every figure, add --format table or --report FILE.html.")
     if style != "table":

@@ -113,13 +113,10 @@ class StandIns:
     ----------
     classes : ndarray of shape (n_cases,)
         Each case's stand-in: 0 or 1.
-    design_effect : float
-        The factor by which the real outcomes' sampling variance may exceed that of the stand-ins,
-        which are neither censored nor alike within a patient.
     """
 
     classes: IntArray
-    design_effect: float
+    _design_effects: FloatArray  # for the events, and for the other cases
     _cells: _Cells
     _bins: FloatArray
     _risks: FloatArray  # of each cell, by the fitted curve
@@ -149,21 +146,32 @@ class StandIns:
         deviations *= budget.part(1 - _SHARE_FOR_COUNT).deviation
         sums = rng.normal(events @ bins, deviations)
 
-        # Nothing below reads an outcome.
         risks = _fitted_risks(cells, bins, sums, deviations)
         classes = np.zeros(sample.n, dtype=int)
         in_order = np.cumsum(risks[cells.of_case[cells.order]]) + rng.random()
         classes[cells.order] = np.diff(np.floor(in_order), prepend=0)
         unmatched = sums - np.bincount(cells.of_case, weights * classes) @ bins
         rows = patients.totals(np.ones(sample.n))
-        design_effect = rows @ rows / sample.n * np.mean(uncensored**2) * math.sqrt(jitter)
-        return cls(classes, float(design_effect), cells, bins, risks, unmatched, deviations)
 
-    def noise_in(self, metric: Metric) -> tuple[float, float]:
-        """What to add to a metric of the stand-ins, and the variance of the noise that remains.
+        # Real outcomes vary more than stand-ins if they are censored, or alike within a patient.
+        of_each = np.array([sample.probability(1), sample.probability(0)]) * uncensored
+        censoring = (of_each @ uncensored + 1) / (of_each.sum(axis=1) + 1)
+        blurs = np.exp(rng.normal(0, _CENSORING_JITTER / 2, 2) * (np.ptp(uncensored) > 0))
+        design_effects = rows @ rows / sample.n * censoring * blurs
+        return cls(classes, design_effects, cells, bins, risks, unmatched, deviations)
 
-        Whole outcomes cannot match the noisy sums exactly, least of all where a sum is negative.
-        Adding the first figure makes up for that, and so keeps the noise unbiased.
+    def noise_in(self, metric: Metric) -> tuple[float, float, float]:
+        """How a metric of the stand-ins differs from that of the real outcomes.
+
+        Returns
+        -------
+        correction : float
+            What to add to it. Whole outcomes cannot match the noisy sums exactly, least of all
+            where a sum is negative, so this keeps the noise unbiased.
+        variance : float
+            That of the noise.
+        design_effect : float
+            The factor by which to multiply its sampling variance.
         """
         cells = self._cells
         kept = np.flatnonzero(cells.is_scored | metric.counts_unscored)
@@ -175,12 +183,17 @@ class StandIns:
             Sample(cells.decisions.cases(np.tile(kept, 2)), outcomes, weights=both)
         )
         if math.isnan(found.value):
-            return 0.0, math.nan
+            return 0.0, math.nan, 1.0
         as_event, as_other = np.split(found.influence / both, 2)
         per_event = (as_event - as_other) * len(both) / weights.sum()
         spread = np.sqrt(weights * np.maximum(risks * (1 - risks), _WEAK_PRIOR * risks.mean()))
         per_sum = np.linalg.lstsq(self._bins[kept] * spread[:, None], per_event * spread)[0]
-        return float(per_sum @ self._unmatched), float(np.sum((per_sum * self._deviations) ** 2))
+        shares = (found.influence**2 / both).reshape(2, -1).sum(axis=1) + 1e-300
+        return (
+            float(per_sum @ self._unmatched),
+            float(np.sum((per_sum * self._deviations) ** 2)),
+            float(np.average(self._design_effects, weights=shares)),
+        )
 
 
 def _allowing_for_censoring(sample: Sample, drawn: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -106,11 +106,14 @@ class NoisyValue:
         It is unbiased, and so may lie outside the metric's range.
     size, variance : float
         The effective sample size without the noise, and the variance of the noise.
+    design_effect : float
+        The factor by which `size` is smaller than it would seem from the stand-in outcomes.
     """
 
     value: float
     size: float
     variance: float
+    design_effect: float = 1.0
 
     def inside(self, metric: Metric) -> float:
         """The value, kept within the metric's range."""

@@ -14,6 +14,8 @@ from fedgauge.estimators.measured import Measurement, NoisyValue, measured_size
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.estimators.target import Target
 from fedgauge.metrics.metric import Metric
+from fedgauge.metrics.registry import CALIBRATION_SLOPE
+from fedgauge.metrics.small_sites import SLOPE_IN_ONE_STEP
 from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
 from fedgauge.records import IntArray
@@ -59,15 +61,17 @@ class SharedOutcomes(ModelEstimator):
             real, outcome=outcome, labels=_with_classes(labels, of_scored), unscored=unscored
         )
         metrics = [metric for metric in outcome.metrics if metric.about != "workload"]
+        if CALIBRATION_SLOPE in metrics:
+            metrics.append(SLOPE_IN_ONE_STEP)
         return replace(shared, noise={m.name: shared._noisy(m, stand_ins) for m in metrics})
 
     def _noisy(self, metric: Metric, stand_ins: StandIns) -> NoisyValue:
         statistic = self.statistic(metric)
-        correction, variance = stand_ins.noise_in(metric)
-        size = measured_size(metric, statistic) / stand_ins.design_effect
+        correction, variance, design_effect = stand_ins.noise_in(metric)
+        size = measured_size(metric, statistic) / design_effect
         if math.isnan(variance) or not size > 0:
             return NoisyValue(math.nan, 0, math.nan)
-        return NoisyValue(statistic.value + correction, size, variance)
+        return NoisyValue(statistic.value + correction, size, variance, design_effect)
 
     @property
     def classes(self) -> IntArray:

@@ -19,8 +19,8 @@ from scipy import special
 from fedgauge.metrics.intervals import Scale, confidence, critical_z
 from fedgauge.records import FloatArray
 
-# A site is small if its value on the pooling scale has a larger variance than a count of 25 has.
-_SMALL_SITE_VARIANCE = 1 / 25
+# A site is small if its value on the pooling scale has a larger variance than a count of 100 has.
+_SMALL_SITE_VARIANCE = 1 / 100
 _MOST_PASSES = 20
 _TOLERANCE = 1e-4
 _TAU_GRID = np.append(0, np.geomspace(1e-4, 2, 40))  # in units of the values' range

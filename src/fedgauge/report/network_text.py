@@ -15,8 +15,8 @@ _MOST_SITES = 30  # that are listed unless the whole table is asked for
 _WITH_NOISE = (
     "Every figure that uses outcomes carries noise, and so does the verdict. Someone who knew all "
     "the other patients could guess one patient's outcome at most 7 times in 10, where a coin "
-    "is right 5 times in 10. The numbers of patients in all are "
-    "exact. Each different summary of the same patients reveals a little more, so share just one."
+    "is right 5 times in 10. "
+    " Each different summary of the same patients reveals a little more, so share just one."
 )
 _EXACT = (
     "The figures are EXACT, with no noise. Someone who knew the other patients, or who had an "
@@ -32,7 +32,8 @@ def contents_in_words(file: str, summary: Summary) -> str:
     if groups:
         named.append(f"The groups: {'; '.join(groups)}")
     protection = [
-        "It holds no row, and no patient's id, date, score or other value.",
+        "It holds no row and no id. Figures that use no outcome, such as the share of patients who "
+        "are flagged, are exact.",
         _EXACT if summary.exact else _WITH_NOISE,
     ]
     lines = [f"Wrote {file}, a summary of {summary.n:,} patients. Its verdict: {summary.verdict}."]

@@ -11,14 +11,22 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from fedgauge.errors import InputError
+
 logger = logging.getLogger(__name__)
 
 VARIABLE = "FEDGAUGE_NOISE_KEY"
+_SHORTEST = 16
 
 
 def noise_key() -> bytes:
     """Return the key in the environment, or else that in the home folder, which is made once."""
     if given := os.environ.get(VARIABLE):
+        if len(given) < _SHORTEST:
+            raise InputError(
+                f"{VARIABLE} is so short that it could be guessed. Set it to a random text of at "
+                f"least {_SHORTEST} characters, or unset it."
+            )
         return given.encode()
     fresh = secrets.token_hex(32).encode()
     try:

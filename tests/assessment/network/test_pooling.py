@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 from sklearn.metrics import roc_auc_score
 
 import fedgauge
@@ -278,3 +279,46 @@ def test_the_commands(tmp_path):
     assert "<b>South" not in (tmp_path / "r.html").read_text()
     for style in ("summary", "table", "csv"):
         assert "North" in command("pool", *files, "--format", style).stdout
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("exact", [True, False])
+def test_many_small_hospitals_do_not_fail_a_calibrated_model(tmp_path, exact):
+    rows = scored(6000, level=1.2).assign(site=lambda t: (t.index // 40).astype(str))
+    rows["score"] = special.expit(special.logit(rows.score) + 1.2)
+    found = fedgauge.pool(summaries(rows, tmp_path, exact=exact))
+    stacked = fedgauge.validate(rows.drop(columns="site")).estimates.set_index("metric").estimate
+    for name, slack in {"oe_ratio": 0.02, "calibration_slope": 0.09}.items():
+        assert pooled(found, name)["estimate"] == pytest.approx(stacked[name], abs=slack)
+    assert pooled(found, "oe_ratio")["i2"] < 0.25
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_hospital_that_recorded_no_event_is_not_pooled(tmp_path, exact):
+    rows = hospitals([1.3] * 3)
+    found = fedgauge.pool(
+        summaries(rows.assign(label=rows.label * (rows.site != "H1")), tmp_path, exact=exact)
+    )
+    assert found.verdict == found.sites[1]["verdict"] == "check_data"
+    assert pooled(found, "oe_ratio")["n_sites"] == 2
+
+
+def test_one_hospitals_percentages_raise_a_question():
+    rows = hospitals([1] * 3, n=50)
+    rows.loc[rows.site == "H2", "score"] *= 100
+    with pytest.raises(fedgauge.InputError, match='but not at "H2"'):
+        fedgauge.validate(rows, site_column="site")
+
+
+def test_ids_may_start_again_at_each_hospital(tmp_path):
+    rows = hospitals([1] * 3, n=100).assign(patient=lambda t: t.index % 100)
+    release = fedgauge.make_release(rows, tmp_path / "r", site_column="site", id_column="patient")
+    assert "validated on 300 patients" in (release / "MODEL_CARD.md").read_text()
+
+
+def test_an_exact_summary_gives_no_small_group_by_subtraction(tmp_path):
+    rows = scored(200).assign(sex=["U"] + ["F"] * 120 + ["M"] * 79)
+    path = fedgauge.summarise(
+        rows, site="A", output=tmp_path / "a.json", group_by="sex", exact=True
+    )
+    assert list(json.loads(path.read_text())["models"]["score"]["groups"]) == ["sex=F"]

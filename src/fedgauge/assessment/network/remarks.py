@@ -1,19 +1,23 @@
 """What a network's scorecard says of single hospitals and of their data, in plain words."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from fedgauge.assessment.network.pooling import PooledCohorts, PooledModel
 from fedgauge.assessment.network.summary import CohortSummary
 from fedgauge.assessment.scorecard import Entry
 from fedgauge.messages import Message
+from fedgauge.metrics.sample_sizes import MIN_EVENTS
 
 _MOST_NAMED = 8
+_MANY_PATIENTS = 500  # among whom under `MIN_EVENTS` of an outcome is worth a question
 _FEW_EVENTS = 15  # under this, the noise is about as large as chance itself
 
 _ABOUT_HOSPITALS = {
     "accepted": "The analyst overruled a data check at {}.",
     "labels_reused": "The release was made from patients of {}, so no outcome of theirs is used.",
     "short_follow_up": "Follow-up is too short for the horizon at {}, so no outcome is used.",
+    "sampled": "To hide each patient, only a random 40% of the patients were used at {}.",
     "unknown_outcomes": "Missing outcomes or scores could change the verdict at {}.",
 }
 
@@ -49,6 +53,24 @@ def failure_in_words(cohort: CohortSummary, model: PooledModel) -> str:
     return f"{size}, the model does no better than a rule that needs no model."
 
 
+def rarer_outcome(cohort: CohortSummary) -> float:
+    """The number of patients with the rarer of two outcomes, or infinity if that is not known."""
+    if cohort.events is None:
+        return math.inf
+    return min(cohort.events, cohort.n_labelled - cohort.events)
+
+
+def is_mostly_noise(cohorts: PooledCohorts) -> bool:
+    """Whether most of the evidence is from hospitals whose noise is as large as their chance."""
+    used = [cohort for cohort in cohorts.sites.values() if cohort.events is not None]
+    of_small = sum(
+        rarer_outcome(cohort)
+        for cohort in used
+        if rarer_outcome(cohort) < _FEW_EVENTS and any(f.noise for f in cohort.figures.values())
+    )
+    return 2 * of_small > sum(map(rarer_outcome, used))
+
+
 def about_data(whole: PooledCohorts) -> Iterator[Entry]:
     """Who is missing from the pooled figures, and what weakens them."""
     sites = whole.sites
@@ -65,7 +87,7 @@ def about_data(whole: PooledCohorts) -> Iterator[Entry]:
 
     used = [cohort for cohort in sites.values() if cohort.n_labelled and cohort.figures]
     labelled, total = sum(each.n_labelled for each in used), sum(each.n for each in sites.values())
-    text = f"The pooled figures rest on the outcomes of {labelled:,} of the {total:,} patients."
+    text = f"Outcomes that can be pooled are known for {labelled:,} of the {total:,} patients."
     if without := [name for name, cohort in sites.items() if not cohort.n_labelled]:
         text += f" No outcome is from {hospitals(without, n)}."
     if missing := sum(each.n_missing for each in used):
@@ -74,12 +96,17 @@ def about_data(whole: PooledCohorts) -> Iterator[Entry]:
         text += f" There is no score in {unscored:,} rows, which count as not flagged."
     yield Entry("data", "met" if labelled == total else "unknown", Message("completeness", text))
 
-    noisy = [each for each in used if any(figure.noise for figure in each.figures.values())]
-    of_small = sum(each.events or 0 for each in noisy if (each.events or 0) < _FEW_EVENTS)
-    if 2 * of_small > sum(each.events or 0 for each in used):
+    if nearly_one := [
+        name
+        for name, each in sites.items()
+        if each.figures and each.n_labelled >= _MANY_PATIENTS and rarer_outcome(each) < MIN_EVENTS
+    ]:
+        text = f"Nearly everyone has one outcome at {hospitals(nearly_one, n)}. Is it recorded?"
+        yield Entry("data", "unknown", Message("one_outcome", text))
+    if is_mostly_noise(whole):
         text = (
-            f"Most events are at hospitals that have under {_FEW_EVENTS} of them. The noise then "
-            "hides much, and the pooled AUC, slope and sensitivity tend to be too low. Summarise a "
+            f"Most hospitals have under {_FEW_EVENTS} patients with one of the outcomes. The noise "
+            "then hides much, and the pooled AUC and sensitivity tend to be too low. Summarise a "
             "longer period, or agree to share exact figures."
         )
         yield Entry("data", "unknown", Message("mostly_noise", text))

@@ -1,19 +1,17 @@
 """Making a hospital's summary, by the same evaluation as its own report."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.assessment.cohort import Cohort, as_shared
 from fedgauge.assessment.cohorts import cohort_of
-from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.network.figures import cohort_summary, scaled_up
 from fedgauge.assessment.network.secret_sample import needs_sample, secret_sample
 from fedgauge.assessment.network.summary import (
     CohortSummary,
-    Failure,
-    Figure,
     ModelSummary,
     Rule,
     Summary,
@@ -24,21 +22,19 @@ from fedgauge.assessment.result import Result, assess_part
 from fedgauge.assessment.several import overall
 from fedgauge.assessment.task import Task
 from fedgauge.disclosure.budget import Budget
+from fedgauge.disclosure.cells import pooled_cells
 from fedgauge.estimators.bins import rounded
-from fedgauge.estimators.measured import measured_size
-from fedgauge.estimators.results import INTERVALS
 from fedgauge.estimators.risk.source import RiskSummary
 from fedgauge.estimators.shared_outcomes import SharedOutcomes
 from fedgauge.messages import Message
-from fedgauge.metrics.metric import Metric
-from fedgauge.metrics.registry import AUC
+from fedgauge.metrics.registry import AUC, OE_RATIO
+from fedgauge.metrics.sample_sizes import MIN_EVENTS
 from fedgauge.records import fingerprint
 from fedgauge.release.known_sites import MAX_FLATTERY, KnownSite
 from fedgauge.scores import RiskScores
 
 _SHARE_BESIDE_GROUPS = 0.5  # of the budget, for the whole hospital
-_BEYOND_DOUBT = 99.0  # standard errors, since JSON has no infinity
-_DIGITS = 4  # of a figure that carries noise
+_MANY_EXPECTED = 25  # events, of which chance cannot leave under `MIN_EVENTS`
 
 
 def summary_of(
@@ -62,14 +58,13 @@ def summary_of(
     models = {}
     wholes = []
     for (task, part), (_, sample) in zip(parts, shown, strict=True):
-        task = _with_min_cell(task, part, min_cell)
+        task = _with_min_cell(task, part, min_cell, is_exact)
         share = budget and budget.part(1 / len(parts))
         models[task.name], result = _of_model(site, task, part, sample, share)
         wholes.append((task, result.whole))
     target = result.cohorts[""].target
     decisions = task.outcome.decisions(target.scores, target.main_index)
     heights = decisions.predicted if decisions.ranking is None else decisions.ranking
-    # Means of fifths show no patient's own score, and need no outcome.
     fifths = [rounded(each.mean()) for each in np.array_split(np.sort(heights), 5) if len(each)]
     summary = Summary(
         site=site,
@@ -82,12 +77,17 @@ def summary_of(
     return summary, list(dict.fromkeys(check for _, whole in wholes for check in whole.checks))
 
 
-def _with_min_cell(task: Task, part: Part, min_cell: int) -> Task:
+def _with_min_cell(task: Task, part: Part, min_cell: int, is_exact: bool) -> Task:
     is_here = np.zeros(len(task.cases), dtype=bool)
     is_here[part.counted] = True
     groups = {name: rows[is_here[rows]] for name, rows in task.groups.items()}
-    count = task.cases.patients_among
-    groups = {name: rows for name, rows in groups.items() if count(rows).count >= min_cell}
+    sizes = {name: task.cases.patients_among(rows).count for name, rows in groups.items()}
+    groups = {name: rows for name, rows in groups.items() if sizes[name] >= min_cell}
+    # Without noise, the whole less the other groups would give the outcomes of a small one.
+    for column in {name.partition("=")[0] for name in sizes} if is_exact else ():
+        names = [name for name in sizes if name.startswith(f"{column}=") and sizes[name]]
+        for place in pooled_cells(np.array([sizes[name] for name in names]), min_cell):
+            groups.pop(names[place], None)
     card = task.card.model_copy(update={"min_cell": max(min_cell, task.card.min_cell)})
     return replace(task, groups=groups, card=card)
 
@@ -119,15 +119,21 @@ def _of_model(
         cases, shared[cases.name if cases.is_subgroup else ""] = as_shared(
             cases, budget and budget.part(own)
         )
-        return cases
+        return (
+            cases
+            if cases.is_subgroup
+            else _checked_for_one_outcome(cases, shared[""], task.plan.accept)
+        )
 
     result = assess_part(task, part, cohort, {}, as_shared=protected)
-    whole = _of_cohort(task, result.whole, shared[""])
-    groups = {group.name: _of_cohort(task, group, shared[group.name]) for group in result.groups}
+    whole = cohort_summary(task, result.whole, shared[""])
+    groups = {
+        group.name: cohort_summary(task, group, shared[group.name]) for group in result.groups
+    }
     if part is not everyone:
-        whole = _scaled(whole, everyone.all_patients.count)
+        whole = scaled_up(whole, everyone.all_patients.count)
         groups = {
-            name: _scaled(group, task.cases.patients_among(task.groups[name]).count)
+            name: scaled_up(group, task.cases.patients_among(task.groups[name]).count)
             for name, group in groups.items()
         }
     if shortcoming:
@@ -142,74 +148,29 @@ def _of_model(
     return summary, result
 
 
-def _of_cohort(task: Task, found: Evaluation, shared: SharedOutcomes) -> CohortSummary:
-    """No message's text is kept, since a data check may quote a patient's value."""
-    # An example threshold would differ from hospital to hospital.
-    metrics = [
-        metric
-        for metric in shared.outcome.metrics
-        if (task.outputs.has_threshold or not metric.uses_threshold) and found.n_cases
-    ]
-    is_sound = found.verdict != "check_data" or found.reasons[0].code == "unknown_outcomes"
-    events = None
-    if found.n_labelled and shared.outcome.positive_class is not None and is_sound:
-        had_event = shared.labels.classes == shared.decisions.positive
-        events = shared.patients.count_with(had_event)
-        if shared.noise:  # stand-ins are dealt to rows, whichever patient those are of
-            events = round(found.n_labelled * had_event.sum() / shared.labels.known.sum())
-    return CohortSummary(
-        n=found.n_patients,
-        n_labelled=found.n_labelled,
-        events=events,
-        n_missing=shared.labels.n_missing,
-        n_unscored=len(shared.unscored.labels.classes) if shared.unscored else 0,
-        verdict=found.verdict,
-        reason_codes=list(dict.fromkeys(reason.code for reason in found.reasons)),
-        failure_z=_finite(found.failure_z),
-        failures=[
-            Failure(code=e.message.code, metric=e.message.metric, clarity=_finite(e.clarity))
-            for e in found.scorecard
-            if e.standing == "failed" and not e.group
-        ],
-        figures={m.name: _figure(m, found, shared) for m in metrics if is_sound},
-    )
-
-
-def _scaled(sample: CohortSummary, n: int) -> CohortSummary:
-    """What a sample shows of all `n` patients. Even their own values are known only roughly."""
-    names = ("n", "n_labelled", "events", "n_missing", "n_unscored")
-    counts = {name: getattr(sample, name) for name in names}
-    changes = {name: count and round(count * n / sample.n) for name, count in counts.items()}
-    figures = {
-        name: figure.model_copy(update={"low": figure.future_low, "high": figure.future_high})
-        for name, figure in sample.figures.items()
-    }
-    return sample.model_copy(update=changes | {"figures": figures})
-
-
-def _finite(standard_errors: float) -> float:
-    return round(min(standard_errors, _BEYOND_DOUBT), 2)
-
-
-def _figure(metric: Metric, found: Evaluation, shared: SharedOutcomes) -> Figure:
-    row = found.best[metric.name]
-    numbers = {name: getattr(row, name) for name in ("estimate", *INTERVALS)}
-    if metric.about == "workload":
-        size = measured_size(metric, metric.statistic(shared.everyone))
-        numbers |= {"value": row.estimate, "size": size}
-    elif evidence := found.evidence.get(metric.name):
-        allowance = shared.allowance(metric)
-        numbers |= {"value": evidence.value, "size": evidence.size}
-        numbers |= {"down": allowance.down, "up": allowance.up}
-        if noisy := shared.noise.get(metric.name):
-            numbers["value"] += noisy.value - noisy.inside(metric)
-            numbers["size"] *= noisy.size / noisy.size_with_noise(metric)
-            numbers |= {"noise": noisy.variance, "low": row.future_low, "high": row.future_high}
-    if not math.isfinite(numbers.get("size", 0)):
-        numbers["size"] = 0
-    if shared.noise:
-        numbers = {name: rounded(value, _DIGITS).item() for name, value in numbers.items()}
-    return Figure(estimator=row.estimator, **numbers)
+def _checked_for_one_outcome(
+    cohort: Cohort, shared: SharedOutcomes, accept: Sequence[str]
+) -> Cohort:
+    """Outcomes that were never filled in would pass for a small hospital's, and be pooled."""
+    labelled = shared.labelled
+    risk = labelled.decisions.risk
+    if not labelled.n or risk is None or OE_RATIO not in shared.outcome.metrics:
+        return cohort
+    for which, expected, seen in (
+        ("had", risk, labelled.events),
+        ("did not have", 1 - risk, 1 - labelled.events),
+    ):
+        n_expected, n_seen = (
+            shared.n_labelled * np.mean(each * labelled.each_weight) for each in (expected, seen)
+        )
+        if n_expected >= _MANY_EXPECTED and n_seen < MIN_EVENTS:
+            text = (
+                f"Hardly any patient {which} the outcome, where the risks imply about "
+                f"{n_expected:,.0f}. Check the outcome column."
+            )
+            found = overruled([Message("one_outcome", text, "problem")], accept)
+            return replace(cohort, checks=[*cohort.checks, *found])
+    return cohort
 
 
 def _for_release(

@@ -125,7 +125,8 @@ class ModelSummary(Record):
 
 @declares(
     "The hospital's name, and the plan: the names of the score and of the outcome, the threshold "
-    "and the columns that define the groups."
+    "and the columns that define the groups. A fingerprint of the mean score in each fifth of the "
+    "patients, which shows if a hospital is given twice."
 )
 class Summary(Record):
     """All that one hospital contributes.
@@ -137,7 +138,7 @@ class Summary(Record):
     terms : dict
         What must be the same at every hospital. See `terms.py`.
     scores : str
-        A fingerprint of the number of cases and their rounded quantiles, by which a hospital that
+        A fingerprint of the number of cases and their mean scores, by which a hospital that
         is given under two names is recognised.
     verdict : str
         For the model as a whole, with all its findings.

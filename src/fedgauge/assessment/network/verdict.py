@@ -7,7 +7,12 @@ from functools import cached_property
 
 from fedgauge.assessment.grounds import Verdict
 from fedgauge.assessment.network.pooling import PooledCohorts, PooledModel
-from fedgauge.assessment.network.remarks import about_data, failure_in_words, hospitals
+from fedgauge.assessment.network.remarks import (
+    about_data,
+    failure_in_words,
+    hospitals,
+    is_mostly_noise,
+)
 from fedgauge.assessment.scorecard import Entry, Standing, calibration_entries, topic_of
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import bonferroni_z, confidence, confidence_of
@@ -72,7 +77,12 @@ class NetworkVerdict:
     def scorecard(self) -> list[Entry]:
         """What was met, what failed and what is unknown."""
         pairs = zip(self.model.required, self._overall, strict=True)
-        entries = [e for wanted, e in pairs if not (wanted.trivial_rule and e.standing == "met")]
+        can_be_pooled = any(each.n_sites > 1 for each in self.model.whole.pooled.values())
+        entries = [
+            entry
+            for wanted, entry in pairs
+            if not wanted.trivial_rule or (can_be_pooled and entry.standing != "met")
+        ]
         entries += [*self._for_new_site(), *self._of_hospitals(), *self._calibration()]
         entries += [*self._of_groups, *about_data(self.model.whole)]
         return [replace(entry, model=self.model.name) for entry in dict.fromkeys(entries)]
@@ -130,7 +140,7 @@ class NetworkVerdict:
                 "collect_cases",
                 "unknown",
                 "undecided",
-                "A verdict of its own needs more patients at {}.",
+                "Its own patients do not decide every criterion at {}.",
             ),
             (
                 "collect_labels",
@@ -153,6 +163,8 @@ class NetworkVerdict:
             yield replace(entry, message=replace(entry.message, text=text))
         if not names and whole.pooled:
             text = "The score is not a probability, so it has no calibration."
+            if OE_RATIO.name in whole.metrics:
+                text = "Only outcomes can show whether the model's risks come true."
             yield Entry("calibration", "unknown", Message("undefined", text))
 
         # The average hospital may be well served while each single one is not.
@@ -233,7 +245,9 @@ def _against(cohorts: PooledCohorts, wanted: Requirement) -> Entry:
     standing: Standing = "unknown"
     code, ending = "undecided", f", which may or may not meet {limit}."
     if pooled.n_sites < 2 or _are_too_few(cohorts):
-        ending = ". That is too little evidence for a verdict on the network."
+        ending = ". That is too little to pool, so each hospital's own verdict decides."
+    elif wanted.excludes(*bounds) and metric.needs != "risk" and is_mostly_noise(cohorts):
+        ending = f", which misses {limit}. But the noise may be the cause."
     elif wanted.excludes(*bounds):
         standing, code, ending = "failed", "below_minimum", f", none of which meets {limit}."
     elif all(map(wanted.holds, bounds)):
