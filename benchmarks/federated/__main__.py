@@ -33,7 +33,7 @@ EPSILONS = (1, 4, 8)
 SITE_SIZES = (100, 300, 1000)
 _SITES = 5
 _MOST_OUTSIDE = 10_000  # patients, for the small sites
-_AUDIT_RUNS = 400  # with the planted patient, and as many without
+_AUDIT_RUNS = 300  # with the planted patient, and as many without
 LOGISTIC = {"ehr": {"model": "logistic"}}
 
 rows_of = cache(public_table)
@@ -122,7 +122,7 @@ def results(measure: Callable[..., dict[str, float]], **settings: object) -> pd.
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10, help="small sites get half as many")
+    parser.add_argument("--seeds", type=int, default=10, help="small sites get at most three")
     seeds = parser.parse_args().seeds
     logging.disable(logging.WARNING)
 
@@ -132,7 +132,7 @@ def main() -> None:
     )
     by_table = (100 * whole).groupby("table")
     show({"AUC at the outside sites": by_table.mean(), "Its SD over seeds": by_table.std()})
-    small = results(small_sites, table=TABLES, size=SITE_SIZES, seed=range(max(seeds // 2, 1)))
+    small = results(small_sites, table=TABLES, size=SITE_SIZES, seed=range(min(seeds, 3)))
     by_size = (100 * small).groupby(["table", "size"])
     show({"Small sites": by_size.mean(), "Their SD": by_size.std(), "Finished": by_size.count()})
     show({"The audit": results(audit, epsilon=(4,), has_noise=(True, False))})
