@@ -11,11 +11,11 @@ from fedgauge.disclosure.gaussian import cost_of
 from fedgauge.federation import client_app
 from fedgauge.federation.messages import Envelope, Header
 from fedgauge.federation.permissions import Permissions, is_private, steps_of
-from fedgauge.federation.private.mechanism import PrivateRequest
 from fedgauge.federation.runtime.site_setup import node_config
 from fedgauge.inputs.tables.codebook import codebook_schema, read_labels, read_predictors
 from fedgauge.inputs.tables.table import table_of
 from fedgauge.parameters import TRACKS, Study
+from fedgauge.records import plain
 from fedgauge.store.ledger import LEDGER, Budget, Ledger
 from fedgauge.store.sites import SiteStore
 from tests import making
@@ -54,12 +54,12 @@ def site(tmp_path, private):
     table = table_of(making.patients({"A": 200}), [])
     SiteStore(tmp_path / "ehr").write("A", table, "trainer", one_row_per_patient=True)
 
-    def ask(step="count_patients", share=1.0, part="all", key="", budget=None, study=None):
+    def ask(step="count_patients", share=1.0, part="all", key="", budget=None, study=None, **more):
         allowed = Permissions(budget=budget and Budget(budget, 1e-5))
         track, _, name = step.rpartition(".")
         study = private() if study is None else study
         header = Header(track=track or "ehr", step=name, key=key, study=study)
-        request = Envelope.around(PrivateRequest(part=part, share=share), header)
+        request = Envelope({"part": part, "share": share} | plain(more))
         config = node_config(tmp_path, ["ehr"], 10, None, allowed)
         return client_app.reply_to(header, request, config | {"images": config["ehr"]}).body
 
@@ -84,6 +84,22 @@ def test_a_study_cannot_spend_more_than_its_epsilon(site):
     for part in ("all", "test"):
         assert "has spent its" in site(share=0.01, part=part)["error"]
     assert site(share=0.4) == first
+
+
+def test_whether_a_request_fails_does_not_show_how_many_patients_there_are(site, private):
+    schema = codebook_schema(Study.parse(private()))
+    known = {"quartiles": [1.0, 2.0, 3.0]}
+    columns = [
+        c.model_copy(update={"shares": [0.3] * c.width} if c.categories else known)
+        for c in schema.columns
+    ]
+    sound = {"agreed": schema.model_copy(update={"columns": columns}), "share": 0.1}
+    sound |= {"coefficients": np.zeros(8), "edges": [0.0]}
+    no_one = {"part": "test", "study": private(test_share=1e-12)}
+    for patients in ({}, no_one):
+        assert len(site("count_scores", **sound, **patients)["sums"]) == 4
+        for faulty in ({"coefficients": np.zeros(5)}, {"edges": np.zeros((200, 1))}):
+            assert "it failed with" in site("count_scores", **sound | faulty, **patients)["error"]
 
 
 def test_a_budget_refuses_a_study_that_would_overspend_before_it_spends(site, tmp_path, private):

@@ -136,6 +136,10 @@ def _by_patient(
     prepared: Arrays, request: PrivateRequest, vectors: Callable[[Rows, Any], FloatArray]
 ) -> Iterator[FloatArray]:
     """Yield each patient's vector, which is the mean of their rows', in one block or more."""
+    # A faulty request must fail even if the part is empty, or failing would show that it is not.
+    vectors(
+        Rows(np.zeros((1, prepared["features"].shape[1])), np.zeros(1, dtype=np.int64)), request
+    )
     rows = np.argsort(prepared["patients"], kind="stable")
     if request.part != "all":
         rows = rows[prepared["split"][rows] == Split[request.part.upper()]]

@@ -1,6 +1,9 @@
 """The four steps of a private study. Each gives the vector that a row adds to a noisy sum."""
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import AfterValidator
 from scipy import special
 
 from fedgauge.federation.private.mechanism import PrivateRequest, Rows, private_step
@@ -10,6 +13,16 @@ from fedgauge.records import FloatArray, Floats, IntArray
 
 INTERCEPT_INPUT = 0.5
 """The constant input of the intercept. A balanced yes-or-no input has this standard deviation."""
+
+
+def _is_flat(values: FloatArray) -> FloatArray:
+    """A matrix would be broadcast across the rows, and fit only a site with so many of them."""
+    if values.ndim != 1:
+        raise ValueError("it must be a list of numbers")
+    return values
+
+
+Vector = Annotated[Floats, AfterValidator(_is_flat)]
 
 
 def _one_hot(cells: IntArray, n_cells: int) -> FloatArray:
@@ -26,7 +39,7 @@ class ValuesRequest(PrivateRequest):
     """`edges` has, for each column, the increasing ends of a number's bins, or nothing."""
 
     agreed: TableSchema
-    edges: list[Floats]
+    edges: list[Vector]
 
 
 @private_step("train")
@@ -41,7 +54,8 @@ def count_values(rows: Rows, request: ValuesRequest) -> FloatArray:
         inputs = rows.features[:, schema.owner == place]
         if column.kind == "number":
             edges = edges.astype(np.float32)  # as the values are
-            cells = np.searchsorted(edges[:-1], inputs[:, 0]) + (inputs[:, 0] >= edges[-1])
+            # Among edges that are out of order, a binary search would depend on the previous row.
+            cells = (inputs[:, :1] > edges[:-1]).sum(axis=1) + (inputs[:, 0] >= edges[-1])
             n_cells = len(edges) + 2
         else:
             cells = np.where((inputs == 1).any(axis=1), inputs.argmax(axis=1), column.width)
@@ -54,14 +68,14 @@ class ModelRequest(PrivateRequest):
     """Gives a logistic regression, and the schema that says what to put for a missing value."""
 
     agreed: TableSchema
-    coefficients: Floats
+    coefficients: Vector
 
 
 class GradientRequest(ModelRequest):
     """Inputs are centred and scaled. A gradient that is longer than `bound` counts as that long."""
 
-    centres: Floats
-    scales: Floats
+    centres: Vector
+    scales: Vector
     bound: float
 
 
@@ -79,7 +93,7 @@ def sum_gradients(rows: Rows, request: GradientRequest) -> FloatArray:
 class HistogramRequest(ModelRequest):
     """`edges` cut the model's margins into bins. The first and the last bin have no outer end."""
 
-    edges: Floats
+    edges: Vector
 
 
 @private_step("evaluate")
