@@ -34,8 +34,8 @@ STUDIES: dict[str, tuple[int, Callable[[int], Cost]]] = {
     "Patients": (100_000, _table),
     "Outside sites": (50, lambda k: _table(200 * (k + 5), sites=k + 5)),
     "Rounds of boosting": (10, lambda rounds: _table(20_000, rounds=rounds)),
-    "Images in folders": (3000, lambda n: _images(n, 64, 2, "small")),
-    "Rounds of FedAvg": (10, lambda rounds: _images(450, 8, rounds, "slim_resnet18")),
+    "Images in folders": (1500, lambda n: _images(n, 64, 2, "small")),
+    "Rounds of FedAvg": (4, lambda rounds: _images(450, 8, rounds, "slim_resnet18")),
 }
 COMMANDS: dict[str, tuple[int, Callable[[int], Cost]]] = {
     "Unused columns": (500, partial(_command, "columns")),
