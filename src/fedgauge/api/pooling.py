@@ -25,6 +25,7 @@ from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import prepared
 from fedgauge.errors import InputError
 from fedgauge.estimators.results import INTERVALS, results_table
+from fedgauge.inputs.tables.cells import natural_order
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import confidence, confidence_of
 from fedgauge.outcomes.multilabel import MultiLabel
@@ -210,7 +211,8 @@ def pool(
         require_replaceable(plan.report, is_report, plan.force, [*files, release])
     by_file = read_summaries(files)
     require_poolable(by_file)
-    ordered = sorted(by_file.values(), key=lambda summary: summary.site)
+    by_site = {summary.site: summary for summary in by_file.values()}
+    ordered = [by_site[site] for site in natural_order(set(by_site))]
     level = float(ordered[0].terms["confidence"])
     if plan.states("confidence") and plan.confidence != level:
         raise InputError(

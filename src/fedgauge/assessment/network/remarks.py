@@ -11,7 +11,7 @@ from fedgauge.metrics.sample_sizes import MIN_EVENTS
 
 _MOST_NAMED = 8
 _MANY_PATIENTS = 500  # among whom under `MIN_EVENTS` of an outcome is worth a question
-_FEW_EVENTS = 15  # under this, the noise is about as large as chance itself
+FEW_OF_AN_OUTCOME = 15  # under this, the noise is about as large as chance itself
 
 _ABOUT_HOSPITALS = {
     "accepted": "The analyst overruled a data check at {}.",
@@ -66,7 +66,8 @@ def is_mostly_noise(cohorts: PooledCohorts) -> bool:
     of_small = sum(
         rarer_outcome(cohort)
         for cohort in used
-        if rarer_outcome(cohort) < _FEW_EVENTS and any(f.noise for f in cohort.figures.values())
+        if rarer_outcome(cohort) < FEW_OF_AN_OUTCOME
+        and any(f.noise for f in cohort.figures.values())
     )
     return 2 * of_small > sum(map(rarer_outcome, used))
 
@@ -105,7 +106,7 @@ def about_data(whole: PooledCohorts) -> Iterator[Entry]:
         yield Entry("data", "unknown", Message("one_outcome", text))
     if is_mostly_noise(whole):
         text = (
-            f"Most hospitals have under {_FEW_EVENTS} patients with one of the outcomes. The noise "
+            f"Most hospitals have under {FEW_OF_AN_OUTCOME} patients with one of the outcomes. The noise "
             "then hides much, and the pooled AUC and sensitivity tend to be too low. Summarise a "
             "longer period, or agree to share exact figures."
         )

@@ -8,10 +8,12 @@ from functools import cached_property
 from fedgauge.assessment.grounds import Verdict
 from fedgauge.assessment.network.pooling import PooledCohorts, PooledModel
 from fedgauge.assessment.network.remarks import (
+    FEW_OF_AN_OUTCOME,
     about_data,
     failure_in_words,
     hospitals,
     is_mostly_noise,
+    rarer_outcome,
 )
 from fedgauge.assessment.scorecard import Entry, Standing, calibration_entries, topic_of
 from fedgauge.messages import Message
@@ -179,7 +181,8 @@ class NetworkVerdict:
             wrong = [
                 name
                 for name, cohort in whole.sites.items()
-                if any(each.code == code and each.clarity >= needed for each in cohort.failures)
+                if rarer_outcome(cohort) >= FEW_OF_AN_OUTCOME  # or else its interval is only rough
+                and any(each.code == code and each.clarity >= needed for each in cohort.failures)
             ]
             if wrong:
                 message = Message(code, what.format(hospitals(wrong, len(whole.sites))))
