@@ -106,8 +106,8 @@ def about_data(whole: PooledCohorts) -> Iterator[Entry]:
         yield Entry("data", "unknown", Message("one_outcome", text))
     if is_mostly_noise(whole):
         text = (
-            f"Most hospitals have under {FEW_OF_AN_OUTCOME} patients with one of the outcomes. The noise "
-            "then hides much, and the pooled AUC and sensitivity tend to be too low. Summarise a "
-            "longer period, or agree to share exact figures."
+            f"Most hospitals have under {FEW_OF_AN_OUTCOME} patients with one of the outcomes. The "
+            "noise then hides much, and the pooled AUC and sensitivity tend to be too low. "
+            "Summarise a longer period, or agree to share exact figures."
         )
         yield Entry("data", "unknown", Message("mostly_noise", text))
