@@ -65,8 +65,8 @@ def intervals(samples: int = 300) -> pd.DataFrame:
 def useless(samples: int = 50) -> pd.DataFrame:
     """How often a score that knows nothing is suitable, in percent.
 
-    The minimum is an AUC of 0.501, so only the trivial rules stand in its way. There is no
-    threshold, which would add more of them.
+    With a minimum AUC of 0.501, only the trivial rules stand in its way. There is no threshold,
+    which would add more of them.
     """
     rng = np.random.default_rng(2)
     trials = []
@@ -81,12 +81,14 @@ def useless(samples: int = 50) -> pd.DataFrame:
                 if rule:
                     ways["label"] = labelled, {"score_time_column": "score_time"}
                 for way, (table, options) in ways.items():
-                    found = fedgauge.validate(
-                        table, per_patient=rule, minimum="auc=0.501", **options
-                    )
-                    trials.append((name, way, rule or "none", found.verdict == "suitable"))
-    table = pd.DataFrame(trials, columns=["score", "outcome", "per_patient", "suitable"])
-    return 100 * table.pivot_table("suitable", ["score", "outcome"], "per_patient", sort=False)
+                    passes = True
+                    for least in (0.501, 0.7):  # what misses the first also misses the second
+                        given = options | {"per_patient": rule, "minimum": {"auc": least}}
+                        passes = passes and fedgauge.validate(table, **given).verdict == "suitable"
+                        trials.append((least, name, way, rule or "none", passes))
+    names = ["minimum", "score", "outcome"]
+    table = pd.DataFrame(trials, columns=[*names, "per_patient", "suitable"])
+    return 100 * table.pivot_table("suitable", names, "per_patient")
 
 
 def _cost(*command: object) -> tuple[float, float]:
@@ -114,8 +116,11 @@ def write_large(path: str, order: str) -> None:
     csv.write_csv(pa.Table.from_pandas(rows, preserve_index=False), path)
 
 
-def speed() -> pd.DataFrame:
-    """`validate` with its report, against reading and sorting the same file with pandas."""
+def speed(repeats: int = 2) -> pd.DataFrame:
+    """`validate` with its report, against reading and sorting the same file with pandas.
+
+    Each takes the least cost of some runs.
+    """
     costs = {}
     with tempfile.TemporaryDirectory() as folder:
         path, report = Path(folder, "hourly.csv"), Path(folder, "report.html")
@@ -125,9 +130,10 @@ def speed() -> pd.DataFrame:
             _cost(sys.executable, "-c", write)
             dates = ["score_time", "event_time"] if "timestamps" in kind else []
             read = f"import pandas; pandas.read_csv('{path}', parse_dates={dates})"
-            plain = _cost(sys.executable, "-c", f"{read}.sort_values(['patient', 'score_time'])")
+            sort = [sys.executable, "-c", f"{read}.sort_values(['patient', 'score_time'])"]
             flags = ["--threshold=0.05", "--window=12", "--silence=6", f"--report={report}"]
-            own = _cost(sys.executable, "-m", "fedgauge", "validate", path, *flags)
+            validate = [sys.executable, "-m", "fedgauge", "validate", path, *flags]
+            own, plain = np.min([(_cost(*validate), _cost(*sort)) for _ in range(repeats)], axis=0)
             costs[kind] = [*own, *plain, own[0] / plain[0], own[1] / plain[1]]
     columns = ["seconds", "MB", "pandas seconds", "pandas MB", "time ratio", "memory ratio"]
     return pd.DataFrame(costs, columns).T

@@ -16,7 +16,7 @@ import fedgauge
 from benchmarks.places import data_folder
 from benchmarks.summaries import show
 
-HORIZON = 180  # days, by which about a fifth of the survivors have been censored
+HORIZON = 180  # days. Some survivors were last seen before then, and so are censored
 METRICS = ["prevalence", "oe_ratio", "auc", "c_index", "brier"]
 FEWEST_EVENTS = 10
 SAMPLES = 100

@@ -11,8 +11,9 @@ from fedgauge.metrics.sample_sizes import MIN_EVENTS
 from fedgauge.records import FloatArray, Number, Record
 from fedgauge.scores import SAME_TIME, Stays
 
-_SHARES_AT_OR_ABOVE = np.geomspace(0.5, 0.0005, 19)  # of the scores, for the thresholds to try
+_SHARES_AT_OR_ABOVE = np.geomspace(0.3, 0.0005, 17)  # of the scores, for the thresholds to try
 _MOST_SCORES = 200_000  # an even sample of this size gives their quantiles
+_MOST_POINTS = 25  # a score with no more values than this is tried at each
 _STEPS = 24  # the most points in the run-up, which is twice as long as the window
 _QUARTILES = [0.25, 0.5, 0.75]
 
@@ -57,9 +58,9 @@ def _some(scores: FloatArray) -> FloatArray:
 def _round_thresholds(scores: FloatArray) -> list[float]:
     """Each keeps the digits that set it apart from the one below."""
     distinct = np.unique(scores)
-    if len(distinct) <= len(_SHARES_AT_OR_ABOVE) + 1:
+    if len(distinct) <= _MOST_POINTS:
         return distinct[1:].tolist()
-    cuts = np.unique(np.quantile(scores, [0.3, *1 - _SHARES_AT_OR_ABOVE], method="higher"))
+    cuts = np.unique(np.quantile(scores, [0.5, *1 - _SHARES_AT_OR_ABOVE], method="higher"))
     digits = [-math.floor(math.log10(step)) for step in np.diff(cuts)]
     return list(map(round, cuts[1:].tolist(), digits))
 
@@ -75,7 +76,8 @@ def run_up(stays: Stays) -> RunUp | None:
         is_then = (to_go == number) & ~np.isnan(ill.scores)
         if np.count_nonzero(ill.count(is_then)) >= MIN_EVENTS:
             before[number * step] = np.quantile(ill.scores[is_then], _QUARTILES).tolist()
-    usual = _some(stays.scores[np.repeat(~has_event, stays.sizes)])
+    well = np.flatnonzero(~has_event)[:: len(stays.scores) // _MOST_SCORES + 1]
+    usual = _some(stays.cases(well).scores)
     if len(before) < 2 or not len(usual):
         return None
     return RunUp(before, np.quantile(usual, _QUARTILES).tolist())

@@ -46,7 +46,7 @@ from fedgauge.suggestions.questions import (
     ask_about_numbered_labels,
 )
 
-_ROWS_ASKED_ABOUT = 500_000  # an even sample of this size shows what is wrong with the ids
+_ROWS_ASKED_ABOUT = 100_000  # an even sample of this size shows what is wrong with the ids
 
 
 @dataclass(frozen=True)
