@@ -8,6 +8,7 @@ import pandas as pd
 
 from fedgauge.assessment.audit import weights as design_weights
 from fedgauge.assessment.audit.draw import Draw
+from fedgauge.assessment.audit.drawn_for import DRAWN_FOR, criteria_of
 from fedgauge.assessment.audit.export_marks import export_marks
 from fedgauge.assessment.audit.matching import DRAW, ROW_CHECK, SheetLines, drawn_lines, read_sheet
 from fedgauge.assessment.audit.row_checks import row_checks
@@ -108,7 +109,8 @@ def _require_drawable(tasks: Sequence[Task], cases: Cases) -> None:
             f"({cases.table.where(int(empty[0]))}), so labels cannot be matched to them. Give "
             "every row its patient's id."
         )
-    taken = [DRAW, ROW_CHECK, *(name for task in tasks for name in task.outcome.sheet_columns)]
+    taken = [DRAW, DRAWN_FOR, ROW_CHECK]
+    taken += [name for task in tasks for name in task.outcome.sheet_columns]
     if not cases.ids.is_unique:
         taken.append(ROW)
     if name_key(cases.id_name) in map(name_key, taken):
@@ -169,4 +171,6 @@ def _new_lines(tasks: Sequence[Task], cases: Cases, codes: pd.Series) -> pd.Data
         columns |= dict.fromkeys(task.outcome.sheet_columns, "")
     if checks is not None:
         columns[ROW_CHECK] = checks
+    if criteria := criteria_of(tasks[0].plan):
+        columns[DRAWN_FOR] = criteria
     return pd.DataFrame(columns | {DRAW: codes.to_numpy()})

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from fedgauge.assessment.audit.blind_labels import changes_after_seeing
 from fedgauge.assessment.audit.design import Design
 from fedgauge.assessment.audit.matching import design_in_export, labels_from_sheet
 from fedgauge.assessment.checks.check import DataChecks
@@ -214,6 +215,7 @@ class Task:
     def with_sheet(self, sheet: Data, periods: Sequence[IntArray] = ()) -> Self:
         """The task with an audit sheet's labels. `periods` are their rows, if it has any."""
         self.require_outcomes_not_needed("--labels")
+        account = list(self.cases.account)
 
         def read_labels(table: Table) -> tuple[Labels, BoolArray]:
             pairs = zip(self.outcome.export_columns, self.outcome.sheet_columns, strict=True)
@@ -228,10 +230,12 @@ class Task:
                 raise InputError(
                     f'{table.source}: column "{names[-1]}" is empty. Fill in the labels first.'
                 )
+            account.extend(changes_after_seeing(table, names[-1]))
             return labels, (table.text(names[-1]) != "").to_numpy()
 
         labels, design = labels_from_sheet(self.cases, sheet, self.plan, read_labels, periods)
-        return replace(self, labels=labels, design=design, has_sheet=True)
+        cases = replace(self.cases, account=tuple(account))
+        return replace(self, cases=cases, labels=labels, design=design, has_sheet=True)
 
     def require_outcomes_not_needed(self, action: str) -> None:
         """Refuse an `action`, such as an audit, if only the export's outcomes can judge."""

@@ -26,7 +26,7 @@ from fedgauge.suggestions.questions import ask_about_empty_ids, ask_about_ids
 HEADING = "# A draft plan from fedgauge plan."
 
 _SCORE_WORDS = ("score", "risk", "prob", "pred")
-_OUTCOME_WORDS = ("label", "outcome", "event", "death", "died", "dead", "mort", "target", "status")
+OUTCOME_WORDS = ("label", "outcome", "event", "death", "died", "dead", "mort", "target", "status")
 _TIME_WORDS = ("time", "follow", "surv", "duration")
 _CLOCK_WORDS = ("time", "hour", "date", "_at")
 _ONSET_WORDS = ("event", "onset", "sepsis", "arrest", "death", "transfer")
@@ -143,7 +143,7 @@ class _Columns:
         self.has_named_score = bool(named)
         two_valued = [name for name in names if len(self.keys[name]) == 2]
         self.named_outcomes = _named(
-            [name for name in names if 2 <= len(self.keys[name]) <= _MOST_GROUPS], _OUTCOME_WORDS
+            [name for name in names if 2 <= len(self.keys[name]) <= _MOST_GROUPS], OUTCOME_WORDS
         )
         yes_or_no = [name for name in two_valued if self.keys[name] <= YES | NO]
         self.outcomes = list(dict.fromkeys([*self.named_outcomes, *yes_or_no]))

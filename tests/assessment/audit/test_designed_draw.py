@@ -40,7 +40,7 @@ def test_a_sheet_is_not_extended_under_another_design():
 
 def test_a_uniform_sheet_stays_uniform():
     first = fedgauge.sample(ROWS, n=40, id_column="id", uniform=True)
-    extended = fedgauge.sample(ROWS, n=90, keep=first, **FOR_PPV)
+    extended = fedgauge.sample(ROWS, n=90, keep=first, **FOR_PPV).drop(columns="drawn_for")
     assert extended.equals(fedgauge.sample(ROWS, n=90, id_column="id", uniform=True).astype(object))
 
 
