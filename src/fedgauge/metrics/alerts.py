@@ -123,7 +123,7 @@ def share_of_pairs_unscored(stays: Stays) -> float:
     is_scored = ~np.isnan(stays.scores)
     kinds = (stays.in_window, ~stays.in_window)
     scored = math.prod((rows & is_scored).sum() / rows.sum() for rows in kinds if rows.any())
-    watched = np.count_nonzero(stays.count(stays.in_window))
+    watched = int(np.count_nonzero(stays.count(stays.in_window)))
     return float(1 - scored * watched / max(watched + stays.n_unwatched, 1))
 
 
