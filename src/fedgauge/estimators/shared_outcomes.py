@@ -61,6 +61,8 @@ class SharedOutcomes(ModelEstimator):
             real, outcome=outcome, labels=_with_classes(labels, of_scored), unscored=unscored
         )
         metrics = [metric for metric in outcome.metrics if metric.about != "workload"]
+        if np.isnan(decisions.threshold):  # a release has yet to fit its risks and threshold
+            metrics = [metric for metric in metrics if metric.needs != "risk"]
         if CALIBRATION_SLOPE in metrics:
             metrics.append(SLOPE_IN_ONE_STEP)
         return replace(shared, noise={m.name: shared._noisy(m, stand_ins) for m in metrics})
