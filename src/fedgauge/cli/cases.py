@@ -43,6 +43,7 @@ def sample(sources: tuple[str, ...], **given: Any) -> None:
 def label(sources: tuple[str, ...], **given: Any) -> None:
     """Label the drawn cases in a browser, on this machine.
 
+    The page shows each case's id and images, and only the columns that --show or --hide chooses.
     Every answer is saved in the sheet at once. Run the same command again to go on.
     """
     from fedgauge.api import labelling

@@ -1,162 +1,183 @@
-"""The questions of an audit sheet, and their answers, each of which is saved at once."""
+"""A clinician's work on one sheet: what they may do next, and what the page shows of it."""
 
 import math
-import string
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 
 from fedgauge.assessment.audit.sheet_file import SheetFile
+from fedgauge.assessment.task import Task
 from fedgauge.errors import InputError
-from fedgauge.inputs.tables.cells import cell_key
+from fedgauge.labelling.display import Display
+from fedgauge.labelling.mistakes import about_models_answers, comparisons
+from fedgauge.labelling.questions import CANNOT_TELL, Question
+from fedgauge.labelling.record import Record
 from fedgauge.records import Json
 
-CANNOT_TELL = "?"  # which every reader takes for a missing value
-
 _MOST_LOOKS = 8  # the verdict's boundary for repeated looks allows for so many
-_SMALLEST_BATCH = 25
-_KEYS = "1234567890" + string.ascii_lowercase
+_SMALLEST_BATCH = 25  # patients
 
 
 @dataclass(frozen=True)
-class Question:
-    """What the clinician is asked about one case, or about all of one patient's cases.
+class Evidence:
+    """A `verdict`, with its `headline` and `reasons` in words, and whether it `decides`."""
 
-    Attributes
-    ----------
-    lines, rows : list of int
-        The sheet's lines that the answer fills in, and the export's cases that are shown.
-    column : int
-        The position of the sheet's column for the answer.
-    text : str
-    choices : dict
-        The text of each answer, by the value that the sheet gets.
-    """
-
-    lines: list[int]
-    rows: list[int]
-    column: int
-    text: str
-    choices: dict[str, str]
-
-    def keys(self) -> list[str]:
-        """A key for each choice: its own value if every value is one character."""
-        if all(len(value) == 1 for value in self.choices):
-            return [value.lower() for value in self.choices]
-        return [_KEYS[place : place + 1] for place in range(len(self.choices))]
+    verdict: str
+    headline: str
+    reasons: list[str]
+    decides: bool = False
 
 
 class Session:
-    """A sheet that is being filled in.
+    """The rules of the page. Every change names the `version` of the sheet that the page showed.
+
+    A *place* is the position of a question. The place after the last is that of the result.
 
     Parameters
     ----------
-    path : Path
-        Where `sheet` is saved, now and after every answer.
-    describe : callable
-        From some cases' rows to what the page shows of them.
-    judge : callable
-        From the sheet as it stands to the verdict and its reasons, in words.
-    models_answers : callable
-        From the finished sheet to the value that the model would choose for each question.
+    judge : callable or None
+        Judges the sheet as it is saved. It is None if the criteria are unknown.
     """
 
     def __init__(
         self,
-        sheet: SheetFile,
-        path: Path,
+        tasks: Sequence[Task],
         questions: Sequence[Question],
-        describe: Callable[[list[int]], Json],
-        judge: Callable[[SheetFile], Json],
-        models_answers: Callable[[SheetFile], list[str]],
+        record: Record,
+        display: Display,
+        judge: Callable[[], Evidence] | None,
     ) -> None:
-        self.sheet = SheetFile(sheet.lines.astype(object), sheet.titles)
-        self.path = path
         self.questions = questions
-        self.describe = describe
-        self.judge = judge
-        self.models_answers = models_answers
-        self.batch = max(_SMALLEST_BATCH, math.ceil(len(questions) / _MOST_LOOKS))
-        self._evidence: Json | None = None
-        self._judged_at = 0
-        self._save()
-        self._look()
+        self.display = display
+        self._tasks = tasks
+        self._record = record
+        self._judge = judge
+        self._n_patients = max(question.patient for question in questions) + 1
+        self._batch = max(_SMALLEST_BATCH, math.ceil(self._n_patients / _MOST_LOOKS))
+        self._last: tuple[int, SheetFile] | None = None  # its place, and the sheet before it
+        self._evidence: Evidence | None = None  # which is always of the sheet as it stands
+        self._look(self._patients_done() >= self._batch)
 
-    def answer_to(self, question: Question) -> str:
-        """What the sheet holds for a question, or "" if it is still open."""
-        return str(self.sheet.lines.iat[question.lines[0], question.column]).strip()
-
-    @property
-    def n_answered(self) -> int:
-        """The number of questions before the first open one."""
-        open_ones = (
-            place for place, asked in enumerate(self.questions) if not self.answer_to(asked)
-        )
-        return next(open_ones, len(self.questions))
-
-    def record(self, place: int, value: str) -> None:
+    def answer(self, place: int, value: str, version: str) -> Json:
         """Save an answer. Questions are answered in order, so that the labelled stay a draw."""
-        if not 0 <= place <= min(self.n_answered, len(self.questions) - 1):
-            raise InputError("That case is not the next one. Reload the page.")
+        self._record.require_version(version)
+        if not 0 <= place <= min(self._first_open(), len(self.questions) - 1):
+            raise InputError("Nothing was saved, since an earlier case has no answer yet.")
         question = self.questions[place]
-        if value not in (*question.choices, CANNOT_TELL):
-            raise InputError("That is not one of the answers. Reload the page.")
-        if not self.path.is_file() or self.path.read_bytes() != self._saved:
-            raise InputError(
-                f"{self.path} was changed by another program, so this answer was not saved. Stop "
-                "fedgauge label and start it again."
-            )
-        before = self.sheet.lines.iloc[question.lines, question.column].copy()
-        self.sheet.lines.iloc[question.lines, question.column] = value
-        try:
-            self._save()
-        except InputError:
-            self.sheet.lines.iloc[question.lines, question.column] = before
-            raise
-        self._look()
+        if value not in [choice.value for choice in (*question.choices, CANNOT_TELL)]:
+            raise InputError("Nothing was saved, since that is not one of the answers.")
+        before, batches = self._record.sheet, self._patients_done() // self._batch
+        corrects_evidence = bool(self._evidence and self._record.answer_to(question))
+        is_seen = bool(self._record.blind_answer_to(question))
+        self._record.save(self._record.with_answer(question, value), version)
+        self._last = place, before
+        self._look(corrects_evidence or is_seen or self._patients_done() // self._batch > batches)
+        return self.state(len(self.questions) if is_seen else None)
 
-    def _save(self) -> None:
-        self.sheet.write(self.path)
-        self._saved = self.path.read_bytes()
+    def undo(self, version: str) -> Json:
+        """Put back what the sheet held before the last answer, and show that question again."""
+        self._record.require_version(version)
+        if self._last is None:
+            raise InputError("There is no answer to undo.")
+        place, before = self._last
+        self._record.save(before, version)
+        self._last = None
+        self._look(False)
+        return self.state(place)
 
-    def _look(self) -> None:
-        """Judge the model at the end of each batch, and whenever a finished sheet changes."""
-        answered = self.n_answered
-        is_finished = answered == len(self.questions)
-        due = answered if is_finished else answered - answered % self.batch
-        if due and (is_finished or due > self._judged_at):
-            so_far = self.sheet.lines.copy()
-            for question in self.questions[due:]:
-                so_far.iloc[question.lines, question.column] = ""
-            self._evidence = self.judge(SheetFile(so_far)) | {"after": due}
-            self._judged_at = due
+    def reveal(self, version: str) -> Json:
+        """Show the result, once the sheet has kept a copy of the answers that were given blind."""
+        self._record.require_version(version)
+        if not self._may_stop():
+            raise InputError("The model's answers stay hidden until the evidence decides.")
+        self._record.save(self._record.with_blind_answers(self._ready_to_reveal()), version)
+        self._last = None
+        return self.state(len(self.questions))
 
     def state(self, place: int | None = None) -> Json:
-        """What the page shows at a question, by default the first open one, or else at the end."""
-        answered = self.n_answered
-        place = answered if place is None else min(max(place, 0), answered)
-        state: Json = {"place": place, "total": len(self.questions), "answered": answered}
-        state |= {"evidence": self._evidence, "batch": self.batch}
-        if place == len(self.questions):
-            return state | {"mistakes": self._mistakes()}
+        """What the page shows at a place. By default, or if that is too far on, the first open."""
+        total, first_open = len(self.questions), self._first_open()
+        is_result = place == total and (self._may_stop() or self._evidence is not None)
+        if place is None or not (is_result or 0 <= place <= first_open):
+            place = first_open
+        done = self._patients_done()
+        state: Json = {
+            "version": self._record.version,
+            "place": place,
+            "firstOpen": first_open,
+            "total": total,
+            "answered": sum(bool(self._record.answer_to(each)) for each in self.questions),
+            "cases": self.questions[-1].case + 1,
+            "outcome": self.display.outcome,
+            "nextLook": self._judge
+            and min(self._batch - done % self._batch, self._n_patients - done),
+            "evidence": self._evidence and asdict(self._evidence),
+            "mayStop": self._may_stop(),
+            "last": self._last and self._answer_at(self._last[0]),
+        }
+        if place == total:
+            return state | {"result": self._result()}
         question = self.questions[place]
-        choices = [
-            {"value": value, "text": text, "key": key}
-            for (value, text), key in zip(question.choices.items(), question.keys(), strict=True)
-        ]
-        choices.append({"value": CANNOT_TELL, "text": "Cannot tell", "key": CANNOT_TELL})
-        asked = {"question": question.text, "choices": choices, "answer": self.answer_to(question)}
-        return state | asked | {"case": self.describe(question.rows)}
+        of_case = [each for each in self.questions if each.case == question.case]
+        asked = self._answer_at(place) | {
+            "part": [of_case.index(question) + 1, len(of_case)],
+            "choices": [asdict(choice) for choice in (*question.choices, CANNOT_TELL)],
+        }
+        return state | {"question": asked}
 
-    def _mistakes(self) -> list[Json]:
-        mistakes = []
-        for question, answer in zip(self.questions, self.models_answers(self.sheet), strict=True):
-            texts = {cell_key(value): text for value, text in question.choices.items()}
-            given = cell_key(self.answer_to(question))
-            by_model = cell_key(answer)
-            if given in texts and given != by_model:
-                answers = {"label": texts[given], "model": texts[by_model]}
-                mistakes.append(
-                    answers | {"question": question.text, "case": self.describe(question.rows)}
-                )
-        return mistakes
+    def _answer_at(self, place: int) -> Json:
+        question = self.questions[place]
+        given, blind = self._record.answer_to(question), self._record.blind_answer_to(question)
+        return {
+            "place": place,
+            "number": question.case + 1,
+            "text": question.text,
+            "case": self.display.describe(question),
+            "answer": given and question.text_of(given),
+            "blindAnswer": blind and question.text_of(blind),
+        }
+
+    def _result(self) -> Json:
+        """The model's answers are given only to questions whose blind answer has been kept."""
+        record, questions = self._record, self.questions
+        seen = {place for place, each in enumerate(questions) if record.blind_answer_to(each)}
+        found = comparisons(self._tasks, questions, record.path) if seen else []
+        found = [each for each in found if each.place in seen]
+        return {
+            "compared": len(found),
+            "hidden": len(self._ready_to_reveal()),
+            "note": about_models_answers(self._tasks),
+            "mistakes": [self._answer_at(m.place) | asdict(m) for m in found if m.label != m.model],
+            "changed": [
+                self._answer_at(place)
+                for place in sorted(seen)
+                if record.is_changed(questions[place])
+            ],
+        }
+
+    def _ready_to_reveal(self) -> list[Question]:
+        """The blind questions of the patients who have all their answers."""
+        record = self._record
+        unfinished = {each.patient for each in self.questions if not record.answer_to(each)}
+        blind = (each for each in self.questions if not record.blind_answer_to(each))
+        return [question for question in blind if question.patient not in unfinished]
+
+    def _first_open(self) -> int:
+        places = (n for n, each in enumerate(self.questions) if not self._record.answer_to(each))
+        return next(places, len(self.questions))
+
+    def _patients_done(self) -> int:
+        place = self._first_open()
+        return self.questions[place].patient if place < len(self.questions) else self._n_patients
+
+    def _may_stop(self) -> bool:
+        is_finished = self._first_open() == len(self.questions)
+        return is_finished or bool(self._evidence and self._evidence.decides)
+
+    def _look(self, is_due: bool) -> None:
+        """Judge the sheet if that is due, or if the clinician may stop. Otherwise give no verdict.
+
+        Each look is a chance to pass by luck, so most answers bring none. But once the page has
+        said that the clinician can stop, it checks after every change that this is still true.
+        """
+        is_due = is_due or self._may_stop()
+        self._evidence = self._judge() if self._judge and is_due else None

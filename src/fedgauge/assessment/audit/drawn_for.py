@@ -6,6 +6,7 @@ Every line holds them, so that they survive sorting. A sheet for the defaults ha
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from fedgauge.assessment.audit.sheet_file import SheetFile
 from fedgauge.errors import InputError
@@ -28,10 +29,11 @@ def as_flags(plan: Plan) -> str:
 
 def with_recorded_criteria(plan: Plan, sheet: SheetFile, path: Path) -> Plan:
     """The plan with the criteria that a sheet records. It is an error if the plan has others."""
-    recorded = _recorded(sheet, path)
-    both = plan
-    for name in dict(recorded):
-        both = replace(both, **{name: tuple(v for n, v in recorded if n == name)})  # type: ignore[arg-type]
+    options: dict[str, Any] = {}
+    for name, value in _recorded(sheet, path):
+        options[name] = (*options.get(name, ()), value)
+    both = replace(plan, **options)
+    for name in options:
         if plan.states(name) and _meaning(plan, name) != _meaning(both, name):
             raise InputError(
                 f"{path}: was drawn for {as_flags(both)}, and the page judges by that. Leave "
