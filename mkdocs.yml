@@ -15,7 +15,9 @@ theme:
   features: [navigation.sections, content.code.copy, search.highlight]
 
 extra_css: [style.css]
-plugins: [search]  # search needs a server, such as `mkdocs serve`
+extra_javascript: [js/copy.js]
+extra: {polyfills: [js/iframe-worker.js]}
+plugins: [search, offline]
 
 markdown_extensions:
   - tables

@@ -9,14 +9,17 @@ import click
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 def example(folder: Path) -> None:
-    """Write the simulated tables that the tutorials use into a new folder."""
+    """Write the simulated tables that the tutorials use into a folder."""
     from fedgauge.errors import InputError
     from fedgauge.inputs.tables.examples import example_tables
-    from fedgauge.store.spreadsheets import write_csv
+    from fedgauge.store.spreadsheets import to_csv, write_csv
 
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise InputError(f"{folder}: exists already. Name a new folder.")
-    for name, table in example_tables().items():
+    tables = example_tables()
+    for name, table in tables.items():
+        path = folder / name
+        if path.exists() and not (path.is_file() and path.read_bytes() == to_csv(table).encode()):
+            raise InputError(f"{path}: exists already, and is not the example. Name a new folder.")
+    for name, table in tables.items():
         write_csv(folder / name, table)
         click.echo(f"{folder / name}: {len(table):,} simulated patients")
 
