@@ -91,6 +91,21 @@ class Stays:
         result[has_rows] = function.reduceat(values, self.starts[:-1][has_rows])
         return result
 
+    def one_score(self, rule: str) -> FloatArray:
+        """Each stay's score under a rule of ``--per-patient``. With none, theirs is the lowest."""
+        if rule == "max":
+            chosen = self.combined(np.fmax, self.scores)
+        elif rule == "mean":
+            totals = self.combined(np.add, np.nan_to_num(self.scores))
+            chosen = np.round(totals / np.maximum(self.n_scores, 1), 12)
+        else:
+            hours = np.where(np.isnan(self.scores), np.nan, self.hours)
+            when = self.combined(np.fmin if rule == "first" else np.fmax, hours)
+            is_then = hours == np.repeat(when, self.sizes)
+            chosen = self.combined(np.fmax, np.where(is_then, self.scores, np.nan))
+        is_scored = self.n_scores > 0
+        return np.where(is_scored, chosen, chosen[is_scored].min() if is_scored.any() else np.nan)
+
     def cases(self, chosen: Rows) -> "Stays":
         """Some of the stays."""
         numbers = np.arange(len(self.sizes))[chosen]

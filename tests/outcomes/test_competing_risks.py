@@ -145,3 +145,14 @@ def test_follow_up_that_ends_a_day_short_is_usable(horizon, end):
     assert "day_short" in [check["kind"] for check in found.checks]
     with pytest.raises(fedgauge.InputError, match="beyond nearly all follow-up"):
         fedgauge.validate(rows, horizon=1.1 * horizon)
+
+
+def test_competing_events_that_vanish_are_noticed(release, tmp_path):
+    rows = competing(2400, seed=5).assign(
+        day=lambda t: [f"2020-0{1 + i // 600}-28" for i in t.index]
+    )
+    lost = rows.assign(event=rows.event.where((rows.event < 2) | (rows.index < 1800), 0))
+    with pytest.raises(fedgauge.InputError, match="no_competing_event"):
+        fedgauge.recalibrate(release, lost[1800:], tmp_path / "local")
+    (alert,) = fedgauge.monitor(release, lost, date_column="day").alerts
+    assert (alert["period"], alert["code"]) == ("2020-04", "outcomes_lost")

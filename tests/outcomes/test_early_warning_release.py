@@ -97,3 +97,35 @@ def test_a_release_of_the_highest_scores_checks_only_the_highest(tmp_path):
     release = fedgauge.make_release(first, tmp_path / "r", per_patient="max")
     history = fedgauge.monitor(release, later, date_column="day")
     assert not history.alerts and history.periods[-1]["verdict"] == "suitable"
+
+
+@pytest.mark.parametrize("rule", [None, "mean", "last"])
+def test_a_clock_of_any_shape_does_not_pass(rule):
+    rng = np.random.default_rng(0)
+    is_event = rng.random(1500) < 0.2
+    sizes = np.where(is_event, rng.choice([6, 70], 1500), rng.integers(25, 50, 1500))
+    patient = np.repeat(range(1500), sizes)
+    hours = np.concatenate([np.arange(size) for size in sizes])
+    rows = pd.DataFrame({"patient": patient, "score_time": hours, "score": abs(hours - 30) / 50})
+    rows["event_time"] = np.where(is_event, sizes, np.nan)[patient]
+    found = fedgauge.validate(rows, window=12, per_patient=rule, accept="pile_up")
+    assert values(found).estimate.auc > 0.8
+    assert found.verdict != "suitable" and "no_better_than_constant" in found.reason_codes
+
+
+@pytest.mark.parametrize("code", ["outcomes_lost", "volume"])
+def test_the_monitor_notices_that_events_or_rows_stop(release, code):
+    rows = months([2.5] * 4)
+    is_later = rows.patient >= 3000
+    if code == "volume":
+        rows = rows[~is_later | (rows.groupby("patient").cumcount() % 4 == 0)]
+    else:
+        rows["arrest"] = rows.arrest.where(~is_later)
+    history = fedgauge.monitor(release, rows, date_column="score_time")
+    assert ("2023-04", code) in [(alert["period"], alert["code"]) for alert in history.alerts]
+    assert not any("treatment" in alert["message"] for alert in history.alerts)
+
+
+def test_another_window_is_refused(release):
+    with pytest.raises(fedgauge.InputError, match="window of 12 hours"):
+        fedgauge.assess(release, months([2.5]), window=24)

@@ -48,6 +48,11 @@ def open_release(path: str | PathLike[str], data: Data, plan: Plan) -> list[Task
     if release.card.score_scale == "percent":  # which decides how the threshold is read too
         plan = replace(plan, score_scale=plan.score_scale or "percent")
     plan = with_defaults(plan, release.card.options)
+    if (window := release.card.options.get("window", plan.window)) != plan.window:
+        raise InputError(
+            f"--window is {plan.window:g}, but this release is for a window of {window:g} hours. "
+            "Leave --window out, or use fedgauge validate."
+        )
     outcome = release.card.outcome_with_settings()
     if outcome is not None and outcome.needs_outcomes:  # its release holds only those options
         (task,) = open_scores(data, plan)

@@ -22,7 +22,9 @@ def all_entries(
             Entry("data", "failed" if reason.is_problem else "unknown", reason)
             for reason in decision.reasons
         ]
-        return [*entries, Entry("data", "unknown", completeness)]
+        is_broken = any(reason.is_problem for reason in decision.reasons)
+        is_complete = cohort.labels.known.all() and not (cohort.unscored or is_broken)
+        return [*entries, Entry("data", "met" if is_complete else "unknown", completeness)]
 
     entries = [*decision.entries, *_calibration(grounds, minimums)]
     if FLAGGED.name in grounds.estimates.best:
@@ -30,6 +32,8 @@ def all_entries(
     doubts = [reason for reason in decision.reasons if reason.code == "unknown_outcomes"]
     is_known = cohort.labels.known.any() and not (doubts or cohort.is_said_to_be_random)
     entries.append(Entry("data", "met" if is_known else "unknown", completeness))
+    if grounds.seen.labelled.is_interim:
+        doubts += [m for m in cohort.target.outcome.remarks(grounds.seen) if m.code == "interim"]
     return [*entries, *(Entry("data", "unknown", doubt) for doubt in doubts)]
 
 

@@ -256,7 +256,9 @@ class ModelEstimator:
         if math.isnan(statistic.value) or not size > 0:
             if not for_all:
                 note = f"the {n_labelled} labels say nothing of this metric"
-                found.auto[name] = found.auto[name].noting(uninformative_labels=note)
+                found.auto[name] = (
+                    found.auto[name].without("needs_labels").noting(uninformative_labels=note)
+                )
             return
 
         value = statistic.value

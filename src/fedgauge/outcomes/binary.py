@@ -29,6 +29,7 @@ from fedgauge.scores import ClassScores, Decisions, Scores
 # specificity must be under this. It is a judgement, and was not fitted.
 _HARDLY_ANY = 0.05
 _MANY_EVENTS = 20
+_SEVERAL_HUNDRED = 300
 
 
 @dataclass(frozen=True)
@@ -173,10 +174,11 @@ class Binary(OutcomeType):
         had = (
             f"{events:.0f} had" if seen.is_measured else f"about {events:.0f} are expected to have"
         )
+        ideally = ", and ideally several hundred" if needed < _SEVERAL_HUNDRED else ""
         return Message(
             "too_few_cases",
             f"There are too few patients to say anything: {n}, of whom {had} the outcome. "
-            f"Collect at least {needed:,}, and ideally several hundred.",
+            f"Collect at least {needed:,}{ideally}.",
         )
 
     def trivial_rules(

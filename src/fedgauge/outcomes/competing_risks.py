@@ -7,12 +7,14 @@ from typing import Self
 import numpy as np
 
 from fedgauge.errors import InputError, listing
-from fedgauge.messages import Message
+from fedgauge.messages import Message, Severity
 from fedgauge.outcomes.base import Labels, Noise, Observations
 from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns
 from fedgauge.outcomes.survival import Survival
 from fedgauge.plans.options import Plan
 from fedgauge.records import IntArray, Json
+
+_MANY_PATIENTS = 300  # among whom even a competing event of 1% would hardly ever be absent
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class CompetingRisks(Survival):
                 f'No cell of "{name}" holds {listing(self.competing)}, so no patient counts as '
                 "having had a competing event. Check how that event is written."
             )
-            columns.note(Message("no_competing_event", text, "caution", (name,)))
+            severity: Severity = "problem" if (events >= 0).sum() >= _MANY_PATIENTS else "caution"
+            columns.note(Message("no_competing_event", text, severity, (name,)))
         return events
 
     def task_in_words(self, score_column: str) -> str:
@@ -81,6 +84,7 @@ class CompetingRisks(Survival):
             by = "so far" if follow_up.is_interim else "by the horizon"
             yield Message(
                 "competing_risks",
-                f"{share:.0%} of patients had a competing event {by}. They count as not having "
-                "the outcome, so the figures describe its cumulative incidence.",
+                f"The estimated risk of a competing event {by} is {share:.0%}. Those patients "
+                "count as not having the outcome, so the figures describe its cumulative "
+                "incidence.",
             )

@@ -9,6 +9,8 @@ import numpy as np
 from fedgauge.errors import InputError
 from fedgauge.messages import Message
 from fedgauge.metrics import alerts
+from fedgauge.metrics.auc import auc_statistic
+from fedgauge.metrics.clocks import best_clock, usual_scores
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import AUC
@@ -107,13 +109,14 @@ class EarlyWarning(Binary):
     ) -> Iterator[Requirement | Message]:
         auc = self.metrics[0]
         yield Requirement(auc, 0.5, trivial_rule="giving scores at random")
-        if self.per_patient:
-            yield from self.counting_rule(seen)
-        elif seen.labelled.n:
+        yield from self.counting_rule(seen)
+        if seen.labelled.n:
             stays = alerts.stays_of(seen.labelled)
-            clock = alerts.auc_of_rows(stays, stays.hours)
-            if clock.value < 0.5:  # the events come early in a stay
-                clock = replace(clock, value=1 - clock.value, influence=-clock.influence)
+            if self.per_patient:
+                by_time = replace(stays, scores=usual_scores(stays)).one_score(self.per_patient)
+                clock = auc_statistic(by_time, seen.labelled.events)
+            else:
+                clock = alerts.auc_of_rows(stays, best_clock(stays))
             own = auc.unclustered(seen.labelled)
             yield from rival_rule(auc, own, clock, "the time since admission alone")
         if self.has_threshold and not seen.values["flagged"] and not seen.is_subgroup:

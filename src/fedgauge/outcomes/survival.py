@@ -150,12 +150,14 @@ class Survival(Binary):
     def read_events(self, columns: OutcomeColumns, name: str) -> IntArray:
         """How each follow-up ended: 1 in the event, 2 in a competing one, 0 in censoring, or -1."""
         if values := columns.unexplained_values(name, self.competing_values):
+            named = self.competing_values
+            besides = f", besides the competing {listing(named)}" if named else ""
             raise PrivateInputError(
-                f'{columns.source}: the event column "{name}" holds {listing(values)}. Is one of '
-                "them a competing risk: an event such as death from another cause, after which the "
-                "predicted event cannot occur? Name each with --competing-label and, unless it is "
-                "1, the predicted event with --positive-label. Empty the cells that mean unknown, "
-                "and write one value for all who had no event of either kind."
+                f'{columns.source}: the event column "{name}" holds {listing(values)}{besides}. '
+                "Is one of them a competing risk: an event such as death from another cause, after "
+                "which the predicted event cannot occur? Name each with --competing-label and, "
+                "unless it is 1, the predicted event with --positive-label. Empty the cells that "
+                "mean unknown, and write one value for all who had no event of either kind."
             )
         return columns.events_beside(name, _EVENT_ROLE, self.competing_values)
 

@@ -192,7 +192,8 @@ class Plan:
         _WITH_LABELS | {"label"},
         TEXTS,
         "VALUE",
-        "A value that means that it did not. With both options, any other value is unknown.",
+        "A value that means that it did not. With both options, any other value is unknown, except "
+        "with a horizon.",
     )
     horizon: float | None = option(
         None,

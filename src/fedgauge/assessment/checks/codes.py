@@ -34,6 +34,7 @@ CODES = {
     "size": "The images have another size or shape than the model's",
     # Outcomes
     "unlabelled": "The cases that have a label are not typical of the others",
+    "no_competing_event": "None of many patients had the competing event that was named",
     "one_outcome": "A hospital of a network has hardly any of an outcome that its risks imply",
     # Monitoring
     "missing_dates": "Many rows have no date, or a patient's scores have long gaps between them",

@@ -43,6 +43,16 @@ def shrunken_volume(daily_rates: Sequence[float], cases: int, days: int) -> Mess
     return Message("volume", text, "problem")
 
 
+def fewer_scores(recent: Sequence[float], rate: float) -> Message | None:
+    """Compare the rows for each patient-day, `rate`, with those of recent periods."""
+    if not recent or rate >= _MIN_VOLUME_KEPT * min(recent):
+        return None
+    text = (
+        f"A patient has {rate:.1f} rows a day, against {np.median(recent):.1f} in recent periods."
+    )
+    return Message("volume", text, "problem")
+
+
 def changed_share_flagged(
     recent: Sequence[tuple[float, float]], share: float, size: float
 ) -> Message | None:

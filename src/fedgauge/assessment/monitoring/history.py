@@ -98,6 +98,7 @@ class Watch:
         self._first_inputs: list[FloatArray] = []
         self._first_checks: DataChecks | None = None
         self._daily_rates: deque[float] = deque(maxlen=n_baseline)
+        self._scores_a_day: deque[float] = deque(maxlen=n_baseline)
         self._shares_flagged: deque[tuple[float, float]] = deque(maxlen=n_baseline)
         self._outcomes = OutcomesWatch(are_expected=complete_until is not None)
         self._measured: deque[Period] = deque(maxlen=max(WINDOWS))
@@ -117,9 +118,13 @@ class Watch:
         cohort = cohort_of(task, period.name, compared, task.prior, use_labels=is_ripe)
 
         # These alerts leave the period's labels usable, but without labels it cannot be suitable.
-        found = [self._volume(period), self._share_flagged(cohort)]
+        found = [
+            self._volume(period) or self._scored_less_often(period),
+            self._share_flagged(cohort),
+        ]
         found.append(self._outcomes.scores_lost(part))
-        found.append(self._outcomes.outcomes_lost(part) if is_ripe else None)
+        if is_ripe:
+            found.append(self._outcomes.outcomes_lost(part) or self._outcomes.events_stopped(part))
         doubts = self._problems([*found, *faults_of_export])
         raised = {doubt.code for doubt in doubts}
         objections = [*cohort.objections, *doubts, *self._open_failures()]
@@ -240,6 +245,18 @@ class Watch:
         if days < _MIN_DAYS_FOR_VOLUME:
             return None
         return feed.shrunken_volume(self._daily_rates, len(period.rows), days)
+
+    def _scored_less_often(self, period: Period) -> Message | None:
+        """An early-warning score's cases are stays, so their number does not show lost rows."""
+        if self.task.cases.stays is None or len(period.rows) < MIN_PATIENTS:
+            return None
+        stays = self.task.cases.stays
+        days = stays.lengths[period.rows].sum() / 24
+        rate = float(stays.sizes[period.rows].sum() / days) if days else 0.0
+        found = feed.fewer_scores(self._scores_a_day, rate)
+        if found is None:
+            self._scores_a_day.append(rate)
+        return found
 
     def _flagged(self, cohort: Cohort) -> tuple[float, float] | None:
         """The share flagged and its effective sample size, if the outcome has a threshold."""

@@ -17,6 +17,7 @@ _SURE = 4.0  # standard errors
 # The model may go unjudged for fewer ripe periods than this, or for fewer days.
 _PATIENCE = 3
 _PATIENCE_IN_DAYS = 84
+_SURELY_EXPECTED = 15  # events, of which chance leaves none once in three million periods
 _MOSTLY_KNOWN = 0.8  # with this share of its outcomes, even an undecided period would show a fall
 
 
@@ -55,6 +56,7 @@ class OutcomesWatch:
     _outcomes: UsualLoss = field(default_factory=UsualLoss)
     _scores: UsualLoss = field(default_factory=UsualLoss)
     _scores_of_events: UsualLoss = field(default_factory=UsualLoss)
+    _rates: dict[str, list[float]] = field(default_factory=dict)
     _unjudged: list[Period] = field(default_factory=list)
 
     def outcomes_lost(self, part: Part) -> Message | None:
@@ -68,6 +70,25 @@ class OutcomesWatch:
             if rise
             else None
         )
+
+    def events_stopped(self, part: Part) -> Message | None:
+        """Find out whether a ripe period has none of a kind of event that used to be common."""
+        labels = part.labels.cases(part.labels.known)
+        n_patients = part.patients.count_with(part.labels.known)
+        if not part.labels.are_for_all or n_patients < MIN_PATIENTS:
+            return None
+        exposure = n_patients * (1.0 if labels.times is None else float(labels.times.mean()))
+        kinds = {"the outcome": labels.classes > 0, "a competing event": labels.competing}
+        for kind, had_it in kinds.items():
+            if had_it is None or not exposure:
+                continue
+            rates = self._rates.setdefault(kind, [])
+            expected = float(np.median(rates or 0)) * exposure
+            if not had_it.any() and expected >= _SURELY_EXPECTED:
+                text = f"No patient had {kind}, where earlier periods imply {expected:,.0f}."
+                return Message("outcomes_lost", text, "problem")
+            rates.append(n_patients * float(had_it.mean()) / exposure)
+        return None
 
     def scores_lost(self, part: Part) -> Message | None:
         """Find out whether far more patients lack a score, of all or of those with the outcome."""

@@ -164,7 +164,7 @@ class NetworkVerdict:
             text = f"Pooled: {entry.message.text}"
             yield replace(entry, message=replace(entry.message, text=text))
         if not names and whole.pooled:
-            text = "The score is not a probability, so it has no calibration."
+            text = "Calibration is judged only for a score that is one risk for each patient."
             if OE_RATIO.name in whole.metrics:
                 text = "Only outcomes can show whether the model's risks come true."
             yield Entry("calibration", "unknown", Message("undefined", text))

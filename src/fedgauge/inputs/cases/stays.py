@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from fedgauge.errors import InputError
 from fedgauge.inputs.account import Account, counted, left_out
 from fedgauge.inputs.cases.cases import Cases
+from fedgauge.inputs.cases.per_patient import WORDING
 from fedgauge.inputs.cases.times import Clock, Times, read_score_times, read_times, refuse_cells
 from fedgauge.messages import Message, Severity
 from fedgauge.outcomes.reading import StayLayout
 from fedgauge.plans.options import Plan
-from fedgauge.records import BoolArray, FloatArray, IntArray
+from fedgauge.records import FloatArray, IntArray
 from fedgauge.scores import SAME_TIME, Stays
 
 # These are judgements.
@@ -48,8 +48,10 @@ def by_stay(cases: Cases, layout: StayLayout, plan: Plan) -> Cases:
         f'"{cases.patient_column}". The usual time between scores is {stays.gap:.3g} h. Sample '
         "sizes and intervals count patients."
     )
+    if plan.per_patient:
+        text += f" The AUC is of each patient's {WORDING[plan.per_patient]} before any event."
     account += (Message("repeated", text), *_about_rows(stays, layout))
-    one_score = _one_score(stays, plan.per_patient or "max")
+    one_score = stays.one_score(plan.per_patient or "max")
     return replace(
         cases,
         table=table.rows(first_rows).with_column(
@@ -142,22 +144,6 @@ def _in_order(patients: IntArray, hours: FloatArray) -> IntArray:
     return np.arange(len(keys)) if (keys[1:] >= keys[:-1]).all() else np.argsort(keys)
 
 
-def _one_score(stays: Stays, rule: str) -> FloatArray:
-    """Each patient's score under a rule of ``--per-patient``. With none, theirs is the lowest."""
-    scores = stays.scores
-    if rule == "max":
-        chosen = stays.combined(np.fmax, scores)
-    elif rule == "mean":
-        totals = stays.combined(np.add, np.nan_to_num(scores))
-        chosen = np.round(totals / np.maximum(stays.n_scores, 1), 12)
-    else:
-        hours = np.where(np.isnan(scores), np.nan, stays.hours)
-        when = stays.combined(np.fmin if rule == "first" else np.fmax, hours)
-        is_then: BoolArray = hours == np.repeat(when, stays.sizes)
-        chosen = stays.combined(np.fmax, np.where(is_then, scores, np.nan))
-    return np.where(stays.n_scores > 0, chosen, pd.Series(chosen[stays.n_scores > 0]).min())
-
-
 def _about_clocks(times: Times, events: Times, source: str) -> Iterator[Message]:
     """Refuse two columns that are on different clocks, and doubt events that have only a day."""
     known = events.hours[~np.isnan(events.hours)]
@@ -167,9 +153,9 @@ def _about_clocks(times: Times, events: Times, source: str) -> Iterator[Message]
             f"{events.clock}. Write the event's time as the scores' times are written, and leave "
             "it empty where there was no event."
         )
-    if times.clock.startswith("timestamps") and len(known) > 2 and not (known % 24).any():
+    if times.clock.startswith("timestamps") and len(known) > 2 and np.mean(known % 24 == 0) > 0.5:
         text = (
-            f'Every time in "{events.column}" is midnight. If it gives only the day, the window '
+            f'Most times in "{events.column}" are midnight. If they give only the day, the window '
             "before each event is up to a day too early."
         )
         yield Message("events_at_midnight", text, "caution", (events.column,))
