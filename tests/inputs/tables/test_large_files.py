@@ -45,3 +45,17 @@ def test_faults_are_found_across_blocks(tmp_path):
         read(tmp_path, "lab,code\n1,süd\n2,sü".encode()[:-1])
     with pytest.raises(InputError, match="line 2 opens a quote"):
         read(tmp_path, 'lab,code\n1,"a\n2,b\n3,c"\n')
+
+
+@pytest.mark.parametrize(("ending", "last"), [("\n", "\n"), ("\r\n", ""), ("\r", "\r")])
+def test_a_table_of_mostly_numbers_in_many_blocks(tmp_path, monkeypatch, ending, last):
+    monkeypatch.setattr(delimited_rows, "_BLOCK_BYTES_A_COLUMN", 1)
+    lines = ["a,id,b", *(f"{n / 4},{n:03},{n if n % 3 else ''}" for n in range(100))]
+    (tmp_path / "a.csv").write_bytes((ending.join(lines) + last).encode())
+    table = load_table(tmp_path / "a.csv", numeric=["a", "b"])
+    assert list(table.cells) == ["a", "id", "b"]
+    assert table.text("id").tolist() == [f"{n:03}" for n in range(100)]
+    expected = [[n / 4, n if n % 3 else np.nan] for n in range(100)]
+    np.testing.assert_array_equal(
+        np.transpose([numbers(table.column(c))[0] for c in "ab"]), expected
+    )

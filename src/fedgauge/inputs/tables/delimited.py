@@ -45,7 +45,7 @@ def read_delimited(
     The `expected` column names help to find the header and the delimiter. Every cell is text,
     but the columns named in `numeric` may be numbers already.
     """
-    content, line_count = _content(path, encoding or "UTF-8")
+    content = _content(path, encoding or "UTF-8")
     with content.open() as file:
         top_lines = _top_lines(file.read(_HEAD_BYTES), path)
     delimiter = _detect_delimiter("".join(top_lines), expected)
@@ -63,7 +63,7 @@ def read_delimited(
     sample = rows[position + 1 : -1] or rows[-1:]
     may_have_row_names = delimiter != "," or "".join(data_lines[:1]).startswith('"')
     header = _with_unnamed_column(rows[position], sample, may_have_row_names)
-    limits.check_table_size(line_count - 1, len(header), path)
+    limits.check_table_size(content.line_count - 1, len(header), path)
 
     if data_lines:
         keys = set(map(name_key, numeric))
@@ -75,8 +75,8 @@ def read_delimited(
     return Grid(header, cells, "line", titles_account(titles), titles=titles)
 
 
-def _content(path: Path, encoding: str) -> tuple[Content, int]:
-    """Return the text and its number of lines. A first pass checks the limits in little memory."""
+def _content(path: Path, encoding: str) -> Content:
+    """Return the text. A first pass checks the limits in little memory."""
     opener = OPENERS.get(path.suffix.lower(), open)
     limits.BYTES.check(path.stat().st_size, path)
     size = 0
@@ -95,14 +95,16 @@ def _content(path: Path, encoding: str) -> tuple[Content, int]:
                 limits.PACKED_TEXT.check(size, path)
             can_stay = can_stay and _decodes(decoder, block)
         if can_stay and _decodes(decoder, b""):
-            return Content(path, size, has_quotes), line_count
+            return Content(path, size, line_count, has_quotes)
         file.seek(0)
         raw = _as_utf8(file.read(size), encoding, path)
-    return Content(raw, len(raw), has_quotes), line_count
+    return Content(raw, len(raw), line_count, has_quotes)
 
 
 def _decodes(decoder: codecs.IncrementalDecoder, block: bytes) -> bool:
     """Whether the next block of a file is valid. An empty one is its end."""
+    if block.isascii() and not decoder.getstate()[0]:  # No character is left unfinished.
+        return True
     try:
         decoder.decode(block, final=not block)
     except UnicodeDecodeError:

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from fedgauge.errors import PrivateInputError
@@ -27,6 +28,7 @@ class Content:
 
     text: Path | bytes
     size: int
+    line_count: int
     has_quotes: bool  # below its first line
 
     def open(self) -> pa.NativeFile:
@@ -75,36 +77,51 @@ def parse_rows(
 def _parse_quickly(
     content: Content, layout: Layout, numeric: Collection[int]
 ) -> pd.DataFrame | None:
-    """Use threads, which cannot say which line is at fault. None asks for a slower way."""
+    """Read in blocks, which cannot say which line is at fault. None asks for a slower way."""
+    options = _options(content, layout, numeric)
+    values = dict(zip(numeric, np.empty((len(numeric), content.line_count)), strict=True))
+    texts: dict[int, list[pa.Array]] = {at: [] for at in range(layout.width) if at not in numeric}
+    end = 0
     try:
-        rows = _parse(content, layout, numeric)
+        if len(values) > len(texts):  # Taking one block at a time then halves the memory.
+            blocks = iter(arrow_csv.open_csv(content.open(), *options))
+        else:
+            blocks = iter(arrow_csv.read_csv(content.open(), *options).to_batches())
+        for block in blocks:
+            start, end = end, end + len(block)
+            if numeric and end > content.line_count:
+                return None  # Lines that end in a bare CR were not counted.
+            for position, cells in enumerate(block.columns):
+                if position in texts:
+                    texts[position].append(cells)
+                    continue
+                parsed = cells.to_numpy(zero_copy_only=False)
+                if np.count_nonzero(np.isnan(parsed)) > cells.null_count:
+                    return None  # The account counts each "NaN" as a mark for a missing value.
+                values[position][start:end] = parsed
     except pa.ArrowInvalid:
         return None
-    if any(compute.any(compute.is_nan(rows[position])).as_py() for position in numeric):
-        return None  # The account counts each "NaN" as a mark for a missing value.
-    columns = rows.columns
-    del rows
-    # Each selection of rows would join a column's blocks again. They are freed as they are joined.
-    for position in range(layout.width):
-        column = columns[position]
-        columns[position] = (column if position in numeric else column.combine_chunks()).to_pandas()
-    if numeric and any(map(has_comma_in_numbers, columns)):
+
+    columns = {position: pd.Series(column[:end], copy=False) for position, column in values.items()}
+    for position in list(texts):  # Each selection of rows would otherwise join the blocks again.
+        joined = pa.chunked_array(texts.pop(position), pa.large_string()).combine_chunks()
+        columns[position] = joined.to_pandas()
+    if numeric and any(map(has_comma_in_numbers, columns.values())):
         return None  # Then 7.301 may mean 7301.
-    return pd.DataFrame(dict(enumerate(columns)), copy=False)
+    return pd.DataFrame(dict(sorted(columns.items())), copy=False)
 
 
-def _parse(
+def _options(
     content: Content,
     layout: Layout,
     numeric: Collection[int] = (),
     on_ragged_row: Callable[[arrow_csv.InvalidRow], str] | None = None,
-) -> pa.Table:
+) -> tuple[Any, ...]:
     """With `on_ragged_row`, one thread reads the file as one block, so rows have their numbers."""
     names = [str(position) for position in range(layout.width)]
     whole_file = min(content.size + 1, 2**31 - 1)
     block = _BLOCK_BYTES_A_COLUMN * max(layout.width, 64)
-    return arrow_csv.read_csv(
-        content.open(),
+    return (
         arrow_csv.ReadOptions(
             column_names=names,
             skip_rows=layout.header_lines,
@@ -142,7 +159,8 @@ def _parse_line_by_line(
         return "error"
 
     try:
-        return _parse(content, layout, on_ragged_row=on_ragged_row).to_pandas(), filler
+        options = _options(content, layout, on_ragged_row=on_ragged_row)
+        return arrow_csv.read_csv(content.open(), *options).to_pandas(), filler
     except pa.ArrowInvalid:
         if not ragged:
             raise
