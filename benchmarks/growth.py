@@ -40,12 +40,12 @@ STUDIES: dict[str, tuple[int, Callable[[int], Cost]]] = {
 COMMANDS: dict[str, tuple[int, Callable[[int], Cost]]] = {
     "Unused columns": (500, partial(_command, "columns")),
     "Checked columns": (100, partial(_command, "checked_columns")),
-    "Classes": (200, partial(_command, "classes")),
-    "Findings": (50, partial(_command, "findings")),
+    "Classes": (100, partial(_command, "classes")),
+    "Findings": (20, partial(_command, "findings")),
     "Models": (10, partial(_command, "models")),
     "Groups": (20, partial(_command, "groups")),
-    "Periods": (52, partial(_command, "periods")),
-    "Small periods": (52, partial(_command, "small_periods")),
+    "Periods": (26, partial(_command, "periods")),
+    "Small periods": (26, partial(_command, "small_periods")),
     "Monitored findings": (2, partial(_command, "monitored_findings")),
 }
 SERIES = STUDIES | COMMANDS
