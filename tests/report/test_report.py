@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import fedgauge
+from fedgauge.report.wording import SHORT_VERDICTS
 from tests import making
 
 MARKUP, FORMULA = "<img src=x onerror=\"document.title='hacked'\">", "=cmd|' /C calc'!A0"
@@ -88,7 +89,7 @@ def test_every_verdict_of_both_tracks_renders(ehr_run, image_run, tmp_path):
     for run, data in cases:
         found = fedgauge.assess(making.release_of(run), data, report=tmp_path / "report.html")
         html = (tmp_path / "report.html").read_text()
-        assert f"Verdict: {found.verdict}" in html
+        assert f"Verdict: {SHORT_VERDICTS[found.verdict].lower()}" in html
         assert "nan" not in html.replace("provenance", "")
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 
-_NAMES = ("Lowest third", "Middle third", "Highest third")
+_NAMES = ("Low scores", "Middle scores", "High scores")  # ties can make them far from thirds
 _CURVE_POINTS = 201
-AT_RISK_POINTS = 6
+_AT_RISK_POINTS = 6
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,15 @@ class RiskGroup:
     incidence, competing : list of float
         The shares who have had the event, and a competing event, at evenly spaced times from 0 to
         the horizon. They end when no patient is left at risk.
-    at_risk : list of int
-        The number of labelled cases still followed, at `AT_RISK_POINTS` evenly spaced times.
+    at_risk : dict
+        The number of labelled cases still followed, at a few evenly spaced times.
     """
 
     name: str
     horizon: float
     incidence: list[float]
     competing: list[float]
-    at_risk: list[int]
+    at_risk: dict[float, int]
 
     @property
     def times(self) -> list[float]:
@@ -55,9 +55,9 @@ def risk_groups(labelled: Sample) -> list[RiskGroup]:
         of_group = follow_up.cases(group_of_case == number)
         seen = times[times <= of_group.times.max()]
         events, competing = (of_group.incidence(seen, each).tolist() for each in (False, True))
-        at_risk = [
-            int(np.count_nonzero(of_group.times >= time))
-            for time in np.linspace(0, follow_up.horizon, AT_RISK_POINTS)
-        ]
+        at_risk = {
+            time: int(np.count_nonzero(of_group.times >= time))
+            for time in np.linspace(0, follow_up.horizon, _AT_RISK_POINTS).tolist()
+        }
         groups.append(RiskGroup(_NAMES[number], follow_up.horizon, events, competing, at_risk))
     return groups

@@ -10,7 +10,8 @@ from markupsafe import Markup
 from fedgauge.metrics.intervals import RANGES
 from fedgauge.metrics.meta_analysis import Pooled
 from fedgauge.metrics.metric import Metric
-from fedgauge.report.charts import round_ticks
+from fedgauge.report.charts import tick_label
+from fedgauge.report.svg_chart import Axis
 from fedgauge.report.templates import environment
 
 _MOST_NAMED = 30  # more sites than this are drawn as thin lines without their names
@@ -49,12 +50,7 @@ def forest_plot(
     least, most, width = min(span), max(span), max(span) - min(span)
     ends = (pooled.low, pooled.high, pooled.new_site_low, pooled.new_site_high)
     span += [end for end in ends if least - width / 2 < end < most + width / 2]
-    ticks = round_ticks(np.clip(span, *RANGES[metric.scale]).tolist())
-
-    def x(value: float) -> float:
-        inside = min(max(value, ticks[0]), ticks[-1])
-        return round(100 * (inside - ticks[0]) / (ticks[-1] - ticks[0]), 1)
-
+    axis = Axis.spanning(np.clip(span, *RANGES[metric.scale]).tolist(), tick_label(metric))
     return Markup(
         environment()
         .get_template("forest.html")
@@ -64,10 +60,7 @@ def forest_plot(
             are_named=len(sites) <= _MOST_NAMED,
             pooled=pooled,
             marks=marks,
-            ticks=[
-                (x(tick), f"{tick:g}" if metric.digits else f"{100 * tick:g}%") for tick in ticks
-            ],
-            x=x,
-            axis=(ticks[0], ticks[-1]),
+            axis=axis,
+            x=lambda value: min(max(axis.place(value), 0), 100),
         )
     )

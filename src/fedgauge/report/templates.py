@@ -15,7 +15,7 @@ from fedgauge.assessment.followed_plan import followed_plan
 from fedgauge.assessment.task import Task
 from fedgauge.messages import stated_threshold
 from fedgauge.plans.writing import as_yaml
-from fedgauge.report import wording
+from fedgauge.report import digits, wording
 from fedgauge.version import __version__
 
 
@@ -29,9 +29,13 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     pages.filters["plain"] = wording.without_flags
+    pages.filters["said"] = wording.for_a_clinician
     pages.filters["threshold"] = stated_threshold
     pages.filters["thousands"] = "{:,}".format
+    pages.filters["percentage"] = digits.percentage
+    pages.filters["capitalised"] = wording.capitalised
     pages.globals.update(
+        figure=digits.figure,
         known=lambda value: not math.isnan(value),
         wording=wording,
         version=__version__,
@@ -48,8 +52,8 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
     metrics = {metric.name: metric for task in tasks for metric in task.outcome.metrics}
     pages = environment()
     pages.globals.update(
-        shown=lambda metric, value: metrics[metric].format(value),
-        name_of=lambda metric: metrics[metric].label[0].upper() + metrics[metric].label[1:],
+        shown=lambda metric, value: digits.figure(metrics[metric], value),
+        name_of=lambda metric: wording.capitalised(metrics[metric].label),
         meaning=lambda metric: metrics[metric].meaning,
     )
     script = resources.files("fedgauge.report").joinpath("html/slider.js").read_text("utf-8")

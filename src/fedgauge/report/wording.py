@@ -34,13 +34,13 @@ NEXT_STEPS = {
 }
 WHAT_WOULD_CHANGE = {
     "suitable": "Outcomes that fall short of the estimate, or other patients, equipment or coding.",
-    "partly_suitable": "A model that works in every group, or labels that show otherwise.",
-    "unsuitable": "A better model, another minimum or threshold, or labels that show otherwise.",
+    "partly_suitable": "A model that works in every group, or outcomes that show otherwise.",
+    "unsuitable": "A better model, another minimum or threshold, or outcomes that show otherwise.",
     "collect_labels": "Labels for a random sample of these cases.",
     "collect_cases": "More cases, best with their outcomes.",
     "check_data": "A corrected export, or your analyst's confirmation that the data are right.",
 }
-STANDINGS = {"met": "Met", "failed": "Failed", "unknown": "Unknown"}
+STANDINGS = {"failed": "Failed", "unknown": "Unknown", "met": "Met"}
 TOPICS = {
     "discrimination": "Telling patients apart",
     "calibration": "Calibration",
@@ -50,15 +50,46 @@ TOPICS = {
     "change": "Over time",
 }
 
-_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z])")
+_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z]|fedgauge)")
 _QUOTED = re.compile(r'"[^"]*"')
-_FOR_THE_ANALYST = re.compile(r"[ (]--[a-z]|\bfedgauge (sample|label|monitor|release)\b")
+_FOR_THE_ANALYST = re.compile(
+    r"(^|[ (])--[a-z]"
+    r"|\bfedgauge (assess|label|monitor|plan|pool|release|sample|summarise|validate)\b"
+)
 
 
 def without_flags(text: str) -> str:
     """Leave out the sentences of a message that tell an analyst what to type."""
     sentences = _SENTENCE_END.split(text)
     return " ".join(s for s in sentences if not _FOR_THE_ANALYST.search(_QUOTED.sub("", s)))
+
+
+def for_a_clinician(text: str) -> str:
+    """The same for a message that must be shown, even if all of it is for the analyst."""
+    return without_flags(text) or "Ask your analyst about this."
+
+
+def capitalised(text: str) -> str:
+    """Start a text with a capital, and leave the rest, such as "AUC", as it is."""
+    return text[:1].upper() + text[1:]
+
+
+def scorecard_lines(scorecard: Sequence[Entry]) -> list[tuple[Entry, list[str]]]:
+    """Each distinct entry once, with the models or findings that it is true of."""
+    models: dict[tuple[str, str], tuple[Entry, list[str]]] = {}
+    for entry in scorecard:
+        models.setdefault((entry.standing, entry.message.text), (entry, []))[1].append(entry.model)
+    return list(models.values())
+
+
+def other_failures(scorecard: Sequence[Entry]) -> list[str]:
+    """The groups and topics that have failed, which a short verdict may not reveal."""
+    names = [
+        entry.group.replace("=", ": ", 1) or TOPICS[entry.topic].lower()
+        for entry in scorecard
+        if entry.standing == "failed" and entry.topic in ("group", "calibration", "usefulness")
+    ]
+    return list(dict.fromkeys(names))
 
 
 def entry_in_words(entry: Entry, are_several: bool) -> str:
@@ -98,4 +129,7 @@ def basis(found: Evaluation) -> str:
         )
     if found.evidence:
         return "Earlier labels from this site. None of these patients' outcomes was used."
-    return "No label from this site. The figures are estimated from how the model did elsewhere."
+    return (
+        "No label from this site. The figures are estimated from the model's outputs here, and "
+        "from how it did elsewhere."
+    )

@@ -9,7 +9,7 @@ for (const section of document.querySelectorAll("[data-steps]")) {
     section.querySelector("output").textContent = step.name;
     section.querySelector(".moved").hidden = place === own;
     section.querySelectorAll(".bar div").forEach((part, i) => { part.style.flex = step.counts[i]; });
-    section.querySelectorAll("li strong").forEach((count, i) => { count.textContent = step.counts[i]; });
+    section.querySelectorAll("li strong").forEach((count, i) => { count.textContent = step.counts[i].toLocaleString("en"); });
   };
   slider.addEventListener("input", () => draw(slider.valueAsNumber));
   window.addEventListener("beforeprint", () => { slider.value = own; draw(own); });
