@@ -3,6 +3,7 @@
 The picture of a timeline is taken only if `FEDGAUGE_DATA` names the folder of public data.
 """
 
+import io
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 from tools.tutorials import followed
@@ -32,7 +34,8 @@ def take(page: Page, report: Path, parts: str, name: str) -> None:
     page.goto(report.as_uri())
     hidden = f"body > :not({parts}), #timeline > :nth-child(n + 3) {{ display: none }}"
     page.add_style_tag(content=f"{hidden} body {{ margin: 0; padding-block: 12px }}")
-    page.locator("body").screenshot(path=_DOCS / "img" / f"{name}.png")
+    picture = Image.open(io.BytesIO(page.locator("body").screenshot())).convert("RGB")
+    picture.quantize(method=Image.Quantize.FASTOCTREE).save(_DOCS / "img" / f"{name}.png")
 
 
 def main() -> None:
