@@ -241,7 +241,10 @@ class Covariates:
     def scaled(self, rows: Rows = ALL) -> FloatArray:
         """These rows on [0, 1], with the usual value where one is missing."""
         values = self.values[rows]
-        return self.unit_scale(np.where(np.isnan(values), self.fill, values))
+        scaled = self.unit_scale(values)
+        if (is_missing := np.isnan(values)).any():
+            np.copyto(scaled, self.unit_scale(self.fill), where=is_missing)
+        return scaled
 
     def blocks(self) -> Iterator[tuple[slice, FloatArray]]:
         """`scaled`, a thousand rows at a time, so that no large copy is made."""

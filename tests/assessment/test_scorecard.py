@@ -62,7 +62,7 @@ def test_the_account_adds_up_and_the_first_page_hides_nothing(kind, seed, tmp_pa
         assert judged == (~(is_unscored | is_unknown | lacks_id)).sum()
 
     page = html.unescape((tmp_path / "r.html").read_text())
-    first_page = page[page.index("<body>") :].partition("new-page")[0]
+    first_page = page.partition('id="scorecard"')[2].partition("</section>")[0]
     assert {"discrimination", "group", "data"} <= {entry["topic"] for entry in found.scorecard}
     assert all(without_flags(entry["message"]) in first_page for entry in found.scorecard)
 

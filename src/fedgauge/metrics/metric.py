@@ -151,7 +151,11 @@ class Metric:
         """Write a value for people to read."""
         if math.isnan(value):
             return "–"
-        return f"{value:.1%}" if self.digits is None else f"{value:.{self.digits}f}"
+        if self.digits is not None:
+            return f"{value:.{self.digits}f}"
+        gap = abs(round(min(value, 1 - value), 6))  # so that 99.95% is not written as 100.0%
+        decimals = min(-1 - math.floor(math.log10(gap)), 4) if 0 < gap < 0.001 else 1
+        return f"{value:.{decimals}%}"
 
 
 def measure(

@@ -261,12 +261,13 @@ class Binary(OutcomeType):
             threshold = seen.decisions.threshold
             prevalence = seen.values.get("prevalence", seen.class_distribution[self.positive])
             treat_all = (prevalence - threshold) / (1 - threshold)
+            crowd = next((n for n in (1000, 10_000) if n * prevalence >= 10), 100_000)
             yield Message(
                 "net_benefit",
-                f"For every 1,000 {seen.unit}, using the model at a threshold of "
+                f"For every {crowd:,} {seen.unit}, using the model at a threshold of "
                 f"{stated_threshold(threshold, percent=True)} "
-                f"is worth as much as finding {round(1000 * benefit):,} cases with no false "
-                f"alarms. That net benefit is {round(1000 * treat_all):,} for treating all, and 0 "
+                f"is worth as much as finding {round(crowd * benefit):,} cases with no false "
+                f"alarms. That net benefit is {round(crowd * treat_all):,} for treating all, and 0 "
                 "for treating none.",
             )
 

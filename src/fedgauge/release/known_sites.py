@@ -24,7 +24,7 @@ from fedgauge.scores import Covariates, RiskScores
 
 WITH_NOISE = (
     "Figures that fedgauge took from a table of scores and outcomes carry noise, to hide each "
-    "patient, unless this card says that they are exact."
+    "patient, unless the model card says that they are exact."
 )
 EXACT = (
     "This release holds exact figures. Someone who knows the other patients could work out one "

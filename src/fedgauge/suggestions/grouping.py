@@ -112,6 +112,8 @@ def _ranks(cells: pd.Series) -> tuple[IntArray, FloatArray | None]:
 
 def _keys(cells: pd.Series) -> IntArray:
     """The `_ranks` of a column that could hold ids. A number with a fraction is no id."""
+    if cells.dtype == np.float64 and (np.modf(cells.to_numpy())[0] > 0).any():  # saves a sort
+        return np.full(len(cells), -1)
     ranks, values = _ranks(cells)
     return ranks if values is None or not (values % 1).any() else np.full(len(cells), -1)
 

@@ -20,6 +20,8 @@ _UNIFORM_SHARE = 0.25
 _RARE = 0.1  # under this prevalence, up to `_EVENTS_SHARE` of the draw looks for events
 _EVENTS_SHARE = 0.4
 
+_MOST_CASES = 100_000  # so many show the gain, which only advises on a round number of labels
+
 # For a metric that has no expected value, one that the same patients decide.
 _DECIDED_LIKE = {C_INDEX.name: AUC, NET_BENEFIT.name: PPV}
 
@@ -59,6 +61,8 @@ def gain(metric: Metric, expected: Sample, metrics: Sequence[Metric]) -> float:
     """
     if not helps(metrics):
         return 1.0
+    if expected.n > _MOST_CASES:
+        expected = expected.cases(np.random.default_rng(0).choice(expected.n, _MOST_CASES))
     weights = design_weights(expected.decisions, expected.probability(1), metrics)
     variances = _spread(metric, expected) ** 2
     return float(variances.sum() / (variances / weights).sum()) if variances.any() else 1.0

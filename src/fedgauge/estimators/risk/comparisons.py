@@ -17,6 +17,8 @@ from fedgauge.scores import Decisions, RiskScores
 
 OFA = tuple(ofa.VARIANTS)
 
+_PROFILED = 100_000  # so many patients show the predictors' means and quartiles
+
 
 def source_estimates(validation: Mapping[str, float]) -> list[Estimate]:
     """`source`: each metric's value on the validation rows, given by name, unchanged."""
@@ -67,7 +69,12 @@ def ofa_at_target(target: Target, source: RiskSource) -> list[Estimate]:
     if not source.encoder:
         return []
     scores = source.recalibrated(_scores(target))
-    profile = site_profile(scores.covariates, source.encoder, min(target.min_cell, scores.n))
+    some = scores
+    if scores.n > _PROFILED:
+        some = scores.cases(
+            np.sort(np.random.default_rng(0).choice(scores.n, _PROFILED, replace=False))
+        )
+    profile = site_profile(some.covariates, source.encoder, min(target.min_cell, scores.n))
     p_pred = float(special.expit(scores.raw.astype(float)).mean())
     if target.prior is None:
         prevalence, eta_from = scores.calibrated_risk.mean(), "the model's mean risk"
