@@ -60,9 +60,7 @@ BALANCED_ACCURACY = Metric(
     label="balanced accuracy",
     meaning="Accuracy with every class counted equally, however rare.",
     needs="class",
-    compute=lambda s: macro_average(
-        [_recall(s, c) for c in range(s.decisions.classes)], s.presence
-    ),
+    compute=lambda s: macro_average(lambda c: _recall(s, c), s.presence),
     shortcut=_mean_recall,
     family="balanced_accuracy",
 )

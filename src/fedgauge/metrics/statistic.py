@@ -5,6 +5,7 @@ and its expected value.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -174,30 +175,36 @@ def count_statistic(counts: FloatArray) -> Statistic:
     return Statistic(value, (counts - value) / len(counts), size=len(counts))
 
 
-def macro_average(parts: list[Statistic], presence: FloatArray) -> Statistic:
+def macro_average(part_of: Callable[[int], Statistic], presence: FloatArray) -> Statistic:
     """The unweighted mean over the classes that are present.
 
     Parameters
     ----------
-    parts : list of Statistic
-        One for each class.
+    part_of : callable
+        Gives a class's statistic. Only one is held at a time, since there may be thousands.
     presence : ndarray of shape (n_classes,)
         The probability that the class has any case, which is its weight in the mean.
     """
-    kept = [(part, p) for part, p in zip(parts, presence, strict=True) if p > 1e-6]
-    count = sum(p for _, p in kept)
-    if not count:
-        return Statistic.undefined(len(parts[0].influence))
-    value = sum(p * part.value for part, p in kept) / count
-    variance = sum(
-        p**2 * min(part.outcome_variance, 0.25) + p * (1 - p) * (part.value - value) ** 2
-        for part, p in kept
-    )
-    weights = [p * part.weights for part, p in kept if part.weights is not None]
+    kept = np.flatnonzero(presence > 1e-6)
+    n = len(part_of(0).influence)
+    if not len(kept):
+        return Statistic.undefined(n)
+    influence, weights = np.zeros((2, n))
+    figures = []
+    for c in kept:
+        part = part_of(int(c))
+        influence += presence[c] * part.influence
+        weights += presence[c] * (0 if part.weights is None else part.weights)
+        figures.append((part.value, min(part.outcome_variance, 0.25), part.size))
+    values, variances, sizes = np.transpose(figures)
+    p = presence[kept]
+    count = float(p.sum())
+    value = float(p @ values) / count
+    variance = p**2 @ variances + (p * (1 - p)) @ (values - value) ** 2
     return Statistic(
         value=value,
-        influence=np.sum([p * part.influence for part, p in kept], axis=0) / count,
-        size=count**2 / sum(p**2 / part.size for part, p in kept),
-        weights=np.sum(weights, axis=0) / count,
-        outcome_variance=variance / count**2,
+        influence=influence / count,
+        size=count**2 / float(np.sum(p**2 / sizes)),
+        weights=weights / count,
+        outcome_variance=float(variance) / count**2,
     )
