@@ -112,14 +112,16 @@ def test_a_copy_of_the_score_or_the_outcome_is_shown_only_by_name(label, caplog)
         sepsis_index=(100 * ROWS.score).round(),
         ai=(ROWS.score > 0.2) * 1,
         discharge=np.where(ROWS.label, "mortuary", "home"),
+        advice="Risk " + (100 * ROWS.score).round().astype(str) + "% today",
+        seen_by=np.where((ROWS.score > 0.2) & (ROWS.index % 3 > 0), "nurse", ""),
         prednisolone=ROWS.index % 2,
         proBNP=ROWS.age * 5,
     )
-    page = label(rows, label_column="died", hide="urea")
+    page = label(rows, label_column="died", hide="urea", threshold=0.2)
     assert shown_columns(page) == ["age", "pulse", "prednisolone", "proBNP"]
     assert all(f'"{name}"' in caplog.text for name in ("sepsis_index", "ai", "discharge", "died"))
 
-    page = label(rows.drop(columns="discharge"), hide="urea", show="ai")
+    page = label(rows.drop(columns=["discharge", "seen_by"]), hide="urea", show="ai")
     assert shown_columns(page) == ["ai", "age", "pulse", "prednisolone", "proBNP"]
     assert "the labels may not be blind" in caplog.text
 
@@ -388,3 +390,10 @@ def test_thirty_images_by_keyboard_with_a_restart(label, image_run, tmp_path, sh
     wrong = (predicted.astype(str) != truth).sum()
     expect(page.locator("#mistakes")).to_contain_text(f"got wrong: {wrong} of 30")
     assert all(url.startswith("http://127.0.0.1:") for url in requests)
+
+
+def test_a_typed_name_answers_nothing(label):
+    page = label(EXPORT)
+    expect(choice(page, "Yes")).to_be_enabled()
+    page.keyboard.type("Johnny Young", delay=60)
+    expect(page.locator("#title")).to_have_text("Case 1 of 100")

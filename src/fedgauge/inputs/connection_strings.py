@@ -15,7 +15,7 @@ _PLAIN_ADDRESS = re.compile(r"[\w+]+:/(?:/[\w.-]*(?::\d+)?(?:/[\w./-]*)?|[\w./-]
 # A URL that was made into a Path has lost one of its slashes. A Windows drive has one letter.
 _SCHEME = re.compile(r"[A-Za-z][\w+]+:[/\\]|\bjdbc:")
 # As ODBC, ADO.NET and libpq write it.
-_SETTING = re.compile(r"(?i)(?:password|passwd|pwd|secret|token|accountkey)\s*=")
+_SETTING = re.compile(r"(?i)(?:\bpass|password|passwd|pwd|secret|token|accountkey)\s*=|\bdsn\s*=")
 # As Oracle writes it, scott/tiger@host, or a URL without its scheme, scott:tiger@host.
 _LOGIN = re.compile(r"""[\s"']*([\w$#][\w$#.:+-]+?)[/:]\S.*@""")
 _SQLITE_FILE = re.compile(r"\s*sqlite[\w+]*:///(?:file:)?([^?]+)")

@@ -58,6 +58,8 @@ def _of_score(task: Task, names: Sequence[str]) -> dict[str, str]:
     table, scores = task.cases.table.rows(rows), task.scores.cases(rows)
     if isinstance(scores, RiskScores):
         found, values = [], scores.raw[:, None]
+        if task.outputs.has_threshold:
+            found = list(_settling(table, names, scores.flagged.astype(int)))
     else:
         index = target_of(task, rows).main_index
         found = list(_settling(table, names, scores.preds[index]))
@@ -82,7 +84,9 @@ def _some(rows: IntArray) -> IntArray:
 
 
 def _as_numbers(cells: pd.Series) -> FloatArray:
-    return numbers(cells.astype("str").str.rstrip("% "), measured=True)[0]
+    """A number may stand between words, as in "Risk 12%"."""
+    text = cells.astype("str").str.replace(r"^[^\d.<>+-]+|\D+$", "", regex=True)
+    return numbers(text.where(text != "", cells.astype("str")), measured=True)[0]
 
 
 def _follows(cells: pd.Series, scores: FloatArray) -> bool:

@@ -1,6 +1,7 @@
 """Making a command's plan from its keywords and from a plan file."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
@@ -70,7 +71,9 @@ def _values(given: Mapping[str, Any], where: str) -> dict[str, Any]:
                 values[name] = kind.read(value)
         except (ValueError, TypeError):
             called = f"{where}: {name}" if where else flag(name)
-            raise InputError(f'{called} is "{value}". Give {kind.wanted}.') from None
+            # A setting that was put in the wrong place may be a password.
+            shown = "a list or a mapping" if isinstance(value, Mapping | list) else f'"{value}"'
+            raise InputError(f"{called} is {shown}. Give {kind.wanted}.") from None
     return values
 
 
@@ -103,7 +106,8 @@ def _shared_options(source: PlanSource) -> dict[str, Any]:
     for name in written:
         if name not in OPTIONS:
             hint = suggestion(str(name), OPTIONS) or " fedgauge plan writes a draft to start from."
-            raise InputError(f'{where}: "{name}" is no option.{hint}')
+            shown = f'"{name}"' if re.fullmatch(r"[\w -]+", str(name)) else "one of its keys"
+            raise InputError(f"{where}: {shown} is no option.{hint}")
         if OPTIONS[name].is_permission:
             raise InputError(
                 f'{where}: a plan cannot give "{name}", since it may come from someone else. '

@@ -38,8 +38,10 @@ def atomic_file(path: Path, publish: Callable[[Path, Path], None] = os.replace) 
     """Yield a temporary path to write. The file replaces `path` only once it is complete.
 
     `publish` is given the complete file and `path`, and puts the first in place of the second.
+    A link stays a link, and the file that it names is replaced.
     """
     with writing(path):
+        path = Path(os.path.realpath(path))
         partial = _temporary_name(path)
         try:
             yield partial

@@ -19,6 +19,7 @@ _REPORT = re.compile(
 # How much of an existing file is read to recognise it, so that a huge one does not fill the memory
 _REPORT_BYTES = 1 << 26
 _HEADER_CHARACTERS = 1 << 17
+_BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip", ".sav", ".dta", ".pdf")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -49,6 +50,9 @@ def require_no_input(output: Path, inputs: Iterable[object]) -> None:
     An input can name others, as a table lists images and a database has a journal. Those files
     are binary and every output is text, so no binary file is replaced.
     """
+    if output.suffix.lower() in _BINARY_SUFFIXES:
+        raise InputError(f"{output}: fedgauge writes only text. Give a name such as one with .csv.")
+    output = _as_written(output)
     if not output.is_file():
         return
     if any(os.path.exists(given) and output.samefile(given) for given in _paths_among(inputs)):
@@ -60,6 +64,13 @@ def require_no_input(output: Path, inputs: Iterable[object]) -> None:
             f"{output}: is not text, and may be an image or a database, so it is never replaced. "
             "Choose another name."
         )
+
+
+def _as_written(output: Path) -> Path:
+    """The path "new/../a.csv" names no file until "new" is made, and then it names "a.csv"."""
+    with writing(output):
+        output.exists()  # which fails for a name that is too long
+    return Path(os.path.realpath(output)) if ".." in output.parts else output
 
 
 def _input_error(output: Path) -> InputError:
@@ -88,6 +99,7 @@ def require_replaceable(
         with `force`. Items that are not paths are ignored.
     """
     refuse_connection_string(output, "The name of the output")
+    output = _as_written(output)
     if output.is_dir():
         raise InputError(f"{output}: is a folder, but a file is written. Give the file's name.")
     if not output.exists():
@@ -112,6 +124,7 @@ def require_free_folder(
 
     The arguments are those of `require_replaceable`. An empty folder is removed.
     """
+    output = _as_written(output)
     needed = [*_paths_among(inputs), Path.cwd()]
     if any(path.resolve().is_relative_to(output.resolve()) for path in needed):
         raise InputError(f"{output}: holds one of the inputs, or is in use. Name a new folder.")

@@ -17,7 +17,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from fedgauge.inputs.tables.cells import name_key, numbers
+from fedgauge.inputs.tables.cells import LARGEST_EXACT_INTEGER, name_key, numbers
 from fedgauge.inputs.tables.table import Table
 from fedgauge.records import FloatArray, IntArray
 
@@ -104,7 +104,7 @@ def _ranks(cells: pd.Series) -> tuple[IntArray, FloatArray | None]:
     if not len(distinct):
         return codes, None
     values, is_text = numbers(pd.Series(distinct))
-    if is_text.mean() > 0.1:
+    if is_text.mean() > 0.1 or (np.abs(values) > LARGEST_EXACT_INTEGER).any():
         return np.where(np.append(distinct == "", True)[codes], -1, codes), None
     ranks, values = pd.factorize(values, sort=True)
     return np.append(ranks, -1)[codes], values

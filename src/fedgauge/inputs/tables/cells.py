@@ -34,7 +34,7 @@ MOST_GRADES = 12
 LARGEST_EXACT_INTEGER = 2**53  # in a float64
 _LARGEST_NUMBER = 1e38  # Models take float32, which ends at 3.4e38.
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED_NUMBER = re.compile(r"[+-]?\d{1,3}([ '’]\d{3})+(\.\d*)?", re.ASCII)
 _PLAIN_INTEGER = re.compile(r"'?[+−-]?(0|[1-9]\d{0,14})(\.0*)?", re.ASCII)
 _DASHES = {"–": "-", "—": "-", "−": "-"}
@@ -252,6 +252,11 @@ def numbers(column: pd.Series, measured: bool = False) -> tuple[FloatArray, Bool
     has_fractions = any(number % 1 for number in parsed if number)
     if measured or len(set(parsed)) > MOST_GRADES or has_fractions:
         parsed = [_parse_number(BOUND.sub("", key)) for key in keys]
+    if has_fractions:  # TRUE is 1 in a column of flags, but not among risks
+        parsed = [
+            None if written_key(c) in _BOOLEANS else n
+            for c, n in zip(distinct, parsed, strict=True)
+        ]
     values = np.array([*parsed, None], dtype=np.float64)[codes]
 
     if not measured and any(map(PLUS.fullmatch, keys)):

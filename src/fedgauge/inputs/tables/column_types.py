@@ -44,6 +44,8 @@ def typed(column: pd.Series) -> pd.Series:
         column = _from_arrow(pa.chunked_array(pa.array(column)))
     elif isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    elif isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind == "f":
+        column = column.astype(column.cat.categories.dtype)
     dtype = column.dtype
     if isinstance(dtype, pd.StringDtype):
         return column.astype("str")

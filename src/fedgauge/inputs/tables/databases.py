@@ -215,7 +215,8 @@ def _explain(error: Exception, url: URL, source: str) -> InputError:
             "name another in the URL, as in postgresql+psycopg://."
         )
     reason = str(getattr(error, "orig", None) or error)
-    for secret in _secrets(url):
+    options = [value for values in url.normalized_query.values() for value in values]
+    for secret in (*_secrets(url), *(value for value in options if len(value) > 3)):
         reason = reason.replace(secret, "***")
     reason = reason.strip().partition("\n")[0]
     cause = getattr(error, "orig", None)

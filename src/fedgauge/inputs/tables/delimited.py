@@ -31,6 +31,7 @@ _ENCODING_REMEDY = (
     'Save it as "CSV UTF-8", or state --encoding (in a study, "encoding"): cp1252 for Excel\'s CSV '
     'in Western Europe and the Americas, or utf-16 for its "Unicode Text".'
 )
+_LONGEST_CELL = 2**27  # characters; Python's own limit is less than a long clinical note has
 
 
 class EncodingError(InputError):
@@ -50,6 +51,7 @@ def read_delimited(
         top_lines = _top_lines(file.read(_HEAD_BYTES), path)
     delimiter = _detect_delimiter("".join(top_lines), expected)
 
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     reader = csv.reader(top_lines, delimiter=delimiter, skipinitialspace=True)
     rows = []
     end_lines = []  # A row with a quoted line break takes several lines.

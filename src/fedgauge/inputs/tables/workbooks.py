@@ -11,7 +11,7 @@ import pandas as pd
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.inputs import limits
 from fedgauge.inputs.account import counted, left_out, reinterpreted
-from fedgauge.inputs.tables.cells import name_key, numbers
+from fedgauge.inputs.tables.cells import LARGEST_EXACT_INTEGER, name_key, numbers
 from fedgauge.inputs.tables.frames import grid_from_columns
 from fedgauge.inputs.tables.grid import HEADER_ROWS, Grid, find_header, titles_account
 from fedgauge.inputs.tables.workbook_size import check_workbook
@@ -73,6 +73,10 @@ def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None)
     cells = cells.where(cells != "").reindex(columns=range(len(chosen.header)))
     columns = (column for _, column in cells.reset_index(drop=True).items())
     grid = grid_from_columns(chosen.header, columns, cells.index + 1)
+    # A workbook holds every number as a float, so a long whole one has lost its last digits.
+    whole = grid.cells.select_dtypes("integer")
+    are_long = whole.columns[(whole.abs() > LARGEST_EXACT_INTEGER).any().to_numpy(bool)]
+    grid = replace(grid, cells=grid.cells.astype(dict.fromkeys(are_long, float)))
     return replace(grid, unit="line", account=account, titles=titles)
 
 

@@ -169,6 +169,9 @@ byId("back").onclick = () => goTo(state.place - 1);
 byId("forward").onclick = () => goTo(state.place + 1);
 byId("resume").onclick = () => goTo(state.firstOpen);
 
+const TYPING_PAUSE = 1500;  // milliseconds
+let lastTyped = -Infinity;
+
 // A key clicks its button, so it does nothing whenever that button is disabled.
 document.addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
@@ -180,6 +183,10 @@ document.addEventListener("keydown", (event) => {
   const choices = state.question ? [...byId("choices").children] : [];
   const moves = event.target.type === "range" ? {} : {arrowleft: "back", arrowright: "forward"};
   const others = {"+": "zoom-in", "=": "zoom-in", "-": "zoom-out", ...moves};
-  (choices.find((button) => button.dataset.key === key) ?? byId(others[key]))?.click();
+  const button = choices.find((each) => each.dataset.key === key) ?? byId(others[key]);
+  // Someone who types a word, as if into another window, must not answer with its letters.
+  const isTyping = event.timeStamp - lastTyped < TYPING_PAUSE;
+  if (key.length === 1 && (!button || isTyping)) lastTyped = event.timeStamp;
+  else button?.click();
 });
 request("/state");
