@@ -205,6 +205,7 @@ class Privacy(Group):
         path = project / Path(self.codebook).expanduser()
         try:  # this loader reads every value as text, so that a category such as "no" stays that
             codebook = yaml.load(path.read_bytes(), yaml.BaseLoader)
+            written = yaml.compose(path.read_bytes(), yaml.BaseLoader)
         except (OSError, yaml.YAMLError) as error:
             reason = getattr(error, "strerror", None) or " ".join(str(error).split())
             raise InputError(
@@ -215,6 +216,8 @@ class Privacy(Group):
                 f'{path}: a codebook has a line for each predictor, such as "age: {{low: 0, high: '
                 '110}" or "sex: {categories: [F, M]}".'
             )
+        if written and len(written.value) > len(codebook):
+            raise InputError(f"{path}: lists a column twice. Keep one entry for each.")
         try:
             return self.model_copy(update={"codebook": _as_entries(codebook)})
         except InputError as error:

@@ -253,5 +253,5 @@ def test_a_message_cannot_name_a_path_a_module_or_another_role(image_run, tmp_pa
 
 def test_an_error_that_quotes_a_patient_stays_at_a_deployed_site(ehr_run):
     error = asked(ehr_run, "A", {}, "hello", details=True, study={"label_column": "lab"})["error"]
-    assert "values other than 1 and 0" in error
+    assert "A continuous outcome" in error
     assert not re.search(r"\d\.\d", error)

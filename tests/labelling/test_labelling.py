@@ -117,11 +117,11 @@ def test_a_copy_of_the_score_or_the_outcome_is_shown_only_by_name(label, caplog)
         prednisolone=ROWS.index % 2,
         proBNP=ROWS.age * 5,
     )
-    page = label(rows, label_column="died", hide="urea", threshold=0.2)
+    page = label(rows, label_column="died", hide="urea", threshold=0.2, id_column="patient")
     assert shown_columns(page) == ["age", "pulse", "prednisolone", "proBNP"]
     assert all(f'"{name}"' in caplog.text for name in ("sepsis_index", "ai", "discharge", "died"))
 
-    page = label(rows.drop(columns=["discharge", "seen_by"]), hide="urea", show="ai")
+    page = label(rows.drop(columns=["discharge", "seen_by", "advice"]), hide="urea", show="ai")
     assert shown_columns(page) == ["ai", "age", "pulse", "prednisolone", "proBNP"]
     assert "the labels may not be blind" in caplog.text
 

@@ -64,7 +64,7 @@ def test_both_tracks_run_without_the_network(smoke):
 def test_the_console_has_a_line_for_each_stage_and_a_summary(smoke):
     console = (smoke / "console.txt").read_text()
     lines = [line for line in console.splitlines() if line and "%|" not in line]  # without bars
-    assert len(lines) == 12 + 10, console
+    assert len(lines) == 12 + 11, console
     assert "warning" not in console.lower()
     errors = pd.read_csv(smoke / "data/08_reporting/ehr/tables/estimator_errors.csv", index_col=0)
     assert f"auto {errors.mae['auto']:.3f}, ofa {errors.mae['ofa']:.3f}" in console

@@ -37,6 +37,11 @@ _RANDOM_CLIENT = re.compile(r"client-\d+")  # as a study names the parts of imag
 
 declares("The intended use, as the model's owner typed it.")(Purpose)
 
+_NOISY_TABLES = (
+    "Each count has its own noise, so the cases measured can exceed all cases. A dash, or a site "
+    "that is not listed, means that the noise hid the figures: the model is not measured there"
+)
+
 
 def finding_folder(number: int) -> str:
     """Where a multi-label release keeps the release of a finding. Names stay out of paths."""
@@ -237,6 +242,7 @@ class ModelCard(Record):
             f"Default minimum: {minimum}",
             f"Seed: {self.seed}",
             f"Every figure here and in source.json {protection}",
+            *([_NOISY_TABLES] if self.guarantee else []),
         ]
 
     def _table(

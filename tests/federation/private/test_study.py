@@ -8,9 +8,11 @@ from sklearn.metrics import roc_auc_score
 import fedgauge
 from fedgauge.estimators.risk.calibration import Calibration
 from fedgauge.federation.private.histogram import Histogram, Margins
-from fedgauge.federation.private.wording import forecast
+from fedgauge.federation.private.wording import forecast, guarantee
 from fedgauge.inputs.tables.codebook import codebook_schema
+from fedgauge.inputs.tables.table import table_of
 from fedgauge.parameters import Study
+from fedgauge.project.forecast import _check_ranges, _tell_what_was_spent
 from fedgauge.release.federated import FederatedPredictor
 from fedgauge.release.folder import Release
 from tests import making
@@ -76,6 +78,30 @@ def test_the_variances_of_a_known_sites_evidence_include_the_noise():
     assert np.std(scores, axis=0) == pytest.approx([1, 1, 1], abs=0.2)
 
 
+def test_a_rerun_is_told_what_was_spent(run, caplog):
+    _tell_what_was_spent(run.study)
+    assert "spent up to ε = 4.00 at a site" in caplog.text
+
+
+def test_a_range_in_the_wrong_unit_stops_a_local_study(private, rows):
+    tables = [table_of(rows, "rows")]
+    _check_ranges(tables, codebook_schema(Study.parse(private())))
+    in_days = {"privacy": {"epsilon": 4, "codebook": {"age": {"low": 0, "high": 36_500}}}}
+    with pytest.raises(fedgauge.InputError, match='"age" a range of 0 to 36500'):
+        _check_ranges(tables, codebook_schema(Study.parse(private() | in_days)))
+
+
+def test_sites_that_the_noise_hides_are_explained(private, rows, tmp_path):
+    with pytest.raises(fedgauge.InputError, match="privacy.epsilon|spends more"):
+        making.run_table(tmp_path, rows, **private(0.01))
+
+
+def test_a_large_epsilon_is_called_weak(private):
+    assert "little protection" not in guarantee(Study.parse(private(4)))[1]
+    assert "e^100 times" in (text := guarantee(Study.parse(private(100)))[1])
+    assert "little protection" in text
+
+
 def test_the_forecast_needs_no_sites_size(private):
     text = forecast(Study.parse(private(1)), {}, [], inputs=7)
     assert "site of 100 patients: its AUC will be lost in the noise" in text
@@ -111,6 +137,7 @@ def test_what_cannot_be_private_is_refused_at_the_start(private, tmp_path, chang
         ("age: 5", 'for "age". Write'),
         ("sex: {categories: [F, f]}", "same way as another"),
         ("sex: {categories: [F, NA]}", "same way as an empty cell"),
+        ("age: {low: 0, high: 9}\nage: {low: 0, high: 99}", "lists a column twice"),
         ("mrn: {low: 0, high: 9}", "identifies people"),
     ],
 )

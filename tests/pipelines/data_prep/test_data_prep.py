@@ -31,7 +31,11 @@ def prepared(folder, rows=ROWS, **parameters):
         (lambda r: r, {"federation": ["A", "b"]}, 'no site. Did you mean "B"'),
         (lambda r: r, {"predictors": ["agee"]}, 'Did you mean "age"'),
         (lambda r: r, {"criteria": {"patients_above": 1000}}, "None of the 4 sites"),
-        (lambda r: r.assign(mrn=np.arange(len(r))), {}, '"mrn" looks like an identifier'),
+        (
+            lambda r: r.assign(mrn=np.arange(len(r))),
+            {"one_row_per_patient": True},
+            '"mrn" looks like an identifier',
+        ),
         (lambda r: r.assign(key=[f"k{i}" for i in r.index]), {}, '"key" looks like an identifier'),
         (
             lambda r: r.assign(seen=pd.Timestamp("2024") + pd.to_timedelta(r.age, "D")),
@@ -116,11 +120,23 @@ def test_a_study_may_have_no_outside_site(tmp_path):
         assert (
             reporting.make_tables(results, False, *run.stages)["estimator_errors"].mae.isna().all()
         )
-        assert "estimate_vs_truth" in reporting.draw_figures(results, False, *run.stages)
+        assert "training_curves" in reporting.draw_figures(results, False, *run.stages)
         tables = reporting.make_tables(results, False, *run.stages)
         logged = reporting.log_scores(tables, *run.stages)
         assert any(key.startswith("test.") for key in logged)
         assert not any(key.startswith("outside.") or key.endswith("mae") for key in logged)
+
+
+def test_an_id_of_a_default_name_is_no_predictor(tmp_path):
+    rows = ROWS.assign(patient_id=np.arange(len(ROWS)))
+    schema = making.prepare(making.table_study(tmp_path, rows), "ehr").content["schema"]
+    assert [column["name"] for column in schema["columns"]] == [
+        "age",
+        "grade",
+        "lab",
+        "sex",
+        "noise",
+    ]
 
 
 def test_label_skew_shares_classes_unevenly(tmp_path):

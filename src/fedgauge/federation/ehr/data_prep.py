@@ -14,6 +14,7 @@ from fedgauge.federation.preparation import Prepared, PrepareRequest, enrol, pre
 from fedgauge.federation.site import Hello, HelloRequest, Site
 from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
+from fedgauge.inputs.cases.ids import patient_column
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.cells import name_key, numbers
 from fedgauge.inputs.tables.column_summary import ColumnSummary, describe_column, identifies_people
@@ -26,6 +27,7 @@ from fedgauge.inputs.tables.value_account import limit_counts, limit_notices
 from fedgauge.messages import Message
 from fedgauge.parameters import Study
 from fedgauge.patients import Patients
+from fedgauge.plans.options import Plan
 from fedgauge.records import IntArray, Json, Record
 
 
@@ -145,6 +147,8 @@ def predictor_names(table: Table, study: Study, strict: bool = True) -> list[str
             table.column(name, 'named in "predictors"')
             if name_key(name) in map(name_key, roles):
                 raise InputError(f'"predictors" names "{name}", which is the site, outcome or id.')
+    if not (study.id_column or study.one_row_per_patient or study.predictors):
+        roles += filter(None, [patient_column(table, Plan())])
     left_out = {name_key(name) for name in (*roles, *study.exclude_columns)}
     names = study.predictors or list(table.cells.columns)
     return list({name_key(n): n for n in names if name_key(n) not in left_out}.values())

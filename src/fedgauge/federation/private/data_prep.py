@@ -36,7 +36,16 @@ def data_prep(task: Task) -> Json:
     key = task.sites.key = fingerprint(task.given["settings"])
     replies = task.sites.greet(*GREETING)
     sites = {name: _hello(name, reply, study.min_cell) for name, reply in replies.items()}
-    roster = Roster.of(sites, study, key).model_copy(update={"key": key})
+    try:
+        roster = Roster.of(sites, study, key).model_copy(update={"key": key})
+    except InputError as error:
+        if all(site.labelled for site in sites.values()):
+            raise
+        noise = math.sqrt(2) * max(reply.deviation for reply in replies.values())
+        raise InputError(
+            f'{error} With this "privacy.epsilon", the noise also hides a site that has fewer than '
+            f"about {_SURE * noise:,.0f} labelled patients."
+        ) from None
     members = [sites[name] for name in roster.federation]
     labelled = sum(site.labelled for site in members)
     events = sum(site.events or 0 for site in members)

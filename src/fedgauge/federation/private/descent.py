@@ -19,6 +19,9 @@ _MOMENTUM = 0.8
 # The whole descent lets noise move a standardised coefficient by about this much. A shorter descent
 # shrinks the coefficients, as a ridge penalty does.
 _NOISE_IN_COEFFICIENT = 0.3
+# With fewer predictors than the first number, each is likely to be stronger, so the descent is
+# longer in proportion, down to the second number.
+_MANY_PREDICTORS, _FEW_PREDICTORS = 16, 4
 _USUAL_DEVIATION = 0.4  # of a standardised input
 # A step must be short enough for the steepest direction, which is taken to hold this share of the
 # inputs' variance.
@@ -70,9 +73,10 @@ def descend(
     bound = bound_fraction(n, noise) * math.sqrt(total_variance + INTERCEPT_INPUT**2)
     information = n * prevalence * (1 - prevalence)
     error = math.hypot(bound * noise, _USUAL_DEVIATION * math.sqrt(information))
+    length = _MANY_PREDICTORS / np.clip(len(schema.columns), _FEW_PREDICTORS, _MANY_PREDICTORS)
     rate = min(
         1 / (information * max(_STEEPEST_SHARE * total_variance, 0.5)),
-        _NOISE_IN_COEFFICIENT / error * (1 - _MOMENTUM) / ROUNDS,
+        length * _NOISE_IN_COEFFICIENT / error * (1 - _MOMENTUM) / ROUNDS,
     )
 
     def on_unit_scale(weights: FloatArray) -> FloatArray:

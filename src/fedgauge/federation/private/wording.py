@@ -22,6 +22,7 @@ WEAKER_CHECKS = (
 )
 
 _FALSE_ALARMS = 0.05  # of the test that the guarantee is illustrated with
+_LARGE_EPSILON = 14  # e to this power is over a million
 _EXAMPLE_SIZES = (100, 300, 1000, 3000, 10_000)
 # The model for which the noise in an AUC is forecast: one patient in five has the outcome.
 _EXAMPLE = Calibration(intercept=-1.65, slope=1.0, covariance=np.zeros((2, 2)))
@@ -37,16 +38,18 @@ def guarantee(study: Study) -> list[str]:
     epsilon, delta = study.privacy.epsilon, study.privacy.delta
     assert epsilon is not None
     found = special.ndtr(special.ndtri(_FALSE_ALARMS) + math.sqrt(_cost(study)))
+    odds = f"{math.exp(epsilon):,.1f}" if epsilon < _LARGE_EPSILON else f"e^{epsilon:g}"
+    caution = " So large an ε gives little protection." if found > 0.5 else ""
     return [
         "Everything that each hospital sent in this study, and so the release that the study "
         "wrote, satisfies (ε, δ)-differential privacy for each patient, with "
         f"ε = {epsilon:g} and δ = {delta:g}.",
         "This means that adding or removing all of one patient's records at a hospital makes any "
-        f"result at most {math.exp(epsilon):,.1f} times as likely, plus a probability of "
+        f"result at most {odds} times as likely, plus a probability of "
         f"{delta:g}. Suppose that someone knows every other patient's records, sees every message, "
         "and tests whether a given person took part. If the test wrongly says yes for "
         f"{_FALSE_ALARMS:.0%} of those who did not, it can find at most {math.ceil(100 * found)}% "
-        f"of those who did. Mere guessing would find {_FALSE_ALARMS:.0%}.",
+        f"of those who did. Mere guessing would find {_FALSE_ALARMS:.0%}.{caution}",
         "Each hospital added its own random noise before anything left it, so the guarantee does "
         "not rest on trust in the coordinator or in the other hospitals. No later use of the "
         "release can weaken it.",
