@@ -15,7 +15,7 @@ SLICE = [
 ]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_model_that_falls_short_is_seldom_passed(real_data):
     trials = figures.marked(pd.concat([job.run() for job in SLICE], ignore_index=True))
     assert trials.false_pass.count() > 200

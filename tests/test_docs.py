@@ -15,6 +15,7 @@ def test_the_generated_parts_are_current():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", tutorials.TUTORIALS, ids=lambda path: path.stem)
+@pytest.mark.long
 def test_a_tutorial_gives_the_verdicts_that_it_shows(path, tmp_path):
     """Figures may differ in their last digit on another processor, so they are not compared."""
     written = path.read_text("utf-8")

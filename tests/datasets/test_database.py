@@ -58,7 +58,7 @@ def files_with(text, folder):
     return [file.relative_to(folder) for file in files if text.encode() in file.read_bytes()]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_query_gives_the_results_of_a_file_and_its_password_is_kept_nowhere(
     project, database, rows, tmp_path
 ):

@@ -50,7 +50,7 @@ def test_keys_are_private_and_never_overwritten(tmp_path):
     assert "exists already" in making.command("keygen", tmp_path / "key").stderr
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_short_demonstration():
     done = subprocess.run(
         [sys.executable, "-m", "tools.deployment_demo", "--short"],

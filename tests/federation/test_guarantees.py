@@ -47,7 +47,7 @@ def test_the_same_seed_gives_the_same_file_whatever_the_order_of_replies(
     assert not other.estimate.equals(ehr_run.estimates().estimate)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_worker_processes_change_nothing(tmp_path, image_run):
     assert to_csv(making.run_images(tmp_path, runtime={"workers": 2}).estimates()) == to_csv(
         image_run.estimates()

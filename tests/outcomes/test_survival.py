@@ -65,6 +65,7 @@ def test_values_are_those_of_slow_versions():
     assert found.c_index == pytest.approx((wins * pairs).sum() / pairs.sum(), abs=1e-4)
 
 
+@pytest.mark.long
 def test_with_40_percent_censored_it_is_unbiased_and_its_intervals_hold():
     everyone = followed(400_000, censoring=0)
     label = everyone.event & (everyone.time <= HORIZON)

@@ -177,6 +177,7 @@ def test_the_catalog_loads_and_previews(smoke):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("notebooks/*.ipynb")))
+@pytest.mark.long
 def test_notebooks(smoke, name, real_data):
     notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

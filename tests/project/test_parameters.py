@@ -46,6 +46,7 @@ def test_a_minimum_may_be_any_number_or_a_range():
 
 
 @pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.long
 def test_every_study_is_valid_and_says_where_its_data_are_from(name, monkeypatch, tmp_path):
     monkeypatch.setenv("FEDGAUGE_DATA", str(tmp_path))
     bootstrap_project(ROOT)

@@ -86,7 +86,7 @@ def test_a_full_disk_gives_one_message_and_changes_no_file(folder, command, outp
     assert contents_of(folder) == before
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_study_on_a_full_disk_gives_one_message(project):
     done = run_with_little_space(project, "kedro run --env smoke", most_bytes=20_000)
     assert done.returncode == 2

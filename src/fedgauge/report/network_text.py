@@ -15,8 +15,8 @@ _MOST_SITES = 30  # that are listed unless the whole table is asked for
 _WITH_NOISE = (
     "Every figure that uses outcomes carries noise, and so does the verdict. Someone who knew all "
     "the other patients could guess one patient's outcome at most 7 times in 10, where a coin "
-    "is right 5 times in 10. "
-    " Each different summary of the same patients reveals a little more, so share just one."
+    "is right 5 times in 10. Each different summary of the same patients reveals a little more, so "
+    "share just one."
 )
 _EXACT = (
     "The figures are EXACT, with no noise. Someone who knew the other patients, or who had an "

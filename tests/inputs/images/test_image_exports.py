@@ -90,6 +90,7 @@ def test_a_dark_image_stays_dark_if_its_range_is_known(tmp_path, form):
     np.testing.assert_array_equal(source.original(0)[..., 0], GREY[0] // 5)
 
 
+@pytest.mark.long
 def test_an_image_gets_the_same_prediction_alone_and_among_any_others(release, tmp_path):
     rng = np.random.default_rng(0)
     for number, form in enumerate([*WRITERS] * 2):

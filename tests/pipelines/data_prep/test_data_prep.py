@@ -172,7 +172,7 @@ def test_the_simulated_cohort_has_the_papers_shape():
     assert np.ptp(sites.label.mean()) > 0.3
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_sites_without_labels_and_with_odd_names_are_reported(tmp_path):
     names = {"A": "$x^$ \\", "D": "../_d"}
     rows = ROWS.assign(label=ROWS.label.where(ROWS.center != "D")).replace({"center": names})
