@@ -64,6 +64,8 @@ def _check_codebook(tables: list[Table], schema: TableSchema) -> None:
 
 def _check_ranges(tables: list[Table], schema: TableSchema) -> None:
     """Stop if a column's values fill only a sliver of its range, as when the units differ."""
+    if not tables:  # they are at deployed sites
+        return
     features = np.vstack([read_predictors(table, schema) for table in tables])
     for place, column in enumerate(schema.columns):
         values = features[:, schema.owner == place]

@@ -85,7 +85,8 @@ def test_a_rerun_is_told_what_was_spent(run, caplog):
 
 def test_a_range_in_the_wrong_unit_stops_a_local_study(private, rows):
     tables = [table_of(rows, "rows")]
-    _check_ranges(tables, codebook_schema(Study.parse(private())))
+    for seen in (tables, []):  # a deployed study sees none
+        _check_ranges(seen, codebook_schema(Study.parse(private())))
     in_days = {"privacy": {"epsilon": 4, "codebook": {"age": {"low": 0, "high": 36_500}}}}
     with pytest.raises(fedgauge.InputError, match='"age" a range of 0 to 36500'):
         _check_ranges(tables, codebook_schema(Study.parse(private() | in_days)))
