@@ -50,27 +50,26 @@ def test_keys_are_private_and_never_overwritten(tmp_path):
     assert "exists already" in making.command("keygen", tmp_path / "key").stderr
 
 
-@pytest.mark.long
-def test_the_short_demonstration():
+def demonstration(option):
     done = subprocess.run(
-        [sys.executable, "-m", "tools.deployment_demo", "--short"],
+        [sys.executable, "-m", "tools.deployment_demo", option],
         cwd=Path(__file__).parents[2],
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.mark.long
+def test_the_short_demonstration():
+    done = demonstration("--short")
     assert "ehr: deployed and local differ by at most 0.0e+00" in done.stdout
 
 
 @pytest.mark.long
 def test_the_demonstration_of_ledgers_and_budgets():
-    done = subprocess.run(
-        [sys.executable, "-m", "tools.deployment_demo", "--private"],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    done = demonstration("--private")
     assert done.stdout.count("private: ") == 6
 
 

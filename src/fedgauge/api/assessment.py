@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,6 +10,7 @@ from fedgauge.api.asking import with_labels
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
 from fedgauge.api.pooling import Network, network_of
+from fedgauge.api.reported import Reported
 from fedgauge.api.results import account_of, check_as_dict, entry_as_dict, table_of, thresholds_of
 from fedgauge.assessment.comparison import Comparison, compare
 from fedgauge.assessment.evaluation import Evaluation
@@ -22,10 +22,10 @@ from fedgauge.assessment.whole_file import assess_whole
 from fedgauge.inputs.cases.reading import Data
 from fedgauge.plans.options import Plan
 from fedgauge.records import plain
-from fedgauge.store.overwriting import is_report, require_replaceable, write_output
+from fedgauge.store.overwriting import is_report, require_replaceable
 
 
-class Assessment:
+class Assessment(Reported):
     """What `assess` or `validate` found. In a notebook, it shows itself as the report.
 
     Attributes
@@ -104,19 +104,10 @@ class Assessment:
         self.plan: dict[str, Any] = followed_plan([result.task for result in results])
         self.estimates: pd.DataFrame = pd.concat(map(table_of, results), ignore_index=True)
 
-    def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
-        """Write the report, a self-contained page. Only `force` replaces another kind of file."""
-        write_output(Path(path), self._page(), is_report, force)
-
     def _page(self) -> str:
         from fedgauge.report.page import render
 
         return render(*self._shown)
-
-    def _repr_html_(self) -> str:
-        from fedgauge.report.templates import framed
-
-        return framed(self._page())
 
     def __repr__(self) -> str:
         return f"<Assessment {self.verdict}: {self.reasons[0]}>"

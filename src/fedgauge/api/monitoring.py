@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ from fedgauge.api.asking import with_labels
 from fedgauge.api.assessment import require_report_path
 from fedgauge.api.keywords import command
 from fedgauge.api.opening import open_release
+from fedgauge.api.reported import Reported
 from fedgauge.api.results import (
     account_of,
     check_as_dict,
@@ -34,10 +34,9 @@ from fedgauge.metrics.intervals import confidence_of
 from fedgauge.plans.options import Plan
 from fedgauge.report.present import present_state
 from fedgauge.report.text import records
-from fedgauge.store.overwriting import is_report, write_output
 
 
-class History:
+class History(Reported):
     """What `monitor` found. In a notebook, it shows itself as the timeline.
 
     Attributes
@@ -89,20 +88,11 @@ class History:
         self.checks: list[dict[str, Any]] = [check_as_dict(check) for check in checks]
         self.estimates: pd.DataFrame = pd.DataFrame(about_rows).join(table)
 
-    def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
-        """Write the timeline, a self-contained page. Only `force` replaces another kind of file."""
-        write_output(Path(path), self._page(), is_report, force)
-
     def _page(self) -> str:
         from fedgauge.report.timeline import render
 
         with confidence_of(self.plan["confidence"]):
             return render(*self._shown)
-
-    def _repr_html_(self) -> str:
-        from fedgauge.report.templates import framed
-
-        return framed(self._page())
 
     def __repr__(self) -> str:
         return f"<History of {len(self.periods)} periods, with {len(self.alerts)} alerts>"

@@ -11,6 +11,7 @@ import pandas as pd
 from fedgauge.api.keywords import command
 from fedgauge.api.pooled_releases import release_with
 from fedgauge.api.releases import free_folder
+from fedgauge.api.reported import Reported
 from fedgauge.api.results import check_as_dict, entry_as_dict
 from fedgauge.api.summaries import read_summaries
 from fedgauge.assessment.network.pooling import PooledCohorts, pooled_models
@@ -31,12 +32,12 @@ from fedgauge.metrics.intervals import confidence, confidence_of
 from fedgauge.outcomes.multilabel import MultiLabel
 from fedgauge.plans.options import Plan, flag
 from fedgauge.records import Json, plain
-from fedgauge.store.overwriting import is_report, require_replaceable, write_output
+from fedgauge.store.overwriting import is_report, require_replaceable
 
 _POOLED_FIGURES = ("estimate", "low", "high", "new_site_low", "new_site_high", "tau", "i2")
 
 
-class Network:
+class Network(Reported):
     """What was found of a network of hospitals. In a notebook, it shows itself as the report.
 
     Attributes
@@ -124,20 +125,11 @@ class Network:
         pooled = pooled.assign(estimator="pooled").reindex(columns=self.estimates.columns)
         return pd.concat([self.estimates.astype(object), pooled.astype(object)], ignore_index=True)
 
-    def to_html(self, path: str | PathLike[str], *, force: bool = False) -> None:
-        """Write the report, a self-contained page. Only `force` replaces another kind of file."""
-        write_output(Path(path), self._page(), is_report, force)
-
     def _page(self) -> str:
         from fedgauge.report.network import render
 
         with confidence_of(self.plan["confidence"]):
             return render(*self._shown)
-
-    def _repr_html_(self) -> str:
-        from fedgauge.report.templates import framed
-
-        return framed(self._page())
 
     def __repr__(self) -> str:
         return f"<Network of {len(self.sites)} hospitals, {self.verdict}: {self.reasons[0]}>"
