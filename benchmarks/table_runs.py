@@ -65,11 +65,8 @@ class TableRun:
         return stored_run(self.study, "ehr")
 
 
-def table_runs(*tables: str) -> list[TableRun]:
-    """Ten seeds of the stroke trial, and three of any other table."""
-    return [
-        TableRun(table, seed) for seed in range(10) for table in tables if table in IST or seed < 3
-    ]
+def table_runs(*tables: str, seeds: int = 3) -> list[TableRun]:
+    return [TableRun(table, seed) for seed in range(seeds) for table in tables]
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ FIGURES = ["estimate", *INTERVALS]
 
 @pytest.mark.parametrize("table", IST)
 def test_federating_pays_over_ten_seeds(real_data, table):
-    runs = (cached.load(with_auto=False) for cached in table_runs(table))
+    runs = (cached.load(with_auto=False) for cached in table_runs(table, seeds=10))
     auc = pd.concat(model_comparison(run) for run in runs).groupby(["rows", "model"]).auc.mean()
     assert auc["test", "global"] >= auc["test", "local"]
     assert auc["outside", "global"] >= auc["outside", "pooled"] - 0.015
