@@ -16,7 +16,7 @@ run: setup
 
 # MLflow takes its view from the address, and otherwise from the browser's last choice.
 ui: setup
-	@echo 'Open http://127.0.0.1:5000/#/experiments/1/runs?workflowType=machine_learning'
+	@echo 'Open http://127.0.0.1:5000/#/experiments/1/runs?workflowType=machine_learning&viewStateShareKey=fedgauge'
 	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
 		$(BIN)/mlflow ui --backend-store-uri sqlite:///mlflow.db --host 127.0.0.1 --workers 1
 

@@ -1,6 +1,7 @@
 """The project as a newcomer runs it: `fedgauge init`, then `kedro run`."""
 
 import base64
+import html
 import os
 import re
 import shutil
@@ -71,14 +72,16 @@ def test_the_console_has_a_line_for_each_stage_and_a_summary(smoke):
     assert lines[-1] == f"Open {smoke / 'data/08_reporting/study.html'}"
 
 
-def test_the_page_holds_every_figure_and_links_to_an_assessment(smoke):
+def test_the_page_holds_every_figure_and_an_assessment(smoke):
     folder = smoke / "data/08_reporting"
     page = (folder / "study.html").read_text("utf-8")
     embedded = {base64.b64decode(png) for png in re.findall('src="data:[^,]*,(.*?)"', page)}
     assert embedded == {file.read_bytes() for file in folder.glob("*/figures/*.png")}
     assert page.count(" src=") == len(embedded)
-    (link,) = re.findall('href="([^#].*?)"', page)
-    assert "simulated-05" in (folder / link).read_text("utf-8")
+    assert not re.findall('href="[^#]', page)  # MLflow shows the page apart from any other file
+    example = html.unescape(re.search('srcdoc="(.*?)"', page, re.DOTALL)[1])
+    assert example == (folder / "ehr/example_assessment.html").read_text("utf-8")
+    assert "simulated-05" in example
     measured = pd.read_csv(folder / "images/estimates.csv", dtype={"model": str})
     accuracy = making.pick(measured, metric="accuracy").truth
     assert f"{accuracy:.3f} at 1 outside site." in page
@@ -95,6 +98,14 @@ def test_mlflow_names_the_run_and_its_data_and_opens_in_the_training_view(smoke)
     assert (run.data.tags["ehr.useless"], run.data.tags["ehr.warnings"]) == ("false", "none")
     assert "images.useless" in run.data.tags
     assert "study.html" in [file.path for file in client.list_artifacts(run.info.run_id)]
+
+
+def test_a_study_folder_says_what_to_do_in_place_of_packaging(smoke):
+    command = [sys.executable, "-m", "kedro", "package"]
+    done = subprocess.run(command, cwd=smoke, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "send the folder data/06_models/TRACK/release" in done.stderr
+    assert not (smoke / "dist").exists()
 
 
 def test_mlflow_holds_the_run(smoke):

@@ -7,6 +7,6 @@ def __getattr__(name: str) -> Any:
     """Kedro looks here for the project's own commands, under the name `cli`."""
     if name != "cli":
         raise AttributeError(name)
-    from fedgauge.cli.kedro_run import cli
+    from fedgauge.cli.kedro_commands import cli
 
     return cli

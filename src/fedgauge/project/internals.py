@@ -17,6 +17,7 @@ __all__ = [
     "EXPERIMENT_KIND",
     "MAX_PARAM_VAL_LENGTH",
     "MODEL_TRAINING",
+    "SAVED_VIEW",
     "HasLocalPath",
     "ImagePreview",
     "JSONPreview",
@@ -27,6 +28,8 @@ __all__ = [
 # model training. Only the page's own source defines them.
 EXPERIMENT_KIND = "mlflow.experimentKind"
 MODEL_TRAINING = "custom_model_development"
+# The prefix of the tags in which that page keeps its saved views of the table of runs.
+SAVED_VIEW = "mlflow.sharedViewState."
 
 
 class HasLocalPath:

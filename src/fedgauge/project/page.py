@@ -4,7 +4,6 @@ This is a hook and not a node, because the one page covers both tracks, whicheve
 """
 
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
@@ -116,10 +115,7 @@ def _stored_results(track: Track, catalog: DataCatalog, folder: Path) -> TrackRe
     if "tables" not in current:
         return None
     files = catalog.load(f"{track}.figures") if "figures" in current else {}
-    example = None
-    if "example_assessment" in current:
-        dataset: Any = catalog[f"{track}.example_assessment"]
-        example = Path(os.path.relpath(dataset.path, folder)).as_posix()
+    has_example = "example_assessment" in current
     return TrackResults(
         run=Run([stages.pop(f"{track}.schema"), *stages.values()]),
         data_name=stamps["data"],
@@ -128,7 +124,7 @@ def _stored_results(track: Track, catalog: DataCatalog, folder: Path) -> TrackRe
         figures={
             name: file.read_bytes() for name, file in files.items() if name in stamps["drawn"]
         },
-        example=example,
+        example=catalog.load(f"{track}.example_assessment") if has_example else None,
         objections=[text for _, text in _objections(track, catalog)],
     )
 

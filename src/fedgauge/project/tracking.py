@@ -13,7 +13,8 @@ from mlflow.data.code_dataset_source import CodeDatasetSource
 from mlflow.data.meta_dataset import MetaDataset
 
 from fedgauge.parameters import PATHS, TRACKS, Study, Track, flatten
-from fedgauge.project.internals import EXPERIMENT_KIND, MAX_PARAM_VAL_LENGTH, MODEL_TRAINING
+from fedgauge.project.internals import MAX_PARAM_VAL_LENGTH
+from fedgauge.project.mlflow_view import set_up_views
 from fedgauge.records import Json, fingerprint
 
 # These change no result, so they are left out of a run's name.
@@ -55,7 +56,7 @@ class TrackingHooks:
             overridden = flatten(run_params["runtime_params"])
             part = [*(run_params["pipeline_names"] or ()), *(run_params["namespaces"] or ())]
             mlflow.set_tag("mlflow.runName", run_name(self._study, part, list(overridden)))
-        _open_in_training_view(run.info.experiment_id)
+        set_up_views(run.info.experiment_id)
         _log_parameters(self._study, catalog.load("params:study"))
 
     @hook_impl(trylast=True)
@@ -124,12 +125,6 @@ def _shortened(text: str, longest: int) -> str:
     if len(text) <= longest:
         return text
     return f"{text[: longest - 7]}…{fingerprint(text)[:6]}"
-
-
-def _open_in_training_view(experiment_id: str) -> None:
-    """Otherwise MLflow opens the view for language models. A view that the user chose stays."""
-    if EXPERIMENT_KIND not in mlflow.get_experiment(experiment_id).tags:
-        mlflow.MlflowClient().set_experiment_tag(experiment_id, EXPERIMENT_KIND, MODEL_TRAINING)
 
 
 def _log_parameters(study: Study, rooted: Study) -> None:

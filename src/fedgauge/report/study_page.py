@@ -3,21 +3,18 @@
 import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.federation.private.wording import guarantee
 from fedgauge.parameters import Track
-from fedgauge.report import study_pooling
+from fedgauge.report import study_pooling, templates
 from fedgauge.report import study_wording as wording
 from fedgauge.report.run import Run
 from fedgauge.store.stages import BUILT_IN
-from fedgauge.version import __version__
 
 _MOST_ROWS = 200  # of a table on the page; its CSV file has them all
 _SHOWN_METRICS = {
@@ -44,7 +41,7 @@ class TrackResults:
     figures : dict of bytes
         Its figures as PNG, by name.
     example : str or None
-        The link to an example assessment, relative to the page.
+        The HTML of an example assessment.
     objections : sequence of str
         The model card's reasons why only a site's own labels can show the model to be suitable.
     """
@@ -106,20 +103,13 @@ def study_page(tracks: Sequence[TrackResults], unreported: Sequence[Track] = ())
 
     `unreported` are the tracks whose stored stages have no up-to-date tables.
     """
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fedgauge.report", "html"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates.environment()
     environment.filters.update(cell=_cell, base64=lambda png: base64.b64encode(png).decode())
     return environment.get_template("study.html").render(
         unreported={track: wording.TRACKS[track] for track in unreported},
         sections=[_section(results) for results in tracks],
         most_rows=_MOST_ROWS,
-        version=__version__,
-        today=date.today().isoformat(),
+        script_hash=templates.script_hash(),
     )
 
 

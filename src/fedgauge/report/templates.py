@@ -44,6 +44,15 @@ def environment() -> jinja2.Environment:
     return pages
 
 
+def script_hash() -> str:
+    """The hash by which a page's content security policy allows the slider, and no other script."""
+    return base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode()
+
+
+def _script() -> str:
+    return resources.files("fedgauge.report").joinpath("html/slider.js").read_text("utf-8")
+
+
 def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
     """Render the template of this `name` with `values`, and with what every page shows.
 
@@ -56,7 +65,6 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
         name_of=lambda metric: wording.capitalised(metrics[metric].label),
         meaning=lambda metric: metrics[metric].meaning,
     )
-    script = resources.files("fedgauge.report").joinpath("html/slider.js").read_text("utf-8")
     task = tasks[0]
     release = task.release
     return pages.get_template(name).render(
@@ -65,8 +73,8 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
         card=release.card if release else task.card,
         place=f"at {task.plan.site}" if task.plan.site else "here",
         unit=task.unit,
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script=Markup(_script()),
+        script_hash=script_hash(),
         plan=as_yaml(followed_plan(tasks)),
         how_often=wording.how_often(task.plan.confidence),
         **values,

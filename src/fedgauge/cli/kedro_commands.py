@@ -1,4 +1,7 @@
-"""The project's `kedro run`: it runs only the tracks that have data, and reports errors plainly."""
+"""The project's own versions of Kedro's commands, which report errors plainly.
+
+`kedro run` runs only the tracks that have data. `kedro package` says what to do in a study folder.
+"""
 
 import copy
 from pathlib import Path
@@ -63,6 +66,20 @@ def _options_for_one_track(
     return {"namespaces": [track]} if named else {"pipelines": [track]}
 
 
-run = copy.copy(project.run)
-run.callback = _run
-cli = click.Group("fedgauge", commands={"run": run})
+def _package() -> None:
+    metadata = click.get_current_context().obj
+    with plain_errors():
+        if not (metadata.source_dir / metadata.package_name).is_dir():
+            raise InputError(
+                "A study folder has no code to package, since its pipelines come from the "
+                "installed fedgauge. To give a hospital the model, send the folder "
+                "data/06_models/TRACK/release. To repeat the study elsewhere, run fedgauge init "
+                "there, and copy conf/ into the new folder, without any credentials."
+            )
+    assert project.package.callback is not None
+    project.package.callback()
+
+
+run, package = copy.copy(project.run), copy.copy(project.package)
+run.callback, package.callback = _run, _package
+cli = click.Group("fedgauge", commands=[run, package])
