@@ -57,6 +57,7 @@ nav:
       - Run a site: hospital-it.md
   - Explanations:
       - How auto works: auto.md
+      - The rules and their limits: rules.md
       - How far to trust it: accuracy.md
       - Privacy: privacy.md
       - The two papers: methods.md

@@ -12,7 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-TUTORIALS = sorted((Path(__file__).parents[1] / "docs/tutorials").glob("*.md"))
+_ROOT = Path(__file__).parents[1]
+_IN_MENU = re.findall(r"tutorials/[\w-]+\.md", (_ROOT / "mkdocs.yml").read_text("utf-8"))
+TUTORIALS = [_ROOT / "docs" / page for page in _IN_MENU]
 
 BLOCK = re.compile(r'```(console|python|yaml title="[\w.]+")\n(.*?)```', re.DOTALL)
 _COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
@@ -61,6 +63,6 @@ def followed(tutorial: str, folder: Path) -> str:
 
 
 if __name__ == "__main__":
-    for page in map(Path, sys.argv[1:] or TUTORIALS):
-        with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as work:  # a reader follows them all from one folder
+        for page in map(Path, sys.argv[1:] or TUTORIALS):
             page.write_text(followed(page.read_text("utf-8"), Path(work).resolve()), "utf-8")

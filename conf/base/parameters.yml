@@ -58,7 +58,7 @@ ehr:
   max_depth: 3
   learning_rate: 0.1
   subsample: 0.7
-  reg_lambda: 10.0        # these two shrink at a site with few events; see docs/studies.md
+  reg_lambda: 10.0        # these two shrink at a site with few events; see docs/rules.md
   min_child_weight: 1.0
   loss: bce               # bce, weighted_bce or focal_bce
   scale_pos_weight: null  # for bce: positives weigh this times the site's negatives over positives

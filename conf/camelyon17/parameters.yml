@@ -1,4 +1,4 @@
-# FedAgree's study of Camelyon17, with a hospital for each client. docs/studies.md says what the paper leaves open.
+# FedAgree's study of Camelyon17, with a hospital for each client. docs/papers.md says what the paper leaves open.
 image_data: ${env:FEDGAUGE_DATA,data/01_raw}/camelyon17
 image_layout: camelyon17
 federation: [hospital-0, hospital-1, hospital-3, hospital-4]

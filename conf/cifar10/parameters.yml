@@ -1,4 +1,4 @@
-# FedAgree's study of CIFAR-10 to CIFAR-10.1 and 10.2. docs/studies.md says what the paper leaves open.
+# FedAgree's study of CIFAR-10 to CIFAR-10.1 and 10.2. docs/papers.md says what the paper leaves open.
 image_data: ${env:FEDGAUGE_DATA,data/01_raw}/cifar10
 image_layout: cifar10
 federation: [cifar10]

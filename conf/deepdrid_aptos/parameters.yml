@@ -1,4 +1,4 @@
-# FedAgree's study of DeepDRiD to APTOS. docs/studies.md says what the paper leaves open.
+# FedAgree's study of DeepDRiD to APTOS. docs/papers.md says what the paper leaves open.
 image_data: ${env:FEDGAUGE_DATA,data/01_raw}/deepdrid_aptos
 image_layout: deepdrid
 federation: [deepdrid]

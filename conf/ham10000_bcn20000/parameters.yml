@@ -1,4 +1,4 @@
-# FedAgree's study of HAM10000 to BCN20000. docs/studies.md says what the paper leaves open.
+# FedAgree's study of HAM10000 to BCN20000. docs/papers.md says what the paper leaves open.
 image_data: ${env:FEDGAUGE_DATA,data/01_raw}/ham10000_bcn20000
 image_layout: ham10000
 federation: [ham10000]

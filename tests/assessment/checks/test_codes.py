@@ -13,7 +13,7 @@ from fedgauge.assessment.checks.overruling import overruled
 from fedgauge.messages import Message
 
 SOURCE = Path(fedgauge.__file__).parent
-MANUAL = Path(__file__).parents[3] / "docs/assess.md"
+MANUAL = Path(__file__).parents[3] / "docs/api.md"
 
 # The functions that make a message from a code, and the place of the argument for its severity.
 MAKERS = {
