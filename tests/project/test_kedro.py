@@ -2,9 +2,12 @@
 
 import base64
 import html
+import io
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,8 +19,11 @@ import pandas as pd
 import pytest
 from kedro.framework.session import KedroSession
 from kedro.framework.startup import bootstrap_project
+from PIL import Image, ImageOps
+from playwright.sync_api import expect
 
 import fedgauge
+from fedgauge.datasets import FiguresDataset
 from fedgauge.estimators.results import COLUMNS
 from fedgauge.inputs.tables.simulated import simulated_cohort
 from fedgauge.offline import SWITCHES
@@ -270,3 +276,46 @@ def test_the_page_describes_what_is_on_disk_after_a_partial_run(smoke, tmp_path)
     retrained = tracks_shown("--pipeline", "federated_training", "--params", "ehr.rounds=1")
     assert retrained == ["images"]
     assert "there are no results to show" in page.read_text("utf-8")
+
+
+def test_a_figures_preview_has_the_proportions_of_kedro_vizs_panel(tmp_path):
+    Image.new("RGB", (1500, 300)).save(tmp_path / "estimate_vs_truth.png")
+    preview = Image.open(io.BytesIO(base64.b64decode(FiguresDataset(str(tmp_path)).preview())))
+    assert preview.width / preview.height == pytest.approx(458 / 300, abs=0.01)
+    left, top, right, bottom = ImageOps.invert(preview).getbbox()
+    assert (right - left) / (bottom - top) == pytest.approx(5, abs=0.05)
+
+
+@pytest.fixture
+def mlflow_address(smoke):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", "sqlite:///mlflow.db"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    quiet = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen(
+        command, cwd=smoke, env=quiet, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as server:
+        try:
+            assert any("Uvicorn running" in line for line in server.stderr)
+            yield f"http://127.0.0.1:{port}/"
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+@pytest.mark.long
+def test_mlflow_shows_the_papers_metrics_and_the_whole_page(smoke, mlflow_address, browser):
+    page = browser.new_page(viewport={"width": 2400, "height": 900})
+    page.route(lambda url: not url.startswith(mlflow_address), lambda route: route.abort())
+    view = re.search(r"#/experiments/[^']+", (ROOT / "Makefile").read_text())[0]
+    page.goto(mlflow_address + view)
+    for name in ("ehr.ofa.mae", "ehr.ofa.r2", "ehr.ofa.delta_auc", "ehr.ofa.oss", "images.full.r2"):
+        page.get_by_role("columnheader", name=name).wait_for()
+
+    run = mlflow.MlflowClient(f"sqlite:///{smoke / 'mlflow.db'}").search_runs(["1"])[-1]
+    page.goto(f"{mlflow_address}#/experiments/1/runs/{run.info.run_id}/artifacts/study.html")
+    study = page.frame_locator("iframe")
+    study.locator("#example summary").click()
+    assert "simulated-05" in study.frame_locator("iframe").locator("h1").inner_text()
+    study.locator("a[href='#images']").click()
+    expect(study.locator("h2#images")).to_be_in_viewport()

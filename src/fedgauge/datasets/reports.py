@@ -1,6 +1,7 @@
 """Kedro's datasets for tables, figures and pages, changed to write atomically."""
 
 import base64
+import io
 import re
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from kedro_datasets.pandas import CSVDataset
 from kedro_datasets.partitions import PartitionedDataset
 from kedro_datasets.text import TextDataset
 from matplotlib.figure import Figure
+from PIL import Image, ImageOps
 
 from fedgauge.datasets.stored import existing, table_preview
 from fedgauge.disclosure.tables import TABLES
@@ -23,6 +25,7 @@ from fedgauge.store.spreadsheets import read_csv, write_csv
 _TEXT_COLUMNS = ["site", "model", "metric", "estimator", "note", "column"]
 _FIGURE_OF_ONE_SITE = re.compile(r"agreement_.*-[0-9a-f]{8}\.png")
 _DOTS_PER_INCH = 110
+_PREVIEW_SIZE = (1008, 660)  # kedro-viz stretches any picture to these proportions
 _Metadata = dict[str, Any] | None
 
 
@@ -104,8 +107,10 @@ class FiguresDataset(MatplotlibDataset):  # type: ignore[misc]
 
     def preview(self) -> ImagePreview:
         files = self.load()
-        png = files[figure_order(files)[0]].read_bytes()
-        return ImagePreview(base64.b64encode(png).decode())
+        png = io.BytesIO()
+        with Image.open(files[figure_order(files)[0]]) as figure:
+            ImageOps.pad(figure, _PREVIEW_SIZE, color="white").save(png, "PNG")
+        return ImagePreview(base64.b64encode(png.getvalue()).decode())
 
 
 class PageDataset(TextDataset):  # type: ignore[misc]

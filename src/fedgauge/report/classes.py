@@ -6,10 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fedgauge.metrics.confusion import Confusion
-from fedgauge.report.drawing import BLUE, GREY, ORANGE, literal, panels
+from fedgauge.report.drawing import BLUE, GREY, ORANGE, WIDTH, grid, literal, panels
 from fedgauge.report.run import Run
 
-_MOST_SITES, _MOST_CLASSES, _MOST_COLUMNS = 8, 20, 4
+_MOST_SITES = 8
+_MOST_CLASSES = 20
 
 
 def _by_site(run: Run) -> tuple[list[str], dict[str, Confusion]]:
@@ -56,17 +57,17 @@ def figures(run: Run) -> dict[str, Figure]:
     if not sites or len(names) > _MOST_CLASSES:
         return {}
     shown, labels = list(sites.items())[:_MOST_SITES], [literal(name, 16) for name in names]
-    rows = -(-len(shown) // _MOST_COLUMNS)
-    columns, side, drawn = -(-len(shown) // rows), 2.4 + 0.3 * len(names), {}
+    side = max(1 + 0.35 * len(names), 3)  # in inches, with room for a number in each cell
+    rows, columns = grid(len(shown), most_columns=int(WIDTH / side))
+    drawn = {}
     for name, title, draw in (
         ("confusion_matrix", "The global model's confusion matrix", _matrix),
-        ("class_performance", "The global model's recall and precision", _bars),
+        ("class_performance", "The global model's recall (blue) and precision (orange)", _bars),
     ):
-        size = max(side * columns, 7), side * rows + 0.6
-        drawn[name], axes = panels(run, title, rows, columns, size)
+        drawn[name], axes = panels(run, title, rows, columns, 0.85 * side * rows + 0.8)
         for one, (site, confusion) in zip(axes, shown, strict=False):
-            one.set(title=f"{literal(site, 22)} ({_rows(run, site)})", yticks=range(len(names)))
-            one.set_yticklabels(labels)
+            one.set_title(f"{literal(site, 22)} ({_rows(run, site)})", fontsize="medium")
+            one.set_yticks(range(len(names)), labels)
             draw(one, confusion, labels)
             one.set_ylim(len(names) - 0.5, -0.5)
         for one in axes[len(shown) :]:
@@ -74,9 +75,7 @@ def figures(run: Run) -> dict[str, Figure]:
         footnote = (
             f"· is withheld: it is of under {run.study.min_cell} images, or reveals such a cell"
         )
-        drawn[name].supxlabel(footnote, fontsize="small", color=GREY)
-    legend = axes[0].get_legend_handles_labels()
-    drawn["class_performance"].legend(*legend, loc="outside upper right", ncols=2, frameon=False)
+        drawn[name].supxlabel(footnote, fontsize="medium", color=GREY)
     return drawn
 
 
@@ -86,7 +85,7 @@ def _matrix(axes: Axes, confusion: Confusion, labels: list[str]) -> None:
     for (true, predicted), count in np.ndenumerate(confusion.counts):
         colour = "white" if shares[true, predicted] > 0.6 else "black"
         text = "·" if np.isnan(count) else f"{count:.0f}"
-        axes.text(predicted, true, text, ha="center", va="center", color=colour, fontsize="small")
+        axes.text(predicted, true, text, ha="center", va="center", color=colour)
     axes.set_xticks(
         range(len(labels)), labels, rotation=90 * (len(labels) * max(map(len, labels)) > 24)
     )
@@ -94,14 +93,10 @@ def _matrix(axes: Axes, confusion: Confusion, labels: list[str]) -> None:
 
 
 def _bars(axes: Axes, confusion: Confusion, labels: list[str]) -> None:
-    for name, values, offset, colour in (
-        ("Recall", confusion.recall, -0.2, BLUE),
-        ("Precision", confusion.precision, 0.2, ORANGE),
+    for values, offset, colour in (
+        (confusion.recall, -0.2, BLUE),
+        (confusion.precision, 0.2, ORANGE),
     ):
-        bars = axes.barh(
-            np.arange(len(labels)) + offset, np.nan_to_num(values), 0.38, color=colour, label=name
-        )
-        axes.bar_label(
-            bars, ["·" if np.isnan(v) else f"{v:.0%}" for v in values], padding=2, fontsize="small"
-        )
+        bars = axes.barh(np.arange(len(labels)) + offset, np.nan_to_num(values), 0.38, color=colour)
+        axes.bar_label(bars, ["·" if np.isnan(v) else f"{v:.0%}" for v in values], padding=2)
     axes.set(xlim=(0, 1.2), xticks=[0, 0.5, 1], xticklabels=["0", "50%", "100%"])

@@ -1,5 +1,6 @@
 """The colours, layouts and figures that both tracks use."""
 
+import math
 import textwrap
 from typing import Any
 
@@ -16,6 +17,9 @@ ORANGE = "#d9700b"
 GREEN = "#2a8a5b"
 GREY = "#777777"
 
+# In inches. With this width, Matplotlib's default font is at least 10 pixels high on A4 paper.
+WIDTH = 9
+
 _MOST_SITES_IN_LEGEND = 10  # Matplotlib's default colours repeat after ten
 
 
@@ -28,8 +32,14 @@ def literal(text: str, most: int = 40) -> str:
     return shortened.replace("\\", "∖").replace("$", r"\$")
 
 
+def grid(n_panels: int, most_columns: int) -> tuple[int, int]:
+    """Return the fewest rows, and then the fewest columns, that hold so many panels."""
+    rows = math.ceil(n_panels / most_columns)
+    return rows, math.ceil(n_panels / rows)
+
+
 def panels(
-    run: Run, title: str, rows: int, columns: int, size: tuple[float, float], **shared: bool
+    run: Run, title: str, rows: int, columns: int, height: float, **shared: bool
 ) -> tuple[Figure, list[Axes]]:
     """Create a titled figure with a grid of panels.
 
@@ -37,8 +47,8 @@ def panels(
     ----------
     run : Run
         Its `label` is added to the title, so that simulated data are always called so.
-    size : (float, float)
-        The width and the height, in inches.
+    height : float
+        In inches. Every figure has the same `WIDTH`.
     **shared
         `sharex` and `sharey`, as for `Figure.subplots`.
 
@@ -47,8 +57,8 @@ def panels(
     Figure, list of Axes
         The panels are listed row by row.
     """
-    figure = Figure(figsize=size, layout="constrained")
-    figure.suptitle(title + run.label, fontweight="bold")
+    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+    figure.suptitle(title + run.label, fontweight="bold", wrap=True)
     axes = list(np.ravel(figure.subplots(rows, columns, **shared)))  # type: ignore[call-overload]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
@@ -57,7 +67,7 @@ def panels(
 
 def explain_emptiness(axes: Axes, why: str) -> None:
     """Write the reason why a panel has no data in its centre."""
-    text = textwrap.fill(why, width=34)
+    text = textwrap.fill(why, width=28)
     axes.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=axes.transAxes)
 
 
@@ -75,8 +85,7 @@ def bar_panels(
     colour : str or array of str
         One colour, or one for each bar.
     """
-    size = (4 * max(len(bars), 2.5), 1.6 + 0.25 * len(names))
-    figure, axes = panels(run, title, 1, len(bars), size, sharey=True)
+    figure, axes = panels(run, title, 1, len(bars), 1.6 + 0.22 * len(names), sharey=True)
     positions = -np.arange(len(names))
     tick_labels = [literal(name) for name in names]
     for panel, (label, values) in zip(axes, bars.items(), strict=True):
@@ -88,8 +97,7 @@ def bar_panels(
 def training_curves(run: Run) -> Figure:
     """Plot each training metric against the round, with a line for each federation site."""
     curves = list(run.table("curves", ["curve", "site", "round", "value"]).groupby("curve"))
-    size = (5.5 * len(curves), 4)
-    figure, axes = panels(run, "Training at each federation site", 1, len(curves), size)
+    figure, axes = panels(run, "Training at each federation site", 1, len(curves), 3.8)
     for panel, (metric, points) in zip(axes, curves, strict=True):
         for _, history in points.groupby("site"):
             panel.plot(history["round"], history.value, marker=".")
@@ -99,5 +107,5 @@ def training_curves(run: Run) -> Figure:
     _, last_points = curves[-1]
     sites = [literal(str(site)) for site, _ in last_points.groupby("site")]
     if len(sites) <= _MOST_SITES_IN_LEGEND:
-        axes[-1].legend(axes[-1].get_lines(), sites, frameon=False, fontsize="small")
+        axes[-1].legend(axes[-1].get_lines(), sites, frameon=False)
     return figure

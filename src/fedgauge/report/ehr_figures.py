@@ -27,14 +27,16 @@ def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
 
 def estimate_vs_truth(run: Run, rows: pd.DataFrame) -> Figure:
     """Plot the estimated against the measured AUC in `rows`, with a panel for each estimator."""
-    estimators = ["auto", "ofa", "concordance", "site_mean", "source"]
+    estimators = ["auto", "concordance", "source", "ofa", "site_mean"]
     title = "Estimated against measured AUC at outside sites"
-    figure, axes = panels(run, title, 1, len(estimators), (13, 3.8), sharex=True, sharey=True)
+    figure, axes = panels(run, title, 2, 3, 6, sharex=True, sharey=True)
+    axes.pop().set_visible(False)
     summary = errors(rows)
     for panel, name in zip(axes, estimators, strict=True):
         attempted = rows[rows.estimator == name]
         points = attempted.dropna(subset=["estimate"])
-        panel.set(title=name, xlabel="Measured AUC")
+        panel.set(title=name)
+        panel.tick_params(labelbottom=True)
         if points.empty:
             why = attempted.note.iloc[0] if len(attempted) else "no outside site has enough labels"
             explain_emptiness(panel, why)
@@ -47,14 +49,15 @@ def estimate_vs_truth(run: Run, rows: pd.DataFrame) -> Figure:
         if name == "auto":
             heading += f", coverage {summary.coverage[name]:.0%}"
         panel.set_title(heading, fontsize="medium")
-    axes[0].set_ylabel("Estimated AUC, with auto's 90% interval")
+    figure.supxlabel("Measured AUC", fontsize="medium")
+    figure.supylabel("Estimated AUC, with auto's 90% interval", fontsize="medium")
     return figure
 
 
 def ofa_line(run: Run) -> Figure:
     """Plot the regression of AUC on X for each variant of OFA (the paper's Fig. 3)."""
     title = "OFA's line through the labelled outside sites"
-    figure, axes = panels(run, title, 1, len(VARIANTS), (13, 4.4), sharey=True)
+    figure, axes = panels(run, title, 1, len(VARIANTS), 3.8, sharey=True)
     all_points = run.table("in_sample", ["estimator", "fitted_on", "x", "auc", "oss"])
     federation_auc = run.content("federated_training")["trained"]["federation_auc"]
     for panel, name, line in zip(axes, VARIANTS, run.rows("lines"), strict=True):
@@ -82,7 +85,7 @@ def ofa_line(run: Run) -> Figure:
             heading += "\nthe paper would discard this line"
         panel.set_title(heading, fontsize="medium")
         panel.ticklabel_format(axis="x", scilimits=(-2, 3))
-        panel.legend(frameon=False, fontsize="small")
+        panel.legend(frameon=False)
     axes[0].set_ylabel("Measured AUC")
     return figure
 
@@ -127,5 +130,5 @@ def site_distances(run: Run) -> Figure:
     bars = {}
     for factor, label in labels.items():
         largest = sites[factor].max() or 1
-        bars[f"{label} (L1, over the largest)"] = sites[factor] / largest
+        bars[f"{label}\n(L1, over the largest)"] = sites[factor] / largest
     return bar_panels(run, title, sites.site, bars, GREEN)

@@ -44,10 +44,12 @@ def figures(run: Run, estimates: pd.DataFrame) -> dict[str, Figure]:
 
 def estimate_vs_truth(run: Run, rows: pd.DataFrame, sites: list[str]) -> Figure:
     """Plot the estimated and the measured accuracies in `rows`, with a panel for each site."""
-    n_panels = max(len(sites), 1)
-    size = (4 + 4.2 * n_panels, 5.2)
     title = "Estimated accuracy at outside sites"
-    figure, axes = panels(run, title, 1, n_panels, size, sharey=True)
+    n_panels = max(len(sites), 1)
+    n_rows, n_columns = drawing.grid(n_panels, most_columns=3)
+    figure, axes = panels(run, title, n_rows, n_columns, 1.6 + 4.4 * n_rows, sharey=True)
+    for spare in axes[n_panels:]:
+        spare.set_visible(False)
     estimators = list(rows.estimator.unique())
     if not sites:
         explain_emptiness(axes[0], "there is no outside site")
@@ -71,7 +73,7 @@ def estimate_vs_truth(run: Run, rows: pd.DataFrame, sites: list[str]) -> Figure:
             global_model.estimate, y, s=34, marker="D", color=BLUE, label="Estimate, global"
         )
 
-        panel.set(title=literal(site), xlabel="Accuracy")
+        panel.set(title=literal(site, 22), xlabel="Accuracy")
         panel.set(yticks=range(len(estimators)), yticklabels=estimators)
         panel.set_ylim(len(estimators) - 0.5, -0.7)  # the first estimator is on top
         panel.grid(axis="y", alpha=0.25)
@@ -98,7 +100,7 @@ def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
     results = rows[rows.model == reference.model].set_index("estimator")
 
     title = f"Agreement on the line at {literal(site)}, for client {reference.model}"
-    figure, axes = panels(run, title, 2, 3, (12, 7.4), sharex=True, sharey=True)
+    figure, axes = panels(run, title, 2, 3, 6.6, sharex=True, sharey=True)
     for panel, name in zip(axes, STRATEGIES, strict=True):
         line = lines.get(name, {"problem": "no client"})
         panel.set_title(name)
@@ -124,11 +126,9 @@ def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
             panel.scatter(
                 z_accuracy, z, s=60, marker=marker, color=colour, edgecolors="white", label=label
             )
-        panel.set_title(f"{name}: {line['points']} pairs, R² {line['r2']:.2f}")
+        panel.set_title(f"{name}: {line['points']} pairs, R² {line['r2']:.2f}", fontsize="medium")
     _percent_ticks(axes[-1])
-    figure.supxlabel(
-        "Agreement or accuracy on validation cases (%, probit scale)", fontsize="medium"
-    )
+    axes[4].set_xlabel("Agreement or accuracy on validation cases (%, probit scale)")
     figure.supylabel("The same at the outside site (%, probit scale)", fontsize="medium")
     return _with_legend(figure, axes[-1])
 
@@ -136,7 +136,7 @@ def agreement_lines(run: Run, rows: pd.DataFrame, site: str) -> Figure:
 def _with_legend(figure: Figure, panel: Axes) -> Figure:
     handles, labels = panel.get_legend_handles_labels()
     if handles:
-        figure.legend(handles, labels, loc="outside right center", frameon=False)
+        figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False)
     return figure
 
 
