@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import special
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, roc_auc_score
 
 import fedgauge
@@ -76,6 +77,29 @@ def designed_draws(runs: int) -> Tables:
         "Labels saved by the designed draw, for the same width (%)": saved.unstack(),
         "Coverage (%)": 100 * rows.pivot_table("held", ["metric", "model"], "draw"),
     }
+
+
+def _calibrations(table: str, run: int) -> Iterator[dict]:
+    rows = scored_table(table, "logistic")[["score", "label"]].sample(_PATIENTS, random_state=0)
+    rows = _with_new_ids(rows, run)
+    export = rows.drop(columns="label")
+    log_odds = special.logit(rows[["score"]])
+    truths = {
+        "oe_ratio": rows.label.sum() / rows.score.sum(),
+        "calibration_slope": LogisticRegression(C=np.inf).fit(log_odds, rows.label).coef_.item(),
+    }
+    for draw, design in (("designed", {}), ("uniform", {"uniform": True})):
+        sheet = fedgauge.sample(export, n=100, id_column="id", **design)
+        found = fedgauge.validate(export, labels=_filled(sheet, rows), id_column="id")
+        for metric, truth in truths.items():
+            row = _best(found, metric)
+            yield {"metric": metric, "draw": draw, "held": row.low <= truth <= row.high}
+
+
+def audited_calibration(runs: int) -> Tables:
+    """The intervals of the calibration, from 100 labels."""
+    rows = pd.DataFrame(r for t in _TABLES for run in range(runs) for r in _calibrations(t, run))
+    return {"Coverage of the calibration (%)": 100 * rows.pivot_table("held", "metric", "draw")}
 
 
 def _comparisons(table: str, run: int) -> Iterator[dict]:
@@ -181,7 +205,13 @@ def repeated_images(runs: int) -> Tables:
 def main() -> None:
     parts = {
         part.__name__: part
-        for part in (designed_draws, comparisons, repeated_looks, repeated_images)
+        for part in (
+            designed_draws,
+            audited_calibration,
+            comparisons,
+            repeated_looks,
+            repeated_images,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")

@@ -78,7 +78,7 @@ def _holds(pooled: Pooled, metric: Metric, rows: pd.DataFrame) -> dict[str, bool
 
 def accuracy(folder: Path) -> dict:
     rng = np.random.default_rng(0)
-    gaps, held = [], []
+    gaps, held, of_one_site = [], [], {}
     for table, model in SETS:
         sites = large_sites(table, model)
         sites = {name: sites[name] for name in rng.permutation(list(sites))[:_MOST_SITES]}
@@ -96,6 +96,8 @@ def accuracy(folder: Path) -> dict:
                         for name, rows in sites.items()
                     }
                 )
+        aucs = np.array([[each[n]["auc"].estimate for n in sites] for each in (exact, *noisy)])
+        of_one_site[f"{table}, {model}"] = np.abs(aucs[1:] - aucs[0]).mean()
         for known in (5, 8, 20):
             for _ in range(_DRAWS * (len(sites) > known)):
                 names = rng.permutation(list(sites))
@@ -113,6 +115,7 @@ def accuracy(folder: Path) -> dict:
     by_set = (
         pd.DataFrame(gaps).groupby("set").gap.agg(bias="mean", distance=lambda g: g.abs().mean())
     )
+    by_set["distance at one site"] = pd.Series(of_one_site)
     tables = {"Pooled AUC of eight sites, with noise less without (points)": by_set}
     for how in ("allowing for chance", "as measured"):
         coverage = pd.DataFrame(held).pivot_table(how, "set", ["metric", "known"])

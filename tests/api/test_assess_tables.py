@@ -49,8 +49,9 @@ def test_each_verdict(release):
         (auto.future_high, "collect_labels"),
     ):
         assert fedgauge.assess(release, ROWS, minimum={"auc": minimum}).verdict == verdict
-    assert "labels would probably decide" in " ".join(
-        fedgauge.assess(release, ROWS, minimum=f"auc={auto.estimate}").reasons
+    at_the_minimum = fedgauge.assess(release, ROWS, minimum=f"auc={auto.estimate}")
+    assert f"labels could decide. But if the true AUC is close to {auto.estimate:.3f}" in " ".join(
+        at_the_minimum.reasons
     )
     assert (
         fedgauge.assess(release, ROWS, minimum=["auc=0.55", "sensitivity=99%"]).verdict

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy import special
+from sklearn.metrics import roc_auc_score
 
 import fedgauge
 from fedgauge.cli.main import main
@@ -106,6 +107,43 @@ def test_a_comparison_says_which_model_to_try(coin_toss_for_women):
         coin_toss_for_women, score_column=["score", "fair"], group_by="sex", minimum={"auc": 0.65}
     )
     assert found.reasons[found.reason_codes.index("recommendation")] == 'Try "fair". Drop "score".'
+
+
+def test_points_are_not_recommended_over_a_better_risk_that_faced_more_tests():
+    rows = making.scored(4000, 0, level=-1.5)[["score", "label"]]
+    noise = np.random.default_rng(0).normal(0, 1, len(rows))
+    rows["points"] = (special.logit(rows.score) + noise + 8).round()
+    found = fedgauge.validate(
+        rows,
+        score_column=["points", "score"],
+        threshold={"points": 8, "score": 0.25},
+        minimum={"auc": 0.6},
+    )
+    assert found.verdicts["points"] == "suitable" != found.verdicts["score"]
+    assert '"score" is better than "points"' in " ".join(found.reasons)
+    advice = found.reasons[found.reason_codes.index("recommendation")]
+    assert advice.startswith("No model can be recommended") and "fewer tests" in advice
+
+
+def test_a_failing_group_leads_an_undecided_report(coin_toss_for_women, tmp_path):
+    rows = coin_toss_for_women
+    minimum = {"auc": roc_auc_score(rows.label, rows.score)}
+    found = fedgauge.validate(rows, group_by="sex", minimum=minimum, report=tmp_path / "r.html")
+    assert found.verdict == "collect_cases"
+    page = (tmp_path / "r.html").read_text()
+    assert "<h2>The model fails for some patients" in page
+    assert "Do not use the model in the groups where it fails" in page
+
+
+def test_labelling_goes_on_while_the_other_patients_could_decide():
+    rows = making.scored(1500, 1)[["score", "label"]].assign(id=range(1500))
+    export = rows.drop(columns="label")
+    sheet = fedgauge.sample(export, n=100, id_column="id", uniform=True)
+    sheet["label"] = rows.label.to_numpy()[sheet.id.astype(int)]
+    options = {"labels": sheet, "id_column": "id", "threshold": 0.25}
+    estimates = fedgauge.validate(export, **options).estimates.set_index("metric")
+    minimum = {"sensitivity": estimates.estimate["sensitivity"]}
+    assert fedgauge.validate(export, minimum=minimum, **options).verdict == "collect_labels"
 
 
 def test_a_recalibrated_release_states_what_is_applied_to_the_vendors_score(tmp_path):

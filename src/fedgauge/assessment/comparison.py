@@ -47,6 +47,7 @@ def compare(results: Sequence[Result]) -> Comparison:
     differences: list[ModelDifference] = []
     conclusions = []
     beaten = {}
+    excused = {}
     for result in others:
         of_model = {}
         if all(each.whole.n_labelled for each in (result, first)):
@@ -71,7 +72,16 @@ def compare(results: Sequence[Result]) -> Comparison:
             winner, loser = (result, first) if second_wins else (first, result)
             if winner.whole.verdict in _USABLE[: _rank(loser) + 1]:
                 beaten[loser.task.name] = winner.task.name
-    return Comparison(differences, [*conclusions, _advice(results, beaten)] if others else [])
+            elif _rank(loser) < _rank(winner) and _faced_more(winner, loser):
+                excused[loser.task.name] = winner.task.name
+    advice = _advice(results, beaten, excused)
+    return Comparison(differences, [*conclusions, advice] if others else [])
+
+
+def _faced_more(result: Result, other: Result) -> bool:
+    """Whether a model had to beat a rule that the other did not, as points have no net benefit."""
+    rules, others = ({r.trivial_rule for r in each.whole.required} for each in (result, other))
+    return bool(rules - others)
 
 
 def _rank(result: Result) -> int:
@@ -79,11 +89,17 @@ def _rank(result: Result) -> int:
     return _USABLE.index(verdict) if verdict in _USABLE else len(_USABLE)
 
 
-def _advice(results: Sequence[Result], beaten: Mapping[str, str]) -> Message:
-    """A model is dropped if it is unsuitable, or if one that is at least as suitable beats it."""
+def _advice(
+    results: Sequence[Result], beaten: Mapping[str, str], excused: Mapping[str, str]
+) -> Message:
+    """Say which model to try, and which to drop.
+
+    A model is dropped if it is unsuitable, or is `beaten` by one that is at least as suitable.
+    One that was `excused` a rule, which held a better model back, is not recommended.
+    """
     failed = [result.task.name for result in results if result.whole.verdict == "unsuitable"]
     dropped = list(dict.fromkeys([*failed, *beaten]))
-    left = [result for result in results if result.task.name not in dropped]
+    left = [result for result in results if result.task.name not in (*dropped, *excused)]
     best = min(map(_rank, left), default=len(_USABLE))
     chosen = [result.task.name for result in left if _rank(result) == best]
     if best == len(_USABLE):
@@ -91,6 +107,8 @@ def _advice(results: Sequence[Result], beaten: Mapping[str, str]) -> Message:
     else:
         which = listing(chosen) if len(chosen) == 1 else f"any of {listing(chosen)}"
         text = f"Try {which}" + (", but not in the groups where it fails." if best else ".")
+    for name, better in excused.items():
+        text += f' "{name}" passed, but it faced fewer tests than "{better}", which is better.'
     if open_ones := [result.task.name for result in left if _rank(result) > best]:
         text += f" The evidence does not show {listing(open_ones)} to be as suitable."
     if dropped:

@@ -30,19 +30,27 @@ def what_would_decide(grounds: Grounds, undecided: list[Requirement]) -> tuple[V
         return "collect_cases", Message("cases_needed", "More cases are needed, with their labels.")
 
     needed, hardest = max(needs, key=lambda need: need[0])
-    step = 5 * 10 ** (int(math.log10(needed)) - 1)
-    labels = math.ceil(needed / step) * step
-    advice = f"About {labels:,}{' more' if seen.n_labelled else ''} labels would probably decide"
-    estimate = seen.values[hardest.metric.name]
-    if abs(estimate - hardest.nearest_limit(estimate)) < _CLOSEST_GAP:
+    labels = _rounded_up(needed)
+    more = " more" if seen.n_labelled else ""
+    advice = f"About {labels:,}{more} labels would probably decide"
+    if _gap(grounds, hardest) == _CLOSEST_GAP:
         advice = (
-            "The estimate is so close to the minimum that no likely number of labels will settle "
-            f"it. If the truth is {100 * _CLOSEST_GAP:.0f} points from it, a{advice[1:]}"
+            f"The {hardest.metric.label} is so close to {_limit(grounds, hardest)} that it may "
+            f"never be settled. If the truth is {100 * _CLOSEST_GAP:.0f} points from that, "
+            f"a{advice[1:]}"
         )
     if labels <= unlabelled:
         return "collect_labels", Message("labels_needed", f"{advice}.")
     if grounds.objections and not seen.n_labelled:  # the estimate is too unsure to rule labels out
         text = f"{advice}. Start with the {unlabelled:,} patients here."
+        return "collect_labels", Message("labels_needed", text)
+    hoped_for = max(_labels_to_decide(grounds, wanted, if_further=True) for _, wanted in needs)
+    if hoped_for <= unlabelled:
+        text = (
+            f"About {min(_rounded_up(hoped_for), unlabelled):,}{more} labels could decide. But if "
+            f"the true {hardest.metric.label} is close to {_limit(grounds, hardest)}, more "
+            "patients are needed too."
+        )
         return "collect_labels", Message("labels_needed", text)
     here = "The patients here are labelled already"
     if unlabelled:
@@ -50,22 +58,43 @@ def what_would_decide(grounds: Grounds, undecided: list[Requirement]) -> tuple[V
     return "collect_cases", Message("cases_needed", f"{advice}. {here}, so more cases are needed.")
 
 
-def _labels_to_decide(grounds: Grounds, wanted: Requirement) -> float:
-    """How many more labels would settle a requirement if the estimate is right, or NaN."""
+def _rounded_up(labels: float) -> int:
+    step: int = 5 * 10 ** (int(math.log10(labels)) - 1)
+    return math.ceil(labels / step) * step
+
+
+def _limit(grounds: Grounds, wanted: Requirement) -> str:
+    return wanted.metric.format(wanted.nearest_limit(grounds.seen.values[wanted.metric.name]))
+
+
+def _gap(grounds: Grounds, wanted: Requirement) -> float:
+    """How far the truth is from the limit, if the estimate is right."""
+    estimate = grounds.seen.values[wanted.metric.name]
+    return max(abs(estimate - wanted.nearest_limit(estimate)), _CLOSEST_GAP)
+
+
+def _labels_to_decide(grounds: Grounds, wanted: Requirement, if_further: bool = False) -> float:
+    """How many more labels would settle a requirement if the estimate is right, or NaN.
+
+    `if_further` supposes instead that the truth is a standard error further from the limit, as it
+    well may be. Only labels could show that, so the estimate without labels is then of no help.
+    """
     metric = wanted.metric
     row = grounds.estimates.best[metric.name]
     per_label = grounds.size_per_label(metric)
     if math.isnan(row.estimate + row.future_low + per_label):
         return math.nan
     limit = wanted.nearest_limit(row.estimate)
-    gap = max(abs(row.estimate - limit), _CLOSEST_GAP)
+    gap = _gap(grounds, wanted)
+    if if_further:
+        gap += (row.high - row.low) / (2 * critical_z())
     is_audited_pass = wanted.holds(row.estimate) and not (
         wanted.trivial_rule or grounds.seen.is_measured
     )
     z = z_to_pass(is_audited_pass) + _POWER_MARGIN
     spread = unit_variance(limit, metric.scale)
 
-    if grounds.objections:
+    if grounds.objections or if_further:
         evidence = grounds.estimates.evidence.get(metric.name)
         size_in_hand = evidence.size if evidence else 0.0
     else:

@@ -1,6 +1,7 @@
 """Completing a scorecard with the topics for which the user set no minimum."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from fedgauge.assessment.cohort import Cohort
 from fedgauge.assessment.completeness import completeness_in_words
@@ -64,17 +65,27 @@ def _usefulness(
         return []
     has_minimum = any(topic_of(wanted.metric) == "usefulness" for wanted in minimums.values())
     entries = [
-        entry
+        _outside_the_verdict(entry)
         for entry in entries_for(grounds, cohort.target.outcome.benefit_rules(grounds.seen))
         if entry.message not in judged and not (has_minimum and entry.standing == "met")
     ]
     if entries or judged:
         return entries
-    text = (
-        "Whether acting on the model helps was not judged. That needs a threshold, and either a "
-        "score that is a risk or a minimum such as one for sensitivity."
-    )
+    needs = "a threshold"
+    if OE_RATIO.name not in grounds.estimates.best:  # there is no risk, and so no net benefit
+        needs = "a minimum at a threshold, such as one for sensitivity"
+    text = f"Whether acting on the model helps was not judged. That needs {needs}."
     return [_unknown("usefulness", text)]
+
+
+def _outside_the_verdict(entry: Entry) -> Entry:
+    if entry.standing != "failed":
+        return entry
+    text = (
+        f"{entry.message.text} This hospital did not choose that threshold, so the verdict leaves "
+        "this out. To make it count, give --threshold."
+    )
+    return replace(entry, message=replace(entry.message, text=text))
 
 
 def _unknown(topic: Topic, text: str) -> Entry:

@@ -23,6 +23,7 @@ def release(**given: Any) -> None:
     """Make a release of any model, from a table of its scores and the outcomes."""
     from fedgauge.api.releases import make_release
     from fedgauge.release.folder import Release
+    from fedgauge.release.known_sites import WITH_NOISE
     from fedgauge.report.text import printable
 
     path = make_release(**given)
@@ -31,6 +32,8 @@ def release(**given: Any) -> None:
     if written.card.findings:
         lines = [f"Wrote {path}."]
         lines += [f"- {name}: {_in_brief(part.card)}." for name, part in written.findings().items()]
+    if WITH_NOISE in written.card.cautions:
+        lines.append("Its figures carry noise that hides each patient, so they are not exact.")
     click.echo(printable("\n".join(lines)))
 
 

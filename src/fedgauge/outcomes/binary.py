@@ -262,13 +262,15 @@ class Binary(OutcomeType):
             prevalence = seen.values.get("prevalence", seen.class_distribution[self.positive])
             treat_all = (prevalence - threshold) / (1 - threshold)
             crowd = next((n for n in (1000, 10_000) if n * prevalence >= 10), 100_000)
+            cases = f"{abs(round(crowd * benefit)):,} cases"
+            worth = f"is worth as much as finding {cases} with no false alarms. That net benefit"
+            if round(crowd * benefit) < 0:
+                worth = f"does as much harm as missing {cases}: its net benefit is negative. It"
             yield Message(
                 "net_benefit",
                 f"For every {crowd:,} {seen.unit}, using the model at a threshold of "
-                f"{stated_threshold(threshold, percent=True)} "
-                f"is worth as much as finding {round(crowd * benefit):,} cases with no false "
-                f"alarms. That net benefit is {round(crowd * treat_all):,} for treating all, and 0 "
-                "for treating none.",
+                f"{stated_threshold(threshold, percent=True)} {worth} is "
+                f"{round(crowd * treat_all):,} for treating all, and 0 for treating none.",
             )
 
 

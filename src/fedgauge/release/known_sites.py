@@ -23,8 +23,8 @@ from fedgauge.release.model_card import ModelCard, SiteRecord
 from fedgauge.scores import Covariates, RiskScores
 
 WITH_NOISE = (
-    "Figures that fedgauge took from a table of scores and outcomes carry noise, to hide each "
-    "patient, unless the model card says that they are exact."
+    "This release holds figures that carry noise, to hide each patient. They can differ by a few "
+    "points from those of the exact data, and by more at a site with few events."
 )
 EXACT = (
     "This release holds exact figures. Someone who knows the other patients could work out one "

@@ -240,7 +240,7 @@ class ModelCard(Record):
         return [
             *facts,
             f"Default minimum: {minimum}",
-            f"Seed: {self.seed}",
+            *([] if self.from_scores else [f"The study's random seed: {self.seed}"]),
             f"Every figure here and in source.json {protection}",
             *([_NOISY_TABLES] if self.guarantee else []),
         ]
@@ -261,7 +261,7 @@ class ModelCard(Record):
                 )
         if not rows:
             return []
-        header = [heading, "All cases", "Cases measured", *metrics]
+        header = [heading, "All cases", "Cases behind the figures", *metrics]
         cells = [header, ["---"] * len(header), *rows]
         return ["", f"## {title}", "", *(f"| {' | '.join(row)} |" for row in cells)]
 

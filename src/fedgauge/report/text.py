@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import pandas as pd
 
@@ -12,6 +13,10 @@ from fedgauge.metrics.alerts import AT_A_THRESHOLD
 from fedgauge.metrics.registry import METRICS
 from fedgauge.records import Json, plain
 
+_MARKS = {
+    "[1]": "The period was too small to decide, and was judged together with earlier ones.",
+    "[2]": "The risks were clearly wrong in that period.",
+}
 _HEADLINE_METRICS = ("auc", "accuracy")
 _DECIMALS = {
     metric.name: metric.digits
@@ -148,7 +153,8 @@ def history(present: Json, periods: list[Json], checks: list[Json]) -> str:
     for period in periods:
         row = _headline_row(period["estimates"])
         figures = [row[name] for name in ("estimate", "future_low", "future_high")]
-        estimate = "-" if None in figures else "{:.1%} ({:.0%}-{:.0%})".format(*figures)
+        form = "{:.3f} ({:.2f}-{:.2f})" if row["metric"] == "auc" else "{:.1%} ({:.0%}-{:.0%})"
+        estimate = "-" if None in figures else form.format(*figures)
         alerts = [alert["column"] or alert["metric"] or alert["code"] for alert in period["alerts"]]
         lines.append(
             _period_line(
@@ -157,7 +163,7 @@ def history(present: Json, periods: list[Json], checks: list[Json]) -> str:
                 f"{period['n_labelled']:,}",
                 row["metric"],
                 estimate,
-                period["verdict"],
+                f"{period['verdict']} {_marks(period)}",
                 ", ".join(dict.fromkeys(alerts)),
             )
         )
@@ -171,6 +177,8 @@ def history(present: Json, periods: list[Json], checks: list[Json]) -> str:
                     signal.get("finding"),
                 )
                 latest[subject] = f"{when}: {signal['message']} {signal['action']}"
+    used = "".join(map(_marks, periods))
+    lines += [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
     notes = sorted(latest.values())
     notes += [check["message"] for check in checks if check["severity"] != "problem"]
     if notes:
@@ -178,8 +186,14 @@ def history(present: Json, periods: list[Json], checks: list[Json]) -> str:
     return printable("\n".join(lines))
 
 
+def _marks(period: Json) -> str:
+    failed = {entry["topic"] for entry in period["scorecard"] if entry["standing"] == "failed"}
+    applies = ("pooled" in period["reason_codes"], "calibration" in failed)
+    return "".join(compress(_MARKS, applies))
+
+
 def _period_line(*cells: str) -> str:
-    return "{:<9}{:>9}{:>10}  {:<9}{:<20}{:<17}{}".format(*cells).rstrip()
+    return "{:<9}{:>9}{:>10}  {:<9}{:<20}{:<23}{}".format(*cells).rstrip()
 
 
 def _headline_row(estimates: list[Json]) -> Json:

@@ -98,13 +98,24 @@ def entry_in_words(entry: Entry, are_several: bool) -> str:
     return f"{STANDINGS[entry.standing]}{model}: {entry.message.text}"
 
 
+def fails_meanwhile(verdict: str, scorecard: Sequence[Entry]) -> bool:
+    """Whether the model clearly fails in a group, though the verdict for everyone is still open."""
+    in_a_group = any((entry.topic, entry.standing) == ("group", "failed") for entry in scorecard)
+    return in_a_group and verdict in ("collect_labels", "collect_cases")
+
+
 def next_step(
     verdict: str, scorecard: Sequence[Entry], steps: Mapping[str, str] = NEXT_STEPS
 ) -> str:
     """What to do. A pass is qualified by whatever else has failed, or rests on missing outcomes."""
     text = steps[verdict]
-    if verdict == "suitable" and any(entry.standing == "failed" for entry in scorecard):
+    failed = {entry.topic for entry in scorecard if entry.standing == "failed"}
+    if verdict == "suitable" and failed == {"calibration"}:
+        text = f"Have the risks recalibrated before anyone relies on them. {text}"
+    elif verdict == "suitable" and failed:
         text = f"First deal with what has failed below. {text}"
+    elif fails_meanwhile(verdict, scorecard):
+        text = f"{NEXT_STEPS['partly_suitable']} For the other patients: {text}"
     if any(entry.message.code == "unknown_outcomes" for entry in scorecard):
         text_of_doubt = "Find out why some outcomes or scores are missing, and recover them."
         is_the_only_need = verdict in ("collect_labels", "check_data")

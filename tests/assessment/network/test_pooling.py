@@ -44,6 +44,15 @@ def pooled(found, name="auc"):
     return next(entry for entry in found.pooled if entry["metric"] == name)
 
 
+def test_the_scorecard_says_what_a_hospital_leaves_undecided():
+    rows = hospitals([1, 1, 1])
+    first = rows[rows.site == "H0"]
+    minimum = {"auc": round(roc_auc_score(first.label, first.score), 3)}
+    found = fedgauge.validate(rows, site_column="site", minimum=minimum)
+    question = f"too few to decide whether the AUC meets the minimum of {minimum['auc']:.3f}"
+    assert any("H0" in text or "all 3" in text for text in found.reasons if question in text)
+
+
 def test_exact_summaries_give_the_result_of_one_table(tmp_path):
     rows = hospitals([1, 1.2, 0.8])
     options = {"threshold": 0.3, "group_by": "age:70"}

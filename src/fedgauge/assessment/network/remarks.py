@@ -53,6 +53,17 @@ def failure_in_words(cohort: CohortSummary, model: PooledModel) -> str:
     return f"{size}, the model does no better than a rule that needs no model."
 
 
+def open_question(cohort: CohortSummary, model: PooledModel) -> str:
+    """The first requirement that a cohort's interval does not meet, as a clause."""
+    for wanted in model.required:
+        figure = cohort.figures.get(wanted.metric.name)
+        if figure and not (wanted.holds(figure.future_low) and wanted.holds(figure.future_high)):
+            if wanted.trivial_rule:
+                return f"whether the model beats {wanted.trivial_rule}"
+            return f"whether the {wanted.metric.label} meets {wanted.describe()}"
+    return "every criterion"
+
+
 def rarer_outcome(cohort: CohortSummary) -> float:
     """The number of patients with the rarer of two outcomes, or infinity if that is not known."""
     if cohort.events is None:

@@ -13,6 +13,7 @@ from fedgauge.assessment.network.remarks import (
     failure_in_words,
     hospitals,
     is_mostly_noise,
+    open_question,
     rarer_outcome,
 )
 from fedgauge.assessment.scorecard import Entry, Standing, calibration_entries, topic_of
@@ -83,7 +84,8 @@ class NetworkVerdict:
         entries = [
             entry
             for wanted, entry in pairs
-            if not wanted.trivial_rule or (can_be_pooled and entry.standing != "met")
+            if not wanted.trivial_rule
+            or (can_be_pooled and (entry.standing != "met" or entry.topic == "usefulness"))
         ]
         entries += [*self._for_new_site(), *self._of_hospitals(), *self._calibration()]
         entries += [*self._of_groups, *about_data(self.model.whole)]
@@ -139,12 +141,6 @@ class NetworkVerdict:
                 f"It falls short at {{}}. But among {n:,} hospitals, that may be chance.",
             ),
             (
-                "collect_cases",
-                "unknown",
-                "undecided",
-                "Its own patients do not decide every criterion at {}.",
-            ),
-            (
                 "collect_labels",
                 "unknown",
                 "needs_labels",
@@ -154,6 +150,12 @@ class NetworkVerdict:
         for verdict, standing, code, text in lines:
             if names := by_verdict.get(verdict):
                 yield Entry("group", standing, Message(code, text.format(hospitals(names, n))))
+        by_question: dict[str, list[str]] = {}
+        for name in by_verdict.get("collect_cases", []):
+            by_question.setdefault(open_question(whole.sites[name], self.model), []).append(name)
+        for question, names in by_question.items():
+            text = f"At {hospitals(names, n)}, the patients are too few to decide {question}."
+            yield Entry("group", "unknown", Message("undecided", text))
 
     def _calibration(self) -> Iterator[Entry]:
         whole = self.model.whole

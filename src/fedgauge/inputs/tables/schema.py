@@ -17,6 +17,8 @@ from fedgauge.inputs.tables.table import Table
 from fedgauge.records import BoolArray, FloatArray, IntArray, Number, Record
 from fedgauge.scores import Covariates
 
+_MOST_LISTED = 10  # categories in a message
+
 # The codes of a missing value, and of a value that is none of the model's categories.
 ABSENT = -1
 UNKNOWN = -2
@@ -89,7 +91,9 @@ class Column(Record):
     def expectation(self) -> str:
         """Describe the values that the model expects, for a message."""
         if self.kind == "category":
-            return "one of " + ", ".join(self.categories)
+            rest = len(self.categories) - _MOST_LISTED
+            others = f", and {rest} more" if rest > 0 else ""
+            return f"one of {', '.join(self.categories[:_MOST_LISTED])}{others}"
         return f"one number, usually between {self.low:g} and {self.high:g}"
 
 

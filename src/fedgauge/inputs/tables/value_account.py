@@ -79,7 +79,9 @@ def values_account(table: Table, encoded: Encoded, schema: TableSchema) -> Accou
             account += _bounds_account(column, cells)
         missing[column.name] = int(np.count_nonzero(is_missing) - np.count_nonzero(cells.isna()))
     account += _by_column("missing_marks", missing, 'Read as missing, being such as "NA" or "?"')
-    account += _by_column("unknown_values", unknown, "Read as none of the model's categories")
+    account += _by_column(
+        "unknown_values", unknown, "Not among the categories that the model knows"
+    )
     return account
 
 
