@@ -65,6 +65,11 @@ def of_tables(rows: pd.DataFrame) -> Tables:
         "auto, beside the best of the others and beside sampling error": auto,
         "auto on the real tables, by metric": _points(shares, ["kind", "metric"]),
         "Its coverage, by table": _points(shares, ["kind", "metric", "set"]).coverage.unstack(),
+        "Outside sites": aucs.groupby("set").site.nunique(),
+        "The measured values at the threshold, over the outside sites (%)": 100
+        * estimates[estimates.metric.isin(["flagged", "sensitivity"])]
+        .groupby(["set", "metric"])
+        .truth.agg(["min", "max"]),
         "check_data on real rows (%)": 100
         * real[real.kind == "alarm"].astype({"raised": float}).pivot_table("raised", "on", "set"),
         "Audit with 100 labels": _audit(real, ["broken", "set"]),

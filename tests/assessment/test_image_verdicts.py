@@ -134,7 +134,9 @@ def test_the_commonest_class_is_not_the_one_that_a_misled_model_names(image_run,
 
     def rival(data, **options):
         found = fedgauge.assess(release, data, minimum="accuracy=0.01", **options)
-        return re.findall(r"naming (\d), if accuracy.*exceed ([\d.]+)%", "\n".join(found.reasons))
+        return re.findall(
+            r"naming class (\d), if accuracy.*exceed ([\d.]+)%", "\n".join(found.reasons)
+        )
 
     predicted = fedgauge.predict(release, folder).predicted.astype(int)
     assert predicted.value_counts(normalize=True).max() > 0.3
@@ -197,3 +199,11 @@ def test_a_minority_of_odd_images_is_named(radiographs, kind, change):
     assert not problems(radiographs)
     named = problems(np.concatenate([change(radiographs[:40]), radiographs[40:]]))[kind]
     assert len(named & set(files[:40])) >= max(28, 0.9 * len(named))
+
+
+def test_a_guessed_class_distribution_does_not_fail_a_model(real_data):
+    """The commonest class is 35.5% of the target, but is guessed at 78%. Accuracy is 40.5%."""
+    path = real_data / "predictions/ham_vienna_to_queensland.npz"
+    found = fedgauge.estimate(path, minimum={"accuracy": 0.25}).attrs
+    assert found["verdict"] == "collect_labels"
+    assert "last_model" in [check["kind"] for check in found["checks"]]

@@ -72,11 +72,13 @@ def test_a_release_needs_nothing_but_itself(kind, frozen, tmp_path):
     release = making.release_of(run)
     found = fedgauge.assess(release, tmp_path / "images.npz", site="west")
     at_site = run.estimates().query("estimator == 'auto'").set_index(["model", "metric"])
-    at_site = at_site.dropna(subset=["estimate", "truth"])
+    at_site = at_site.dropna(subset="estimate")
     assert len(at_site) > 12
     here = found.estimates.query("estimator == 'auto'").set_index(["model", "metric"])
     columns = ["estimate", "low", "high", "truth"]
-    pd.testing.assert_frame_equal(here.loc[at_site.index, columns], at_site[columns], atol=2e-3)
+    here = here.loc[at_site.index, columns]
+    here["truth"] = here.truth.where(at_site.truth.notna())  # the site may have withheld it
+    pd.testing.assert_frame_equal(here, at_site[columns], atol=2e-3)
 
     assert backbone.revision[:12] in (release / "MODEL_CARD.md").read_text()
     assert str(tmp_path) not in (release / "source.json").read_text()

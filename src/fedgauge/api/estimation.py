@@ -96,7 +96,7 @@ def estimate(predictions: str | PathLike[str] | Mapping[str, Any], *, plan: Plan
     """
     require_report_path(plan, predictions)
     task = open_predictions(predictions, plan)
-    log_account(task.cases.name, task.cases.account)
+    log_account(task.cases.name, [each for each in task.cases.account if each.code != "last_model"])
     if plan.labels is not None:
         task = task.with_sheet(plan.labels)
     result = assess_whole(task, with_details=plan.report is not None)

@@ -159,6 +159,7 @@ def evaluate(
         values={name: row.estimate for name, row in main.best.items()},
         is_subgroup=cohort.is_subgroup,
         unit=cohort.unit,
+        has_stated_distribution=target.prior is not None,
     )
     checks = worst_first([*cohort.checks, *auto.checks()])
     objections = [*cohort.objections, *auto.objections()]

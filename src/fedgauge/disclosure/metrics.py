@@ -48,9 +48,16 @@ def withheld(
     if len(class_names) == 2:
         if not can_rank(sizes[1], sizes.sum(), min_cell):
             hidden |= {metric.name for metric in metrics if metric.needs == "ranking"}
+        if _predicts_a_rare_class(sample.decisions, patients, min_cell):
+            hidden |= {"balanced_accuracy", *map(recall_name, class_names)}
         if not _sides_are_safe(sample, patients, min_cell):
             hidden |= {m.name for m in metrics if m.needs == "flag" and m.about == "model"}
     return hidden
+
+
+def _predicts_a_rare_class(decisions: Decisions, patients: Patients, min_cell: int) -> bool:
+    """Of two classes, the recalls would then give the outcomes of the few who are given it."""
+    return decisions.classes == 2 and few_on_a_side(decisions.predicted == 1, patients, min_cell)
 
 
 def _sides_are_safe(sample: Sample, patients: Patients, min_cell: int) -> bool:
@@ -131,6 +138,8 @@ def confusion_for_sending(
         return whole
     classes = decisions.classes
     known = labels >= 0
+    if _predicts_a_rare_class(decisions.cases(known), patients.cases(known), min_cell):
+        return None
     cells = np.where(known, classes * labels + decisions.predicted, -1)
     sizes = patients_in(cells, patients, classes**2).reshape(classes, classes)
     counts = whole.counts.copy()

@@ -112,6 +112,8 @@ class Observations:
         Whether the cases were chosen by a column, so that they may all be at low or high risk.
     unit : str
         What the cases are: patients, rows or images.
+    has_stated_distribution : bool
+        Whether the user stated the `class_distribution`.
     """
 
     decisions: Decisions
@@ -122,6 +124,7 @@ class Observations:
     values: Mapping[str, float]
     is_subgroup: bool = False
     unit: str = "patients"
+    has_stated_distribution: bool = False
 
     @property
     def is_measured(self) -> bool:

@@ -1,5 +1,6 @@
 """An outcome with several classes, of which each case has exactly one."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from fedgauge.errors import InputError, listing
 from fedgauge.messages import Message
+from fedgauge.metrics.intervals import critical_z
 from fedgauge.metrics.metric import Metric, Output
 from fedgauge.metrics.minimums import Requirement
 from fedgauge.metrics.registry import ACCURACY, BALANCED_ACCURACY, metrics_of, recall_metric
@@ -118,12 +120,19 @@ class MultiClass(OutcomeType):
                 "well. Its recall of any other class is 0.",
             )
         shares = seen.class_distribution
-        rule = f"always naming {self.class_names[shares.argmax()]}"
+        name = self.class_names[shares.argmax()]
+        rule = f"always naming class {name}" if name.isdigit() else f"always naming {name}"
         chance = 1 / max(int(np.count_nonzero(shares)), 2)
         yield Requirement(BALANCED_ACCURACY, chance, trivial_rule=rule)
         if "accuracy" in minimums and seen.values["accuracy"] <= shares.max():
             rule += ", if accuracy is what counts"
-            yield Requirement(ACCURACY, shares.max(), trivial_rule=rule)
+            leeway = 0.0
+            if not (seen.is_measured or seen.has_stated_distribution):
+                # That share is an estimate, so only its lower bound can fail the model.
+                rule += " and the classes are as common as estimated"
+                doubt = critical_z() / math.sqrt(4 * seen.n_labelled) if seen.n_labelled else 1
+                leeway = min(doubt, shares.max() - 1 / len(shares))
+            yield Requirement(ACCURACY, shares.max(), trivial_rule=rule, leeway=leeway)
 
     def forecasts(
         self, scores: Scores, index: int, labelled: Sample

@@ -19,7 +19,8 @@ def set_up_views(experiment_id: str) -> None:
     MLflow would otherwise open its view for language models, and show no metric. Whatever the user
     has chosen or saved in their place stays.
     """
-    widths = {f"metrics.`{name}`": 10 * len(name) for name in COLUMNS}  # so that no name is cut
+    widths = {"attributes.`Run Name`": 420}  # in pixels, so that no name is cut
+    widths |= {f"metrics.`{name}`": 10 * len(name) for name in COLUMNS}
     table = {"selectedColumns": list(widths), "columnOrder": list(widths), "columnWidths": widths}
     saved = {"name": "Estimators' errors", "createdAt": 0, "state": json.dumps(table)}
     tags = {EXPERIMENT_KIND: MODEL_TRAINING, SAVED_VIEW + VIEW: json.dumps(saved)}

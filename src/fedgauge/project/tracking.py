@@ -22,6 +22,7 @@ _NOT_IN_NAME = re.compile(r"out$|data_source$|privacy\.codebook$|purpose\.|runti
 # In characters. MLflow's database allows 250 for a run's name.
 _LONGEST_NAME = 200
 _LONGEST_VALUE = 40
+_SLICES = ("node_names", "from_nodes", "to_nodes", "from_inputs", "to_outputs", "tags")
 _BUILT_IN_DATA = {"ehr": "simulated cohort", "images": "handwritten digits"}
 _USELESS = ("no_ranking", "no_better_than_constant")  # the codes of such a model's warnings
 
@@ -55,6 +56,8 @@ class TrackingHooks:
         if self._run_is_unnamed:
             overridden = flatten(run_params["runtime_params"])
             part = [*(run_params["pipeline_names"] or ()), *(run_params["namespaces"] or ())]
+            if any(run_params.get(name) for name in _SLICES):
+                part.append("part")
             mlflow.set_tag("mlflow.runName", run_name(self._study, part, list(overridden)))
         set_up_views(run.info.experiment_id)
         _log_parameters(self._study, catalog.load("params:study"))

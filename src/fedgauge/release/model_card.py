@@ -261,7 +261,7 @@ class ModelCard(Record):
                 )
         if not rows:
             return []
-        header = [heading, "All cases", "Cases behind the figures", *metrics]
+        header = [heading, "All patients", "Patients behind the figures", *metrics]
         cells = [header, ["---"] * len(header), *rows]
         return ["", f"## {title}", "", *(f"| {' | '.join(row)} |" for row in cells)]
 

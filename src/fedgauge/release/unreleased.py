@@ -11,6 +11,7 @@ from fedgauge.errors import InputError, require_fraction
 from fedgauge.estimators.classifier.probe import cross_fitted
 from fedgauge.estimators.classifier.source import ClassSummary, temperatures_of
 from fedgauge.estimators.labels_only import NoSource
+from fedgauge.estimators.results import GLOBAL
 from fedgauge.estimators.risk.source import ScoreProfile
 from fedgauge.inputs.cases.cases import ROW, Cases
 from fedgauge.inputs.cases.given_scores import read_given_scores, require_on_scale
@@ -19,6 +20,7 @@ from fedgauge.inputs.cases.reading import Data
 from fedgauge.inputs.predictions import Predictions
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.table import Table
+from fedgauge.messages import Message
 from fedgauge.metrics.calibration import log_odds_of
 from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.patients import Patients
@@ -142,7 +144,12 @@ class PredictionsFile:
         """The file's target labels give only the column ``truth``, so its cases have none."""
         given = self.given
         rows = pd.DataFrame(index=pd.RangeIndex(1, given.ood_outputs.n + 1))
-        cases = Cases.of_table(Table(rows, given.name, ROW, given.account), id_column=None)
+        *others, last = given.lineage.evaluated()
+        account = given.account
+        if others and last != GLOBAL:
+            text = f'There is no global model, so any verdict is on the last one, model "{last}".'
+            account += (Message("last_model", text, "note"),)
+        cases = Cases.of_table(Table(rows, given.name, ROW, account), id_column=None)
         return replace(cases, unit="cases", values=given.ood_outputs.preds.T)
 
     def outputs(self, cases: Cases, plan: Plan) -> ModelOutputs:

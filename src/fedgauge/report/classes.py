@@ -64,7 +64,7 @@ def figures(run: Run) -> dict[str, Figure]:
         ("confusion_matrix", "The global model's confusion matrix", _matrix),
         ("class_performance", "The global model's recall (blue) and precision (orange)", _bars),
     ):
-        drawn[name], axes = panels(run, title, rows, columns, 0.85 * side * rows + 0.8)
+        drawn[name], axes = panels(run, title, rows, columns, 0.9 * side * rows + 0.8)
         for one, (site, confusion) in zip(axes, shown, strict=False):
             one.set_title(f"{literal(site, 22)} ({_rows(run, site)})", fontsize="medium")
             one.set_yticks(range(len(names)), labels)
@@ -94,9 +94,9 @@ def _matrix(axes: Axes, confusion: Confusion, labels: list[str]) -> None:
 
 def _bars(axes: Axes, confusion: Confusion, labels: list[str]) -> None:
     for values, offset, colour in (
-        (confusion.recall, -0.2, BLUE),
-        (confusion.precision, 0.2, ORANGE),
+        (confusion.recall, -0.24, BLUE),
+        (confusion.precision, 0.24, ORANGE),
     ):
-        bars = axes.barh(np.arange(len(labels)) + offset, np.nan_to_num(values), 0.38, color=colour)
+        bars = axes.barh(np.arange(len(labels)) + offset, np.nan_to_num(values), 0.44, color=colour)
         axes.bar_label(bars, ["·" if np.isnan(v) else f"{v:.0%}" for v in values], padding=2)
     axes.set(xlim=(0, 1.2), xticks=[0, 0.5, 1], xticklabels=["0", "50%", "100%"])

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL
+from fedgauge.federation.images.objections import commonest_class_caution
 from fedgauge.federation.private.wording import guarantee
 from fedgauge.parameters import Track
 from fedgauge.report import study_pooling, templates
@@ -77,7 +78,10 @@ class TrackResults:
     def cautions(self) -> list[str]:
         """What a reader must know about the data, such as which columns were left out, and why."""
         about_training = self.run.content("federated_training").get("warnings", [])
-        return [*self.run.stages[0].content.get("cautions", []), *about_training]
+        cautions = [*self.run.stages[0].content.get("cautions", []), *about_training]
+        if self.track == "images":
+            cautions += commonest_class_caution(self.run.content("federated_training"))
+        return cautions
 
     def performance(self) -> pd.DataFrame:
         """Return each model's metrics as means over sites, by `rows` ("test" or "outside")."""
@@ -217,9 +221,15 @@ def _section(results: TrackResults) -> dict[str, Any]:
         "tables": [
             (name, title, results.tables[name].drop(columns="simulated"))
             for name, title in wording.TABLES.items()
-            if name in results.tables and not results.tables[name].empty
+            if name in results.tables and _has_values(results.tables[name])
         ],
     }
+
+
+def _has_values(table: pd.DataFrame) -> bool:
+    """A table of estimators that were not run has rows, but no figure in them."""
+    figures = table.select_dtypes("floating")
+    return not table.empty and (figures.columns.empty or bool(figures.notna().any(axis=None)))
 
 
 def _with_headings(table: pd.DataFrame) -> pd.DataFrame:

@@ -106,6 +106,8 @@ def files(tables: Mapping[str, list[pd.DataFrame]], published: Published) -> dic
         selected = runs.query(recipe.only) if recipe.only else runs
         summary = summarise(selected, recipe, published.get(name, {}))
         title = f"{recipe.title}, in percent"
+        if summary.empty:
+            title += " (no run gave these figures, as happens with too few labelled outside sites)"
         if runs.simulated.any():
             title += ", on simulated data"
         cells = _cells(summary, recipe)

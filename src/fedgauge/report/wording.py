@@ -142,5 +142,5 @@ def basis(found: Evaluation) -> str:
         return "Earlier labels from this site. None of these patients' outcomes was used."
     return (
         "No label from this site. The figures are estimated from the model's outputs here, and "
-        "from how it did elsewhere."
+        "from how it did on labelled cases from elsewhere."
     )

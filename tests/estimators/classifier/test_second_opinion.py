@@ -190,3 +190,10 @@ def test_a_confusion_matrix_is_scikit_learns_less_its_small_cells():
     np.testing.assert_allclose(every.recall, recall_score(labels, predicted, average=None))
     shown = [[50, 30, -1, -1], [-1, 40, -1, 15], [-1] * 4, [-1] * 4]
     assert np.nan_to_num(sent.counts, nan=-1).tolist() == shown
+
+
+@pytest.mark.parametrize(("n_predicted", "is_sent"), [(8, False), (15, True)])
+def test_two_classes_matrix_is_withheld_if_few_are_given_one_class(n_predicted, is_sent):
+    labels = np.arange(100) % 2
+    decisions = Decisions(np.arange(100) < n_predicted, None)
+    assert (confusion_for_sending(decisions, labels, Patients(100), 10) is not None) == is_sent

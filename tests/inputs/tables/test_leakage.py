@@ -46,10 +46,23 @@ def measured(codes, labels, patients=None):
 def test_the_auc_of_categories_is_scikit_learns_and_noise_earns_none():
     rng = np.random.default_rng(0)
     grades = rng.integers(3, size=3000)
-    labels = (rng.random(3000) < 0.1 + 0.3 * grades).astype(int)
+    labels = (rng.random(3000) < 0.05 + 0.45 * grades).astype(int)
     assert measured(grades, labels).auc == pytest.approx(roc_auc_score(labels, grades), abs=1e-3)
     rare = (np.arange(3000) < 8).astype(int)
     assert measured(rng.integers(300, size=3000), rare).auc < 0.7
+
+
+def test_the_outcomes_of_a_rare_value_do_not_show():
+    has_value = (np.arange(230) < 4).astype(int)
+    sent = [measured(has_value, np.roll(np.arange(230) < 13, -k).astype(int)) for k in (9, 12, 13)]
+    assert sent[0] == sent[1] == sent[2]  # 4, 1 and none of the four had the outcome
+
+
+def test_a_group_with_one_outcome_looks_like_one_with_an_exception():
+    has_value = (np.arange(400) < 30).astype(int)
+    sent = [measured(has_value, np.roll(np.arange(400) < 100, k).astype(int)) for k in (0, 1)]
+    assert sent[0].expected > 0
+    assert sent[0].exceptions == sent[1].exceptions
 
 
 def test_a_patients_further_rows_are_no_more_evidence():

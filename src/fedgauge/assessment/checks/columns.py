@@ -140,7 +140,9 @@ class ColumnCheck:
         """Another unit multiplies low, middling and high values alike. Other patients seldom do."""
         values, quartiles, expected = self._seen.values, self._seen.quartiles, self._expected
         q1, q2, q3 = self._column.quartiles
-        text = f"has a median of {quartiles[1]:.4g}, against {q2:.4g}"
+        text = f"has a median of {quartiles[1]:.4g}, against about {q2:.4g}"
+        if not math.isnan(self._column.yes_share) and np.isin(values, (0, 1)).all():
+            text = f"is 1 for {values.mean():.0%} of patients, against {self._column.yes_share:.0%}"
         if q1 > 0 and quartiles[2] > 0 and not self._is_graded:
             log_factor = math.log(_SCORE_FACTOR if expected.score else self._tolerance.factor)
             with np.errstate(divide="ignore", invalid="ignore"):

@@ -34,6 +34,17 @@ def of_classes(reference: Reference, predicted: FloatArray, names: list[str]) ->
     return [Message("no_ranking", text)]
 
 
+def commonest_class_caution(training: Json) -> list[str]:
+    """This is no objection, since a model may give up accuracy to find a rare class."""
+    reference = Reference(**training["references"][-1])
+    accuracy, commonest = reference.accuracy[reference.index], reference.class_shares.max()
+    text = (
+        f"On its validation images the model has an accuracy of {accuracy:.1%}. Always naming the "
+        f"commonest class would give {commonest:.1%}, so judge it by its balanced accuracy."
+    )
+    return [text] if accuracy <= commonest else []
+
+
 def of_threshold(performance: list[Json], prevalence: float) -> list[Message]:
     """Judge a model of two classes at the study's own threshold, by its test `performance`."""
     rows = [row for row in performance if row["rows"] == "test" and row["model"] == GLOBAL]

@@ -91,4 +91,5 @@ def model_card(
         task=f"tell the classes {classes} apart, in images of {schema.width} × {schema.height}",
         model=model,
         threshold=settings.threshold,
+        other_cautions=objections.commonest_class_caution(task.given["federated_training"]),
     )

@@ -25,8 +25,9 @@ def _says_nothing_of_identifiers(summary: "ColumnSummary", min_cell: int) -> str
 
 
 @declares(
-    "For each column: how many cells are filled, rounded quartiles, a rounded range that is no "
-    "patient's own value, and the categories that min_cell patients share. Of a column that "
+    "For each column: how many cells are filled, how many different values it has, whether they "
+    "are whole or serial numbers, rounded quartiles, a usual range that uses none of the most "
+    "extreme patients' values, and the categories that min_cell patients share. Of a column that "
     "identifies people, only its name.",
     no_small_cell("counts"),
     _says_nothing_of_identifiers,

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from fedgauge.disclosure.cells import may_give_outcomes
+from fedgauge.disclosure.cells import MIN_OF_EACH_OUTCOME, may_give_outcomes
 from fedgauge.disclosure.declarations import declares
 from fedgauge.disclosure.noise import private_generator
 from fedgauge.inputs.splits import UNLABELLED
@@ -23,6 +23,9 @@ from fedgauge.records import BoolArray, FloatArray, IntArray, Record
 # These limits are judgements, made with the stroke trial's leaking columns in view.
 # `python -m benchmarks.leakage` measures what they drop.
 _LEAKING_AUC = 0.95  # It must lie two standard errors below the measured AUC.
+# A lower AUC is given as 0.5. It is no sign of a leak, and with a column's counts it would show the
+# outcomes of the few patients who have a rare value.
+_TELLING_AUC = 0.8
 _FEWEST_OF_EACH_OUTCOME = 5  # With fewer patients, that standard error cannot be trusted.
 # A value settles the outcome if it has one exception where this many would be expected. The best
 # honest tests have likelihood ratios near 20.
@@ -74,9 +77,9 @@ class FilledCells(Record):
 
 
 @declares(
-    "How well a column alone predicts the outcome: its AUC, the number of patients with the rarer "
-    "outcome, and the observed and expected exceptions to its most telling value, which is not "
-    "named."
+    "How well a column alone predicts the outcome: its AUC if that is 0.8 or more, the number of "
+    "patients with the rarer outcome, and the observed and expected exceptions to its most telling "
+    "value. That value is not named, and no exception cannot be told from one."
 )
 class Leakage(Record):
     """One site's evidence about one column.
@@ -84,12 +87,13 @@ class Leakage(Record):
     Attributes
     ----------
     auc : float
-        The AUC of the column alone.
+        The AUC of the column alone, or 0.5 if it is too low to be telling.
     rarer : int
         The number of patients with the rarer outcome.
     exceptions, expected : int
         Nearly all the patients with the column's most telling value have one outcome. These count
         those with the other outcome, and how many there would be if the value were ordinary.
+        A lone exception is given as none, so that none does not show a group to have one outcome.
     filled_cells : FilledCells or None
     """
 
@@ -138,10 +142,11 @@ def measure_leakage(
     ]
     exceptions, expected = min(candidates, key=lambda pair: (pair[0] + 1) / pair[1], default=(0, 0))
     rarer = int(np.bincount(labels).min())
+    is_protected = min_cell > 1
     return Leakage(
-        auc=round(ranking, 3),
+        auc=0.5 if is_protected and ranking < _TELLING_AUC else round(ranking, 3),
         rarer=rarer,
-        exceptions=exceptions,
+        exceptions=0 if is_protected and exceptions < MIN_OF_EACH_OUTCOME else exceptions,
         expected=expected,
         filled_cells=FilledCells.of(codes >= 0, labels),
     )
@@ -193,11 +198,11 @@ def evidence_of_leakage(sites: Sequence[Leakage]) -> str | None:
             return f"alone it has an AUC of {mean:.2f}"
     exceptions = sum(site.exceptions for site in sites)
     expected = sum(site.expected for site in sites)
-    # One more exception is counted than was seen, so that a small group is not pure by chance.
+    # One more exception is counted than was given, so that a small group is not pure by chance.
     if (exceptions + 1) * _LEAKING_RATIO <= expected:
         return (
-            f"some of its values settle the outcome, with {exceptions:,} exceptions where at "
-            f"least {expected:,} would be expected"
+            f"some of its values settle the outcome, with about {exceptions:,} exceptions where "
+            f"at least {expected:,} would be expected"
         )
     return _filled_for_one_outcome([site.filled_cells for site in sites if site.filled_cells])
 
