@@ -35,12 +35,51 @@ def _percent(rows: pd.DataFrame, value: str, index: list[str], columns: str) -> 
 
 
 def tables(trials: pd.DataFrame) -> Tables:
-    """Every figure is a percentage of trials."""
+    """Every figure but a width is a percentage of trials."""
     parts = (
         (trials[trials.route != "lost"], _of_routes),
+        (trials[trials.route == "scores"], _of_scores),
+        (trials[trials.route == "private"], _of_private),
         (trials[trials.route == "lost"], _of_lost),
     )
     return {name: table for rows, make in parts if len(rows) for name, table in make(rows).items()}
+
+
+def _outcomes(rows: pd.DataFrame, by: str) -> pd.DataFrame:
+    """Each outcome of a trial, by one column and in all."""
+    is_sound = rows.fault == ""
+    outcomes = {
+        "false passes": rows.false_pass,
+        "coverage": rows.covered,
+        "suitable, 12 points over the minimum": rows.true_pass,
+        "sound sites given check_data": rows.stopped.where(is_sound),
+        "faults stopped": rows.stopped.mask(is_sound),
+    }
+    stacked = pd.concat(
+        rows.assign(outcome=name, value=value.to_numpy()) for name, value in outcomes.items()
+    )
+    return _percent(stacked, "value", ["outcome"], by)
+
+
+def _of_scores(trials: pd.DataFrame) -> Tables:
+    rows = marked(trials).query("sector == ''")
+    free = rows.query("labels == 'none' and fault == ''")
+    at_sites = free.query("scope == 'site' and metric == 'auc'").eval("width = high - low")
+    return {
+        "Releases from scores, by known sites": _outcomes(rows, "known"),
+        "Their coverage without labels": _percent(free, "covered", ["metric", "scope"], "known"),
+        "Their intervals' width, in points": _percent(at_sites, "width", ["metric"], "known"),
+    }
+
+
+def _of_private(trials: pd.DataFrame) -> Tables:
+    rows = marked(trials)
+    rows["setting"] = "ε " + rows.model + ", known " + rows.known.astype(str)
+    at_sites = rows.query("labels == 'none' and scope == 'site'")
+    return {
+        "Private releases": _outcomes(rows, "setting"),
+        "Their coverage at whole sites": _percent(at_sites, "covered", ["metric"], "setting"),
+    }
 
 
 def _of_lost(rows: pd.DataFrame) -> Tables:
@@ -73,6 +112,7 @@ def _of_routes(trials: pd.DataFrame) -> Tables:
     sectors = every[(every.sector != "") & (every.labels == "none")]
     passes = "suitable, with the truth 3 points or more under the minimum"
     return {
+        "In brief": _outcomes(rows, "route"),
         f"{passes}, by known sites": _percent(rows, "false_pass", ["route"], "known"),
         f"{passes}, in detail": _percent(
             rows, "false_pass", ["route", "scope", "labels"], "tuned_on"
