@@ -24,6 +24,7 @@ MONTH = 400  # patients
 BEFORE = 3  # the sound months before a change
 _LARGE = 2000
 _KNOWN_SITES = 20
+_FIRST_RUN = 42  # the runs before it had a part in setting the rules
 
 Fault = Callable[[pd.DataFrame, np.random.Generator], pd.DataFrame]
 
@@ -122,7 +123,7 @@ def _finished(release: Path, site: pd.DataFrame, run: int, folder: Path) -> pd.D
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200, help="finished ones are kept")
+    parser.add_argument("--runs", type=int, default=100, help="finished ones are kept")
     parser.add_argument("--workers", type=int, default=-1)
     asked = parser.parse_args()
     runs = asked.runs
@@ -139,7 +140,7 @@ def main() -> None:
         release = fedgauge.make_release(others, Path(folder) / "release", site_column="center")
         found = joblib.Parallel(asked.workers)(
             joblib.delayed(_finished)(release, sites[run % len(sites)], run, results)
-            for run in range(runs)
+            for run in range(_FIRST_RUN, _FIRST_RUN + runs)
         )
     shares = 100 * pd.concat(found).groupby("scenario", sort=False).happened.mean()
     show({f"Of {runs} runs at {len(sites)} sites (%)": shares})

@@ -19,8 +19,9 @@ def left_out(table: str, folder: Path) -> Iterator[dict]:
     sites = usable_sites(table)
     for name, rows in sites.items() if len(sites) > 2 else ():
         others = pd.concat([site_rows for other, site_rows in sites.items() if other != name])
+        # Two ovarian studies recorded no age, so some of their patients have equal rows.
         release = fedgauge.make_release(
-            others, folder / table, site_column="center", horizon=horizon
+            others, folder / table, site_column="center", horizon=horizon, one_row_per_patient=True
         )
         found = fedgauge.assess(release, rows.drop(columns=["time", "event"])).estimates
         aucs = found[found.metric == "auc"].set_index("estimator")
