@@ -305,12 +305,12 @@ def mlflow_address(smoke):
 
 @pytest.mark.long
 def test_mlflow_shows_the_papers_metrics_and_the_whole_page(smoke, mlflow_address, browser):
-    page = browser.new_page(viewport={"width": 2400, "height": 900})
+    page = browser.new_page(viewport={"width": 3200, "height": 900})
     page.route(lambda url: not url.startswith(mlflow_address), lambda route: route.abort())
     view = re.search(r"#/experiments/[^']+", (ROOT / "Makefile").read_text())[0]
     page.goto(mlflow_address + view)
     for name in ("ehr.ofa.mae", "ehr.ofa.r2", "ehr.ofa.delta_auc", "ehr.ofa.oss", "images.full.r2"):
-        page.get_by_role("columnheader", name=name).wait_for()
+        page.get_by_role("columnheader", name=name).first.wait_for()
 
     run = mlflow.MlflowClient(f"sqlite:///{smoke / 'mlflow.db'}").search_runs(["1"])[-1]
     page.goto(f"{mlflow_address}#/experiments/1/runs/{run.info.run_id}/artifacts/study.html")

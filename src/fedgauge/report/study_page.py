@@ -113,7 +113,9 @@ def study_page(tracks: Sequence[TrackResults], unreported: Sequence[Track] = ())
         unreported={track: wording.TRACKS[track] for track in unreported},
         sections=[_section(results) for results in tracks],
         most_rows=_MOST_ROWS,
-        script_hash=templates.script_hash(),
+        script=templates.script("links.js"),
+        # The example in its frame falls under this page's policy too.
+        script_hashes=[templates.script_hash(name) for name in ("links.js", "slider.js")],
     )
 
 

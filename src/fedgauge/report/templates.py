@@ -44,13 +44,14 @@ def environment() -> jinja2.Environment:
     return pages
 
 
-def script_hash() -> str:
-    """The hash by which a page's content security policy allows the slider, and no other script."""
-    return base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode()
+def script(name: str) -> Markup:
+    """The code in one of the pages' own script files."""
+    return Markup(resources.files("fedgauge.report").joinpath("html", name).read_text("utf-8"))
 
 
-def _script() -> str:
-    return resources.files("fedgauge.report").joinpath("html/slider.js").read_text("utf-8")
+def script_hash(name: str) -> str:
+    """The hash by which a page's content security policy allows this script, and no other."""
+    return base64.b64encode(hashlib.sha256(script(name).encode()).digest()).decode()
 
 
 def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
@@ -73,8 +74,8 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
         card=release.card if release else task.card,
         place=f"at {task.plan.site}" if task.plan.site else "here",
         unit=task.unit,
-        script=Markup(_script()),
-        script_hash=script_hash(),
+        script=script("slider.js"),
+        script_hash=script_hash("slider.js"),
         plan=as_yaml(followed_plan(tasks)),
         how_often=wording.how_often(task.plan.confidence),
         **values,

@@ -17,7 +17,8 @@ def test_users_text_stays_text(ehr_run, tables):
     hostile = "<script>alert(1)</script>"
     tables["sites"]["site"] = hostile
     page = study_page([TrackResults(ehr_run, hostile, hostile, tables, {})])
-    assert "<script" not in page
+    assert page.count("<script") == 1  # the page's own
+    assert hostile not in page
     assert page.count("&lt;script&gt;") == 3 + len(tables["sites"])
 
 
