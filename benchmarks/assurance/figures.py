@@ -36,13 +36,17 @@ def _percent(rows: pd.DataFrame, value: str, index: list[str], columns: str) -> 
 
 def tables(trials: pd.DataFrame) -> Tables:
     """Every figure but a width is a percentage of trials."""
-    parts = (
-        (trials[trials.route != "lost"], _of_routes),
-        (trials[trials.route == "scores"], _of_scores),
-        (trials[trials.route == "private"], _of_private),
-        (trials[trials.route == "lost"], _of_lost),
-    )
-    return {name: table for rows, make in parts if len(rows) for name, table in make(rows).items()}
+    is_lost = trials.route == "lost"
+    found: Tables = {}
+    if not is_lost.all():
+        judged = marked(trials[~is_lost])
+        found |= _of_routes(judged)
+        for route, make in (("scores", _of_scores), ("private", _of_private)):
+            if len(rows := judged[judged.route == route]):
+                found |= make(rows)
+    if is_lost.any():
+        found |= _of_lost(trials[is_lost])
+    return found
 
 
 def _outcomes(rows: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -61,8 +65,8 @@ def _outcomes(rows: pd.DataFrame, by: str) -> pd.DataFrame:
     return _percent(stacked, "value", ["outcome"], by)
 
 
-def _of_scores(trials: pd.DataFrame) -> Tables:
-    rows = marked(trials).query("sector == ''")
+def _of_scores(every: pd.DataFrame) -> Tables:
+    rows = every.query("sector == ''")
     free = rows.query("labels == 'none' and fault == ''")
     at_sites = free.query("scope == 'site' and metric == 'auc'").eval("width = high - low")
     return {
@@ -72,9 +76,8 @@ def _of_scores(trials: pd.DataFrame) -> Tables:
     }
 
 
-def _of_private(trials: pd.DataFrame) -> Tables:
-    rows = marked(trials)
-    rows["setting"] = "ε " + rows.model + ", known " + rows.known.astype(str)
+def _of_private(rows: pd.DataFrame) -> Tables:
+    rows = rows.assign(setting="ε " + rows.model + ", known " + rows.known.astype(str))
     at_sites = rows.query("labels == 'none' and scope == 'site'")
     return {
         "Private releases": _outcomes(rows, "setting"),
@@ -103,8 +106,7 @@ def _of_lost(rows: pd.DataFrame) -> Tables:
     }
 
 
-def _of_routes(trials: pd.DataFrame) -> Tables:
-    every = marked(trials)
+def _of_routes(every: pd.DataFrame) -> Tables:
     rows = every[every.sector == ""]
     free = rows[(rows.labels == "none") & (rows.metric != "accuracy")]
     sound = rows[rows.fault == ""]
