@@ -18,7 +18,7 @@ from benchmarks.shifts import DIGITS, Run, joined, runs, sites_of
 from fedgauge.federation.images.training import Trained
 from fedgauge.federation.roster import Roster
 from fedgauge.inputs.splits import Split
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import derive_seed
 from fedgauge.store.files import atomic_folder, write_json
 from fedgauge.store.sites import SiteStore

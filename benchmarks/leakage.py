@@ -18,7 +18,7 @@ from scipy.stats import norm
 from fedgauge.errors import InputError
 from fedgauge.inputs.tables.column_summary import describe_column
 from fedgauge.inputs.tables.shared_schema import agree_schema
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.patients import Patients
 
 PREVALENCES = (0.002, 0.01, 0.05, 0.2, 0.5)

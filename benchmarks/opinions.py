@@ -16,7 +16,8 @@ from fedgauge.estimators.classifier.probe import FeatureSums, Probe
 from fedgauge.inputs.images import descriptors
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.inputs.images.schema import ImageSchema
-from fedgauge.parameters import Network, Study
+from fedgauge.parameters.groups import Network
+from fedgauge.parameters.study import Study
 from fedgauge.store.files import atomic_file, read_json
 
 FOUNDATION = "facebook/dinov2-small"

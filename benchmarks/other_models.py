@@ -19,7 +19,7 @@ from fedgauge.estimators.classifier.probe import cross_fitted
 from fedgauge.inputs.images import descriptors
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.inputs.splits import partition
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.patients import Patients
 from fedgauge.records import derive_seed
 from fedgauge.store.files import atomic_folder

@@ -20,7 +20,7 @@ from benchmarks.table_runs import NOT_PREDICTORS
 from fedgauge.errors import InputError
 from fedgauge.federation.ehr.training import Trained
 from fedgauge.inputs.splits import Split
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from tools.studies import layout_of, run_stage
 
 REAL = ("ist_hospital", "mexico_covid", "orchestra_icu", "severe_malaria", "sivep_maternal")

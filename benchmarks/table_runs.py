@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.places import CACHE, data_folder
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.report.run import Run
 from tools.studies import run_stage, run_track, stored_run
 

@@ -13,7 +13,7 @@ from scipy import special
 
 from fedgauge.cli.main import main
 from fedgauge.inputs.images.digits import optdigits
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from tools import studies
 from tools.studies import layout_of, run_stage
 

@@ -20,7 +20,7 @@ from fedgauge.federation.permissions import steps_of
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.registry import METRICS
-from fedgauge.parameters import TRACKS
+from fedgauge.parameters.study import TRACKS
 from fedgauge.release.class_scores import ClassScoreSchema, ClassScoreSummary
 from fedgauge.release.federated import FederatedSummary
 from fedgauge.release.findings import FindingsSchema, NoSummary

@@ -13,7 +13,7 @@ from fedgauge.federation.images.training import Trained
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.site import Site
 from fedgauge.inputs.splits import Split
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import Arrays
 from fedgauge.release.second_opinions import SecondOpinion
 from fedgauge.store.sites import SiteStore

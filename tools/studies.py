@@ -13,7 +13,7 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 from kedro.runner import SequentialRunner
 
-from fedgauge.parameters import Study, Track
+from fedgauge.parameters.study import Study, Track
 from fedgauge.pipeline_registry import register_pipelines
 from fedgauge.project.config import catalog_parameters, packaged_catalog
 from fedgauge.project.staleness import StalenessHooks

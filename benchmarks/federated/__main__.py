@@ -25,7 +25,7 @@ from fedgauge.errors import InputError
 from fedgauge.inputs.splits import Split
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.inputs.tables.table import Table, table_of
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from tools.studies import layout_of
 
 TABLES = ("ist_hospital", "mexico_covid")  # no constant of the training was chosen on these

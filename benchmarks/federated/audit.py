@@ -22,7 +22,7 @@ from fedgauge.federation import client_app
 from fedgauge.federation.messages import Envelope, Header
 from fedgauge.federation.private.mechanism import NoisySums
 from fedgauge.inputs.tables.table import table_of
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.store.ledger import LEDGER
 from fedgauge.store.sites import SiteStore
 from tools.studies import run_stage

@@ -13,7 +13,8 @@ from fedgauge.federation.ehr.training import Trained
 from fedgauge.inputs.tables.cells import cell_key
 from fedgauge.inputs.tables.schema import TableSchema, encode
 from fedgauge.inputs.tables.table import Table
-from fedgauge.parameters import Ofa, Study
+from fedgauge.parameters.groups import Ofa
+from fedgauge.parameters.study import Study
 from fedgauge.project.template import packaged_conf
 from fedgauge.records import Json
 from tools.studies import layout_of, run_stage, stored_run

@@ -13,7 +13,8 @@ from fedgauge.inputs.images import digits
 from fedgauge.inputs.images.pixels import ArrayImages, conform
 from fedgauge.inputs.splits import Split
 from fedgauge.models.hardware import choose_hardware
-from fedgauge.parameters import Network, Study
+from fedgauge.parameters.groups import Network
+from fedgauge.parameters.study import Study
 from tools.studies import layout_of, run_stage, run_track
 
 _INSIDE, _OUTSIDE = 4500, 500

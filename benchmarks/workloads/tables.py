@@ -9,7 +9,7 @@ from pyarrow import csv
 
 from benchmarks.timing import Timed, timed
 from fedgauge.inputs.splits import Split
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from tools.studies import layout_of, run_stage, run_track
 
 _SITES, _ROWS, _ROUNDS = 5, 125_000, 10  # four fifths of a site's rows are trained on

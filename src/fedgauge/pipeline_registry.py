@@ -4,7 +4,7 @@ from importlib import import_module
 
 from kedro.pipeline import Pipeline
 
-from fedgauge.parameters import TRACKS
+from fedgauge.parameters.study import TRACKS
 
 _STAGES = (
     "data_prep",

@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 FloatArray: TypeAlias = NDArray[np.floating[Any]]
 IntArray: TypeAlias = NDArray[np.integer[Any]]
 BoolArray: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = IntArray | BoolArray | slice
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Json: TypeAlias = dict[str, Any]
 

@@ -14,7 +14,7 @@ from kedro.io import DatasetError
 
 from fedgauge import InputError
 from fedgauge.datasets.catalog_table import CatalogTableDataset
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.project.config import load_data_fingerprint
 from tests import making
 

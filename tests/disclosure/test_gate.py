@@ -14,7 +14,7 @@ from fedgauge.federation.ehr.site_scores import Performance
 from fedgauge.federation.permissions import steps_of
 from fedgauge.federation.site import Hello
 from fedgauge.inputs.tables.column_summary import ColumnSummary
-from fedgauge.parameters import TRACKS
+from fedgauge.parameters.study import TRACKS
 from fedgauge.records import Record
 from tests import making
 from tools.generated_docs import RELEASE_PARTS

@@ -9,7 +9,7 @@ import xgboost
 from fedgauge.disclosure.trees import holds_node_statistics
 from fedgauge.models.trees import forest
 from fedgauge.models.trees.boosting import TreeTrainer, train_centrally
-from fedgauge.parameters import Boosting
+from fedgauge.parameters.groups import Boosting
 from fedgauge.patients import Patients
 
 

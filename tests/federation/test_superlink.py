@@ -25,7 +25,7 @@ from fedgauge.federation.runtime.fleet import Fleet
 from fedgauge.federation.runtime.gateway import LARGEST_BODY
 from fedgauge.federation.runtime.grid import LostMessagesError, SuperLinkGrid
 from fedgauge.federation.runtime.node import SiteNode
-from fedgauge.parameters import Runtime
+from fedgauge.parameters.groups import Runtime
 from tests import making
 from tests.federation.networks import HOST, forward_proxy
 from tools.deployment import Deployment, free_port, wait_until

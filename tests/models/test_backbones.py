@@ -14,7 +14,7 @@ from fedgauge import InputError
 from fedgauge.inputs.images.pixels import ArrayImages
 from fedgauge.models.networks.backbones import Features, fetch_backbone
 from fedgauge.models.networks.features import embedded
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.store.tensors import read_tensors
 from tests import making
 from tests.models.test_networks import schema

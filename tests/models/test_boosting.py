@@ -6,7 +6,7 @@ from scipy import special
 from fedgauge.federation.ehr.bagging import whole_forest
 from fedgauge.inputs.splits import Split
 from fedgauge.models.trees import boosting, forest
-from fedgauge.parameters import Boosting
+from fedgauge.parameters.groups import Boosting
 from fedgauge.store.checkpoints import checkpoint_name
 from tests import making
 from tools.studies import layout_of, run_stage

@@ -5,7 +5,7 @@ import pytest
 import xgboost
 
 from fedgauge.models.trees import boosting, forest
-from fedgauge.parameters import Boosting
+from fedgauge.parameters.groups import Boosting
 
 
 def site(n, events):

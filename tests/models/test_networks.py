@@ -20,7 +20,7 @@ from fedgauge.models.networks.weights import (
     load_weights,
     weights_of,
 )
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from tests import making
 
 

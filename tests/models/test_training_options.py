@@ -16,7 +16,8 @@ from fedgauge.models.networks.augmentation import augmented
 from fedgauge.models.networks.blueprints import classifier_of
 from fedgauge.models.networks.classifier import Classifier, reused_classifier, wants_graphs
 from fedgauge.models.networks.weights import initial_weights, load_weights
-from fedgauge.parameters import Network, Study
+from fedgauge.parameters.groups import Network
+from fedgauge.parameters.study import Study
 from fedgauge.project.data import DataLocation
 from tests import making
 from tests.models.test_networks import linear, schema

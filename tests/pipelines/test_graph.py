@@ -11,7 +11,7 @@ from kedro_datasets.pandas import CSVDataset
 from kedro_datasets.partitions import PartitionedDataset
 
 from fedgauge import InputError
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.project.config import packaged_catalog
 from fedgauge.store.checkpoints import CheckpointFolder
 from tests import making

@@ -7,7 +7,7 @@ import pytest
 import fedgauge
 from benchmarks.table_runs import IST, table_runs
 from fedgauge.estimators.results import INTERVALS
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.report.ehr_tables import model_comparison
 from tests import making
 

@@ -5,7 +5,7 @@ import yaml
 from kedro.framework.startup import bootstrap_project
 
 from fedgauge import InputError
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.project.config import load_study
 from fedgauge.project.data import DataLocation
 from fedgauge.project.sweep import Plan

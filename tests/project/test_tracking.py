@@ -2,7 +2,7 @@
 
 import pytest
 
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.project.tracking import run_name
 
 

@@ -12,7 +12,7 @@ from fedgauge.assessment.whole_file import assess_whole, prepared
 from fedgauge.disclosure.budget import Budget
 from fedgauge.disclosure.declarations import declares
 from fedgauge.errors import InputError
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import Record
 from fedgauge.release.builder import build_card, too_few_to_release
 from fedgauge.release.folder import ReleaseContents

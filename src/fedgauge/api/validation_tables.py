@@ -28,7 +28,8 @@ from fedgauge.inputs.tables.table import Table
 from fedgauge.messages import Message
 from fedgauge.metrics.minimums import Minimum
 from fedgauge.outcomes.binary import Binary
-from fedgauge.parameters import Purpose, Study
+from fedgauge.parameters.groups import Purpose
+from fedgauge.parameters.study import Study
 from fedgauge.plans.defaults import LABEL
 from fedgauge.plans.options import Plan
 from fedgauge.records import IntArray, Json, plain

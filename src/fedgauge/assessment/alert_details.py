@@ -9,7 +9,7 @@ from fedgauge.metrics.alerts import AT_A_THRESHOLD, stays_of
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.sample_sizes import MIN_EVENTS
 from fedgauge.records import FloatArray, Number, Record
-from fedgauge.scores import SAME_TIME, Stays
+from fedgauge.stays import SAME_TIME, Stays
 
 _SHARES_AT_OR_ABOVE = np.geomspace(0.3, 0.0005, 17)  # of the scores, for the thresholds to try
 _MOST_SCORES = 200_000  # an even sample of this size gives their quantiles

@@ -8,7 +8,7 @@ import numpy as np
 from fedgauge.messages import Message
 from fedgauge.outcomes.base import Labels
 from fedgauge.records import BoolArray, IntArray, Record
-from fedgauge.scores import Stays
+from fedgauge.stays import Stays
 
 Name: TypeAlias = Literal["excluded", "no_id", "unscored", "no_outcome", "judged"]
 

@@ -8,7 +8,7 @@ from fedgauge.assessment.checks import scores
 from fedgauge.assessment.checks.bare_scores import NoChecks
 from fedgauge.messages import Message, worst_first
 from fedgauge.records import IntArray
-from fedgauge.scores import Stays
+from fedgauge.stays import Stays
 
 _MOST_ROWS = 1_000_000  # an even sample of this size shows how the scores are distributed
 _SURELY_REVERSED = 3  # standard errors, if each event had one row in its window

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.patients import Patients
 from fedgauge.records import FloatArray
-from fedgauge.scores import RiskScores, Scores, Stays
+from fedgauge.scores import RiskScores, Scores
+from fedgauge.stays import Stays
 
 
 @dataclass(frozen=True)

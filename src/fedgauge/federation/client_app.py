@@ -12,7 +12,7 @@ from fedgauge.federation.messages import Envelope, Header, size_of
 from fedgauge.federation.permissions import Permissions, is_private, steps_of
 from fedgauge.federation.site import Site
 from fedgauge.models.networks.pretrained import is_code
-from fedgauge.parameters import TRACKS, Study
+from fedgauge.parameters.study import TRACKS, Study
 from fedgauge.store.ledger import LEDGER
 from fedgauge.store.sites import SiteStore
 

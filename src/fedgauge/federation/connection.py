@@ -11,7 +11,7 @@ from flwr.serverapp import Grid
 from fedgauge.errors import SiteError, listing
 from fedgauge.federation.messages import Envelope, Header, size_of
 from fedgauge.federation.step import Q, R, Step
-from fedgauge.parameters import Study, Track
+from fedgauge.parameters.study import Study, Track
 from fedgauge.progress import progress
 from fedgauge.records import Record
 

@@ -13,7 +13,7 @@ from fedgauge.inputs.images.pixels import ArrayImages, FileImages, ImageSource
 from fedgauge.inputs.splits import UNLABELLED, partition
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.table import Table, by_site
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import derive_seed
 from fedgauge.store.sites import Role
 

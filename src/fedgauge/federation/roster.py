@@ -6,7 +6,8 @@ from typing import Protocol, Self
 
 from fedgauge.errors import InputError, listing, suggestion
 from fedgauge.federation.site import Hello
-from fedgauge.parameters import Criteria, Study
+from fedgauge.parameters.groups import Criteria
+from fedgauge.parameters.study import Study
 from fedgauge.records import Record, fingerprint
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from flwr.serverapp import Grid, ServerApp
 from fedgauge.errors import InputError
 from fedgauge.federation.connection import Sites
 from fedgauge.federation.task import Task
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import Json
 from fedgauge.store.files import read_json, write_json
 from fedgauge.store.layout import Layout

@@ -10,7 +10,7 @@ from fedgauge.disclosure.cells import cases_per_cell
 from fedgauge.disclosure.declarations import both_outcomes, declares, no_small_cell
 from fedgauge.errors import InputError
 from fedgauge.inputs.splits import Split, split_site
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.patients import Patients
 from fedgauge.records import Arrays, IntArray, Json, Record, derive_seed, fingerprint
 from fedgauge.store.ledger import Budget

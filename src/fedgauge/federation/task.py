@@ -9,7 +9,7 @@ from fedgauge.federation.connection import Sites
 from fedgauge.federation.messages import Estimates
 from fedgauge.federation.roster import Roster
 from fedgauge.federation.step import Q, Step
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout
 

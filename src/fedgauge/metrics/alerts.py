@@ -11,7 +11,7 @@ from fedgauge.metrics.registry import AUC, FLAGGED, PPV, SENSITIVITY
 from fedgauge.metrics.sample import Sample
 from fedgauge.metrics.statistic import Statistic, corrected_for_few, recall_statistic
 from fedgauge.records import FloatArray, IntArray
-from fedgauge.scores import SAME_TIME, Stays
+from fedgauge.stays import SAME_TIME, Stays
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ since admission. A score that is only a function of that time, of any shape, can
 import numpy as np
 
 from fedgauge.records import FloatArray, IntArray
-from fedgauge.scores import Stays
+from fedgauge.stays import Stays
 
 _MOST_STEPS = 5000
 

@@ -11,8 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from fedgauge.metrics.statistic import Statistic
-from fedgauge.records import BoolArray, FloatArray, IntArray
-from fedgauge.scores import Rows
+from fedgauge.records import BoolArray, FloatArray, IntArray, Rows
 
 # Uno's C is exact up to this many different scores and event times. Beyond that they are put in
 # so many quantile bins, which changes it in about the fourth decimal.

@@ -11,8 +11,8 @@ from fedgauge.metrics.follow_up import FollowUp
 from fedgauge.metrics.logistic import fit_logistic
 from fedgauge.metrics.statistic import Statistic
 from fedgauge.patients import Patients
-from fedgauge.records import BoolArray, FloatArray, IntArray
-from fedgauge.scores import Decisions, Rows
+from fedgauge.records import BoolArray, FloatArray, IntArray, Rows
+from fedgauge.scores import Decisions
 
 _SMOOTHING_PRIOR = (0.1, 1.0)  # the precisions of the level and the slope; few events need them
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from fedgauge.errors import InputError
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 
 # The pixels in one batch for inference: enough to fill a GPU, or few enough for a core's cache.
 _GPU_BATCH_PIXELS = 2**21

@@ -16,8 +16,8 @@ from fedgauge.outcomes.reading import ModelOutputs, OutcomeColumns, StayLayout
 from fedgauge.patients import Patients
 from fedgauge.plans.defaults import LABEL
 from fedgauge.plans.options import Plan
-from fedgauge.records import BoolArray, FloatArray, IntArray, Json
-from fedgauge.scores import Decisions, Rows, Scores
+from fedgauge.records import BoolArray, FloatArray, IntArray, Json, Rows
+from fedgauge.scores import Decisions, Scores
 
 Noise: TypeAlias = Callable[[int], FloatArray]
 """Draws so many values, each of which is enough to hide one patient in a count."""

@@ -2,7 +2,8 @@
 
 from fedgauge.errors import InputError
 from fedgauge.outcomes.base import OutcomeType
-from fedgauge.outcomes.binary import Binary, BinaryClassifier
+from fedgauge.outcomes.binary import Binary
+from fedgauge.outcomes.binary_classifier import BinaryClassifier
 from fedgauge.outcomes.competing_risks import CompetingRisks
 from fedgauge.outcomes.early_warning import EarlyWarning
 from fedgauge.outcomes.multiclass import MultiClass

@@ -10,7 +10,7 @@ import joblib
 
 from fedgauge.federation.runtime.base import Runtime
 from fedgauge.federation.runtime.local import LocalRuntime
-from fedgauge.parameters import Study, Track
+from fedgauge.parameters.study import Study, Track
 from fedgauge.records import Json
 from fedgauge.store.layout import Layout
 from fedgauge.store.sites import SiteStores

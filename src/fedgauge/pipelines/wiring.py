@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from fedgauge.parameters import EXECUTION, Track
+from fedgauge.parameters.study import EXECUTION, Track
 
 # The datasets that every estimator's node takes, by the name of its argument
 TRAINING_RESULTS = {"schema": "schema", "training": "training", "caches": "prediction_caches"}

@@ -12,7 +12,7 @@ from kedro.io import DataCatalog
 from omegaconf.errors import OmegaConfBaseException
 
 from fedgauge.errors import InputError, suggestion
-from fedgauge.parameters import PATHS, Study, Track
+from fedgauge.parameters.study import PATHS, Study, Track
 from fedgauge.project.data import DataLocation
 from fedgauge.project.template import packaged_conf
 from fedgauge.records import Json

@@ -7,7 +7,7 @@ from typing import Self
 from fedgauge.errors import InputError
 from fedgauge.inputs.images.manifest import is_manifest, listed_files
 from fedgauge.inputs.images.publishers import require_files
-from fedgauge.parameters import Study, Track
+from fedgauge.parameters.study import Study, Track
 from fedgauge.records import fingerprint
 from fedgauge.store.files import fingerprint_path
 from fedgauge.store.stages import AT_THE_SITES, BUILT_IN

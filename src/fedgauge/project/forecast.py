@@ -15,7 +15,7 @@ from fedgauge.federation.private.wording import forecast
 from fedgauge.inputs.tables.codebook import codebook_schema, misfits, read_predictors
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.inputs.tables.table import Table
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.store.layout import Layout
 from fedgauge.store.ledger import LEDGER, Ledger
 

@@ -6,7 +6,7 @@ from typing import Any
 from kedro.framework.hooks import hook_impl
 from kedro.io import DataCatalog
 
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import Json
 
 

@@ -12,7 +12,7 @@ from kedro.framework.hooks import hook_impl
 from kedro.io import DataCatalog, DatasetError
 
 from fedgauge.errors import InputError
-from fedgauge.parameters import TRACKS, Study, Track
+from fedgauge.parameters.study import TRACKS, Study, Track
 from fedgauge.project.tracking import data_name, run_name, tag_objections
 from fedgauge.records import Json, fingerprint
 from fedgauge.report.run import Run

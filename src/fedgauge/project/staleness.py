@@ -10,7 +10,7 @@ from kedro.framework.project import pipelines
 from kedro.io import DataCatalog
 from kedro.pipeline import Node, Pipeline
 
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import Json
 from fedgauge.store.stages import Stage, decisive_settings, recorded_settings
 

@@ -20,7 +20,8 @@ from omegaconf import OmegaConf
 from pydantic import Field, ValidationError
 
 from fedgauge.errors import InputError, listing, suggestion
-from fedgauge.parameters import PATHS, Group, Study, Track
+from fedgauge.parameters.kinds import Group
+from fedgauge.parameters.study import PATHS, Study, Track
 from fedgauge.project.config import load_data_fingerprint, load_study, migrated_parameters
 from fedgauge.project.staleness import settings_of
 from fedgauge.records import Json, fingerprint

@@ -12,7 +12,7 @@ from kedro.pipeline import Node
 from mlflow.data.code_dataset_source import CodeDatasetSource
 from mlflow.data.meta_dataset import MetaDataset
 
-from fedgauge.parameters import PATHS, TRACKS, Study, Track, flatten
+from fedgauge.parameters.study import PATHS, TRACKS, Study, Track, flatten
 from fedgauge.project.internals import MAX_PARAM_VAL_LENGTH
 from fedgauge.project.mlflow_view import set_up_views
 from fedgauge.records import Json, fingerprint

@@ -19,7 +19,7 @@ from fedgauge.metrics.auc import auc_variance
 from fedgauge.metrics.minimums import Minimum, stored_minimum
 from fedgauge.metrics.sample_sizes import MIN_RELEASE_EVENTS, MIN_RELEASE_PATIENTS
 from fedgauge.outcomes.base import OutcomeType
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import FloatArray
 from fedgauge.release.model_card import ModelCard, ModelKind, SiteRecord
 

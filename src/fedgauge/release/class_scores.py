@@ -30,7 +30,7 @@ from fedgauge.metrics.minimums import Minimum
 from fedgauge.metrics.sample_sizes import MIN_RELEASE_PATIENTS
 from fedgauge.outcomes.base import Labels, OutcomeType
 from fedgauge.outcomes.reading import ModelOutputs
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.patients import Patients
 from fedgauge.plans.defaults import LABEL, SCORE, with_prefix
 from fedgauge.plans.options import Plan

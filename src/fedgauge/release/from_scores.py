@@ -31,7 +31,7 @@ from fedgauge.metrics.registry import AUC, PREVALENCE
 from fedgauge.metrics.sample_sizes import MIN_PATIENTS
 from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.patients import Patients
 from fedgauge.plans.defaults import PATH
 from fedgauge.records import FloatArray, IntArray, Json

@@ -10,7 +10,7 @@ from fedgauge.messages import stated_threshold
 from fedgauge.outcomes.base import OutcomeType
 from fedgauge.outcomes.reading import ModelOutputs
 from fedgauge.outcomes.registry import outcome_of
-from fedgauge.parameters import Purpose
+from fedgauge.parameters.groups import Purpose
 from fedgauge.plans.options import Plan
 from fedgauge.plans.reading import with_defaults
 from fedgauge.records import Json, Number, Record

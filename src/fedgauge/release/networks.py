@@ -23,7 +23,7 @@ from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.sources import load_table
 from fedgauge.models.networks.pretrained import Backbone, Encoder, is_code
 from fedgauge.outcomes.reading import ModelOutputs
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.plans.defaults import FILE, LABEL, PATH, PATIENT_IDS
 from fedgauge.plans.options import Plan
 from fedgauge.progress import progress

@@ -11,7 +11,7 @@ from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL, results_table
 from fedgauge.federation.roster import Roster
 from fedgauge.outcomes.binary import Binary
-from fedgauge.parameters import Study, Track
+from fedgauge.parameters.study import Study, Track
 from fedgauge.records import Json
 from fedgauge.store.stages import Stage, is_simulated, settings_behind
 

@@ -11,7 +11,7 @@ from fedgauge.errors import listing
 from fedgauge.estimators.results import GLOBAL
 from fedgauge.federation.images.objections import commonest_class_caution
 from fedgauge.federation.private.wording import guarantee
-from fedgauge.parameters import Track
+from fedgauge.parameters.study import Track
 from fedgauge.report import study_pooling, templates
 from fedgauge.report import study_wording as wording
 from fedgauge.report.run import Run

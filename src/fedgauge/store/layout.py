@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedgauge.parameters import Track
+from fedgauge.parameters.study import Track
 from fedgauge.store.checkpoints import CheckpointFolder
 from fedgauge.store.sites import SiteStores
 

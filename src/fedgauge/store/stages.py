@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 
 from fedgauge.errors import InputError
-from fedgauge.parameters import EXECUTION, PATHS, Track, flatten
+from fedgauge.parameters.study import EXECUTION, PATHS, Track, flatten
 from fedgauge.records import Json, Record, fingerprint, plain
 from fedgauge.store.files import read_versioned_json, write_json
 from fedgauge.store.migrations import migrate, new_defaults, omitted_parameters

@@ -11,7 +11,7 @@ from fedgauge.federation.partition import partition_table
 from fedgauge.federation.runtime import site_setup
 from fedgauge.federation.site import HelloRequest
 from fedgauge.inputs.tables.table import by_site, read_table, table_from_frame
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from tests import making
 
 PATIENTS = making.patients(dict.fromkeys("ABCDEFGHIJKL", 100))

@@ -14,7 +14,7 @@ from fedgauge.federation.permissions import Permissions, is_private, steps_of
 from fedgauge.federation.runtime.site_setup import node_config
 from fedgauge.inputs.tables.codebook import codebook_schema, read_labels, read_predictors
 from fedgauge.inputs.tables.table import table_of
-from fedgauge.parameters import TRACKS, Study
+from fedgauge.parameters.study import TRACKS, Study
 from fedgauge.records import plain
 from fedgauge.store.ledger import LEDGER, Budget, Ledger
 from fedgauge.store.sites import SiteStore

@@ -11,7 +11,7 @@ from fedgauge.federation.private.histogram import Histogram, Margins
 from fedgauge.federation.private.wording import forecast, guarantee
 from fedgauge.inputs.tables.codebook import codebook_schema
 from fedgauge.inputs.tables.table import table_of
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.project.forecast import _check_ranges, _tell_what_was_spent
 from fedgauge.release.federated import FederatedPredictor
 from fedgauge.release.folder import Release
@@ -138,7 +138,8 @@ def test_what_cannot_be_private_is_refused_at_the_start(private, tmp_path, chang
         ("age: 5", 'for "age". Write'),
         ("sex: {categories: [F, f]}", "same way as another"),
         ("sex: {categories: [F, NA]}", "same way as an empty cell"),
-        ("age: {low: 0, high: 9}\nage: {low: 0, high: 99}", "lists a column twice"),
+        ("age: {low: 0, high: 9}\nage: {low: 0, high: 99}", 'line 2 gives "age" again'),
+        ("age: {low: 0, high: 9, high: 99}", 'line 1 gives "high" again'),
         ("mrn: {low: 0, high: 9}", "identifies people"),
     ],
 )

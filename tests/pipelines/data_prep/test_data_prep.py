@@ -4,7 +4,7 @@ import pytest
 
 from fedgauge import InputError
 from fedgauge.inputs.tables.simulated import simulated_cohort
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.pipelines.reporting import nodes as reporting
 from tests import making
 from tools.studies import layout_of, run_tuning

@@ -11,7 +11,7 @@ import yaml
 
 import fedgauge
 from fedgauge import InputError
-from fedgauge.parameters import Study, flatten
+from fedgauge.parameters.study import Study, flatten
 from fedgauge.project.config import migrated_parameters
 from fedgauge.project.template import packaged_conf
 from fedgauge.records import fingerprint

@@ -141,7 +141,7 @@ def site(
     from fedgauge.federation.runtime.credentials import read_private_key
     from fedgauge.federation.runtime.fleet import Fleet
     from fedgauge.federation.runtime.node import SiteNode
-    from fedgauge.parameters import Privacy
+    from fedgauge.parameters.groups import Privacy
     from fedgauge.store.ledger import Budget
     from fedgauge.store.lock import PRIVATE, locked
 

@@ -30,7 +30,7 @@ from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.outcomes.base import Labels
 from fedgauge.outcomes.binary import Binary
-from fedgauge.parameters import Ehr
+from fedgauge.parameters.groups import Ehr
 from fedgauge.records import Arrays, Floats, Json, Record
 from fedgauge.release.builder import ValidationData
 from fedgauge.release.federated import ENCODER, FederatedSummary

@@ -29,7 +29,8 @@ from fedgauge.inputs.splits import Split
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.auc import auc_statistic
 from fedgauge.metrics.statistic import Statistic
-from fedgauge.parameters import Ehr, Study
+from fedgauge.parameters.groups import Ehr
+from fedgauge.parameters.study import Study
 from fedgauge.patients import Patients
 from fedgauge.records import Arrays, FloatArray, IntArray, Json, Record, derive_seed
 from fedgauge.scores import Decisions

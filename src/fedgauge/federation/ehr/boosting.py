@@ -11,7 +11,7 @@ from fedgauge.federation.site import Site
 from fedgauge.federation.step import at_site
 from fedgauge.inputs.splits import Split, partition
 from fedgauge.models.trees import boosting
-from fedgauge.parameters import Boosting
+from fedgauge.parameters.groups import Boosting
 from fedgauge.records import FloatArray, IntArray, derive_seed, fingerprint
 from fedgauge.store.tensors import as_array
 

@@ -25,7 +25,7 @@ from fedgauge.inputs.tables.shared_schema import agree_schema
 from fedgauge.inputs.tables.table import Table
 from fedgauge.inputs.tables.value_account import limit_counts, limit_notices
 from fedgauge.messages import Message
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.patients import Patients
 from fedgauge.plans.options import Plan
 from fedgauge.records import IntArray, Json, Record

@@ -19,7 +19,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.models import logistic
 from fedgauge.models.trees import boosting, forest
-from fedgauge.parameters import Boosting, Ehr
+from fedgauge.parameters.groups import Boosting, Ehr
 from fedgauge.patients import Patients
 from fedgauge.records import Arrays, FloatArray, IntArray, Json, fingerprint
 from fedgauge.release.federated import COEFFICIENTS, TREES

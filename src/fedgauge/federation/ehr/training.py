@@ -31,7 +31,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
 from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.outcomes.binary import Binary
-from fedgauge.parameters import Ofa
+from fedgauge.parameters.groups import Ofa
 from fedgauge.records import Arrays, FloatArray, Json, Number, Record
 from fedgauge.release.builder import ValidationData
 from fedgauge.store.checkpoints import Checkpoint, CheckpointFolder

@@ -18,7 +18,8 @@ from fedgauge.inputs.tables.schema import TableSchema
 from fedgauge.metrics.auc import auc
 from fedgauge.metrics.sample_sizes import MIN_EVENTS
 from fedgauge.models.trees import forest
-from fedgauge.parameters import Boosting, Study
+from fedgauge.parameters.groups import Boosting
+from fedgauge.parameters.study import Study
 from fedgauge.progress import progress
 from fedgauge.records import Arrays, Json, Number, Record, derive_seed, fingerprint
 from fedgauge.store.tensors import as_array

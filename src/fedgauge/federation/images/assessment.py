@@ -28,8 +28,8 @@ from fedgauge.inputs.splits import Split
 from fedgauge.metrics.minimums import parse_minimum
 from fedgauge.metrics.registry import AT_THRESHOLD, recall_name
 from fedgauge.outcomes.base import Labels, OutcomeType
-from fedgauge.outcomes.binary import BinaryClassifier
-from fedgauge.parameters import Study
+from fedgauge.outcomes.binary_classifier import BinaryClassifier
+from fedgauge.parameters.study import Study
 from fedgauge.records import Json
 
 

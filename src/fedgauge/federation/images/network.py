@@ -7,7 +7,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.images.pixels import ImageSource
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.models.networks.pretrained import Backbone, Encoder, is_backbone
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.records import Arrays, derive_seed
 
 

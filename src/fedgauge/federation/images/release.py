@@ -15,7 +15,7 @@ from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.messages import Message
 from fedgauge.models.networks.pretrained import Encoder
 from fedgauge.outcomes.base import OutcomeType
-from fedgauge.outcomes.binary import BinaryClassifier
+from fedgauge.outcomes.binary_classifier import BinaryClassifier
 from fedgauge.records import Json, fingerprint, fingerprint_arrays
 from fedgauge.release.folder import ReleaseContents
 from fedgauge.release.model_card import ModelCard

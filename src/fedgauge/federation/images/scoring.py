@@ -13,7 +13,7 @@ from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import UNLABELLED, Split
 from fedgauge.metrics.confusion import Confusion
 from fedgauge.metrics.registry import recall_name
-from fedgauge.outcomes.binary import BinaryClassifier
+from fedgauge.outcomes.binary_classifier import BinaryClassifier
 from fedgauge.outcomes.multiclass import MultiClass
 from fedgauge.patients import Patients
 from fedgauge.records import IntArray, Json, Number, Record

@@ -18,7 +18,7 @@ from fedgauge.federation.step import at_site
 from fedgauge.federation.task import Task
 from fedgauge.inputs.splits import Split
 from fedgauge.models.networks.pretrained import Backbone
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.records import Arrays, Counts, Floats, IntArray, Json, Record
 from fedgauge.store.checkpoints import Checkpoint
 from fedgauge.store.migrations import network_settings_to_fingerprint

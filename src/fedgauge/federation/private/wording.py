@@ -12,7 +12,7 @@ from fedgauge.federation.private import shares
 from fedgauge.federation.private.histogram import Histogram, Margins
 from fedgauge.metrics.auc import auc_variance
 from fedgauge.metrics.sample_sizes import MIN_RELEASE_PATIENTS
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 
 WEAKER_CHECKS = (
     "A private study learns less about its data than another does. The data checks know the "

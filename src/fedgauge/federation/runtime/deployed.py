@@ -8,7 +8,6 @@ from pathlib import Path
 
 from flwr.app import Context, RecordDict
 
-from fedgauge import parameters
 from fedgauge.errors import InputError, listing
 from fedgauge.federation import server_app
 from fedgauge.federation.runtime import flower_internals as flower
@@ -21,6 +20,7 @@ from fedgauge.federation.runtime.grid import (
 )
 from fedgauge.federation.runtime.heartbeat import sending_heartbeats
 from fedgauge.federation.runtime.superlink import START_SECONDS, Node, SuperLink
+from fedgauge.parameters import groups
 from fedgauge.progress import without_bars
 from fedgauge.store.files import read_json
 
@@ -39,7 +39,7 @@ class DeployedRuntime(Runtime):
     A task whose messages are lost is run again, and resumes from its last finished round.
     """
 
-    def __init__(self, settings: parameters.Runtime) -> None:
+    def __init__(self, settings: groups.Runtime) -> None:
         self.settings = settings
         self._interrupted_run: int | None = None
 

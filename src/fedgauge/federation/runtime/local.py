@@ -18,7 +18,7 @@ from fedgauge.federation.runtime import flower_internals as flower
 from fedgauge.federation.runtime import serialisation
 from fedgauge.federation.runtime.base import Runtime
 from fedgauge.federation.runtime.base_grid import BaseGrid, set_task_identity
-from fedgauge.parameters import Track
+from fedgauge.parameters.study import Track
 from fedgauge.store.sites import SiteStores
 
 _TASK_ID = 1

@@ -16,7 +16,7 @@ from fedgauge.inputs.tables.schema import Encoded, TableSchema, encode
 from fedgauge.inputs.tables.table import Table
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, IntArray, Json, fingerprint_arrays
-from fedgauge.scores import Stays
+from fedgauge.stays import Stays
 
 if TYPE_CHECKING:  # The small install has no image libraries.
     from fedgauge.inputs.cases.images import SiteImages

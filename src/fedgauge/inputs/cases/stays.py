@@ -14,7 +14,7 @@ from fedgauge.messages import Message, Severity
 from fedgauge.outcomes.reading import StayLayout
 from fedgauge.plans.options import Plan
 from fedgauge.records import FloatArray, IntArray
-from fedgauge.scores import SAME_TIME, Stays
+from fedgauge.stays import SAME_TIME, Stays
 
 # These are judgements.
 _MANY_REPEATS = 0.05  # the share of rows at an earlier row's time that would distort the figures

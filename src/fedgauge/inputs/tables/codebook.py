@@ -16,7 +16,8 @@ from fedgauge.inputs.tables.cells import cell_key, name_key, numbers
 from fedgauge.inputs.tables.outcomes import NO, YES, Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema
 from fedgauge.inputs.tables.table import Table
-from fedgauge.parameters import CodebookEntry, Study
+from fedgauge.parameters.codebook import CodebookEntry
+from fedgauge.parameters.study import Study
 from fedgauge.records import FloatArray, IntArray
 
 

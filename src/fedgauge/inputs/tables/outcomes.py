@@ -12,7 +12,7 @@ from fedgauge.inputs.account import Account, counted, reinterpreted
 from fedgauge.inputs.splits import UNLABELLED
 from fedgauge.inputs.tables.cells import MOST_GRADES, PLUS, categories, cell_key, numbers
 from fedgauge.inputs.tables.table import Table
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 from fedgauge.records import IntArray, Record
 
 # The keys of the usual spellings. True and false have the keys "1" and "0".

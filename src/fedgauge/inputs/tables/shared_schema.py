@@ -16,7 +16,7 @@ from fedgauge.inputs.tables.leakage import evidence_of_leakage, may_be_follow_up
 from fedgauge.inputs.tables.outcomes import Outcome
 from fedgauge.inputs.tables.schema import Column, TableSchema
 from fedgauge.messages import Message
-from fedgauge.parameters import Study
+from fedgauge.parameters.study import Study
 
 _ID_NAME = re.compile(
     r"(.*_)?(id|mrn|uuid|guid|ssn)|(patient|subject|record|case|stay)_?(id|no|nr|number)"

@@ -12,7 +12,7 @@ from fedgauge.inputs.images.pixels import Shape
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.models.networks.architectures import NETWORKS, linear_head
 from fedgauge.models.networks.pretrained import Backbone, is_code
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 
 
 @dataclass(frozen=True)

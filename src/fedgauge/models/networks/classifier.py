@@ -17,7 +17,7 @@ from fedgauge.models.networks.replay import GraphedStep, Step
 from fedgauge.models.networks.runner import Runner
 from fedgauge.models.networks.step import TrainingStep, learning_rate
 from fedgauge.models.networks.weights import load_weights, weights_of
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.records import Arrays, IntArray
 
 # Batches go to the device in groups of about this many pixel values. A GPU then trains on one group

@@ -7,7 +7,7 @@ from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.models.networks.blueprints import encoder_of
 from fedgauge.models.networks.pretrained import Backbone
 from fedgauge.models.networks.runner import Pass, Runner
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.records import Arrays, FloatArray, IntArray
 
 

@@ -17,7 +17,7 @@ from fedgauge.models.hardware import choose_hardware, seeded
 from fedgauge.models.networks.blueprints import Blueprint
 from fedgauge.models.networks.folding import FoldedCopy
 from fedgauge.models.networks.weights import load_weights
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.records import Arrays, FloatArray, IntArray
 
 Name = TypeVar("Name")

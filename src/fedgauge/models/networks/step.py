@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from fedgauge.models.hardware import Hardware
 from fedgauge.models.networks.runner import Standardiser
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.records import IntArray
 
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from fedgauge.errors import InputError, listing
 from fedgauge.inputs.images.schema import ImageSchema
 from fedgauge.models.networks.blueprints import Blueprint, classifier_of
-from fedgauge.parameters import Network
+from fedgauge.parameters.groups import Network
 from fedgauge.records import Arrays
 
 logger = logging.getLogger(__name__)

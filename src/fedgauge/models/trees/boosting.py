@@ -8,7 +8,7 @@ from scipy import special
 from fedgauge.disclosure.cells import cases_per_cell, patients_in
 from fedgauge.models.trees import forest
 from fedgauge.models.trees.splits import with_round_splits
-from fedgauge.parameters import Boosting
+from fedgauge.parameters.groups import Boosting
 from fedgauge.patients import Patients
 from fedgauge.records import BoolArray, FloatArray, IntArray, derive_seed
 

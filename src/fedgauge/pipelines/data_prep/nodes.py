@@ -10,7 +10,7 @@ from fedgauge.federation import partition
 from fedgauge.federation.partition import Partitions
 from fedgauge.inputs.images.image_sets import ImageSet
 from fedgauge.inputs.tables.table import table_of
-from fedgauge.parameters import PRIVATE_IMAGES, Study
+from fedgauge.parameters.study import PRIVATE_IMAGES, Study
 from fedgauge.pipelines.stages import StageRun
 from fedgauge.store.stages import BUILT_IN, Stage
 

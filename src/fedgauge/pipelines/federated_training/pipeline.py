@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from fedgauge.parameters import Boosting, Network
+from fedgauge.parameters.groups import Boosting, Network
 from fedgauge.pipelines.federated_training import nodes
 from fedgauge.pipelines.wiring import federated_inputs, on_track
 

@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from fedgauge.parameters import Boosting
+from fedgauge.parameters.groups import Boosting
 from fedgauge.pipelines.tuning import nodes
 from fedgauge.pipelines.wiring import federated_inputs, on_track
 

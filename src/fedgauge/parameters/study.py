@@ -1,4 +1,4 @@
-"""A study's parameters. conf/base/parameters.yml explains each one."""
+"""All of a study's parameters together, and the messages that explain a mistake in them."""
 
 from collections.abc import Mapping
 from functools import reduce
@@ -6,250 +6,27 @@ from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from fedgauge.errors import InputError, suggestion
+from fedgauge.parameters.groups import Criteria, Ehr, Images, Ofa, Privacy, Purpose, Runtime, Tuning
+from fedgauge.parameters.kinds import (
+    Count,
+    Group,
+    Share,
+    Text,
+    Texts,
+)
 from fedgauge.records import Json
 
 Track = Literal["ehr", "images"]
 TRACKS: tuple[Track, ...] = ("ehr", "images")
-Augmentation = Literal["mirror", "rotate", "shift", "brightness"]
 PATHS = ("out", "table", "image_data")  # the parameters that name a file or folder
 PRIVATE_IMAGES = (
     "Differential privacy is for tables, since the noise would ruin a network. Run the images in "
     'another study, without "privacy".'
 )
 EXECUTION = ("out", "runtime")  # where and how a stage runs, which changes no result
-
-
-def _as_text(value: Any) -> Any:
-    """YAML reads a site called 12 as a number, and an outcome called yes as true."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _number_as_text(value: Any) -> Any:
-    return _as_text(value) if isinstance(value, int | float) else value
-
-
-def _as_texts(value: Any) -> Any:
-    """A single value stands for a list of one."""
-    items = value if isinstance(value, list | tuple) else [value]
-    return [_as_text(item) for item in items]
-
-
-Text = Annotated[str, BeforeValidator(_number_as_text)]
-Texts = Annotated[list[str], BeforeValidator(_as_texts)]
-Count = Annotated[int, Field(ge=1)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-ShareOrAll = Annotated[float, Field(gt=0, le=1)]
-# For each metric, a number or a text such as "0.8..1.25". `parse_minimum` checks the values.
-Minimums = dict[str, Annotated[float, Field(strict=True, allow_inf_nan=False)] | str]
-
-
-class Group(BaseModel):
-    """An immutable group of parameters, in which an unknown name is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class Boosting(Group):
-    """The parameters of `ehr` that decide how the trees are trained."""
-
-    rounds: Count = 10
-    trees_per_round: Count = 5
-    max_depth: Count = 3
-    learning_rate: Positive = 0.1
-    subsample: ShareOrAll = 0.7
-    reg_lambda: NonNegative = 10.0
-    min_child_weight: NonNegative = 1.0
-    loss: Literal["bce", "weighted_bce", "focal_bce"] = "bce"
-    scale_pos_weight: Positive | None = None
-    alpha: Positive = 2.0
-    gamma: NonNegative = 2.0
-    missing: Literal["native", "extra_value"] = "native"
-
-
-class Ehr(Boosting):
-    """The parameters of the track for tables."""
-
-    model: Literal["xgboost", "logistic"] = "xgboost"
-    penalty: Positive = 1.0
-    threshold: Share | None = None
-    target_sensitivity: Share = 0.8
-    minimum: Minimums = {"auc": 0.7}
-
-
-class Ofa(Group):
-    """The parameters of the OFA estimator and its autoencoder."""
-
-    rounds: Count = 10
-    epochs: Count = 10
-    latent_size: Count = 6
-    min_patients: Count = 50
-    min_per_class: Count = 5
-    held_out: Texts = []
-    importance_alignment: bool = False
-
-
-class Network(Group):
-    """The parameters of `images` that decide how the network is trained."""
-
-    network: str = "small"
-    initial_weights: str | None = None
-    frozen: bool = False
-    rounds: Count = 10
-    local_epochs: Count = 1
-    batch_size: Annotated[int, Field(ge=2)] = 32
-    learning_rate: Positive = 0.02
-    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.9
-    weight_decay: NonNegative = 0.0
-    proximal_mu: NonNegative = 0.0
-    optimizer: Literal["sgd", "adamw"] = "sgd"
-    schedule: Literal["cosine"] | None = None
-    class_weights: Literal["balanced"] | None = None
-    augmentation: Annotated[list[Augmentation], BeforeValidator(_as_texts)] | None = None
-    precision: Literal["float32", "bfloat16", "auto"] | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    threads: Annotated[int, Field(ge=0)] = 1
-    cuda_graphs: bool | Literal["auto"] = "auto"
-
-
-class Images(Network):
-    """The parameters of the track for images."""
-
-    clients: Count | Literal["auto", "sites"] = "auto"
-    label_skew: Positive | None = None
-    image_size: Annotated[int, Field(ge=8)] | None = None
-    prediction_rule: Literal["paper", "eq4", "eq5", "aline_d"] = "paper"
-    resample_classes: bool = False
-    positive_class: Text | None = None
-    threshold: Share | None = None
-    auxiliary: Text | None = None
-    release_checkpoints: Annotated[int, Field(ge=2)] = 50
-    minimum: Minimums = {"accuracy": 0.7}
-
-
-class Criteria(Group):
-    """The OFA paper's four conditions for joining the federation."""
-
-    patients_above: Annotated[int, Field(ge=0)] | None = None
-    min_events: Count | None = None
-    min_prevalence: Share | None = None
-    missing_below: ShareOrAll | None = None
-
-
-class Tuning(Group):
-    """The parameters of the grid search over `Boosting`."""
-
-    budget: Count = 20
-    folds: Annotated[int, Field(ge=2)] = 10
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-
-
-class CodebookEntry(Group):
-    """One predictor in a codebook: a number from `low` to `high`, or one of some `categories`."""
-
-    name: Text
-    low: Annotated[float, Field(gt=-1e30, lt=1e30)] | None = None
-    high: Annotated[float, Field(gt=-1e30, lt=1e30)] | None = None
-    categories: list[Text] = []
-
-    @model_validator(mode="after")
-    def _is_of_one_kind(self) -> Self:
-        is_number = self.low is not None and self.high is not None and self.low < self.high
-        if (self.low, self.high) != (None, None) if self.categories else not is_number:
-            raise ValueError("it must be of one kind")
-        return self
-
-
-def _as_entries(codebook: Any) -> Any:
-    """A codebook maps names to entries. It is kept as a list, which `flatten` leaves whole."""
-    if not isinstance(codebook, Mapping):
-        return codebook
-    entries = []
-    for name, entry in codebook.items():
-        try:
-            entries.append(CodebookEntry(name=name, **entry))
-            has_booleans = any(isinstance(value, bool) for value in entry.get("categories", []))
-        except (TypeError, ValidationError):
-            raise InputError(
-                f'The codebook gives {entry!r} for "{name}". Write {{low: 0, high: 110}}, with low '
-                "under high, or {categories: [F, M]}."
-            ) from None
-        if has_booleans:
-            raise InputError(f'In the codebook, put the categories of "{name}" in quotes.')
-    return entries
-
-
-class Privacy(Group):
-    """Differential privacy for each patient. `epsilon` switches it on."""
-
-    epsilon: Annotated[float, Field(ge=0.01, le=100)] | None = None
-    delta: Annotated[float, Field(ge=1e-15, le=1e-3)] = 1e-5
-    codebook: Annotated[str | list[CodebookEntry] | None, BeforeValidator(_as_entries)] = None
-
-    @property
-    def entries(self) -> list[CodebookEntry]:
-        """The codebook's entries, once any file of them has been read."""
-        if not isinstance(self.codebook, list):
-            raise InputError('"privacy.codebook" has no entries. Give each predictor one.')
-        return self.codebook
-
-    def with_entries(self, project: Path) -> Self:
-        """Return a copy with the entries of the codebook's file, whose path starts at `project`."""
-        if not isinstance(self.codebook, str):
-            return self
-        path = project / Path(self.codebook).expanduser()
-        try:  # this loader reads every value as text, so that a category such as "no" stays that
-            codebook = yaml.load(path.read_bytes(), yaml.BaseLoader)
-            written = yaml.compose(path.read_bytes(), yaml.BaseLoader)
-        except (OSError, yaml.YAMLError) as error:
-            reason = getattr(error, "strerror", None) or " ".join(str(error).split())
-            raise InputError(
-                f'{path}: cannot be read ({reason}). Check "privacy.codebook".'
-            ) from None
-        if not (isinstance(codebook, dict) and codebook):
-            raise InputError(
-                f'{path}: a codebook has a line for each predictor, such as "age: {{low: 0, high: '
-                '110}" or "sex: {categories: [F, M]}".'
-            )
-        if written and len(written.value) > len(codebook):
-            raise InputError(f"{path}: lists a column twice. Keep one entry for each.")
-        try:
-            return self.model_copy(update={"codebook": _as_entries(codebook)})
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-
-
-class Runtime(Group):
-    """How the sites are reached: in local processes, or through Flower's SuperLink."""
-
-    kind: Literal["local", "deployed"] = "local"
-    superlink: str = "127.0.0.1:8000"
-    root_certificates: str | None = None
-    workers: Annotated[int, Field(ge=0)] = 0
-    min_sites: Count | None = None
-    timeout: Positive = 3600.0
-    rejoin_timeout: NonNegative = 120.0
-    control_port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    study: Text | None = None
-
-
-class Purpose(Group):
-    """The model's purpose as its maker states it, for the model card and for reports."""
-
-    intended_use: Text | None = None
-    outcome: Text | None = None
-    time_horizon: Text | None = None
-    population: Text | None = None
-    contact: Text | None = None
-
-    def lines(self) -> dict[str, str | None]:
-        """Return each field's value under a heading, such as "Intended use"."""
-        return {name.replace("_", " ").capitalize(): value for name, value in self}
 
 
 class Study(Group):

@@ -1,0 +1,1 @@
+"""A study's parameters. conf/base/parameters.yml explains each one."""
