@@ -122,7 +122,7 @@ def test_points_are_not_recommended_over_a_better_risk_that_faced_more_tests():
     assert found.verdicts["points"] == "suitable" != found.verdicts["score"]
     assert '"score" is better than "points"' in " ".join(found.reasons)
     advice = found.reasons[found.reason_codes.index("recommendation")]
-    assert advice.startswith("No model can be recommended") and "fewer tests" in advice
+    assert advice.startswith("No model can be recommended") and "faced more tests" in advice
 
 
 def test_a_failing_group_leads_an_undecided_report(coin_toss_for_women, tmp_path):

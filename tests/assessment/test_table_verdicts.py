@@ -111,6 +111,17 @@ def test_labels_that_cannot_be_had_are_not_asked_for(release, rows):
     assert (found.verdict, "cases_needed" in found.reason_codes) == ("collect_cases", True)
 
 
+@pytest.mark.parametrize("n_labelled", [25, 50])
+def test_a_sample_with_no_event_needs_more_labels_and_not_more_patients(n_labelled):
+    rows = making.scored(1000).drop(columns="label")
+    sheet = fedgauge.sample(rows, n=n_labelled).assign(label=0)
+    found = fedgauge.validate(rows, labels=sheet)
+    assert (found.verdict, found.reason_codes[0]) == ("collect_labels", "one_outcome")
+    assert "more labels are needed" in found.reasons[0]
+    with pytest.raises(fedgauge.InputError, match="has no outcome that is known"):
+        fedgauge.validate(rows, labels=sheet.assign(label="?"))
+
+
 def test_a_site_with_no_event_is_told_so(release):
     found = fedgauge.assess(release, LABELLED.query("label == 0")[:300])
     assert (found.verdict, found.reason_codes[0]) == ("collect_cases", "one_outcome")

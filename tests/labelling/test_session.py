@@ -60,6 +60,7 @@ def test_copies_of_a_score_or_an_outcome_are_found_in_any_form(sheet):
         "paged_at": np.where(ROWS.score > 0.8, "2024-01-01 10:00", None),
         "certificate": np.where(ROWS.label, "signed", None),
         "alive": 1 - ROWS.label,
+        "icd": np.where(ROWS.label, "R", "Z") + (ROWS.index % 150).astype(str),
     }
     honest = {"drug": ROWS.index % 97 == 0, "note": "seen " + ROWS.patient, "empty": np.nan}
     session = opened(sheet, ROWS.assign(**copies, **honest), hide="urea", id_column="patient")
@@ -67,6 +68,36 @@ def test_copies_of_a_score_or_an_outcome_are_found_in_any_form(sheet):
     assert 0 < rare.sum() < 5
     session = opened(sheet, ROWS.assign(label=rare, copy=rare), hide="urea")
     assert session.display.columns == ["age", "pulse"]
+
+
+def test_without_a_known_outcome_its_usual_names_are_hidden(sheet):
+    named = dict.fromkeys(["Deceased", "survived", "dod", "hospital_expire_flag"], ROWS.label)
+    assert opened(sheet, EXPORT.assign(**named), hide="urea").display.columns == ["age", "pulse"]
+
+
+@pytest.mark.parametrize(("minimum", "verdict"), [(0.6, "suitable"), (0.9, "unsuitable")])
+def test_the_estimate_without_labels_is_no_reason_to_stop(score_release, sheet, minimum, verdict):
+    rows = making.scored(3000, seed=1).assign(patient=lambda rows: "P" + rows.index.astype(str))
+    export, options = rows.drop(columns="label"), {"minimum": {"auc": minimum}}
+    assert fedgauge.assess(score_release, export, **options).verdict == verdict
+    drawn = fedgauge.sample(score_release, export, n=200, **options)
+    truth = drawn.patient.map(rows.set_index("patient").label).astype(str)
+
+    def judged(labels):
+        drawn.assign(label=labels).to_csv(sheet, index=False)
+        session = open_session(score_release, export, sheet, plan_for("label", options))
+        found = fedgauge.assess(score_release, export, labels=sheet, **options)
+        return session.state()["evidence"], found
+
+    evidence, found = judged(np.where(drawn.index < 25, "0", ""))
+    assert evidence["verdict"] == found.verdict == verdict and not evidence["decides"]
+    assert "answers alone do not show that" in evidence["headline"]
+    assert "unconfirmed" in found.reason_codes
+    assert "The estimate without labels, together with" in found._page()
+
+    evidence, found = judged(truth.where(drawn.index < 175))
+    assert evidence["verdict"] == found.verdict == verdict and evidence["decides"]
+    assert "unconfirmed" not in found.reason_codes
 
 
 def test_a_classifiers_answer_is_hidden(sheet):

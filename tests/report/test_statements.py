@@ -45,6 +45,15 @@ def test_only_a_report_without_labels_says_that_it_has_none(tmp_path, positive_c
     assert "pairs of checkpoints" not in labelled + unlabelled
 
 
+def test_the_fingerprint_changes_with_the_outcomes_and_with_any_models_scores():
+    rows = making.scored(300).assign(other=lambda rows: rows.score**2)
+    changed = [rows, rows.assign(label=rows.label[::-1].to_numpy()), rows.assign(other=rows.score)]
+    models = ["score", "other"]
+    pages = [fedgauge.validate(each, score_column=models)._page() for each in [*changed, rows]]
+    found = [re.search(r"fingerprint (\w+)", page)[1] for page in pages]
+    assert len(set(found)) == 3 and found[0] == found[-1]
+
+
 def test_the_estimate_is_not_said_to_assume_the_mix_of_the_table(tmp_path):
     text = text_of(kinds.estimated(tmp_path, n_classes=4))
     headline = re.search(r"The accuracy is estimated at (\S+%)", text)[1]

@@ -15,7 +15,9 @@ from fedgauge.assessment.audit.drawn_for import (
     with_recorded_criteria,
 )
 from fedgauge.assessment.audit.sheet_file import SheetFile
+from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.new_sheet import draw_sheet
+from fedgauge.assessment.reasons import UNCONFIRMED
 from fedgauge.assessment.several import further_reasons, overall, scorecard_of
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import assess_whole
@@ -142,5 +144,19 @@ def _judge(tasks: Sequence[Task], path: Path) -> Evidence:
     # One finding that fails settles its model's verdict, but one model settles nothing of another.
     verdicts = [verdict] if tasks[0].outcome.finding else [whole.verdict for _, whole in parts]
     decides = all(each in _DECIDED for each in verdicts)
+    headline = HEADLINES[verdict]
+    if decides and not _is_confirmed(verdict, parts):
+        decides = False
+        headline = f"{headline}, but your answers alone do not show that yet"
     texts = list(filter(None, map(without_flags, texts)))
-    return Evidence(verdict, HEADLINES[verdict], texts, decides)
+    return Evidence(verdict, headline, texts, decides)
+
+
+def _is_confirmed(verdict: str, parts: Sequence[tuple[Task, Evaluation]]) -> bool:
+    """Whether the answers give the verdict by themselves. One finding that fails is enough."""
+    confirmed = [
+        found.verdict for _, found in parts if UNCONFIRMED not in (r.code for r in found.reasons)
+    ]
+    if parts[0][0].outcome.finding and verdict == "unsuitable":
+        return verdict in confirmed
+    return len(confirmed) == len(parts)

@@ -108,7 +108,7 @@ def _advice(
         which = listing(chosen) if len(chosen) == 1 else f"any of {listing(chosen)}"
         text = f"Try {which}" + (", but not in the groups where it fails." if best else ".")
     for name, better in excused.items():
-        text += f' "{name}" passed, but it faced fewer tests than "{better}", which is better.'
+        text += f' "{name}" passed, but "{better}" is the better model, and faced more tests.'
     if open_ones := [result.task.name for result in left if _rank(result) > best]:
         text += f" The evidence does not show {listing(open_ones)} to be as suitable."
     if dropped:

@@ -90,22 +90,25 @@ def position_of(grounds: Grounds, wanted: Requirement) -> Position:
     if evidence and not wanted.holds(evidence.latest):
         return "labels_fail"
     rests_on_sample = grounds.is_audit or evidence is not None
-    z = z_to_pass(rests_on_sample and not wanted.trivial_rule)
-    widening = z / critical_z()
+    widening = z_to_pass(rests_on_sample and not wanted.trivial_rule) / critical_z()
     low, high = (row.estimate + (end - row.estimate) * widening for end in bounds)
-    allowance = grounds.allowance(metric)
-    if not all(map(wanted.holds, allowance.plausible(low, high))):
+    if not all(map(wanted.holds, grounds.allowance(metric).plausible(low, high))):
         return "too_close"
     if not (grounds.objections or grounds.seen.labelled.is_interim):
         return "met"
-    if evidence and all(
-        map(
-            wanted.holds,
-            allowance.plausible(*interval(evidence.value, evidence.size, metric.scale, z)),
-        )
-    ):
-        return "met"
-    return "unsupported"
+    return "met" if labels_alone_show(grounds, wanted, "met") else "unsupported"
+
+
+def labels_alone_show(grounds: Grounds, wanted: Requirement, position: Position) -> bool:
+    """Whether a sample's own interval shows a requirement to be "met", or else to have failed."""
+    metric = wanted.metric
+    evidence = grounds.estimates.evidence.get(metric.name)
+    if not evidence:
+        return False
+    z = z_to_pass(position == "met" and not wanted.trivial_rule)
+    bounds = interval(evidence.value, evidence.size, metric.scale, z)
+    bounds = grounds.allowance(metric).plausible(*bounds)
+    return all(map(wanted.holds, bounds)) if position == "met" else wanted.excludes(*bounds)
 
 
 def z_to_pass(may_look_again: bool) -> float:

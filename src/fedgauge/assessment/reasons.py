@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from fedgauge.assessment.grounds import Grounds, Position
+from fedgauge.assessment.grounds import Grounds, Position, labels_alone_show
 from fedgauge.messages import Message
 from fedgauge.metrics.intervals import RANGES
 from fedgauge.metrics.metric import Metric
 from fedgauge.metrics.minimums import Requirement
+
+UNCONFIRMED = "unconfirmed"
 
 _CODES = {"met": "above_minimum", "failed": "below_minimum", "undefined": "undefined"}
 
@@ -99,6 +101,28 @@ def if_overturned(grounds: Grounds, decided: list[Requirement], is_pass: bool) -
         "the evidence would no longer support the verdict. Find out why they are missing."
     )
     return [Message("unknown_outcomes", text, metric=metric.name)]
+
+
+def if_unconfirmed(grounds: Grounds, decided: list[Requirement], is_pass: bool) -> list[Message]:
+    """Say so if an audit's labels would not give its pass, or any of its failures, by themselves.
+
+    People label a sample to check the estimate, so they must not take the estimate for that check.
+    """
+    if not grounds.is_audit:
+        return []
+    shown = [
+        wanted.metric.about == "workload"
+        or wanted.metric.is_countable
+        or labels_alone_show(grounds, wanted, "met" if is_pass else "failed")
+        for wanted in decided
+    ]
+    if all(shown) if is_pass else any(shown):
+        return []
+    text = (
+        f"The labels of these {grounds.seen.n_labelled:,} patients do not decide by themselves, so "
+        "the verdict also relies on the estimate without labels. To check it, label more patients."
+    )
+    return [Message(UNCONFIRMED, text)]
 
 
 def find_the_missing(grounds: Grounds) -> Message:

@@ -227,8 +227,10 @@ class Task:
             ]
             labels = self._read_labels(self.columns_of(table), names)
             if not (labels.known.any() or self.outcome.is_one_of_several):
+                is_empty = (table.text(names[-1]) == "").all()
+                fault = "is empty" if is_empty else "has no outcome that is known"
                 raise InputError(
-                    f'{table.source}: column "{names[-1]}" is empty. Fill in the labels first.'
+                    f'{table.source}: column "{names[-1]}" {fault}. Fill in the labels first.'
                 )
             account.extend(changes_after_seeing(table, names[-1]))
             return labels, (table.text(names[-1]) != "").to_numpy()

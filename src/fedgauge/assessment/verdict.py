@@ -8,6 +8,7 @@ from fedgauge.assessment.labels_needed import what_would_decide
 from fedgauge.assessment.reasons import (
     find_the_missing,
     if_overturned,
+    if_unconfirmed,
     minimum_reason,
     trivial_rule_reason,
 )
@@ -47,6 +48,8 @@ def decide(
             return Decision("collect_labels", [too_few, find_the_missing(grounds)])
         if too_few.code == "one_outcome" and grounds.missing:  # they may be all who had the other
             return Decision(_verdict_for_missing(grounds), [too_few, find_the_missing(grounds)])
+        if too_few.code == "one_outcome" and grounds.is_audit:
+            return Decision("collect_labels", [too_few])
         return Decision("collect_cases", [too_few])
 
     rules = list(outcome.trivial_rules(grounds.seen, minimums))
@@ -68,14 +71,13 @@ def decide(
 
     failed = [wanted for wanted, position in positions if position == "failed"]
     if failures or failed:
-        doubt = [] if failures else if_overturned(grounds, failed, is_pass=False)
+        doubt = [] if failures else _doubts(grounds, failed, is_pass=False)
         return Decision("unsuitable", [*reasons, *doubt], entries, required)
     undecided = [wanted for wanted, position in positions if position != "met"]
     if not undecided:
         reasons = reasons or [Message("above_minimum", "It beats every trivial rule.")]
-        return Decision(
-            "suitable", [*reasons, *if_overturned(grounds, required, True)], entries, required
-        )
+        doubt = _doubts(grounds, required, is_pass=True)
+        return Decision("suitable", [*reasons, *doubt], entries, required)
     if not grounds.seen.is_measured:
         reasons += grounds.objections
     if any(position == "rests_on_unknowns" for _, position in positions):
@@ -89,6 +91,10 @@ def decide(
 def entries_for(grounds: Grounds, rules: Iterable[Requirement]) -> list[Entry]:
     """The scorecard's entries for some trivial `rules` that have no part in the verdict."""
     return [_entry(grounds, wanted, position_of(grounds, wanted)) for wanted in rules]
+
+
+def _doubts(grounds: Grounds, decided: list[Requirement], is_pass: bool) -> list[Message]:
+    return [*if_overturned(grounds, decided, is_pass), *if_unconfirmed(grounds, decided, is_pass)]
 
 
 def _entry(grounds: Grounds, wanted: Requirement, position: Position) -> Entry:

@@ -26,6 +26,7 @@ from fedgauge.suggestions.draft import OUTCOME_WORDS
 _CONCORDANCE_OF_A_COPY = 0.95
 _FEWEST_SET_APART = 5
 _ROWS_LOOKED_AT = 2000
+_OUTCOME_WORDS = (*OUTCOME_WORDS, "deceas", "surviv", "alive", "expire", "dod")
 
 
 def giveaways(tasks: Sequence[Task], names: Sequence[str]) -> dict[str, str]:
@@ -75,7 +76,7 @@ def _of_outcome(task: Task, names: Sequence[str]) -> dict[str, str]:
         if labels.known.any():
             found = _settling(task.cases.table, names, labels.classes)
             return dict.fromkeys(found, "gives the outcome away")
-    named = [name for name in names if any(word in name_key(name) for word in OUTCOME_WORDS)]
+    named = [name for name in names if any(word in name_key(name) for word in _OUTCOME_WORDS)]
     return dict.fromkeys(named, "is named like an outcome")
 
 
@@ -121,9 +122,20 @@ def _settling(table: Table, names: Sequence[str], classes: IntArray) -> Iterator
         some, labels = table.rows(rows), (classes[rows] == number).astype(np.int64)
         for name in names:
             cells = some.column(name)
-            values, codes = _as_numbers(cells), categories(cells)[0]
-            if codes.max() >= MOST_GRADES and not np.isnan(values).all():
-                codes = np.minimum(codes, 0)  # so that the numbers are cut into tenths
-            leakage = measure_leakage(values, codes, labels, Patients(len(rows)), min_cell=1)
-            if leakage and (leakage.auc == 1 or evidence_of_leakage([leakage])):
+            values = _as_numbers(cells)
+            measured = (
+                measure_leakage(values, codes, labels, Patients(len(rows)), min_cell=1)
+                for codes in _groupings(cells, values)
+            )
+            if any(each and (each.auc == 1 or evidence_of_leakage([each])) for each in measured):
                 yield name
+
+
+def _groupings(cells: pd.Series, values: FloatArray) -> Iterator[IntArray]:
+    """Many numbers are cut into tenths. Text is categories, even with digits in it, like "R99"."""
+    codes = categories(cells)[0]
+    has_many_numbers = codes.max() >= MOST_GRADES and not np.isnan(values).all()
+    if has_many_numbers:
+        yield np.minimum(codes, 0)
+    if not has_many_numbers or np.isnan(numbers(cells, measured=True)[0]).all():
+        yield codes

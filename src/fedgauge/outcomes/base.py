@@ -72,15 +72,15 @@ class Labels:
     def followed_by(self, other: "Labels") -> "Labels":
         """The labels of these cases and then of others, for all of which one was sought."""
         joined = {
-            name: np.concatenate([values, other._arrays[name]])
-            for name, values in self._arrays.items()
-            if name in other._arrays and name != "inclusion"
+            name: np.concatenate([values, other.arrays[name]])
+            for name, values in self.arrays.items()
+            if name in other.arrays and name != "inclusion"
         }
         return replace(Labels(**joined), missing=joined["classes"] < 0)
 
     def cases(self, rows: Rows) -> "Labels":
         """The labels of some of the cases."""
-        return Labels(**{name: values[rows] for name, values in self._arrays.items()})
+        return Labels(**{name: values[rows] for name, values in self.arrays.items()})
 
     def given_to(self, places: IntArray) -> "Labels":
         """The labels of other cases, each of which takes the one at its place, or none for -1."""
@@ -88,7 +88,8 @@ class Labels:
         return replace(labels, classes=np.where(places < 0, -1, labels.classes))
 
     @property
-    def _arrays(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Each attribute that is not None, by its name."""
         arrays = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         return {name: values for name, values in arrays.items() if values is not None}
 
@@ -130,6 +131,11 @@ class Observations:
     def is_measured(self) -> bool:
         """Whether the figures are measured on all the outcomes that are known."""
         return self.labels.are_for_all
+
+    @property
+    def what_to_add(self) -> str:
+        """What a user needs more of, if the labels are too few."""
+        return "cases" if self.is_measured else "labels"
 
     @cached_property
     def n_labelled(self) -> int:

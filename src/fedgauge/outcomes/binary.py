@@ -143,15 +143,9 @@ class Binary(OutcomeType):
 
     def too_few_cases(self, seen: Observations) -> Message | None:
         # Patients who are all still without the event may simply not have been followed for long.
-        is_final = seen.n_labelled >= MIN_PATIENTS and not seen.labelled.is_interim
-        if is_final and len(seen.labelled_classes) == 1:
-            who = "Every one" if seen.labelled_classes[0] == self.positive else "None"
-            return Message(
-                "one_outcome",
-                f"{who} of the {seen.n_labelled:,} labelled patients had the outcome, so nothing "
-                "shows whether the model tells patients apart. Check the outcome column. If it is "
-                "right, more cases are needed, with both outcomes among them.",
-            )
+        has_one_outcome = len(seen.labelled_classes) == 1 and not seen.labelled.is_interim
+        if has_one_outcome and seen.n_labelled >= MIN_PATIENTS:
+            return self._one_outcome(seen)
         n = seen.patients.count
         if seen.is_measured:
             labelled = seen.labelled
@@ -165,6 +159,8 @@ class Binary(OutcomeType):
         rarer = min(events, others)
         if n >= MIN_PATIENTS and rarer >= MIN_EVENTS - 1e-9:
             return None
+        if has_one_outcome and n >= MIN_PATIENTS and not (rarer or seen.is_measured):
+            return self._one_outcome(seen)  # only a few labels say that there are none
         needed = MIN_PATIENTS
         if rarer > 0:
             rate = max(rarer / n, 1 / max(n, 1000))
@@ -177,6 +173,15 @@ class Binary(OutcomeType):
             "too_few_cases",
             f"There are too few patients to say anything: {n}, of whom {had} the outcome. "
             f"Collect at least {needed:,}{ideally}.",
+        )
+
+    def _one_outcome(self, seen: Observations) -> Message:
+        who = "Every one" if seen.labelled_classes[0] == self.positive else "None"
+        return Message(
+            "one_outcome",
+            f"{who} of the {seen.n_labelled:,} labelled patients had the outcome, so nothing shows "
+            "whether the model tells patients apart. Check the outcome column. If it is right, "
+            f"more {seen.what_to_add} are needed, with both outcomes among them.",
         )
 
     def trivial_rules(
@@ -260,7 +265,8 @@ class Binary(OutcomeType):
             prevalence = seen.values.get("prevalence", seen.class_distribution[self.positive])
             treat_all = (prevalence - threshold) / (1 - threshold)
             crowd = next((n for n in (1000, 10_000) if n * prevalence >= 10), 100_000)
-            cases = f"{abs(round(crowd * benefit)):,} cases"
+            count = abs(round(crowd * benefit))
+            cases = "1 case" if count == 1 else f"{count:,} cases"
             worth = f"is worth as much as finding {cases} with no false alarms. That net benefit"
             if round(crowd * benefit) < 0:
                 worth = f"does as much harm as missing {cases}: its net benefit is negative. It"

@@ -104,8 +104,8 @@ class MultiClass(OutcomeType):
             "one_outcome",
             f'All {len(predicted):,} labelled cases are "{self.class_names[only]}", and the model '
             f"predicts that class for {np.mean(predicted == only):.0%} of them. Nothing shows "
-            "whether it tells the classes apart: more cases are needed, with the other classes "
-            "among them.",
+            f"whether it tells the classes apart: more {seen.what_to_add} are needed, with the "
+            "other classes among them.",
         )
 
     def trivial_rules(

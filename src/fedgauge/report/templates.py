@@ -15,6 +15,7 @@ from fedgauge.assessment.followed_plan import followed_plan
 from fedgauge.assessment.task import Task
 from fedgauge.messages import stated_threshold
 from fedgauge.plans.writing import as_yaml
+from fedgauge.records import fingerprint_arrays
 from fedgauge.report import digits, wording
 from fedgauge.version import __version__
 
@@ -74,12 +75,22 @@ def fill(name: str, tasks: Sequence[Task], **values: object) -> str:
         card=release.card if release else task.card,
         place=f"at {task.plan.site}" if task.plan.site else "here",
         unit=task.unit,
+        fingerprint=_fingerprint(tasks),
         script=script("slider.js"),
         script_hash=script_hash("slider.js"),
         plan=as_yaml(followed_plan(tasks)),
         how_often=wording.how_often(task.plan.confidence),
         **values,
     )
+
+
+def _fingerprint(tasks: Sequence[Task]) -> str:
+    """It changes with any model's inputs or scores, and with the outcomes."""
+    arrays = {}
+    for number, task in enumerate(tasks):
+        arrays[f"{number} values"] = task.cases.values.T
+        arrays |= {f"{number} {name}": values for name, values in task.labels.arrays.items()}
+    return fingerprint_arrays(arrays)[:12]
 
 
 def framed(page: str) -> str:

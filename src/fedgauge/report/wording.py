@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from fedgauge.assessment.evaluation import Evaluation
+from fedgauge.assessment.reasons import UNCONFIRMED
 from fedgauge.assessment.scorecard import Entry
 
 HEADLINES = {
@@ -134,10 +135,10 @@ def basis(found: Evaluation) -> str:
         of_all = f" of its {found.n_patients:,}" if found.n_labelled < found.n_patients else ""
         return f"This site's own outcomes, for {found.n_labelled:,}{of_all} patients."
     if found.n_labelled:
-        return (
-            f"This site's own labels, for a random sample of {found.n_labelled:,} of its "
-            f"{found.n_patients:,} patients."
-        )
+        sample = f"for a random sample of {found.n_labelled:,} of its {found.n_patients:,} patients"
+        if any(reason.code == UNCONFIRMED for reason in found.reasons):
+            return f"The estimate without labels, together with this site's own labels {sample}."
+        return f"This site's own labels, {sample}."
     if found.evidence:
         return "Earlier labels from this site. None of these patients' outcomes was used."
     return (

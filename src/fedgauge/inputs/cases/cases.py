@@ -15,7 +15,7 @@ from fedgauge.inputs.cases.given_scores import GivenScores
 from fedgauge.inputs.tables.schema import Encoded, TableSchema, encode
 from fedgauge.inputs.tables.table import Table
 from fedgauge.patients import Patients
-from fedgauge.records import BoolArray, IntArray, Json, fingerprint_arrays
+from fedgauge.records import BoolArray, IntArray, Json
 from fedgauge.stays import Stays
 
 if TYPE_CHECKING:  # The small install has no image libraries.
@@ -122,11 +122,6 @@ class Cases:
     def row_unit(self) -> str:
         """What a count of the cases is of, if it is not of patients."""
         return "rows" if self.images is None else "images"
-
-    @property
-    def digest(self) -> str:
-        """A short fingerprint of the data, for the report."""
-        return fingerprint_arrays({"features": self.values.T})[:12]
 
     @cached_property
     def lacks_id(self) -> BoolArray:
