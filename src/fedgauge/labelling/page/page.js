@@ -137,6 +137,7 @@ function showEvidence() {
   }
   byId("evidence").hidden = !parts.length;
   byId("evidence").className = evidence?.verdict ?? "";
+  byId("evidence").classList.toggle("decides", Boolean(evidence?.decides));
   byId("evidence").replaceChildren(...parts);
 }
 
