@@ -17,7 +17,6 @@ from fedgauge.assessment.audit.drawn_for import (
 from fedgauge.assessment.audit.sheet_file import SheetFile
 from fedgauge.assessment.evaluation import Evaluation
 from fedgauge.assessment.new_sheet import draw_sheet
-from fedgauge.assessment.reasons import UNCONFIRMED
 from fedgauge.assessment.several import further_reasons, overall, scorecard_of
 from fedgauge.assessment.task import Task
 from fedgauge.assessment.whole_file import assess_whole
@@ -154,9 +153,7 @@ def _judge(tasks: Sequence[Task], path: Path) -> Evidence:
 
 def _is_confirmed(verdict: str, parts: Sequence[tuple[Task, Evaluation]]) -> bool:
     """Whether the answers give the verdict by themselves. One finding that fails is enough."""
-    confirmed = [
-        found.verdict for _, found in parts if UNCONFIRMED not in (r.code for r in found.reasons)
-    ]
+    confirmed = [found.verdict for _, found in parts if not found.is_unconfirmed]
     if parts[0][0].outcome.finding and verdict == "unsuitable":
         return verdict in confirmed
     return len(confirmed) == len(parts)

@@ -13,6 +13,7 @@ from fedgauge.assessment.completeness import missing_in_words
 from fedgauge.assessment.details import Details, details_of
 from fedgauge.assessment.flow import Fate
 from fedgauge.assessment.grounds import Grounds, Verdict
+from fedgauge.assessment.reasons import UNCONFIRMED
 from fedgauge.assessment.scorecard import Entry
 from fedgauge.assessment.topics import all_entries
 from fedgauge.assessment.verdict import decide
@@ -96,6 +97,11 @@ class Evaluation:
     def can_be_judged(self) -> bool:
         """Whether there were enough cases, with enough of each outcome."""
         return self.n_cases > 0 and self.reasons[0].code not in _CANNOT_BE_JUDGED
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        """Whether an audit's labels would not give this verdict by themselves."""
+        return any(reason.code == UNCONFIRMED for reason in self.reasons)
 
 
 def evaluate(

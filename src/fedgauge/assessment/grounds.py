@@ -96,19 +96,19 @@ def position_of(grounds: Grounds, wanted: Requirement) -> Position:
         return "too_close"
     if not (grounds.objections or grounds.seen.labelled.is_interim):
         return "met"
-    return "met" if labels_alone_show(grounds, wanted, "met") else "unsupported"
+    return "met" if labels_alone_show(grounds, wanted, is_pass=True) else "unsupported"
 
 
-def labels_alone_show(grounds: Grounds, wanted: Requirement, position: Position) -> bool:
-    """Whether a sample's own interval shows a requirement to be "met", or else to have failed."""
+def labels_alone_show(grounds: Grounds, wanted: Requirement, is_pass: bool) -> bool:
+    """Whether a sample's own interval shows a requirement to be met, or else to have failed."""
     metric = wanted.metric
     evidence = grounds.estimates.evidence.get(metric.name)
     if not evidence:
         return False
-    z = z_to_pass(position == "met" and not wanted.trivial_rule)
+    z = z_to_pass(is_pass and not wanted.trivial_rule)
     bounds = interval(evidence.value, evidence.size, metric.scale, z)
     bounds = grounds.allowance(metric).plausible(*bounds)
-    return all(map(wanted.holds, bounds)) if position == "met" else wanted.excludes(*bounds)
+    return all(map(wanted.holds, bounds)) if is_pass else wanted.excludes(*bounds)
 
 
 def z_to_pass(may_look_again: bool) -> float:

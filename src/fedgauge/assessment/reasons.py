@@ -111,9 +111,7 @@ def if_unconfirmed(grounds: Grounds, decided: list[Requirement], is_pass: bool) 
     if not grounds.is_audit:
         return []
     shown = [
-        wanted.metric.about == "workload"
-        or wanted.metric.is_countable
-        or labels_alone_show(grounds, wanted, "met" if is_pass else "failed")
+        wanted.metric.is_known_without_labels or labels_alone_show(grounds, wanted, is_pass)
         for wanted in decided
     ]
     if all(shown) if is_pass else any(shown):

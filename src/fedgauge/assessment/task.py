@@ -226,14 +226,14 @@ class Task:
                 for in_export, usual in pairs
             ]
             labels = self._read_labels(self.columns_of(table), names)
+            is_filled = (table.text(names[-1]) != "").to_numpy()
             if not (labels.known.any() or self.outcome.is_one_of_several):
-                is_empty = (table.text(names[-1]) == "").all()
-                fault = "is empty" if is_empty else "has no outcome that is known"
+                fault = "has no outcome that is known" if is_filled.any() else "is empty"
                 raise InputError(
                     f'{table.source}: column "{names[-1]}" {fault}. Fill in the labels first.'
                 )
             account.extend(changes_after_seeing(table, names[-1]))
-            return labels, (table.text(names[-1]) != "").to_numpy()
+            return labels, is_filled
 
         labels, design = labels_from_sheet(self.cases, sheet, self.plan, read_labels, periods)
         cases = replace(self.cases, account=tuple(account))

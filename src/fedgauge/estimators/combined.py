@@ -208,7 +208,7 @@ class ModelEstimator:
         by_auto = self.auto.estimates(self.model, self.decisions, estimated)
         rows = {row.metric: row for row in by_auto}
         for metric in metrics:
-            if metric.about == "workload" or metric.is_countable:
+            if metric.is_known_without_labels:
                 rows[metric.name] = self._counted(metric)
             elif not metric.label_free:
                 rows[metric.name] = self._needs_labels(metric)

@@ -81,6 +81,11 @@ class Metric:
         return uses_flags or self.name == "net_benefit"
 
     @property
+    def is_known_without_labels(self) -> bool:
+        """Whether it is counted on the cases themselves, and so needs no estimate."""
+        return self.about == "workload" or self.is_countable
+
+    @property
     def counts_unscored(self) -> bool:
         """Whether a case that has no score takes part, as not flagged or as wrongly classed."""
         return self.uses_threshold or self.needs == "class" or self.about == "population"

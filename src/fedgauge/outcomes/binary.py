@@ -265,10 +265,10 @@ class Binary(OutcomeType):
             prevalence = seen.values.get("prevalence", seen.class_distribution[self.positive])
             treat_all = (prevalence - threshold) / (1 - threshold)
             crowd = next((n for n in (1000, 10_000) if n * prevalence >= 10), 100_000)
-            count = abs(round(crowd * benefit))
-            cases = "1 case" if count == 1 else f"{count:,} cases"
+            count = round(crowd * benefit)
+            cases = "1 case" if abs(count) == 1 else f"{abs(count):,} cases"
             worth = f"is worth as much as finding {cases} with no false alarms. That net benefit"
-            if round(crowd * benefit) < 0:
+            if count < 0:
                 worth = f"does as much harm as missing {cases}: its net benefit is negative. It"
             yield Message(
                 "net_benefit",

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 
 from fedgauge.assessment.evaluation import Evaluation
-from fedgauge.assessment.reasons import UNCONFIRMED
 from fedgauge.assessment.scorecard import Entry
 
 HEADLINES = {
@@ -136,7 +135,7 @@ def basis(found: Evaluation) -> str:
         return f"This site's own outcomes, for {found.n_labelled:,}{of_all} patients."
     if found.n_labelled:
         sample = f"for a random sample of {found.n_labelled:,} of its {found.n_patients:,} patients"
-        if any(reason.code == UNCONFIRMED for reason in found.reasons):
+        if found.is_unconfirmed:
             return f"The estimate without labels, together with this site's own labels {sample}."
         return f"This site's own labels, {sample}."
     if found.evidence:
